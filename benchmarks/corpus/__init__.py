@@ -1,0 +1,62 @@
+"""Real MCP servers at exact pins, installed on first use for the tests and the benchmarks."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from uv import find_uv_bin
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("PROBEID_CORPUS") or HERE.parents[1] / ".cache" / "corpus")
+
+
+@dataclass(frozen=True)
+class CorpusServer:
+    name: str
+    ecosystem: str
+    pins: tuple[str, ...]
+    program: str
+    args: tuple[str, ...]
+    env: dict[str, str]
+
+    def with_pins(self, pins: list[str]) -> "CorpusServer":
+        return replace(self, pins=tuple(pins))
+
+    def command(self) -> list[str]:
+        """The command line that starts the server, installing it first if need be."""
+        folder = CACHE / f"{self.name}-{hashlib.sha256(' '.join(self.pins).encode()).hexdigest()[:10]}"
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / "installed").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                for step in self._install_steps(folder):
+                    subprocess.run(step, cwd=folder, check=True, stdout=sys.stderr)
+                (folder / "installed").touch()
+        programs = folder / ("node_modules/.bin" if self.ecosystem == "npm" else "bin")
+        return [str(programs / self.program), *self.args]
+
+    def _install_steps(self, folder: Path) -> list[list[str]]:
+        if self.ecosystem == "npm":
+            return [["npm", "install", "--silent", "--ignore-scripts", "--prefix", str(folder), *self.pins]]
+        uv = [find_uv_bin(), "--quiet", "--no-config"]
+        return [
+            [*uv, "venv", "--allow-existing", "--python", sys.executable, str(folder)],
+            [*uv, "pip", "install", "--compile-bytecode", "--python", str(folder), *self.pins],
+        ]
+
+
+SERVERS = {
+    name: CorpusServer(
+        name, row["ecosystem"], tuple(row["install"]), row["command"], tuple(row["args"]), row["env"]
+    )
+    for name, row in json.loads((HERE / "servers.json").read_text()).items()
+}
+RELEASES = json.loads((HERE / "releases.json").read_text())

@@ -1,0 +1,67 @@
+"""What a bank holds."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.calls import Call, Observation, Reset
+from probeid.launch import Launch
+from probeid.listing import Listing
+from probeid.noise.masks import Mask, Rule
+from probeid.values import JsonObject
+
+# `error` covers failures that do not set `isError`; `invalid` is input that breaks the schema on purpose.
+Label: TypeAlias = Literal["real", "error", "invalid"]
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    call: Call
+    expected: Observation
+    label: Label
+    masks: tuple[Mask, ...] = ()
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """The unit that is drawn: one call, or an episode of calls from a reset sandbox."""
+
+    steps: tuple[Step, ...]
+    tools: tuple[str, ...]  # Whose banks it belongs to. Calls to other tools only set the scene.
+    reset: Reset = "none"
+    example: bool = False  # Supplied by the user.
+
+
+class ToolProfile(Struct, frozen=True, omit_defaults=True):
+    """What admission measured of one tool. The replays counted here played no part in learning masks."""
+
+    replays: int = 0
+    mismatches: int = 0
+    self_distance: float = 0.0  # Mean structural distance to those replays, with no masks.
+    timeout: float = 0.0  # Seconds for one call.
+    seconds: float = 0.0  # What one entry usually takes, its reset included.
+    weak: str = ""  # Why the bank shows little of this tool, and what would help.
+    skipped: str = ""  # Why it has no entries.
+
+
+class Recording(Struct, frozen=True, omit_defaults=True):
+    """The result of admission, before it is signed."""
+
+    listing: Listing
+    entries: tuple[Entry, ...]
+    profiles: dict[str, ToolProfile]  # One for every listed tool.
+    startups: tuple[Observation, ...] = ()  # Side effects of starting, first and second starts alike.
+    later_tools: tuple[JsonObject, ...] = ()  # Other definitions that the trusted server listed after use.
+    later_instructions: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    notes: tuple[str, ...] = ()  # What admission could not do, for the user to read.
+
+
+class Bank(Struct, frozen=True):
+    name: str
+    lineage: str  # Shared by a bank and those that replace it; sequence numbers count within it.
+    sequence: int
+    created: datetime
+    expires: datetime
+    launch: Launch
+    recording: Recording
+    fixture: bytes  # An archive made by `probeid.bank.fixture`.

@@ -1,0 +1,41 @@
+"""How a server is started or reached. A launch names its secrets and never holds their values."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+SandboxName: TypeAlias = Literal["bwrap", "docker", "podman", "none"]
+
+# `handshake` is MCP up to 2025-11-25 (`initialize`); `stateless` is 2026-07-28 and later.
+Generation: TypeAlias = Literal["handshake", "stateless"]
+
+
+class Launch(Struct, frozen=True, omit_defaults=True):
+    """In `command`, `url`, `env` and `headers`, `${secret:NAME}` stands for a value read at run time."""
+
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    env: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    mounts: tuple[str, ...] = ()  # Host paths, visible read-only at the same place.
+    data_paths: dict[str, Literal["folder", "file"]] = {}  # The user's data: the fixture stands in for it.
+    network: bool = False
+    allowed_tools: tuple[str, ...] = ()  # May be probed outside full isolation though not read-only.
+    allow_scripts: bool = False  # Whether an `npx` or `uvx` install may run the package's own code.
+    oauth: bool = False
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    """All that a worker needs in order to bring a server up."""
+
+    name: str
+    launch: Launch
+    fixture: str  # The digest of the fixture archive.
+    sandbox: SandboxName | None = None  # None picks the best available, which is never `none`.
+    generation: Generation | None = None  # None finds out.
+    packages: dict[str, str] = {}  # Install exactly these versions; empty resolves afresh.
+
+    @property
+    def isolated(self) -> bool:
+        """Whether a probe can do no harm, so that every tool may be called."""
+        return self.launch.url is None and not self.launch.network and self.sandbox != "none"

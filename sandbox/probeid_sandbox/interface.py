@@ -1,0 +1,92 @@
+"""What every sandbox back end offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+DATA = "/data"
+
+
+class SandboxError(Exception):
+    """The sandbox, or the command itself, could not be set up. One line that says what to do."""
+
+
+@dataclass(frozen=True)
+class File:
+    """One file system object. `data` is a file's content or a link's target."""
+
+    kind: Literal["file", "folder", "link", "other"]
+    data: bytes = b""
+    executable: bool = False
+    oversize: int = 0  # The size of a file too large to read whole; `data` is then its beginning.
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_bytes: int
+    disk_bytes: int
+    processes: int
+    cpu_seconds: int
+    file_bytes: int  # The most that is read of one changed file.
+    changed_files: int  # The most changes reported at once.
+    request_bytes: int  # The most that is kept of one network request.
+
+
+@dataclass(frozen=True)
+class Spec:
+    command: tuple[str, ...]
+    limits: Limits
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, File] = field(default_factory=dict)  # The fixture, by path relative to /data.
+    mounts: tuple[str, ...] = ()  # Read-only, beside those that the command plainly needs.
+    aliases: Mapping[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
+    network: bool = False
+    image: str | None = None  # For a container back end: run in this image, not on the host's programs.
+    movable_clock: bool = False
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What the command did besides answering."""
+
+    files: Mapping[str, File | None] = field(default_factory=dict)  # By absolute path; None if deleted.
+    network: tuple[Mapping[str, Any], ...] = ()
+    decoys: tuple[str, ...] = ()
+
+
+class Process(Protocol):
+    """The running command. Its three streams are file descriptors that the sandbox closes."""
+
+    @property
+    def stdin(self) -> int: ...
+    @property
+    def stdout(self) -> int: ...
+    @property
+    def stderr(self) -> int: ...
+
+    def exit_code(self, wait_seconds: float = 0.0) -> int | None: ...
+
+
+class Sandbox(Protocol):
+    """A private disk on which one command is started, any number of times, one at a time."""
+
+    def start(self) -> Process:
+        """Starts the command on the disk as it stands, after ending every earlier process."""
+
+    def effects(self) -> Effects:
+        """What happened since this was last asked."""
+
+    def checkpoint(self) -> None:
+        """Makes the disk as it stands the one that `restore` returns to."""
+
+    def restore(self) -> None:
+        """Undoes file changes under the running command. Costs next to nothing if there are none."""
+
+    def wipe(self) -> None:
+        """Ends every process and returns the disk to the fixture."""
+
+    def move_clock(self, seconds: float) -> bool:
+        """Sets how far ahead the command's wall clock runs, at once. False if that cannot be done."""
+
+    def close(self) -> None:
+        """Ends every process and frees the disk. Safe from any thread, and more than once."""

@@ -1,0 +1,1 @@
+"""Records how a trusted server behaves."""

@@ -1,0 +1,23 @@
+"""What the user may choose about an admission, and how it reports its progress."""
+
+from msgspec import Struct
+
+from probeid import limits
+from probeid.calls import Call
+from probeid.noise.masks import Rule
+
+
+class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
+    probes: int = 256  # Entries per tool, at most.
+    tools: tuple[str, ...] = ()  # Empty means all.
+    examples: tuple[tuple[Call, ...], ...] = ()  # Each is one call or an episode.
+    rules: tuple[Rule, ...] = ()
+    budget: float = limits.ADMISSION_SECONDS
+    timeout: float | None = None
+    seed: int | None = None
+
+
+class Progress(Struct, frozen=True):
+    stage: str
+    done: int
+    total: int

@@ -1,0 +1,56 @@
+"""What passes between the orchestrator and a worker. A batch holds questions and never their answers."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.calls import Call, Observation, Reset
+from probeid.launch import Target
+from probeid.listing import Listing
+
+
+class Probe(Struct, frozen=True, omit_defaults=True):
+    calls: tuple[Call, ...]
+    reset: Reset
+    timeout: float  # Seconds for each call.
+    tools: tuple[str, ...] = ()  # Dropped once all these are cancelled. With none, it always runs.
+
+
+class Batch(Struct, frozen=True, omit_defaults=True):
+    """Probes for one candidate, run in order, on one connection unless a probe asks for a restart.
+
+    With `second_start` set, the tools are then listed again, the server is started once more on the same
+    disk, and the probes from that index on go to the new process.
+    """
+
+    id: str
+    target: Target
+    probes: tuple[Probe, ...]
+    second_start: int | None = None
+    min_calls: int = 0  # Cancelled tools are still probed until the connection has served this many calls.
+
+
+class Listed(Struct, frozen=True, tag=True):
+    batch: str
+    moment: Literal["start", "after use", "second start"]
+    listing: Listing
+    effects: Observation  # What the server did outside any call.
+
+
+class Answered(Struct, frozen=True, tag=True):
+    batch: str
+    probe: int  # Its index in the batch.
+    observations: tuple[Observation, ...]  # Ends early at a call that got no answer.
+    calls_before: int  # Served by the same connection before this probe.
+
+
+class Finished(Struct, frozen=True, tag=True):
+    """The last message of every batch. A `cause` from `probeid.errors` says that it ended early."""
+
+    batch: str
+    cause: str | None = None
+    message: str = ""
+    detail: str = ""
+
+
+Message: TypeAlias = Listed | Answered | Finished
