@@ -22,6 +22,16 @@ SANDBOX_PROCESSES = 256
 ADMISSION_SECONDS = 420.0
 
 # Banks and fixtures
+FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.
+FIXTURE_MEMBERS = 20_000
+FIXTURE_PATH_BYTES = 1024
+FIXTURE_LINK_HOPS = 8  # Links followed to resolve one link.
+FILE_NAME_BYTES = 255  # What common file systems allow.
+BANK_FILE_BYTES = 256 * MIB
+BANK_EXPANDED_BYTES = 512 * MIB  # Its content, decompressed.
+BANK_NAME_BYTES = 128
+SAVED_REPORTS = 50  # Runs kept in a store, besides the last run of each server.
+STORE_LOCK_SECONDS = 60.0  # A writer holds the lock only while it signs and writes.
 
 # Installs
 
