@@ -34,6 +34,11 @@ SAVED_REPORTS = 50  # Runs kept in a store, besides the last run of each server.
 STORE_LOCK_SECONDS = 60.0  # A writer holds the lock only while it signs and writes.
 
 # Installs
+INSTALL_SECONDS = 600.0
+RESOLUTION_SECONDS = 60.0  # How long a worker reuses what an unpinned launch resolved to.
+
+# Secrets
+SHORTEST_REDACTED_CHARACTERS = 8  # A shorter secret turns up in ordinary text by chance.
 
 # Workers
 
