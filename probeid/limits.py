@@ -43,3 +43,9 @@ SHORTEST_REDACTED_CHARACTERS = 8  # A shorter secret turns up in ordinary text b
 # Workers
 
 # Remote servers
+
+# Gates
+FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is never taken as proof.
+MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
+FIXED_DRAW_ENTRIES = 128  # For gates that decide once, unless `--draws` says otherwise.
+MMD_PERMUTATIONS = 200_000  # Bounds the permutation test's time, and so the least δ it can reach.
