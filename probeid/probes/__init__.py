@@ -1,0 +1,1 @@
+"""Makes up calls, learns from their answers, and chooses those worth keeping."""
