@@ -1,7 +1,7 @@
 """A call to a tool, and everything that was seen of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -14,6 +14,8 @@ NO_ANSWER: frozenset[Status] = frozenset({"timeout", "crash", "garbage"})
 
 # What makes an entry independent of those before it, cheapest first.
 Reset: TypeAlias = Literal["none", "files", "restart"]
+
+SIDE_EFFECTS = ("files", "network", "decoys")
 
 WORD = re.compile(r"[\w/]+(?:[-.][\w/]+)*")
 
@@ -45,6 +47,9 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     def tree(self) -> JsonObject:
         """The channels as one value. The paths of masks and differences start here."""
         return {channel: getattr(self, channel) for channel in self.__struct_fields__}
+
+    def without(self, channels: Collection[str]) -> "Observation":
+        return Observation(**{name: value for name, value in self.tree().items() if name not in channels})
 
 
 def bound_arguments(call: Call, earlier: Sequence[Observation]) -> JsonObject:

@@ -1,9 +1,13 @@
 """What a server says of itself."""
 
+from typing import Literal, TypeAlias
+
 from msgspec import Struct
 
 from probeid.launch import Generation
 from probeid.values import JsonObject
+
+Moment: TypeAlias = Literal["start", "after use", "second start"]
 
 
 class Listing(Struct, frozen=True, omit_defaults=True):
@@ -12,6 +16,7 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     instructions: str = ""
     server_info: JsonObject = {}  # For display only: servers often misreport their version.
     packages: dict[str, str] = {}  # Name to version, where the install is known.
+    unwatched: tuple[str, ...] = ()  # Side-effect channels that could not be seen where it ran.
 
     def is_read_only(self, tool: str) -> bool:
         annotations = self.tools[tool].get("annotations")

@@ -1,12 +1,12 @@
 """What passes between the orchestrator and a worker. A batch holds questions and never their answers."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from probeid.calls import Call, Observation, Reset
 from probeid.launch import Target
-from probeid.listing import Listing
+from probeid.listing import Listing, Moment
 
 
 class Probe(Struct, frozen=True, omit_defaults=True):
@@ -32,7 +32,7 @@ class Batch(Struct, frozen=True, omit_defaults=True):
 
 class Listed(Struct, frozen=True, tag=True):
     batch: str
-    moment: Literal["start", "after use", "second start"]
+    moment: Moment
     listing: Listing
     effects: Observation  # What the server did outside any call.
 
