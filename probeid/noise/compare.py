@@ -1,0 +1,196 @@
+"""Compares an answer with the recorded one, allowing only what the masks allow."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from probeid.calls import Observation
+from probeid.difference import Difference
+from probeid.noise.effects import essential, without
+from probeid.noise.masks import Kind, Mask, Span
+from probeid.noise.shapes import fits, tokens
+from probeid.values import Json, JsonObject, JsonPath, stable_json
+
+_ALWAYS_UNORDERED = (("network",), ("decoys",))
+_ROUNDING = 1e-9  # So that 0.4 is within 0.1 of 0.3.
+
+
+def differences(expected: Observation, masks: Sequence[Mask], observed: Observation) -> list[Difference]:
+    """Empty for a match. Paths start at a channel of `Observation.tree()`."""
+    if same(expected.tree(), observed.tree()):
+        return []
+    ambient = {str(mask.path[0]): mask.values for mask in masks if mask.kind == "ambient"}
+    left, right = (without(essential(seen), ambient).tree() for seen in (expected, observed))
+    return list(Comparison(masks).walk((), left, right))
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality in which `true` is not `1`."""
+    return bool(left == right) and (isinstance(left, str) or stable_json(left) == stable_json(right))
+
+
+def json_type(value: Json) -> str:
+    names = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+    return names.get(type(value), "null")
+
+
+class Comparison:
+    def __init__(self, masks: Iterable[Mask]) -> None:
+        self._masks: dict[JsonPath, dict[Kind, Mask]] = defaultdict(dict)
+        for mask in masks:
+            self._masks[mask.path][mask.kind] = mask
+
+    def matches(self, path: JsonPath, expected: Json, observed: Json) -> bool:
+        return next(self.walk(path, expected, observed), None) is None
+
+    def walk(self, path: JsonPath, expected: Json, observed: Json) -> Iterator[Difference]:
+        here = self._at(path)
+        if same(expected, observed) or any(_allows(mask, expected, observed) for mask in here.values()):
+            return
+        if isinstance(expected, dict) and isinstance(observed, dict):
+            yield from self._maps(path, expected, observed)
+        elif isinstance(expected, list) and isinstance(observed, list):
+            yield from self._lists(path, expected, observed)
+        elif not (
+            isinstance(expected, str) and isinstance(observed, str) and _reads(here, expected, observed)
+        ):
+            yield Difference(path, "changed", expected, observed)
+
+    def _at(self, path: JsonPath) -> dict[Kind, Mask]:
+        return self._masks.get(path, {})
+
+    def _maps(self, path: JsonPath, expected: JsonObject, observed: JsonObject) -> Iterator[Difference]:
+        renamed = [key for key in expected if "key" in self._at((*path, key))]
+        fixed = {key: value for key, value in expected.items() if "key" not in self._at((*path, key))}
+        new = [key for key in observed if key not in fixed]
+
+        def named_alike(left: int, right: int) -> bool:
+            return fits(renamed[left], self._at((*path, renamed[left]))["key"].spans, new[right])
+
+        def alike(left: int, right: int) -> bool:
+            key = renamed[left]
+            return named_alike(left, right) and self.matches(
+                (*path, key), expected[key], observed[new[right]]
+            )
+
+        matched = _matching(len(renamed), len(new), alike)
+        matched = _matching(len(renamed), len(new), named_alike, matched)  # To say what differs in the rest.
+        pairs = {key: key for key in fixed if key in observed}
+        pairs |= {renamed[left]: new[right] for left, right in matched.items()}
+        for key, value in expected.items():
+            if key in pairs:
+                yield from self.walk((*path, key), value, observed[pairs[key]])
+            elif not self._at((*path, key)).keys() & {"optional", "ignore"}:
+                yield Difference((*path, key), "removed", value)
+        taken = set(pairs.values())
+        for key in new:
+            if key not in taken:
+                yield from self._added((*path, key), observed[key])
+
+    def _added(self, path: JsonPath, observed: Json) -> Iterator[Difference]:
+        here = self._at(path)
+        if "optional" in here and here["optional"].values:
+            yield from self.walk(path, here["optional"].values[0], observed)
+        elif "ignore" not in here:
+            yield Difference(path, "added", None, observed)
+
+    def _lists(self, path: JsonPath, expected: list[Json], observed: list[Json]) -> Iterator[Difference]:
+        def alike(left: int, right: int) -> bool:
+            return self.matches((*path, left), expected[left], observed[right])
+
+        here = self._at(path)
+        left, right = list(range(len(expected))), list(range(len(observed)))
+        if "repeated" in here:
+            left, right = [], [at for at in right if not any(alike(model, at) for model in left)]
+        elif "unordered" in here or path in _ALWAYS_UNORDERED:
+            left, right = _unmatched(expected, observed, alike)
+        for model, at in zip(left, right, strict=False):
+            yield from self.walk((*path, model), expected[model], observed[at])
+        for model in left[len(right) :]:
+            if "ignore" not in self._at((*path, model)):
+                yield Difference((*path, model), "removed", expected[model])
+        for at in right[len(left) :]:
+            yield Difference((*path, at), "added", None, observed[at])
+
+
+def _allows(mask: Mask, expected: Json, observed: Json) -> bool:
+    match mask.kind:
+        case "number" if json_type(observed) == "number":
+            if mask.amount is None:
+                return True
+            return bool(expected - mask.amount - _ROUNDING <= observed <= expected + mask.amount + _ROUNDING)
+        case "choice":
+            return any(same(value, observed) for value in mask.values)
+        case "any":
+            return json_type(observed) in mask.values
+    return mask.kind == "ignore"
+
+
+def _reads(masks: dict[Kind, Mask], expected: str, observed: str) -> bool:
+    spans = masks["text"].spans if "text" in masks else ()
+    if fits(expected, spans, observed):
+        return True
+    if "shuffled" in masks and len(expected) == len(observed) and words(expected) == words(observed):
+        return True
+    if "unordered" not in masks or expected.count("\n") != observed.count("\n"):
+        return False
+    models, lines = expected.split("\n"), observed.split("\n")
+    line_spans = _by_line(models, spans)
+    return not _unmatched(models, lines, lambda a, b: fits(models[a], line_spans[a], lines[b]))[0]
+
+
+def words(text: str) -> Counter[str]:
+    return Counter(token.text for token in tokens(text))
+
+
+def _by_line(lines: Sequence[str], spans: Sequence[Span]) -> list[list[Span]]:
+    result, start = [], 0
+    for line in lines:
+        inside = [span for span in spans if start <= span.start and span.end <= start + len(line)]
+        result.append([replace(span, start=span.start - start, end=span.end - start) for span in inside])
+        start += len(line) + 1
+    return result
+
+
+def _unmatched(
+    expected: Sequence[Json], observed: Sequence[Json], alike: Callable[[int, int], bool]
+) -> tuple[list[int], list[int]]:
+    """The indexes left over on each side once items are paired in any order."""
+    places = defaultdict(list)
+    for at, item in enumerate(observed):
+        places[stable_json(item)].append(at)
+    equal = {
+        model: twins.pop() for model, item in enumerate(expected) if (twins := places[stable_json(item)])
+    }
+    pairs = _matching(len(expected), len(observed), alike, equal)
+    return sorted(set(range(len(expected))) - set(pairs)), sorted(
+        set(range(len(observed))) - set(pairs.values())
+    )
+
+
+def _matching(
+    lefts: int, rights: int, alike: Callable[[int, int], bool], start: dict[int, int] | None = None
+) -> dict[int, int]:
+    """A largest pairing. A greedy one would fail where a masked item takes a fixed item's partner."""
+    pairs = dict(start or {})
+    owners = {right: left for left, right in pairs.items()}
+    for first in range(lefts):
+        if first in pairs:
+            continue
+        came_from: dict[int, int] = {}
+        queue = [first]
+        free = None
+        while queue and free is None:
+            left = queue.pop()
+            for right in sorted(range(rights), key=owners.__contains__):
+                if right not in came_from and alike(left, right):
+                    came_from[right] = left
+                    if right not in owners:
+                        free = right
+                        break
+                    queue.append(owners[right])
+        while free is not None:
+            left = owners[free] = came_from[free]
+            pairs[left], free = free, pairs.get(left)
+    return pairs

@@ -1,0 +1,153 @@
+"""Side effects that belong to no one call: telemetry, timers, log files, caches written on first use."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from probeid.calls import Observation
+from probeid.difference import Difference
+from probeid.noise.masks import Mask
+from probeid.noise.shapes import outline, tokens
+from probeid.values import JsonObject, stable_json
+
+CHANNELS = ("files", "network", "decoys")
+Ambient: TypeAlias = Mapping[str, Collection[str]]  # Channel to patterns; `*` is part of one file name.
+
+_NAMES_THAT_SHOW_A_SERIES = 3
+
+
+def endpoint(event: JsonObject) -> str:
+    """Where a network event went, without what it carried."""
+    place = f"{event.get('host')}:{event['port']}" if "port" in event else str(event.get("host"))
+    if event.get("kind") != "http":
+        return f"{event.get('kind')} {place}"
+    return f"{event.get('method')} {place}{str(event.get('path', '')).partition('?')[0]}"
+
+
+def essential(observation: Observation) -> Observation:
+    """Without what chance decides: whether a connection was reused, whether a parent folder existed."""
+    if not observation.network and len(observation.files) < 2:
+        return observation
+    requests = [event for event in observation.network if event.get("kind") == "http"]
+    hosts = {event.get("host") for event in requests}
+    served = {(event.get("host"), event.get("port")) for event in requests}
+    connections = {
+        stable_json(event): event
+        for event in observation.network
+        if (event.get("host"), event.get("port")) not in served
+        and not (event.get("kind") == "dns" and event.get("host") in hosts)
+    }
+    parents = {path.rpartition("/")[0] for path, content in observation.files.items() if content is not None}
+    files = {path: content for path, content in observation.files.items() if path not in parents}
+    return replace(observation, files=files, network=[*connections.values(), *requests])
+
+
+def without(observation: Observation, ambient: Ambient) -> Observation:
+    if not any(ambient.values()):
+        return observation
+    files, network, decoys = (ambient.get(channel, ()) for channel in CHANNELS)
+    return replace(
+        observation,
+        files={path: content for path, content in observation.files.items() if not _known(path, files)},
+        network=[event for event in observation.network if not _known(endpoint(event), network)],
+        decoys=[path for path in observation.decoys if not _known(path, decoys)],
+    )
+
+
+def ambient_masks(ambient: Ambient) -> tuple[Mask, ...]:
+    return tuple(
+        Mask((channel,), "ambient", "background", values=tuple(sorted(patterns)))
+        for channel, patterns in sorted(ambient.items())
+        if patterns
+    )
+
+
+def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Observation]) -> Ambient:
+    """`replays` holds the observations of each step, and `idle` what was seen outside any call."""
+    strays: dict[str, set[str]] = defaultdict(set)
+    steady: dict[str, set[str]] = defaultdict(set)
+    for observations in replays:
+        if not any(seen.files or seen.network or seen.decoys for seen in observations):
+            continue
+        # An effect that goes with another answer is that answer's doing.
+        alike = defaultdict(list)
+        for seen in observations:
+            alike[outline(stable_json([seen.status, seen.output]))].append(essential(seen))
+        for group in alike.values():
+            for channel in CHANNELS:
+                names = [_names(seen, channel) for seen in group]
+                strays[channel] |= _strays(names)
+                steady[channel] |= set(names[0]).intersection(*names)
+    for seen in idle:  # What a server does unasked, it may do a moment later, in the middle of a call.
+        for channel in ("network", "decoys"):
+            strays[channel] |= set(_names(seen, channel)) - steady[channel]
+    return {channel: _patterns(names, channel) for channel, names in strays.items()}
+
+
+def startup_differences(startups: Sequence[Observation], observed: Observation) -> list[Difference]:
+    """What a candidate did outside any call that the trusted server never did. Content is not compared."""
+    known = {
+        channel: _patterns({name for seen in startups for name in _names(seen, channel)}, channel)
+        for channel in CHANNELS
+    }
+    new = without(essential(observed), known)
+    return [
+        *(Difference(("files", path), "added", None, content) for path, content in new.files.items()),
+        *(Difference(("network", at), "added", None, event) for at, event in enumerate(new.network)),
+        *(Difference(("decoys", at), "added", None, path) for at, path in enumerate(new.decoys)),
+    ]
+
+
+def _names(observation: Observation, channel: str) -> list[str]:
+    if channel == "network":
+        return [endpoint(event) for event in observation.network]
+    return list(getattr(observation, channel))
+
+
+def _strays(names: Sequence[Sequence[str]]) -> set[str]:
+    """Names that come and go. One that is only ever replaced by another like it is a varying name."""
+    counts = [Counter(seen) for seen in names]
+    unsteady = {
+        name for seen in counts for name in seen if any(other[name] != seen[name] for other in counts)
+    }
+    families = [Counter(_family(name) for name in seen if name in unsteady) for seen in names]
+    return {name for name in unsteady if len({seen[_family(name)] for seen in families}) > 1}
+
+
+def _family(name: str) -> tuple[str, int]:
+    return "/".join(name.split("/", 2)[: 2 if name.startswith("/") else 1]), name.count("/")
+
+
+def _patterns(names: Collection[str], channel: str) -> set[str]:
+    if channel == "decoys":
+        return set(names)
+    patterns = set()
+    series = defaultdict(set)
+    for name in names:
+        place, slash, path = name.partition("/")  # A host is never generalised.
+        parts = (token.text if token.outline == token.text else "*" for token in tokens(path))
+        pattern = place + slash + re.sub(r"\*(?:[-_.T]?\*)+", "*", "".join(parts))
+        patterns.add(pattern)
+        folder, _, file = pattern.rpartition("/")
+        if channel == "files":
+            series[folder, file[:3], "".join(file.rpartition(".")[1:]) if "." in file else ""].add(name)
+    for (folder, prefix, suffix), members in series.items():
+        if len(members) >= _NAMES_THAT_SHOW_A_SERIES:
+            patterns.add(f"{folder}/{prefix.rstrip('*')}*{suffix}")
+    # A temporary name has letters alone in one draw and digits in the next.
+    return patterns | {re.sub(r"(?<=/)tmp\w{8}\b", "tmp*", name) for name in names if channel == "files"}
+
+
+def _known(name: str, patterns: Collection[str]) -> bool:
+    return name in patterns or any(
+        "*" in pattern and _compiled(pattern).fullmatch(name) for pattern in patterns
+    )
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(r"[\w.:+-]{1,64}".join(map(re.escape, pattern.split("*"))))
