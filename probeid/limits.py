@@ -29,8 +29,11 @@ FIXTURE_LINK_HOPS = 8  # Links followed to resolve one link.
 FILE_NAME_BYTES = 255  # What common file systems allow.
 BANK_FILE_BYTES = 256 * MIB
 BANK_EXPANDED_BYTES = 512 * MIB  # Its content, decompressed.
+BANK_ENVELOPE_BYTES = 16 * KIB  # All that is parsed before the signature is checked.
 BANK_NAME_BYTES = 128
-SAVED_REPORTS = 50  # Runs kept in a store, besides the last run of each server.
+SAVED_REPORTS = 50  # Runs kept in a store.
+SAVED_REPORT_BYTES = 256 * MIB
+HOME_FILE_BYTES = 64 * MIB
 STORE_LOCK_SECONDS = 60.0  # A writer holds the lock only while it signs and writes.
 
 # Installs
@@ -41,6 +44,17 @@ RESOLUTION_SECONDS = 60.0  # How long a worker reuses what an unpinned launch re
 SHORTEST_REDACTED_CHARACTERS = 8  # A shorter secret turns up in ordinary text by chance.
 
 # Workers
+BROKER_REPLY_SECONDS = 4.0  # To connect, and for each reply.
+BROKER_KEY_SECONDS = 3600  # Keys in use are renewed; the rest go by themselves.
+LEASE_SECONDS = 12.0  # A worker that is silent for this long is taken for lost.
+FIRST_WORKER_SECONDS = 3.0  # For a worker that is just starting.
+FLEET_OUTAGE_SECONDS = 45.0  # How long a run waits for its broker, or any worker, to come back.
+JOB_ATTEMPTS = 4  # A job that loses this many workers is probably what kills them.
+JOB_SILENCE_SECONDS = 1200.0  # Beyond a job's own time-outs: room for an install and a start.
+JOB_WIND_DOWN_SECONDS = 90.0  # A process whose job was taken away ends itself after this.
+FAILURE_HOLD_SECONDS = 1.0  # A server's death is reported only if its worker outlives it by this.
+REPORT_BYTES = 64 * MIB  # One probe's observations: an episode may hold several large answers.
+RECORDING_BYTES = 256 * MIB
 
 # Remote servers
 
