@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from probeid import limits
 from probeid.calls import Observation
 from probeid.errors import UsageError
 
@@ -22,6 +23,15 @@ class GateSettings(Struct, frozen=True):
     def __post_init__(self) -> None:
         if problem := self._bad_value() or self._bad_combination():
             raise UsageError(problem)
+
+    @property
+    def sequential(self) -> bool:
+        """Whether this is the paper's sequential rule. `finite` is, unless it is given `draws`."""
+        return self.gate == "sequential" or (self.gate == "finite" and self.draws is None)
+
+    def most_draws(self, entries: int) -> int:
+        unlimited = self.full or (self.sequential and self.distance != "mmd")
+        return min(entries, self.draws or (entries if unlimited else limits.FIXED_DRAW_ENTRIES))
 
     def _bad_value(self) -> str | None:
         if self.gate not in GATES:
