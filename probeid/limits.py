@@ -8,15 +8,37 @@ MESSAGE_BYTES = 16 * MIB
 NESTING_LEVELS = 64  # Deeper JSON would exhaust the stack of the code that walks it.
 TOOLS_PER_SERVER = 2_000
 STDERR_TAIL_BYTES = 4 * KIB
+EXCHANGE_BYTES = 2 * MESSAGE_BYTES  # All it sends before one answer, log lines included; also one listing.
+LISTING_PAGES = TOOLS_PER_SERVER
+INPUT_ROUNDS = 8  # How often one call may be sent back as `input_required`.
+
+# What is kept of it. Anything longer is still compared whole, by digest.
+TEXT_CHARACTERS = 32 * KIB
+JSON_CHARACTERS = 256 * KIB  # Higher than for text, since noise is masked field by field.
+EXCERPT_CHARACTERS = 2 * KIB  # Stays readable at each end of a longer value.
+EXCERPT_LINES = 20
+UNPACKED_BYTES = 32 * MIB  # What one compressed file, archive or database may expand to.
+ARCHIVE_MEMBERS = 2_000
+ARCHIVE_LEVELS = 3  # Archives within archives.
+DATABASE_STEPS = 5_000_000  # SQLite instructions spent on reading one database.
+CACHED_FILES = 256
 
 # How long a server may take
 START_SECONDS = 60.0
 CALL_SECONDS = 10.0  # Until admission has measured the tool.
+FAILED_RESTARTS = 2  # In a row. After that a server counts as down, and is not waited for again.
+QUIET_AFTER_START_SECONDS = 0.05  # Keeps background work at start-up from being blamed on the first call.
+QUIET_AFTER_USE_SECONDS = 0.25  # Lets a side effect that was put off until after the answer show.
+SETTLE_ROUNDS = 8  # The most such waits in a row, for a server that never falls quiet.
 
 # What a sandbox may use
 SANDBOX_MEMORY_BYTES = 2048 * MIB
 SANDBOX_DISK_BYTES = 256 * MIB
 SANDBOX_PROCESSES = 256
+SANDBOX_CPU_SECONDS = 3_600  # A backstop: each call has a deadline of its own.
+CHANGED_FILE_BYTES = 16 * MIB
+CHANGED_FILES = 1_000
+NETWORK_REQUEST_BYTES = 1 * MIB
 
 # Admission
 ADMISSION_SECONDS = 420.0
@@ -57,6 +79,13 @@ REPORT_BYTES = 64 * MIB  # One probe's observations: an episode may hold several
 RECORDING_BYTES = 256 * MIB
 
 # Remote servers
+REMOTE_REQUESTS_PER_SECOND = 10.0  # To one origin, from one process.
+REMOTE_CONNECT_SECONDS = 10.0
+REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
+REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.
+RETRY_AFTER_SECONDS = 60.0  # The longest that one request waits in all, whatever `Retry-After` asks.
+REMOTE_REDIRECTS = 5
+SIGN_IN_SECONDS = 300.0
 
 # Gates
 FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is never taken as proof.

@@ -1,0 +1,78 @@
+"""Runs one batch of probes. Both executors call this and nothing else."""
+
+from collections.abc import Callable, Collection, Mapping
+
+from probeid.calls import NO_ANSWER
+from probeid.canonical import plain
+from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.secrets import Redactor
+from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
+from probeid_workers.server import Server
+
+
+def run_batch(
+    batch: Batch,
+    fixture: bytes,
+    secrets: Mapping[str, str],
+    emit: Callable[[Message], None],
+    cancelled: Callable[[], Collection[str] | None],
+) -> None:
+    """Always ends with one `Finished`. `cancelled` gives the tools that are decided, or None to stop."""
+    finished = Finished(batch.id)
+    try:
+        if cancelled() is not None:
+            with Server(batch.target, fixture, secrets) as server:
+                _Run(batch, server, emit, cancelled).to_the_end()
+    except Exception as error:
+        if not isinstance(error, ProbeIDError):
+            error = CouldNotRunError(f"The worker failed: {type(error).__name__}: {error}")
+        message, detail = plain([str(error), error.detail], Redactor(secrets).text)
+        finished = Finished(batch.id, error.cause, " ".join(message.split()), detail)
+    emit(finished)
+
+
+class _Run:
+    def __init__(
+        self,
+        batch: Batch,
+        server: Server,
+        emit: Callable[[Message], None],
+        cancelled: Callable[[], Collection[str] | None],
+    ) -> None:
+        self._batch = batch
+        self._server = server
+        self._emit = emit
+        self._cancelled = cancelled
+        self._silent: set[str] = set()  # Tools that failed to answer: they can add no depth, only delay.
+
+    def to_the_end(self) -> None:
+        batch, server = self._batch, self._server
+        indexes = range(len(batch.probes))
+        self._emit(Listed(batch.id, "start", *server.start()))
+        if not self._probe(indexes[: batch.second_start]) or batch.second_start is None:
+            return
+        if self._cancelled() is None:
+            return
+        self._emit(Listed(batch.id, "after use", *server.relist()))
+        server.reset("files")  # Else the last probe's changes would underlie all that follow.
+        self._emit(Listed(batch.id, "second start", *server.start_again()))
+        self._probe(indexes[batch.second_start :])
+
+    def _probe(self, indexes: range) -> bool:
+        """False if the batch was stopped."""
+        server = self._server
+        for index in indexes:
+            cancelled = self._cancelled()
+            if cancelled is None:
+                return False
+            probe = self._batch.probes[index]
+            if probe.tools and all(tool in cancelled for tool in probe.tools):
+                adds_depth = server.calls_served < self._batch.min_calls
+                if not adds_depth or any(call.tool in self._silent for call in probe.calls):
+                    continue
+            observations = server.run(probe.calls, probe.reset, probe.timeout)
+            if observations and observations[-1].status in NO_ANSWER:
+                self._silent.add(probe.calls[len(observations) - 1].tool)
+            calls_before = max(server.calls_served - len(observations), 0)
+            self._emit(Answered(self._batch.id, index, observations, calls_before))
+        return True

@@ -1,0 +1,1 @@
+"""Where a server runs: in a sandbox of ours, or somewhere else."""

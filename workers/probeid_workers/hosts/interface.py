@@ -1,0 +1,41 @@
+"""What `Server` needs of the place where a server runs."""
+
+from typing import Protocol
+
+from probeid.calls import Observation, Status
+from probeid.values import Json
+from probeid_workers.protocol.transport import Transport
+
+
+class Host(Protocol):
+    """Methods raise only `probeid.errors`."""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether the server can be restarted, its disk restored and its side effects seen."""
+
+    @property
+    def packages(self) -> dict[str, str]: ...
+
+    def connect(self) -> Transport:
+        """A new connection, which ends the one before."""
+
+    def last_words(self) -> str:
+        """What may explain a failure to start. Not yet redacted."""
+
+    def gather(self) -> bool:
+        """Collects side effects for the next observation, and says whether there were new ones."""
+
+    def observe(self, status: Status, output: Json = None) -> Observation:
+        """An outcome, with the side effects since the last one."""
+
+    def checkpoint(self) -> None: ...
+
+    def restore(self) -> None: ...
+
+    def wipe(self) -> None: ...
+
+    def move_clock(self, seconds: float) -> bool: ...
+
+    def close(self) -> None:
+        """Safe from any thread, and more than once."""

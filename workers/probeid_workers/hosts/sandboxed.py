@@ -1,0 +1,130 @@
+"""A command in a sandbox."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from probeid import limits
+from probeid.bank.fixture import unpack
+from probeid.calls import Observation, Status
+from probeid.canonical import Redact
+from probeid.errors import CouldNotRunError, StartError
+from probeid.launch import Launch, Target
+from probeid.secrets import reveal
+from probeid.values import Json
+from probeid_sandbox import open_sandbox
+from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
+from probeid_workers.hosts.file_changes import FileChanges
+from probeid_workers.hosts.network_events import network_events
+from probeid_workers.launching import prepare
+from probeid_workers.protocol.stdio import StdioTransport
+
+T = TypeVar("T")
+
+LIMITS = Limits(
+    memory_bytes=limits.SANDBOX_MEMORY_BYTES,
+    disk_bytes=limits.SANDBOX_DISK_BYTES,
+    processes=limits.SANDBOX_PROCESSES,
+    cpu_seconds=limits.SANDBOX_CPU_SECONDS,
+    file_bytes=limits.CHANGED_FILE_BYTES,
+    changed_files=limits.CHANGED_FILES,
+    request_bytes=limits.NETWORK_REQUEST_BYTES,
+)
+
+
+class SandboxedHost:
+    is_ours = True
+
+    def __init__(
+        self,
+        target: Target,
+        fixture: bytes,
+        secrets: Mapping[str, str],
+        redact: Redact | None,
+        movable_clock: bool,
+    ) -> None:
+        reveal(target.launch, secrets)  # A missing secret is named before time is spent on an install.
+        prepared = prepare(target)
+        launch = reveal(Launch(command=tuple(prepared.command), env=dict(prepared.env)), secrets)
+        files = {path: File(one.kind, one.data, one.executable) for path, one in unpack(fixture).items()}
+        spec = Spec(
+            command=launch.command,
+            limits=LIMITS,
+            env=launch.env,
+            files=files,
+            mounts=tuple(prepared.mounts),
+            aliases=prepared.aliases,
+            network=target.launch.network,
+            image=prepared.image,
+            movable_clock=movable_clock,
+        )
+        self.packages = dict(prepared.packages)
+        self._redact = redact
+        self._files = FileChanges({f"{DATA}/{path}": file for path, file in files.items()}, redact)
+        self._gathered: list[Effects] = []
+        self._transport: StdioTransport | None = None
+        self._connecting = threading.Lock()
+        self._sandbox = self._ask(lambda: open_sandbox(spec, prepared.backend or target.sandbox), StartError)
+
+    def connect(self) -> StdioTransport:
+        with self._connecting:
+            self._hang_up()
+            self._transport = self._ask(lambda: StdioTransport(self._sandbox.start()), StartError)
+            return self._transport
+
+    def last_words(self) -> str:
+        return self._transport.last_words() if self._transport else ""
+
+    def gather(self) -> bool:
+        effects = self._ask(self._sandbox.effects)
+        happened = bool(effects.files or effects.network or effects.decoys)
+        if happened:
+            self._gathered.append(effects)
+        return happened
+
+    def observe(self, status: Status, output: Json = None) -> Observation:
+        self.gather()
+        if not self._gathered:
+            return Observation(status, output)
+        gathered, self._gathered = self._gathered, []
+        return Observation(
+            status,
+            output,
+            files=self._files.describe({path: file for one in gathered for path, file in one.files.items()}),
+            network=network_events((event for one in gathered for event in one.network), self._redact),
+            decoys=sorted({decoy for one in gathered for decoy in one.decoys}),
+        )
+
+    def checkpoint(self) -> None:
+        self._ask(self._sandbox.checkpoint)
+        self._files.checkpoint()
+
+    def restore(self) -> None:
+        self._ask(self._sandbox.restore)
+        self._files.restore()
+
+    def wipe(self) -> None:
+        self._hang_up()
+        self._ask(self._sandbox.wipe)
+        self._ask(self._sandbox.effects)  # The dying acts of one process are not the next one's.
+        self._gathered.clear()
+        self._files.wipe()
+
+    def move_clock(self, seconds: float) -> bool:
+        return self._ask(lambda: self._sandbox.move_clock(seconds))
+
+    def close(self) -> None:
+        self._sandbox.close()
+        with self._connecting:
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._transport:
+            self._transport.close()
+
+    def _ask(self, action: Callable[[], T], failure: type[CouldNotRunError] = CouldNotRunError) -> T:
+        try:
+            return action()
+        except (SandboxError, OSError) as error:
+            message = str(error) if isinstance(error, SandboxError) else f"The sandbox failed: {error}"
+            raise failure(self._redact(message) if self._redact else message) from None

@@ -1,0 +1,68 @@
+"""From what a server sent to the values that are compared: canonical, redacted and safe to store."""
+
+from probeid import limits
+from probeid.calls import Status
+from probeid.canonical import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
+from probeid.listing import Listing
+from probeid.values import JsonObject
+from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session
+from probeid_workers.protocol.transport import NoAnswerError
+
+DUPLICATES = "$duplicates"  # In a definition: the later ones of the same name. Clients differ on which wins.
+
+_TOO_DEEP = "sent JSON that is nested too deeply"
+
+
+def call(
+    session: Session, tool: str, arguments: JsonObject, seconds: float, redact: Redact | None
+) -> tuple[Status, JsonObject]:
+    status: Status
+    try:
+        answer = session.call_tool(tool, arguments, seconds)
+        status = "error" if answer.get("isError") is True else "ok"
+        _drop_envelope(answer)
+    except RejectedError as rejection:
+        status, answer = "rejected", {"code": None, "message": None, "data": None} | rejection.error
+    try:
+        output: JsonObject = canonical(answer, redact)
+        if session.requests:
+            output[REQUESTS] = canonical(session.requests, redact)
+    except TooDeepError:
+        raise NoAnswerError("garbage", _TOO_DEEP) from None
+    if session.transport.received_bytes > limits.TEXT_CHARACTERS:
+        output = {key: bounded(value) for key, value in output.items()}
+    return status, output
+
+
+def _drop_envelope(result: JsonObject) -> None:
+    """Removes what the protocol's generation decides, and nothing that the tool does."""
+    if result.get("isError") is None or isinstance(result["isError"], bool):
+        result.pop("isError", None)
+    if result.get("resultType") == "complete":
+        del result["resultType"]
+    if isinstance(meta := result.get("_meta"), dict):
+        meta.pop(SERVER_INFO_KEY, None)
+        if not meta:
+            del result["_meta"]
+
+
+def listing(session: Session, seconds: float, packages: dict[str, str], redact: Redact | None) -> Listing:
+    try:
+        definitions = [plain(tool, redact) for tool in session.list_tools(seconds)]
+        greeting = plain(session.greeting, redact)
+    except TooDeepError:
+        raise NoAnswerError("garbage", _TOO_DEEP) from None
+    by_name: dict[str, list[JsonObject]] = {}
+    for definition in definitions:
+        by_name.setdefault(definition["name"], []).append(definition)
+    meta = greeting.get("_meta")
+    info = greeting.get("serverInfo") or (meta.get(SERVER_INFO_KEY) if isinstance(meta, dict) else None)
+    return Listing(
+        tools={
+            name: first | {DUPLICATES: rest} if rest else first for name, (first, *rest) in by_name.items()
+        },
+        generation=session.generation,
+        instructions=str(greeting.get("instructions") or ""),
+        server_info=info if isinstance(info, dict) else {},
+        packages=packages,
+    )

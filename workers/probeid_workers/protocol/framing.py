@@ -1,0 +1,88 @@
+"""From bytes to messages and back. No I/O."""
+
+import json
+from collections import deque
+
+import msgspec
+
+from probeid import limits
+from probeid.canonical import parse_integer
+from probeid.values import Json, JsonObject
+from probeid_workers.protocol.transport import NoAnswerError
+
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_decode_leniently = json.JSONDecoder(parse_int=parse_integer).decode
+
+
+def encode(message: JsonObject) -> bytes:
+    try:
+        return _encode(message)
+    except UnicodeEncodeError:  # A lone surrogate can only be sent as an escape.
+        return json.dumps(message, separators=(",", ":")).encode()
+
+
+def decode(data: bytes) -> JsonObject | None:
+    """The message in `data`, or None for a banner or a log line."""
+    data = data.removeprefix(_BYTE_ORDER_MARK).strip()
+    if not data.startswith((b"{", b"[")):
+        return None
+    try:
+        value = _parse(data)
+    except RecursionError:
+        raise NoAnswerError("garbage", "sent JSON that is nested too deeply") from None
+    except UnicodeDecodeError:
+        fault = "sent a message that is not UTF-8"
+    except ValueError:
+        fault = "sent a message that is not JSON"
+    else:
+        if isinstance(value, dict):
+            is_answer = "id" in value and ("result" in value or "error" in value)
+            return value if is_answer or "jsonrpc" in value else None
+        fault = "sent a list in place of a message"
+    if b'"jsonrpc"' in data:
+        raise NoAnswerError("garbage", fault)
+    return None
+
+
+def _parse(data: bytes) -> Json:
+    try:
+        return _decode(data)
+    except ValueError:  # Real servers send NaN, lone surrogates and huge numbers, and real clients take them.
+        return _decode_leniently(data.decode())
+
+
+def check_size(size: int) -> None:
+    if size > limits.MESSAGE_BYTES:
+        raise NoAnswerError("garbage", f"sent a message of over {limits.MESSAGE_BYTES // limits.MIB} MiB")
+
+
+def check_flood(size: int) -> None:
+    if size > limits.EXCHANGE_BYTES:
+        raise NoAnswerError("garbage", f"sent over {limits.EXCHANGE_BYTES // limits.MIB} MiB and no answer")
+
+
+class LineFraming:
+    """The framing of stdio: a message on each line."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._lines: deque[bytes] = deque()
+
+    def feed(self, chunk: bytes) -> None:
+        *complete, rest = chunk.split(b"\n")
+        if complete and self._partial:
+            complete[0] = bytes(self._partial) + complete[0]
+            self._partial.clear()
+            check_size(len(complete[0]))
+        self._lines.extend(filter(None, complete))
+        self._partial += rest
+        check_size(len(self._partial))
+
+    def next_message(self) -> JsonObject | None:
+        while self._lines:
+            if (message := decode(self._lines.popleft())) is not None:
+                return message
+        return None

@@ -1,0 +1,185 @@
+"""An MCP conversation in either generation, over any transport. Answers are returned as they were sent."""
+
+import time
+
+from probeid import limits
+from probeid.launch import Generation
+from probeid.values import Json, JsonObject
+from probeid_workers.protocol.transport import NoAnswerError, Transport
+
+HANDSHAKE_VERSION = "2025-11-25"
+STATELESS_VERSION = "2026-07-28"
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
+
+# What every client built on the Python SDK says by default: a server should not learn that it is probed.
+_CLIENT = {"name": "mcp", "version": "0.1.0"}
+_ENVELOPE = {
+    VERSION_KEY: STATELESS_VERSION,
+    "io.modelcontextprotocol/clientInfo": _CLIENT,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+_METHOD_NOT_FOUND = -32601
+_ROUTINE_REQUESTS: dict[str, JsonObject] = {"ping": {}, "roots/list": {"roots": []}}
+
+
+class RejectedError(Exception):
+    """The server answered with a JSON-RPC error."""
+
+    def __init__(self, method: str, error: JsonObject) -> None:
+        super().__init__(method)
+        self.method = method
+        self.error = error
+
+
+class Session:
+    """Methods raise `NoAnswerError`, after which the session is of no more use, or `RejectedError`."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self.generation: Generation = "handshake"
+        self.greeting: JsonObject = {}  # The result of `initialize` or `server/discover`.
+        self.requests: list[JsonObject] = []  # What the server asked of us during the last call.
+        self._last_id = -1
+
+    def open(self, generation: Generation | None, seconds: float) -> None:
+        """With no generation given the handshake comes first, as an old server may exit on discovery."""
+        self.transport.begin(seconds)
+        if generation == "stateless":
+            self._discover()
+            return
+        try:
+            self._shake_hands()
+        except RejectedError as rejection:
+            if generation == "handshake":
+                raise
+            try:
+                self._discover()
+            except (RejectedError, NoAnswerError):
+                raise rejection from None
+
+    def list_tools(self, seconds: float) -> list[JsonObject]:
+        self.transport.begin(seconds)
+        tools: list[JsonObject] = []
+        params: JsonObject = {}
+        for _ in range(limits.LISTING_PAGES):
+            page = self._tool_page(params)
+            listed = page.get("tools")
+            if not isinstance(listed, list) or not all(map(_is_tool, listed)):
+                raise NoAnswerError("garbage", "sent a malformed list of tools")
+            tools += listed
+            if len(tools) > limits.TOOLS_PER_SERVER:
+                raise NoAnswerError("garbage", f"listed over {limits.TOOLS_PER_SERVER} tools")
+            cursor = page.get("nextCursor")
+            if cursor in (None, ""):  # Servers that send an empty cursor mean "no more" by it.
+                return tools
+            params = {"cursor": cursor}
+        raise NoAnswerError("garbage", f"listed its tools on over {limits.LISTING_PAGES} pages")
+
+    def call_tool(self, tool: str, arguments: JsonObject, seconds: float) -> JsonObject:
+        """A question that only a user or a model could answer is itself the result."""
+        self.transport.begin(seconds)
+        self.requests.clear()
+        params = {"name": tool, "arguments": arguments}
+        for _ in range(limits.INPUT_ROUNDS):
+            result = self._request("tools/call", params)
+            if result.get("resultType") != "input_required":
+                return result
+            state = result.pop("requestState", None)  # Opaque, and usually sealed afresh each time.
+            questions = result.get("inputRequests") or {}
+            answers = _routine_answers(questions)
+            if answers is None:
+                return result
+            params = {"name": tool, "arguments": arguments}
+            params |= {"inputResponses": answers} if answers else {}
+            params |= {} if state is None else {"requestState": state}
+        return result
+
+    def idle(self, seconds: float) -> None:
+        """Lets the server work undisturbed, while its streams are drained and its requests answered."""
+        deadline = time.monotonic() + seconds
+        self.transport.begin(seconds)
+        try:
+            while time.monotonic() < deadline:
+                if "method" in (message := self.transport.receive()):
+                    self._serve(message)
+        except NoAnswerError as failure:
+            if failure.status != "timeout":
+                raise
+
+    def _shake_hands(self) -> None:
+        params = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT}
+        self.greeting = self._request("initialize", params)
+        self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    def _discover(self) -> None:
+        self.generation = "stateless"
+        self.greeting = self._request("server/discover", {})
+        versions = self.greeting.get("supportedVersions")
+        if not isinstance(versions, list) or STATELESS_VERSION not in versions:
+            raise NoAnswerError("garbage", f"does not offer MCP {STATELESS_VERSION}")
+
+    def _tool_page(self, params: JsonObject) -> JsonObject:
+        try:
+            return self._request("tools/list", params)
+        except RejectedError as rejection:
+            if rejection.error.get("code") == _METHOD_NOT_FOUND and not params:
+                return {"tools": []}  # It serves only prompts or resources.
+            raise
+
+    def _request(self, method: str, params: JsonObject) -> JsonObject:
+        self._last_id += 1
+        if self.generation == "stateless":
+            params = {**params, "_meta": _ENVELOPE}
+        self.transport.send({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params})
+        while True:
+            message = self.transport.receive()
+            if "method" in message and "result" not in message:
+                self._serve(message)
+            elif self._is_awaited(message, method):
+                break
+        result, error = message.get("result"), message.get("error")
+        if error is None and isinstance(result, dict):
+            return result
+        if result is None and isinstance(error, dict):
+            raise RejectedError(method, error)
+        raise NoAnswerError("garbage", "sent an answer that is neither a result nor an error")
+
+    def _is_awaited(self, answer: JsonObject, method: str) -> bool:
+        number = answer.get("id")
+        if number is None:
+            # It could not read the call. At other times this is a needless reply to a notification.
+            return method == "tools/call" and "error" in answer
+        if isinstance(number, str) and number.isdecimal() and len(number) < 20:
+            number = int(number)  # Both official SDKs take "7" for 7.
+        if type(number) not in (int, float) or not 0 <= number <= self._last_id:
+            raise NoAnswerError("garbage", "answered a request that was never made")
+        return bool(number == self._last_id)  # Of two answers the first stands, as in any client.
+
+    def _serve(self, request: JsonObject) -> None:
+        number = request.get("id")
+        if not isinstance(number, int | str):
+            return
+        reply: JsonObject = {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number}
+        if (result := _routine_answer(request)) is not None:
+            reply["result"] = result
+        else:
+            reply["error"] = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
+            self.requests.append({"method": request["method"], "params": request.get("params")})
+        self.transport.send(reply)
+
+
+def _is_tool(tool: Json) -> bool:
+    return isinstance(tool, dict) and isinstance(tool.get("name"), str)
+
+
+def _routine_answer(request: Json) -> JsonObject | None:
+    method = request.get("method") if isinstance(request, dict) else None
+    return _ROUTINE_REQUESTS.get(method) if isinstance(method, str) else None
+
+
+def _routine_answers(questions: Json) -> JsonObject | None:
+    if not isinstance(questions, dict):
+        return None
+    answers = {key: _routine_answer(question) for key, question in questions.items()}
+    return None if None in answers.values() else answers

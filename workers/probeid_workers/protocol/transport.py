@@ -1,0 +1,39 @@
+"""What carries messages to a server, and the ways in which that fails."""
+
+from typing import Literal, Protocol
+
+from probeid.values import JsonObject
+
+
+class NoAnswerError(Exception):
+    """The server's own failure. The message continues "The server ...", and quotes nothing that it said."""
+
+    def __init__(self, status: Literal["timeout", "crash", "garbage"], message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def timed_out() -> NoAnswerError:
+    return NoAnswerError("timeout", "did not answer in time")
+
+
+class Transport(Protocol):
+    """One exchange at a time: `begin`, then any number of `send` and `receive`, which share its allowance."""
+
+    def begin(self, seconds: float) -> None:
+        """Grants this much time, and `limits.EXCHANGE_BYTES` of output."""
+
+    def send(self, message: JsonObject) -> None: ...
+
+    def receive(self) -> JsonObject: ...
+
+    @property
+    def received_bytes(self) -> int:
+        """Since `begin`."""
+
+    @property
+    def waited_seconds(self) -> float:
+        """Since `begin`: time that we held back for a rate limit, and that the server did not take."""
+
+    def close(self) -> None:
+        """Safe from any thread, and more than once."""

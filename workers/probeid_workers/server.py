@@ -1,0 +1,207 @@
+"""One server under observation: started, called, reset and stopped."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from probeid import limits
+from probeid.calls import NO_ANSWER, Call, Observation, Reset, bound_arguments
+from probeid.canonical import plain
+from probeid.errors import CouldNotRunError, StartError
+from probeid.launch import Target
+from probeid.listing import Listing
+from probeid.secrets import Redactor
+from probeid.values import JsonObject
+from probeid_workers.hosts.interface import Host
+from probeid_workers.hosts.sandboxed import SandboxedHost
+from probeid_workers.protocol import answers
+from probeid_workers.protocol.session import RejectedError, Session
+from probeid_workers.protocol.transport import NoAnswerError
+
+_QUOTED_CHARACTERS = 200
+
+
+class Server:
+    """Once it has started, a server's failures are observations. Only our own, and outages, are raised."""
+
+    def __init__(
+        self, target: Target, fixture: bytes, secrets: Mapping[str, str], *, movable_clock: bool = False
+    ) -> None:
+        self.target = target
+        self.calls_served = 0  # By the present process.
+        self.last_seconds = 0.0
+        self._fixture = fixture
+        self._secrets = secrets
+        self._movable_clock = movable_clock
+        self._redact = Redactor(secrets).text if secrets else None
+        self._opened: Host | None = None
+        self._session: Session | None = None
+        self._listing: Listing | None = None
+        self._restart_due = False
+        self._failed_restarts = 0
+        self._closed = False
+        self._closing = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> tuple[Listing, Observation]:
+        """Starts on a wiped disk. The observation holds the side effects of starting."""
+        if self._opened:
+            self._host.wipe()
+        return self._bring_up()
+
+    def start_again(self) -> tuple[Listing, Observation]:
+        """Starts on the disk as it stands. Failing at that is the observation's status, beside the old listing."""
+        if self._listing is None:
+            return self.start()
+        try:
+            return self._bring_up()
+        except StartError:
+            if not self._host.is_ours:
+                raise
+            self._failed_restarts = limits.FAILED_RESTARTS  # A wiped disk would make it a first start.
+            return self._listing, self._failed(NoAnswerError("crash", "did not start again"))
+
+    def relist(self) -> tuple[Listing, Observation]:
+        """Waits for late side effects and lists the tools. A failure is reported as by `start_again`."""
+        session = self._session or self._restart()
+        assert self._listing is not None
+        if session is None:
+            return self._listing, Observation("crash")
+        try:
+            self._settle(session, limits.QUIET_AFTER_USE_SECONDS)
+            listing = answers.listing(session, limits.START_SECONDS, self._host.packages, self._redact)
+        except NoAnswerError as failure:
+            return self._listing, self._failed(failure)
+        except RejectedError:
+            return self._listing, self._host.observe("rejected")
+        return listing, self._host.observe("ok")
+
+    def reset(self, level: Reset) -> None:
+        if level == "none" or self._session is None or not self._host.is_ours:
+            return
+        if level == "restart" and self.calls_served:
+            self._restart()
+        else:
+            self._host.restore()
+
+    def call(self, tool: str, arguments: JsonObject, timeout: float) -> Observation:
+        session = self._session or self._restart()
+        if session is None:
+            self.last_seconds = 0.0
+            return Observation("crash")
+        self.calls_served += 1
+        began = time.monotonic()
+        try:
+            status, output = answers.call(session, tool, arguments, timeout, self._redact)
+        except NoAnswerError as failure:
+            self.last_seconds = time.monotonic() - began
+            return self._failed(failure)
+        self.last_seconds = time.monotonic() - began - session.transport.waited_seconds
+        return self._host.observe(status, output)
+
+    def run(self, calls: Sequence[Call], reset: Reset, timeout: float) -> tuple[Observation, ...]:
+        """One entry, from a restored disk. Ends early at a call that gets no answer."""
+        self.reset("restart" if reset == "restart" or self._restart_due else "files")
+        observations: list[Observation] = []
+        for call in calls:
+            observations.append(self.call(call.tool, bound_arguments(call, observations), timeout))
+            if observations[-1].status in NO_ANSWER:
+                break
+        self._restart_due = reset == "restart"  # What these calls left in its memory would taint the next.
+        return tuple(observations)
+
+    def move_clock(self, seconds: float) -> bool:
+        return self._host.move_clock(seconds)
+
+    def close(self) -> None:
+        """Safe from any thread. A call in progress then raises `CouldNotRunError`."""
+        with self._closing:
+            self._closed = True
+            if self._opened:
+                self._opened.close()
+
+    @property
+    def _host(self) -> Host:
+        if self._opened is None and not self._closed:
+            host = self._open_host()
+            with self._closing:
+                self._opened = host
+                if self._closed:
+                    host.close()
+        if self._opened is None or self._closed:
+            raise CouldNotRunError(f"{self.target.name} was stopped before the check had finished")
+        return self._opened
+
+    def _open_host(self) -> Host:
+        if self.target.launch.url is None:
+            return SandboxedHost(self.target, self._fixture, self._secrets, self._redact, self._movable_clock)
+        from probeid_workers.hosts.remote import RemoteHost  # Its HTTP stack is slow to import.
+
+        return RemoteHost(self.target, self._secrets, self._redact)
+
+    def _bring_up(self) -> tuple[Listing, Observation]:
+        self._session = None
+        self._restart_due = False
+        self.calls_served = 0
+        session = Session(self._host.connect())
+        try:
+            generation = self._listing.generation if self._listing else self.target.generation
+            session.open(generation, limits.START_SECONDS)
+            listing = answers.listing(session, limits.START_SECONDS, self._host.packages, self._redact)
+            self._settle(session, limits.QUIET_AFTER_START_SECONDS)
+        except (NoAnswerError, RejectedError) as failure:
+            raise self._start_error(failure) from None
+        effects = self._host.observe("ok")
+        self._host.checkpoint()
+        self._session, self._listing, self._failed_restarts = session, listing, 0
+        return listing, effects
+
+    def _start_error(self, failure: NoAnswerError | RejectedError) -> StartError:
+        if isinstance(failure, RejectedError):
+            said = failure.error.get("message")
+            quoted = plain(said, self._redact)[:_QUOTED_CHARACTERS] if isinstance(said, str) else ""
+            what = f"rejected {failure.method} ({quoted!r})"
+        else:
+            what = f"{failure} while starting"
+        detail = plain(self._host.last_words(), self._redact)
+        self._host.wipe()
+        advice = "its command starts an MCP server on stdio" if self._host.is_ours else "its URL serves MCP"
+        return StartError(f"{self.target.name} {what}; check that {advice}", detail)
+
+    def _restart(self) -> Session | None:
+        """None if a server of ours that once started no longer does."""
+        if self._failed_restarts < limits.FAILED_RESTARTS:
+            try:
+                self.start()
+            except StartError:
+                if self._listing is None or not self._host.is_ours:
+                    raise
+                self._failed_restarts += 1
+        return self._session
+
+    def _settle(self, session: Session, quiet_seconds: float) -> None:
+        if not self._host.is_ours:
+            return
+        self._host.gather()
+        for _ in range(limits.SETTLE_ROUNDS):
+            session.idle(quiet_seconds)
+            if not self._host.gather():
+                return
+
+    def _failed(self, failure: NoAnswerError) -> Observation:
+        self._session = None
+        reason = f"The server {failure}" if failure.status == "garbage" else None
+        observation = self._host.observe(failure.status, reason)
+        self._host.wipe()  # A server that hangs may be burning a core.
+        if not self._host.is_ours:
+            # Silence counts against a remote server only if it is there. In an outage this raises.
+            served = self.calls_served
+            self._bring_up()
+            self.calls_served = served
+        return observation
