@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from probeid.launch import Generation
+from probeid.launch import Generation, Target
 from probeid.values import JsonObject
 
 Moment: TypeAlias = Literal["start", "after use", "second start"]
@@ -21,3 +21,9 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     def is_read_only(self, tool: str) -> bool:
         annotations = self.tools[tool].get("annotations")
         return isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+
+    def harmless(self, target: Target) -> frozenset[str] | None:
+        """The only tools that may be probed there, going by this trusted listing. None means all."""
+        if target.isolated:
+            return None
+        return frozenset([*filter(self.is_read_only, self.tools), *target.launch.allowed_tools])
