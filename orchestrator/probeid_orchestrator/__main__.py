@@ -1,0 +1,3 @@
+from probeid_orchestrator.cli import main
+
+main()

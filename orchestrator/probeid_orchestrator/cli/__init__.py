@@ -1,0 +1,80 @@
+"""The `probeid` command. Each subcommand is the `command` of a module here, imported only when it is run."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from probeid.errors import ProbeIDError
+
+INTERRUPTED = 130
+
+COMMANDS = {
+    "demo": "See an acceptance, a refusal and a selection, on bundled servers.",
+    "admit": "Record and sign how a trusted server behaves.",
+    "verify": "Check that a server still behaves as admitted.",
+    "audit": "Verify every server in your MCP client configs.",
+    "select": "Pick the candidate that behaves as admitted, or abstain.",
+    "show": "Describe a bank: its coverage and its masks.",
+    "report": "Render the last run as HTML, SARIF, JUnit, Markdown or JSON.",
+    "keys": "Export, trust, rotate and revoke signing keys.",
+    "budget": "Work out how many probes a margin needs.",
+    "worker": "Run a Celery worker.",
+    "doctor": "Say what this machine can isolate, and how to get more.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Left to click or Python, each of these would exit with 1, which means "refused".
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except ProbeIDError as error:
+            _complain(str(error), error.detail)
+            ctx.exit(error.exit_code)
+        except (KeyboardInterrupt, click.Abort):
+            _complain("interrupted")
+            ctx.exit(INTERRUPTED)
+        except OSError as error:
+            _complain(str(error))
+            ctx.exit(ProbeIDError.exit_code)
+        except Exception as error:
+            import traceback
+
+            _complain(f"internal error ({type(error).__name__}); nothing was decided", traceback.format_exc())
+            ctx.exit(ProbeIDError.exit_code)
+
+
+def _complain(message: str, detail: str = "") -> None:
+    from probeid_orchestrator.reports.text import printable
+
+    print(f"probeid: {printable(message)}", file=sys.stderr)
+    for line in detail.splitlines():
+        print(f"  | {printable(line)}", file=sys.stderr)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="probeid", message="probeid %(version)s")
+def probeid() -> None:
+    """Check that an MCP server still behaves as it did when you trusted it."""
+
+
+def main() -> None:
+    probeid(prog_name="probeid")
