@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from probeid import limits
 from probeid.errors import UsageError
+from probeid.gates.settings import check_delta
 from probeid.gates.tails import clean_run_length, whole_part
 
 SCHEMA = "probeid.budget/1"
@@ -51,10 +52,7 @@ def _check(margin: float, delta: float, candidates: int, entries: int, variance:
         raise UsageError(
             f"--margin is a share of the bank: give a number from {1 / most:f} to 1, not {margin}."
         )
-    if not 0 < delta < 1:
-        raise UsageError(
-            f"--delta is a probability of error: give a number above 0 and below 1, not {delta}."
-        )
+    check_delta(delta)
     for flag, count in (("--candidates", candidates), ("--entries", entries)):
         if not 1 <= count <= most:
             raise UsageError(f"{flag} must be from 1 to {most}, not {count}.")

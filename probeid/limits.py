@@ -92,4 +92,5 @@ FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is 
 MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
 FIXED_DRAW_ENTRIES = 128  # For gates that decide once, unless `--draws` says otherwise.
 MMD_PERMUTATIONS = 200_000  # Bounds the permutation test's time, and so the least δ it can reach.
+LEAST_DELTA = 1e-15  # Shared among tools and candidates, it must stay far from what a float can hold.
 BUDGET_COUNT = 1_000_000  # Entries or candidates in a budget; past it the exact tail loses precision.

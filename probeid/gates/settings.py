@@ -11,6 +11,13 @@ DISTANCES = ("default", "structural", "equality", "mmd")
 BINARY_DISTANCES = ("default", "equality")
 
 
+def check_delta(delta: float) -> None:
+    if not limits.LEAST_DELTA <= delta < 1:
+        raise UsageError(
+            f"--delta is a chance of error: give {limits.LEAST_DELTA:g} or more and below 1, not {delta}."
+        )
+
+
 class GateSettings(Struct, frozen=True):
     gate: str = "betting"
     distance: str = "default"
@@ -21,6 +28,7 @@ class GateSettings(Struct, frozen=True):
     paper_form: bool = False  # Drop volatile-sounding fields by name and round floats before measuring.
 
     def __post_init__(self) -> None:
+        check_delta(self.delta)
         if problem := self._bad_value() or self._bad_combination():
             raise UsageError(problem)
 
@@ -38,8 +46,6 @@ class GateSettings(Struct, frozen=True):
             return f"There is no gate {self.gate!r}; choose one of {', '.join(GATES)}."
         if self.distance not in DISTANCES:
             return f"There is no distance {self.distance!r}; choose one of {', '.join(DISTANCES)}."
-        if not 0 < self.delta < 1:
-            return f"--delta is a probability of error: give a number above 0 and below 1, not {self.delta}."
         if not 0 <= self.tolerance < 1:
             return f"--tolerance is a share of the bank: give 0 or more and below 1, not {self.tolerance}."
         if self.draws is not None and self.draws < 1:
