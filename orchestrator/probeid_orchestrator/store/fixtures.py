@@ -1,0 +1,49 @@
+"""Reads a folder of the user's into a fixture archive."""
+
+import os
+import stat
+from pathlib import Path
+
+from probeid import limits
+from probeid.bank.fixture import Member, check_size, pack
+from probeid.errors import UsageError
+from probeid_orchestrator.store.files import read_file
+
+
+def read_fixture(folder: Path) -> bytes:
+    """Links are stored, never followed. A store inside the folder is left out, as it holds the probes."""
+    if not folder.is_dir():
+        raise UsageError(f"the fixture {folder} is not a folder")
+    members: dict[str, Member] = {}
+    size = 0
+    unread = [folder]
+    try:
+        while unread:
+            for path in unread.pop().iterdir():
+                if path.name == ".probeid":
+                    continue
+                member = members[path.relative_to(folder).as_posix()] = _member(path, folder)
+                size += len(member.data)
+                check_size(size, len(members))
+                if member.kind == "folder":
+                    unread.append(path)
+    except OSError as error:
+        raise UsageError(f"cannot read the fixture at {error.filename!r}: {error.strerror}") from None
+    return pack(members)
+
+
+def _member(path: Path, folder: Path) -> Member:
+    status = path.lstat()
+    if stat.S_ISDIR(status.st_mode):
+        return Member("folder")
+    if stat.S_ISLNK(status.st_mode):
+        target = path.readlink()
+        real = Path(os.path.realpath(path))
+        if target.is_absolute() and real.is_relative_to(folder.resolve()):
+            # The fixture will be somewhere else, so only a relative link can still find its target.
+            target = Path(os.path.relpath(real, path.parent.resolve()))
+        return Member("link", os.fsencode(target))
+    if stat.S_ISREG(status.st_mode):
+        check_size(status.st_size, 0)
+        return Member("file", read_file(path, limits.FIXTURE_BYTES), bool(status.st_mode & stat.S_IXUSR))
+    raise UsageError(f"the fixture holds {str(path)!r}, which is a socket, pipe or device: remove it")

@@ -1,0 +1,192 @@
+"""The bank file, and the steps that decide whether to trust one.
+
+    probeid-bank/1 LF   envelope LF   gzip(JSON of the launch and recording, LF, fixture archive)
+
+The envelope signs an in-toto Statement whose subject is the gzip stream as stored. Nothing is
+decompressed, and nothing but the envelope is parsed, before it has been verified.
+
+Not checked: that the server was honest when it was admitted, and that the bank was kept secret.
+"""
+
+import gzip
+import hashlib
+import re
+import zlib
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Literal
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec import Meta, Struct, field
+
+from probeid import limits
+from probeid.bank import attestation, codec
+from probeid.bank.attestation import Keyring
+from probeid.bank.model import Bank, Recording
+from probeid.errors import UntrustedBankError, UsageError
+from probeid.launch import Launch
+
+VERSION = 1
+_HEADER = b"probeid-bank/%d\n" % VERSION
+_ANY_HEADER = re.compile(rb"probeid-bank/([1-9][0-9]{0,5})\n")
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Identity(Struct, frozen=True):
+    """The statement's predicate: which bank this is, and for how long."""
+
+    name: str
+    lineage: str
+    sequence: int
+    created: Moment
+    expires: Moment
+
+
+class Signed(Struct, frozen=True):
+    """A bank file whose statement is authentic. Its body has not been looked at."""
+
+    identity: Identity
+    key_id: str
+    statement: bytes
+    body: bytes
+    body_digest: str
+
+
+class Expectation(Struct, frozen=True, kw_only=True):
+    """What the reader knows from outside the file."""
+
+    name: str
+    now: datetime | None  # None lets an expired bank through, to show or re-sign it.
+    floors: Mapping[str, int] = {}  # The highest sequence seen in each lineage.
+    last_here: Identity | None = None  # The bank last seen at this path.
+    pins: Mapping[str, str] | None = None  # If given, the digest of every bank that may be used.
+
+
+class _Subject(Struct):
+    name: str
+    digest: dict[Literal["sha256"], str]
+
+
+class _Statement(Struct, rename="camel"):
+    type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
+    subject: tuple[_Subject]
+    predicate_type: Literal["urn:probeid:bank:1"]
+    predicate: Identity
+
+
+class _Content(Struct):
+    launch: Launch
+    recording: Recording
+
+
+def digest(stored: bytes) -> str:
+    return f"sha256:{hashlib.sha256(stored).hexdigest()}"
+
+
+def identity_of(bank: Bank) -> Identity:
+    return Identity(bank.name, bank.lineage, bank.sequence, bank.created, bank.expires)
+
+
+def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
+    content = codec.encode(_Content(bank.launch, bank.recording)) + b"\n" + bank.fixture
+    body = gzip.compress(content, compresslevel=6, mtime=0)
+    statement = _Statement(
+        "https://in-toto.io/Statement/v1",
+        (_Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()}),),
+        "urn:probeid:bank:1",
+        identity_of(bank),
+    )
+    stored = assemble(codec.encode(statement), body, key)
+    if len(content) > limits.BANK_EXPANDED_BYTES or len(stored) > limits.BANK_FILE_BYTES:
+        raise UsageError("the bank is too large to store: use a smaller fixture or fewer --probes")
+    return stored
+
+
+def assemble(statement: bytes, body: bytes, key: Ed25519PrivateKey) -> bytes:
+    return _HEADER + attestation.sign(statement, key) + b"\n" + body
+
+
+def authenticate(stored: bytes, keyring: Keyring) -> Signed:
+    """Steps 1 to 5: who says this is a bank."""
+    # 1. The size and version are ones we read. Stops a file made to exhaust memory, or to be misread.
+    if len(stored) > limits.BANK_FILE_BYTES:
+        raise UntrustedBankError(f"it is larger than any bank ({limits.BANK_FILE_BYTES // limits.MIB} MiB)")
+    header = _ANY_HEADER.match(stored)
+    if header is None:
+        raise UntrustedBankError("it does not begin as a bank file does")
+    if int(header[1]) != VERSION:
+        raise UntrustedBankError(
+            f"it has format {int(header[1])} and this ProbeID reads format {VERSION} (upgrade ProbeID)"
+        )
+    end = stored.find(b"\n", header.end(), limits.BANK_ENVELOPE_BYTES)
+    if end < 0:
+        raise UntrustedBankError("its envelope is damaged")
+
+    payload, key_id = attestation.verify(stored[header.end() : end], keyring)
+
+    # 5. The statement is about a bank of this format. Stops reuse of something else that the key signed.
+    try:
+        statement = codec.decode(payload, _Statement)
+        body_digest = statement.subject[0].digest["sha256"]
+    except (ValueError, KeyError):
+        raise UntrustedBankError(f"its signed statement is not that of a format {VERSION} bank") from None
+    return Signed(statement.predicate, key_id, payload, stored[end + 1 :], body_digest)
+
+
+def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
+    """Steps 1 to 10: whether this is the bank to use."""
+    signed = authenticate(stored, keyring)
+    found = signed.identity
+
+    # 6. The body is the statement's subject. Stops truncation and edits to anything that it holds.
+    if hashlib.sha256(signed.body).hexdigest() != signed.body_digest:
+        raise UntrustedBankError("its content was changed or cut short after signing")
+
+    # 7. It has the name asked for. Stops one server's bank from vouching for another.
+    if found.name != expected.name:
+        raise UntrustedBankError(f"it was signed for {found.name!r}")
+
+    # 8. Nothing newer has been seen. Stops a rollback to the bank of a release since found bad, even
+    #    from a lineage that was deleted.
+    floor = expected.floors.get(found.lineage, 0)
+    if found.sequence < floor:
+        raise UntrustedBankError(f"it was rolled back to sequence {found.sequence} from {floor}")
+    last = expected.last_here
+    if last is not None and found.lineage != last.lineage and found.created < last.created:
+        raise UntrustedBankError("it was rolled back: a newer bank of another lineage was here before it")
+
+    # 9. It is the pinned file. Stops a rollback where there is no memory of sequences, as in CI.
+    if expected.pins is not None and expected.pins.get(found.name) != digest(stored):
+        raise UntrustedBankError(f"PROBEID_BANK_DIGEST does not pin {found.name}={digest(stored)}")
+
+    # 10. It has not expired. Stops a reader from being held on an old bank for ever.
+    if expected.now is not None and expected.now >= found.expires:
+        raise UntrustedBankError(f"it expired on {found.expires:%Y-%m-%d}")
+    return signed
+
+
+def read(signed: Signed) -> Bank:
+    """Step 11, for what `verify` returned."""
+    # 11. The body expands within bounds to the expected types. Stops a decompression bomb from a trusted key.
+    inflater = zlib.decompressobj(_GZIP_WINDOW)
+    try:
+        expanded = inflater.decompress(signed.body, limits.BANK_EXPANDED_BYTES + 1)
+        if len(expanded) > limits.BANK_EXPANDED_BYTES or not inflater.eof or inflater.unused_data:
+            raise UntrustedBankError("its content does not end within the size of a bank")
+        text, _, fixture = expanded.partition(b"\n")
+        content = codec.decode(text, _Content)
+    except (zlib.error, ValueError) as error:
+        raise UntrustedBankError(f"its content cannot be read ({error})") from None
+    found = signed.identity
+    return Bank(
+        name=found.name,
+        lineage=found.lineage,
+        sequence=found.sequence,
+        created=found.created,
+        expires=found.expires,
+        launch=content.launch,
+        recording=content.recording,
+        fixture=fixture,
+    )
