@@ -9,11 +9,10 @@ from probeid.calls import Observation
 from probeid.difference import Difference
 from probeid.noise.effects import essential, without
 from probeid.noise.masks import Kind, Mask, Span
-from probeid.noise.shapes import fits, tokens
+from probeid.noise.shapes import fits, tokens, within
 from probeid.values import Json, JsonObject, JsonPath, stable_json
 
 _ALWAYS_UNORDERED = (("network",), ("decoys",))
-_ROUNDING = 1e-9  # So that 0.4 is within 0.1 of 0.3.
 
 
 def differences(expected: Observation, masks: Sequence[Mask], observed: Observation) -> list[Difference]:
@@ -117,9 +116,7 @@ class Comparison:
 def _allows(mask: Mask, expected: Json, observed: Json) -> bool:
     match mask.kind:
         case "number" if json_type(observed) == "number":
-            if mask.amount is None:
-                return True
-            return bool(expected - mask.amount - _ROUNDING <= observed <= expected + mask.amount + _ROUNDING)
+            return mask.amount is None or within(expected, mask.amount, observed)
         case "choice":
             return any(same(value, observed) for value in mask.values)
         case "any":

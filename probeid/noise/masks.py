@@ -39,6 +39,7 @@ class Span(Struct, frozen=True, omit_defaults=True):
     cause: Cause = "jitter"
     lengths: tuple[int, int] | None = None  # Shortest and longest, where the shape does not bound them.
     choices: tuple[str, ...] = ()
+    amount: float | None = None  # How far a number may lie from the recorded one.
 
 
 class Mask(Struct, frozen=True, omit_defaults=True):

@@ -20,6 +20,7 @@ _TIME = r"\d{1,2}:\d\d(?::\d\d(?:\.\d{1,9}|,\d{3})?)?(?:[ \u202f]?[AaPp][Mm]\b)?
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}|\d{1,32})(?:\.\d{1,32})?(?:[eE][-+]\d{1,3})?"
 _UNIT = r"(?:[nµum]?s|[mhdx]|[kKMGT]i?[bB]|B)"
+TIME_UNIT = re.compile(r"(?:[nµum]?s|[mh]|(?:(?:milli)?second|sec|minute|min|hour)s?)")
 
 # Shapes of bounded length, in the order in which they are tried on the values that were seen.
 EXACT_SHAPES = {
@@ -32,7 +33,7 @@ EXACT_SHAPES = {
     "address": re.compile(r"0x[0-9a-fA-F]{1,16}"),
     "number": re.compile(rf"[-+]?{_DIGITS}"),
     # A slower machine turns 900ms into 1.2s.
-    "duration": re.compile(rf"(?:{_DIGITS} ?(?:[nµum]?s|min|[mh]) ?){{1,3}}"),
+    "duration": re.compile(rf"(?:{_DIGITS} ?{TIME_UNIT.pattern} ?){{1,3}}"),
 }
 # Shapes that a span's `lengths` bound.
 OPEN_SHAPES = {
@@ -45,6 +46,7 @@ OPEN_SHAPES = {
 CLOCK_SHAPES = frozenset({"date", "time", "offset", "weekday", "month"})
 _SHAPES = EXACT_SHAPES | OPEN_SHAPES
 _LONGEST_EXACT = 72
+_ROUNDING = 1e-9  # So that 0.4 is within 0.1 of 0.3.
 
 _TOKEN = re.compile(
     rf"(?P<uuid>{_UUID})|(?P<date>(?:{_DATE})(?![\d]|:\d\d(?!:\d\d:)))"
@@ -94,8 +96,22 @@ def fits(expected: str, spans: Sequence[Span], observed: str) -> bool:
     stops = [*(span.start for span in spans[1:]), len(expected)]
     for span, stop in zip(spans, stops, strict=True):
         literal = expected[span.end : stop]
-        reached = {end + len(literal) for start in reached for end in _ends(span, literal, observed, start)}
+        reached = {
+            end + len(literal)
+            for start in reached
+            for end in _ends(span, literal, observed, start)
+            if span.amount is None
+            or within(_value(expected[span.start : span.end]), span.amount, _value(observed[start:end]))
+        }
     return len(observed) in reached
+
+
+def within(expected: float, amount: float, observed: float) -> bool:
+    return expected - amount - _ROUNDING <= observed <= expected + amount + _ROUNDING
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", ""))
 
 
 def _ends(span: Span, literal: str, text: str, start: int) -> list[int]:

@@ -1,0 +1,121 @@
+"""Lines up several versions of a text and cuts them into pieces that either vary or do not."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from probeid.noise.shapes import CLOCK_SHAPES, TIME_UNIT, Token, tokens
+
+RAGGED = "ragged"  # The kind of a piece whose versions are not one token each.
+
+_JOINER = re.compile(r"[-_+/]{1,2}")
+_LINKING_WORDS = re.compile(r"[^\n\d]{1,12}")  # What unrelated sentences have in common by chance.
+_EXACT_ALIGNMENT_TOKENS = 1_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    kind: str
+    start: int
+    values: tuple[str, ...]  # The recorded text first, then each sample's.
+
+    @property
+    def text(self) -> str:
+        return self.values[0]
+
+    @property
+    def varies(self) -> bool:
+        return any(value != self.text for value in self.values)
+
+    @property
+    def outline(self) -> str:
+        return Token(self.kind, self.text, 0).outline
+
+
+def cut(recorded: str, samples: Sequence[str]) -> list[Piece]:
+    model = tokens(recorded)
+    if all(sample == recorded for sample in samples):
+        return [Piece(token.kind, token.start, (token.text,) * (len(samples) + 1)) for token in model]
+    texts = [recorded, *samples]
+    partners = {text: _align(model, tokens(text)) for text in set(texts)}
+    pieces = []
+    ends = [0] * len(texts)
+
+    def close_gap(starts: Sequence[int]) -> None:
+        if starts != ends:
+            values = tuple(text[end:start] for text, end, start in zip(texts, ends, starts, strict=True))
+            pieces.append(Piece(RAGGED, ends[0], values))
+
+    for index, token in enumerate(model):
+        row = [found for text in texts if (found := partners[text].get(index))]
+        if len(row) == len(texts):
+            close_gap([found.start for found in row])
+            kind = token.kind if all(found.kind == token.kind for found in row) else "word"
+            pieces.append(Piece(kind, token.start, tuple(found.text for found in row)))
+            ends = [found.start + len(found.text) for found in row]
+    close_gap([len(text) for text in texts])
+    return _joined(pieces)
+
+
+def join(pieces: Sequence[Piece], kind: str = RAGGED) -> Piece:
+    columns = zip(*(piece.values for piece in pieces), strict=True)
+    return Piece(kind, pieces[0].start, tuple("".join(column) for column in columns))
+
+
+def with_durations(pieces: Sequence[Piece]) -> list[Piece]:
+    """Makes one piece of a number and its unit of time."""
+    result: list[Piece] = []
+    for piece in pieces:
+        reach = 2 if result and result[-1].text == " " else 1
+        if len(result) >= reach and result[-reach].kind == "number" and TIME_UNIT.fullmatch(piece.text):
+            result[-reach:] = [join([*result[-reach:], piece], "duration")]
+        else:
+            result.append(piece)
+    return result
+
+
+def _align(model: Sequence[Token], other: Sequence[Token]) -> dict[int, Token]:
+    left, right = [token.outline for token in model], [token.outline for token in other]
+    if len(left) == len(right) and all(
+        ours.outline == theirs.outline or {ours.kind, theirs.kind} <= {"word", "number", "month"}
+        for ours, theirs in zip(model, other, strict=True)
+    ):
+        return dict(enumerate(other))
+    shortest = min(len(left), len(right))
+    head = next((at for at in range(shortest) if left[at] != right[at]), shortest)
+    tail = next((at for at in range(shortest - head) if left[-1 - at] != right[-1 - at]), shortest - head)
+    middles = left[head : len(left) - tail], right[head : len(right) - tail]
+    matcher = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > _EXACT_ALIGNMENT_TOKENS)
+    blocks = [(head + a, head + b, size) for a, b, size in matcher.get_matching_blocks()]
+    blocks += [(0, 0, head), (len(left) - tail, len(right) - tail, tail)]
+    return {a + step: other[b + step] for a, b, size in blocks for step in range(size)}
+
+
+def _joined(pieces: Sequence[Piece]) -> list[Piece]:
+    """Joins varying pieces that only chance divides, such as the halves of a random id or sentence."""
+    result: list[Piece] = []
+    last = None
+    for piece in pieces:
+        result.append(piece)
+        if not piece.varies:
+            continue
+        if last is not None and _belong(result[last], "".join(p.text for p in result[last + 1 : -1]), piece):
+            result[last:] = [join(result[last:])]
+        last = len(result) - 1
+    return result
+
+
+def _belong(first: Piece, between: str, second: Piece) -> bool:
+    kinds = {first.kind, second.kind}
+    if kinds & {*CLOCK_SHAPES, "uuid", "address"} or kinds == {"number"}:
+        return False
+    if not between:
+        return True
+    if _JOINER.fullmatch(between):
+        return any(len({len(value) for value in piece.values}) > 1 for piece in (first, second))
+    if "number" in kinds:
+        return False
+    is_prose = any(" " in value for piece in (first, second) for value in piece.values)
+    are_words = all(value.isalpha() for piece in (first, second) for value in piece.values)
+    return (is_prose and bool(_LINKING_WORDS.fullmatch(between))) or (are_words and between == " ")

@@ -1,0 +1,123 @@
+"""Learns which stretches of a text vary, and the shape that each keeps."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from probeid.noise.masks import Cause, Span
+from probeid.noise.pieces import Piece, cut, with_durations
+from probeid.noise.present import Present
+from probeid.noise.shapes import CLOCK_SHAPES, EXACT_SHAPES, OPEN_SHAPES
+from probeid.noise.sites import Site, Sites, is_whole_menu
+from probeid.values import Json
+
+_CONTEXT_PIECES = 2
+_DIGITS_THAT_RULE_OUT_HEX = 24  # Hex runs this long without a letter once in 80,000 times.
+_DIGITS_THAT_SHOW_HEX = 12  # Fewer may be any id that happens to stop at f.
+
+
+class Sample(NamedTuple):
+    value: Json
+    moved: bool  # Seen under a moved clock.
+
+
+class SpanLearner:
+    """For the texts of one step, whose arguments read `given`."""
+
+    def __init__(self, sites: Sites, present: Present, given: str, fixture_holds_today: bool) -> None:
+        self._sites = sites
+        self._present = present
+        self._given = given
+        self._today_given = fixture_holds_today or present.holds_today(given)
+
+    def learn(self, place: Hashable, text: str, samples: Sequence[Sample]) -> tuple[Span, ...]:
+        versions = [sample.value for sample in samples]
+        whole = self._sites.visit([(place, "whole")], [text, *versions])
+        if not (whole or set(versions) - {text} or self._present.hint.search(text)):
+            return ()
+        pieces = with_durations(cut(text, versions))
+        sites = [self._site(place, pieces, at) if whole else None for at in range(len(pieces))]
+        if self._sites.surveying:
+            return ()
+        if whole and _is_choice(whole, {text, *versions}):
+            return (Span(0, len(text), "choice", choices=tuple(sorted(whole.seen))),)
+        now = self._present.find(pieces, self._given, self._today_given)
+        spans = []
+        for at, (piece, site) in enumerate(zip(pieces, sites, strict=True)):
+            seen = Counter(piece.values)
+            if site and (piece.varies or site.could_repeat(piece.text)):
+                fast = zip(piece.values[1:], samples, strict=True)
+                slow = at in now or (
+                    piece.varies and all(s.moved for value, s in fast if value != piece.text)
+                )
+                spans.append(_span(piece, _pooled(seen, site), slow))
+            elif piece.varies or at in now:
+                spans.append(_span(piece, seen, slow=True))
+        return tuple(spans)
+
+    def _site(self, place: Hashable, pieces: Sequence[Piece], at: int) -> Site | None:
+        if pieces[at].kind in ("space", "other") and not pieces[at].varies:
+            return None
+        before, after = _context(pieces[max(at - 4, 0) : at][::-1]), _context(pieces[at + 1 : at + 5])
+        places: list[Hashable] = [(place, before, after)]
+        # An argument echoed on one side must not hide a place that a word on the other side names.
+        if any(map(str.isalpha, before)):
+            places.append((place, before, None))
+        elif pieces[at].kind == "duration":
+            places.append((place, "duration"))
+        return self._sites.visit(places, pieces[at].values)
+
+
+def _context(near: Sequence[Piece]) -> tuple[str, ...]:
+    return tuple(piece.outline for piece in near if piece.kind != "space")[:_CONTEXT_PIECES]
+
+
+def _is_choice(whole: Site, versions: set[str]) -> bool:
+    has_numbers = any(char.isdigit() for value in versions for char in value)
+    return not has_numbers and is_whole_menu(whole.seen) and versions <= whole.seen.keys()
+
+
+def _pooled(seen: Counter[str], site: Site) -> Counter[str]:
+    """A time or a UUID shows its shape alone. Other values need the evidence of all the steps."""
+    if any(all(map(EXACT_SHAPES[shape].fullmatch, seen)) for shape in ("uuid", "date", "time", "duration")):
+        return seen
+    return seen | site.seen
+
+
+def _span(piece: Piece, seen: Counter[str], slow: bool) -> Span:
+    """The tightest shape that holds the values seen and their honest siblings."""
+    start, end = piece.start, piece.start + len(piece.text)
+    shape = _shape(seen, slow)
+    cause: Cause = "jitter"
+    if slow or shape in CLOCK_SHAPES:
+        cause = "clock"
+    elif shape in ("uuid", "address", "hex", "id"):
+        cause = "id"
+    if shape in OPEN_SHAPES and not slow and is_whole_menu(seen):
+        return Span(start, end, "choice", "jitter", choices=tuple(sorted(seen)))
+    if shape in EXACT_SHAPES:
+        return Span(start, end, shape, cause)
+    shortest, longest = min(map(len, seen)), max(map(len, seen))
+    if shape in ("hex", "id"):  # Leading and trailing zeros get dropped.
+        spread = longest - shortest
+        lengths = (max(shortest - spread - 4, min(shortest, 1)), longest + spread + 2)
+    else:
+        lengths = (min(shortest, 1), max(2 * longest, 24))
+    return Span(start, end, shape, cause, lengths)
+
+
+def _shape(seen: Counter[str], slow: bool) -> str:
+    lengths = set(map(len, seen))
+    digits = sum(map(len, seen))
+    repeats = len(seen) < seen.total()
+    for shape, pattern in (EXACT_SHAPES | OPEN_SHAPES).items():
+        if not all(map(pattern.fullmatch, seen)):
+            continue
+        if shape == "number" and not slow and all(map(str.isdigit, seen)) and len(lengths) == 1:
+            return "hex" if min(lengths) >= 4 and digits < _DIGITS_THAT_RULE_OUT_HEX else shape
+        if shape == "hex" and (digits < _DIGITS_THAT_SHOW_HEX or all(map(str.isalpha, seen))):
+            continue
+        if shape == "word" and not (slow or repeats) and all(map(str.isascii, seen)):
+            continue
+        return shape
+    return "text"
