@@ -59,8 +59,14 @@ HOME_FILE_BYTES = 64 * MIB
 STORE_LOCK_SECONDS = 60.0  # A writer holds the lock only while it signs and writes.
 
 # Installs
-INSTALL_SECONDS = 600.0
+INSTALL_SECONDS = 600.0  # For each step.
+INSTALL_MEMORY_BYTES = 4096 * MIB
+INSTALL_DISK_BYTES = 4096 * MIB
+INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each core.
 RESOLUTION_SECONDS = 60.0  # How long a worker reuses what an unpinned launch resolved to.
+
+# Client configs
+CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.
 
 # Secrets
 SHORTEST_REDACTED_CHARACTERS = 8  # A shorter secret turns up in ordinary text by chance.

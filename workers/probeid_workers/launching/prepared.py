@@ -12,7 +12,11 @@ class Prepared:
     command: tuple[str, ...]
     env: dict[str, str] = field(default_factory=dict)
     mounts: tuple[str, ...] = ()
-    aliases: dict[str, str] = field(default_factory=dict)
+    binds: dict[str, str] = field(default_factory=dict)  # Where a host folder appears, read-only.
+    aliases: dict[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
     image: str | None = None
+    entrypoint: str | None = None
+    workdir: str | None = None
     backend: SandboxName | None = None
     packages: dict[str, str] = field(default_factory=dict)
+    hint: str = ""  # Worth telling the user if the server then fails to start.

@@ -1,0 +1,160 @@
+"""Makes a launch that can be stored, and run in a sandbox, out of what a user typed or configured."""
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from probeid import secrets as secret_values
+from probeid.errors import CredentialsError, UsageError
+from probeid.launch import Launch
+from probeid_orchestrator.launch_paths import PathSorter, absolute, is_file
+from probeid_orchestrator.local_projects import as_local_command
+from probeid_orchestrator.text_files import read_env_file
+from probeid_workers.launching import ContainerRequest, parse
+from probeid_workers.launching.options import program_name, without_cmd
+
+_INTERPRETER = re.compile(r"node|python[\d.]*|tsx|ts-node|ruby|php|perl")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class BuiltLaunch:
+    launch: Launch
+    secrets: dict[str, str] = field(repr=False)  # For this launch alone: another may use the same names.
+    notes: tuple[str, ...] = ()  # What was replaced or dropped, for the user to check.
+
+
+def build_launch(
+    command: Sequence[str] = (),
+    url: str | None = None,
+    env: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    secret_names: Collection[str] = (),
+    mounts: Sequence[str | Path] = (),
+    data: Sequence[str | Path] = (),
+    network: bool = False,
+    allowed_tools: Sequence[str] = (),
+    allow_scripts: bool = False,
+    oauth: bool = False,
+    cwd: Path | None = None,
+    known_secrets: Mapping[str, str] | None = None,
+) -> BuiltLaunch:
+    """`secret_names` are read from the environment. `known_secrets` fill placeholders already in the text."""
+    env = dict(env or {})
+    env |= _from_environment([name for name in secret_names if name not in env])
+    launch = Launch(
+        command=without_cmd(command),
+        url=url,
+        env=env,
+        headers={name: value.strip() for name, value in (headers or {}).items()},
+        network=network,
+        allowed_tools=tuple(allowed_tools),
+        allow_scripts=allow_scripts,
+        oauth=oauth,
+    )
+    _check(launch)
+    cwd = absolute(cwd or "", Path.cwd())
+    paths = PathSorter(cwd, mounts, data)
+    # Secrets go first, so that none is taken for a path or quoted in a message.
+    launch, secrets = secret_values.separate(launch, secret_names)
+    secrets = {**(known_secrets or {}), **secrets}
+    request = parse(launch.command)
+    if isinstance(request, ContainerRequest):
+        launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd))
+        secrets |= passed_on
+    elif launch.command:
+        launch = _on_this_machine(launch, paths, cwd)
+    launch = replace(launch, mounts=tuple(paths.mounts), data_paths=paths.data)
+    needed = secret_values.secret_names(launch)
+    secrets = {name: secrets[name] for name in secrets if name in needed}
+    return BuiltLaunch(launch, secrets | _from_environment(needed - secrets.keys()), tuple(paths.notes))
+
+
+def secrets_from_environment(launch: Launch) -> dict[str, str]:
+    """The values that a stored launch names."""
+    return _from_environment(secret_values.secret_names(launch))
+
+
+def _from_environment(names: Collection[str]) -> dict[str, str]:
+    if missing := sorted(name for name in names if not os.environ.get(name)):
+        raise CredentialsError(f"The launch needs a secret: set {', '.join(missing)} in the environment.")
+    return {name: os.environ[name] for name in names}
+
+
+def _check(launch: Launch) -> None:
+    if any("\0" in text for text in (*launch.command, *launch.env, *launch.env.values())):
+        raise UsageError("The command or its environment holds a NUL character.")
+    if any(not name or "=" in name for name in launch.env):
+        raise UsageError("A variable's name is empty or holds `=`.")
+    if launch.url is not None:
+        _check_remote(launch, launch.url)
+    elif not launch.command or not launch.command[0].strip():
+        raise UsageError("Give the server's command after `--`, or its address with --url.")
+    elif launch.headers or launch.oauth:
+        raise UsageError("Headers and OAuth are for a server at a URL, not for a command.")
+
+
+def _check_remote(launch: Launch, url: str) -> None:
+    if launch.command:
+        raise UsageError("Give a command or a URL, not both.")
+    try:
+        parts = urlsplit(secret_values.PLACEHOLDER.sub("1", url))
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid and not secret_values.PLACEHOLDER.fullmatch(url):
+        raise UsageError("The URL must be http:// or https://, then a host, and a port if any as a number.")
+    for name, value in launch.headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise UsageError("A header's name is empty, or holds a space or a colon.")
+        if re.search(r"[\r\n\0]", value):
+            raise UsageError(f"The header {name} holds a line break.")
+
+
+def _on_this_machine(launch: Launch, paths: PathSorter, cwd: Path) -> Launch:
+    if re.match(r"[A-Za-z]:\\", launch.command[0]) and parse(launch.command) is None:
+        raise UsageError(f"{launch.command[0]} is a Windows path: give the program's path on this system.")
+    command, needed_env = as_local_command(launch.command, cwd, paths)
+    request = parse(command)
+    if request:
+        split = len(command) - len(request.arguments)
+        runner, rest = command[:split], command[split:]
+        if list(rest) != list(request.arguments):  # `npm exec` took a `--` from among them.
+            runner, rest = command[: command.index("--") + 1], command[command.index("--") + 1 :]
+        command = (*runner, *paths.arguments(rest))
+    else:
+        program = str(absolute(command[0], cwd)) if "/" in command[0] else command[0]
+        interprets = bool(_INTERPRETER.fullmatch(program_name(program)))
+        command = (program, *paths.arguments(command[1:], first_is_code=interprets))
+    env = {name: paths.value(name, value) for name, value in launch.env.items()}
+    return replace(launch, command=command, env=needed_env | env)
+
+
+def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter, cwd: Path) -> Launch:
+    """The same launch with only what the sandbox will honour. Paths in it are the container's."""
+    env: dict[str, str] = {}
+    for file in request.env_files:
+        env |= read_env_file(absolute(file, cwd))
+    env |= launch.env
+    for name, value in request.env.items():
+        if value is None and name not in launch.env and name in os.environ:
+            env[name] = os.environ[name]
+        elif value is not None:
+            env[name] = value
+        elif name not in env:
+            paths.notes.append(f"-e {name} is left out: that variable is not set.")
+    for place, source in request.volumes.items():
+        file = "/" in source and is_file(absolute(source, cwd))
+        paths.add_data(place, file, shown_as=f"The volume at {place}")
+    if request.dropped:
+        paths.notes.append(
+            f"The sandbox decides these itself, so they are dropped: {', '.join(request.dropped)}."
+        )
+    options = {"--entrypoint": request.entrypoint, "--workdir": request.workdir}
+    kept = [f"{flag}={value}" for flag, value in options.items() if value is not None]
+    return replace(launch, command=(request.engine, "run", *kept, request.image, *request.arguments), env=env)

@@ -1,0 +1,70 @@
+"""Launches that start something already installed in the working folder, which a sandbox does not see."""
+
+import os
+import re
+from pathlib import Path
+
+from probeid.errors import UsageError
+from probeid_orchestrator.launch_paths import PathSorter, absolute
+from probeid_workers.launching import NpmRequest, parse
+from probeid_workers.launching.inventory import own_executable, read_object
+from probeid_workers.launching.options import arguments_after, program_name, read_options
+
+_UV_VALUED = ("--directory", "--project", "-p", "--python")
+_UV_SWITCHES = ("-q", "--quiet", "--frozen", "--locked", "--no-sync", "--offline", "--no-dev", "--all-extras")
+
+
+def as_local_command(
+    command: tuple[str, ...], cwd: Path, paths: PathSorter
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The command that would in fact run from `cwd`, and the variables it then needs."""
+    request = parse(command)
+    if isinstance(request, NpmRequest):
+        return _project_npx(request, cwd, paths) or command, {}
+    if request is None and "run" in (arguments_after(command, "uv") or ()):
+        return _uv_run(command, cwd, paths), {}
+    if re.fullmatch(r"python[\d.]*", program_name(command[0])) and "-m" in command[:-1]:
+        top = command[command.index("-m") + 1].partition(".")[0]
+        for module in (cwd / top, cwd / f"{top}.py"):
+            if module.is_file() or any(module.glob("*.py")):
+                paths.add_code(module)
+                return command, {"PYTHONPATH": str(cwd)}
+    return command, {}
+
+
+def _project_npx(request: NpmRequest, cwd: Path, paths: PathSorter) -> tuple[str, ...] | None:
+    """Given no version, npx prefers the project's own copy to the registry's."""
+    name, versions = request.packages[0]
+    if versions or request.program:
+        return None
+    for modules in (folder / "node_modules" for folder in (cwd, *cwd.parents)):
+        program = modules / ".bin" / (own_executable(read_object(modules / name / "package.json")) or name)
+        if os.access(program, os.X_OK):
+            paths.add_code(modules)
+            paths.notes.append(
+                f"npx would run the project's own copy, so that is what is started: {program}."
+            )
+            return (str(program), *request.arguments)
+    return None
+
+
+def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str, ...]:
+    """`uv run` writes to the project and may use the network, so its environment is used as it stands."""
+    before, rest = read_options("uv", command[1:], _UV_VALUED, _UV_SWITCHES)
+    after, rest = read_options("uv run", rest[1:], _UV_VALUED, (*_UV_SWITCHES, "-m", "--module"))
+    options = dict(before + after)
+    folder = absolute(options.get("--directory", ""), cwd)
+    start = absolute(options.get("--project", ""), folder)
+    project = next((one for one in (start, *start.parents) if (one / ".venv" / "pyvenv.cfg").is_file()), None)
+    if not rest:
+        raise UsageError("The `uv run` launch names nothing to run.")
+    if project is None:
+        raise UsageError(f"`uv run` needs the project's environment: run `uv sync` in {start} first.")
+    programs = project / ".venv" / "bin"
+    paths.notes.append(f"`uv run` is replaced by the environment in {programs.parent}, as it stands.")
+    words = [str(folder / word) if word.endswith(".py") else word for word in rest]
+    if "-m" in options or "--module" in options:
+        words.insert(0, "-m")
+    if words[0] == "-m" or words[0].endswith(".py"):
+        words.insert(0, "python")
+    return (str(programs / words[0]), *words[1:])

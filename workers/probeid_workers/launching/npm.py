@@ -1,0 +1,154 @@
+"""Installs what an `npx` launch asks for."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from probeid.errors import InstallError
+from probeid.launch import Launch
+from probeid.values import JsonObject, stable_json
+from probeid_workers.launching.cache import Workshop, inside
+from probeid_workers.launching.installer import (
+    SYSTEM_PATH,
+    Resolution,
+    failure,
+    inherited,
+    launch_settings,
+    run_step,
+)
+from probeid_workers.launching.inventory import locked_packages, npm_versions, own_executable, read_object
+from probeid_workers.launching.prepared import Prepared
+from probeid_workers.launching.requests import NpmRequest
+
+# How to reach a registry, and what may be taken from it. Other settings name the user's own folders.
+_SETTING = (
+    r"(@[^:]+:)?registry|//.+|ca(\[\])?|cafile|strict.ssl|(https.)?proxy|noproxy|fetch.+"
+    r"|before|min.release.age|legacy.peer.deps"
+)
+_VARIABLE = re.compile(rf"npm_config_({_SETTING})", re.IGNORECASE)
+_REGISTRY_VARIABLE = re.compile(r"npm_config_(@[^:]+:)?registry", re.IGNORECASE)
+
+
+class NpmInstaller:
+    def __init__(self, request: NpmRequest, launch: Launch) -> None:
+        node, npm = shutil.which("node"), shutil.which("npm")
+        if not node or not npm:
+            raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")
+        self._request = request
+        self._allow_scripts = launch.allow_scripts
+        self._node, self._npm = Path(node).resolve(), Path(npm).resolve()
+        self._settings = _read_settings(self._node.parents[1])
+        self._env = inherited(_VARIABLE) | launch_settings(
+            launch.env, _REGISTRY_VARIABLE, *request.install_options
+        )
+
+    @property
+    def identity(self) -> Sequence[object]:
+        request = self._request
+        return request.packages, request.install_options, self._settings, self._env, str(self._node)
+
+    def resolve(self, shop: Workshop, pins: Mapping[str, str]) -> Resolution:
+        (shop.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
+        (shop.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
+        self._run(shop, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
+        lock = read_object(shop.tree / "package-lock.json")
+        checksums = {
+            path: [entry.get("version"), entry.get("integrity") or entry.get("resolved")]
+            for path, entry in locked_packages(lock).items()
+        }
+        # Compiled add-ons fit one Node only.
+        built_by = str(self._node) if self._allow_scripts else None
+        return Resolution(npm_versions(lock), stable_json([checksums, built_by]))
+
+    def install(self, shop: Workshop) -> None:
+        self._run(shop, "ci", "--ignore-scripts", "--prefer-offline")
+        if self._allow_scripts:
+            (shop.job / "npmrc").unlink()  # Scripts get no registry credentials.
+            self._run(shop, "rebuild", "--ignore-scripts=false", signed_in=False)
+
+    def entry(self, install: Path, place: Path) -> Prepared:
+        request, programs = self._request, Path("node_modules", ".bin")
+        package = request.packages[0][0]
+        manifest = inside(install, install / "node_modules" / package / "package.json")
+        name = request.program or own_executable(read_object(manifest))
+        if name is None:
+            raise InstallError(f"{package} has no one executable: launch it as `npx -p {package} PROGRAM`.")
+        script = install / programs / name
+        if name == "node":
+            program = [str(self._node)]
+        elif "/" in name or not script.is_file():
+            raise InstallError(f"{package} has no executable named {name}.")
+        else:
+            with inside(install, script).open("rb") as file:
+                runs_on_node = re.fullmatch(rb"#!.*\bnode\s*", file.readline(256))
+            program = [str(self._node)] * bool(runs_on_node) + [str(place / programs / name)]
+        env = {"PATH": f"{place / programs}:{self._node.parent}:{SYSTEM_PATH}"}
+        if request.node_options:
+            env["NODE_OPTIONS"] = request.node_options
+        return Prepared((*program, *request.arguments), env, (str(self._node),), hint=self._hint(install))
+
+    def _hint(self, install: Path) -> str:
+        if self._allow_scripts:
+            return ""
+        locked = locked_packages(read_object(install / "package-lock.json"))
+        skipped = [
+            path.rpartition("node_modules/")[2]
+            for path, entry in locked.items()
+            if entry.get("hasInstallScript") and (install / path).is_dir()
+        ]
+        hint = f"The install scripts of {', '.join(skipped)} were not run: --allow-scripts runs them."
+        return hint if skipped else ""
+
+    def _run(self, shop: Workshop, *arguments: str, signed_in: bool = True) -> None:
+        command = [
+            *(str(self._npm), *arguments, *self._request.install_options),
+            *(f"--prefix={shop.tree}", f"--cache={shop.downloads}", f"--userconfig={shop.job / 'npmrc'}"),
+            f"--globalconfig={shop.job / 'no-npmrc'}",
+            *("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--logs-max=0"),
+        ]
+        env = {"PATH": f"{self._node.parent}:{SYSTEM_PATH}", **(self._env if signed_in else {})}
+        if not self._allow_scripts:
+            env["npm_config_allow_git"] = "none"  # Fetching from git runs the package's `prepare` script.
+        certificates = [value for name, value in self._settings if name.endswith("file")]
+        programs = (str(self._node), str(self._npm.parents[1]))
+        if output := run_step(shop, command, env, (*programs, *certificates)):
+            specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in self._request.packages]
+            raise failure(specs, _cause(output), output)
+
+
+def _manifest(request: NpmRequest, pins: Mapping[str, str]) -> JsonObject:
+    wanted = {name: versions or "*" for name, versions in request.packages}
+    overrides = {}
+    for name, versions in pins.items():
+        if "," in versions:
+            # Several copies: each dependent takes the newest that its range admits.
+            overrides |= {f"{name}@{version}": version for version in reversed(versions.split(", "))}
+        else:
+            (wanted if name in wanted else overrides)[name] = versions
+    return {"name": "server", "private": True, "dependencies": wanted, "overrides": overrides}
+
+
+def _read_settings(node_prefix: Path) -> list[tuple[str, str]]:
+    variables = {name.lower(): value for name, value in os.environ.items()}
+    files = (
+        Path(variables.get("npm_config_globalconfig") or node_prefix / "etc" / "npmrc"),
+        Path(variables.get("npm_config_userconfig") or Path.home() / ".npmrc"),
+    )
+    text = "\n".join(file.read_text("utf-8-sig", "replace") for file in files if file.is_file())
+    text = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), text)
+    pairs = (line.partition("=") for line in text.splitlines())
+    return [(name.strip(), value.strip()) for name, _, value in pairs if re.fullmatch(_SETTING, name.strip())]
+
+
+def _cause(output: str) -> str:
+    if "EALLOWGIT" in output:
+        return "a dependency comes from git, which runs its code; --allow-scripts permits that"
+    if re.search(r"\bcode E404\b", output):
+        return "the registry has no such package, or none of a dependency's name"
+    lines = (re.sub(r"^npm (error|ERR!)\s*(notarget )?", "", line) for line in output.splitlines())
+    return next(
+        (line for line in lines if line and not re.match("code|errno|syscall|path", line)), "npm failed"
+    )

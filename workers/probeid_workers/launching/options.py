@@ -1,0 +1,66 @@
+"""Reads the options of another program's command line, up to its first operand."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+
+from probeid.errors import UsageError
+
+
+def program_name(word: str) -> str:
+    """`npx` for `/usr/bin/npx` and for `C:\\nodejs\\npx.cmd`."""
+    return re.sub(r"\.(exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1].lower())
+
+
+def split_line(line: str) -> list[str]:
+    """Splits at spaces outside quotes. A backslash escapes only a space, so Windows paths survive."""
+    try:
+        words = shlex.split(re.sub(r"\\ ", "\0", line).replace("\\", "\1"))
+    except ValueError as error:
+        raise UsageError("The command line has a quote that is never closed.") from error
+    return [word.replace("\0", " ").replace("\1", "\\") for word in words]
+
+
+def without_cmd(command: Sequence[str]) -> tuple[str, ...]:
+    """Windows configs wrap a launch in `cmd /c`. No launch goes through a shell."""
+    rest = list(arguments_after(command, "cmd") or ())
+    while rest and rest[0].lower() in ("/d", "/s", "/q"):
+        rest.pop(0)
+    if len(rest) < 2 or rest[0].lower() not in ("/c", "/k"):
+        return tuple(command)
+    return tuple(split_line(rest[1]) if len(rest) == 2 else rest[1:])
+
+
+def arguments_after(command: Sequence[str], *forms: str) -> Sequence[str] | None:
+    """What follows the first of `forms`, such as `uv tool run`, that the command starts with."""
+    words = [program_name(command[0]), *command[1:]] if command else []
+    for form in map(str.split, forms):
+        if words[: len(form)] == form:
+            return command[len(form) :]
+    return None
+
+
+def read_options(
+    program: str, arguments: Sequence[str], valued: Collection[str], switches: Collection[str]
+) -> tuple[list[tuple[str, str]], tuple[str, ...]]:
+    """The options with their values, and the rest. To guess at an unknown one could run the wrong thing."""
+    options: list[tuple[str, str]] = []
+    rest = list(arguments)
+    while rest and rest[0].startswith("-"):
+        word = rest.pop(0)
+        if word == "--":
+            break
+        flag, equals, value = word.partition("=")
+        if flag in valued and not equals:
+            if not rest:
+                raise UsageError(f"The {program} option {flag} needs a value.")
+            options.append((flag, rest.pop(0)))
+        elif flag in valued or flag in switches:
+            options.append((flag, value))
+        elif word[:2] in valued:  # -eNAME=value
+            options.append((word[:2], word[2:]))
+        elif word[:2] in switches and word[2:3].isalpha():  # -it
+            rest.insert(0, f"-{word[2:]}")
+        else:
+            raise UsageError(f"The {program} option {flag} is not supported: remove it from the launch.")
+    return options, tuple(rest)
