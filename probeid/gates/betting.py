@@ -24,7 +24,7 @@ class BettingGate(Gate):
         self._clean_end: int | None = None
         self._acceptance = self._acceptance_test(settings.delta / candidates)
         self._refusal = self._refusal_test(self._reserve_confirmations(settings.delta / tools))
-        self._accepts_anything = self._acceptance.won
+        self._accepts_anything = self._acceptance.won or self.noise >= 1
         if reference.entries and self._accepts_anything:
             self._decide("inconclusive", "the trusted tool varies so much that any answer would pass")
 
@@ -38,8 +38,8 @@ class BettingGate(Gate):
         return self._clean_end - self.drawn
 
     def progress(self) -> tuple[float, float]:
-        if self._accepts_anything:
-            return 0.0, 0.0
+        if self._accepts_anything or self.decision == "refuse":
+            return 0.0, float(self.decision == "refuse")
         toward_accept = self._acceptance.progress()
         if self.settings.full:
             toward_accept = min(toward_accept, self.drawn / self.reference.entries)
@@ -79,8 +79,10 @@ class BettingGate(Gate):
         size, replays = self.reference.entries, self.reference.replays
         if self._binary:
             most: float = own_noise.most_mismatches(size, replays, self._own_mismatches, level / 2)
-        else:
-            most = size * (self.noise + own_noise.graded_radius(level / 2, replays, size))
+        elif self.noise:
+            most = size * (self.noise + own_noise.graded_radius(level / 4, replays, size))
+        else:  # A total distance is at most the number of entries that differ at all.
+            most = own_noise.most_mismatches(size, replays, 0, level / 4)
         return Wealth(size, size - most, level / 2)
 
     def _weigh(self, sample: Sample) -> None:

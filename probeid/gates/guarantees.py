@@ -17,9 +17,9 @@ def guarantee(settings: GateSettings, candidates: int = 1) -> str:
         )
     chance = f"at most {percent(settings.delta)}"
     honest = f"an unchanged server is refused with a chance of {chance}"
-    premise = "" if settings.gate == "betting" else ", if the noise measured at admission is exact"
+    premise = "" if settings.gate == "betting" else ", provided it is no noisier than measured at admission"
     if settings.gate != "betting" and not settings.sequential:
-        if candidates > 1 and settings.gate != "exact":
+        if candidates > 1:
             return (
                 f"If the trusted server is among the {candidates} candidates, another is selected with a"
                 f" chance of {chance}; there is no guarantee if it is absent."
