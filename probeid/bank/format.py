@@ -1,6 +1,6 @@
 """The bank file, and the steps that decide whether to trust one.
 
-    probeid-bank/1 LF   envelope LF   gzip(JSON of the launch and recording, LF, fixture archive)
+    probeid-bank/1 LF   envelope LF   gzip(JSON of the launch, recording and waivers, LF, fixture archive)
 
 The envelope signs an in-toto Statement whose subject is the gzip stream as stored. Nothing is
 decompressed, and nothing but the envelope is parsed, before it has been verified.
@@ -25,6 +25,7 @@ from probeid.bank.attestation import Keyring
 from probeid.bank.model import Bank, Recording
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.launch import Launch
+from probeid.report import Waiver
 
 VERSION = 1
 _HEADER = b"probeid-bank/%d\n" % VERSION
@@ -79,6 +80,7 @@ class _Statement(Struct, rename="camel"):
 class _Content(Struct):
     launch: Launch
     recording: Recording
+    waivers: tuple[Waiver, ...]
 
 
 def digest(stored: bytes) -> str:
@@ -90,7 +92,7 @@ def identity_of(bank: Bank) -> Identity:
 
 
 def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
-    content = codec.encode(_Content(bank.launch, bank.recording)) + b"\n" + bank.fixture
+    content = codec.encode(_Content(bank.launch, bank.recording, bank.waivers)) + b"\n" + bank.fixture
     body = gzip.compress(content, compresslevel=6, mtime=0)
     statement = _Statement(
         "https://in-toto.io/Statement/v1",
@@ -189,4 +191,5 @@ def read(signed: Signed) -> Bank:
         launch=content.launch,
         recording=content.recording,
         fixture=fixture,
+        waivers=content.waivers,
     )

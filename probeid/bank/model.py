@@ -9,6 +9,7 @@ from probeid.calls import Call, Observation, Reset
 from probeid.launch import Launch
 from probeid.listing import Listing
 from probeid.noise.masks import Mask, Rule
+from probeid.report import Waiver
 from probeid.values import JsonObject
 
 # `error` covers failures that do not set `isError`; `invalid` is input that breaks the schema on purpose.
@@ -65,3 +66,4 @@ class Bank(Struct, frozen=True):
     launch: Launch
     recording: Recording
     fixture: bytes  # An archive made by `probeid.bank.fixture`.
+    waivers: tuple[Waiver, ...] = ()

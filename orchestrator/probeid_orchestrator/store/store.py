@@ -2,12 +2,13 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from msgspec import Struct
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec import Struct, structs
 
 from probeid import limits
 from probeid.bank import format as bank_format
@@ -16,13 +17,19 @@ from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
 from probeid.errors import CouldNotRunError, NoBankError, UntrustedBankError, UsageError
 from probeid.launch import Launch
-from probeid.report import Report
+from probeid.report import Report, Waiver
 from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
 
 _SUFFIX = ".bank"
-_GITIGNORE = f"# Run history stays on this machine. Banks may be committed.\n/runs/\n/history*\n{PENDING}\n"
+_GITIGNORE = f"""\
+# Run history stays on this machine. Banks may be committed.
+/runs/
+/exposure/
+/history*
+{PENDING}
+"""
 
 
 class StoredBank(Struct, frozen=True):
@@ -99,14 +106,18 @@ class Store:
             lineage, sequence = self._succession(name, earlier)
             now = datetime.now(UTC)
             bank = Bank(name, lineage, sequence, now, _expiry(now, lifetime), launch, recording, fixture)
-            stored = bank_format.write(bank, key)
-            if earlier is not None:
-                mark = bank_format.digest(earlier).removeprefix("sha256:")[:12]
-                change.write(self.folder / "earlier" / f"{name}.{sequence - 1}.{mark}{_SUFFIX}", earlier)
-            change.commit(path, stored)
-            # Only now: a floor raised first would, after a kill, condemn the bank that is still in place.
-            self.home.remember(self._place(name), bank_format.identity_of(bank))
-        return StoredBank(bank, bank_format.digest(stored), PublicKey.of(key).id, path)
+            return self._install(change, bank, key, earlier)
+
+    def set_waivers(self, name: str, waivers: Iterable[Waiver]) -> StoredBank:
+        """Signs the same recording under the next sequence, so a lifted waiver cannot be brought back."""
+        self._verify(name, allow_expired=False)  # Before a key is made for it.
+        key = self.home.signing_key()
+        with self._change() as change:
+            earlier, signed = self._verify(name, allow_expired=False)
+            with self._naming(name):
+                bank = bank_format.read(signed)
+            bank = structs.replace(bank, sequence=bank.sequence + 1, waivers=tuple(waivers))
+            return self._install(change, bank, key, earlier)
 
     def load(self, name: str, *, allow_expired: bool = False) -> StoredBank:
         stored, signed = self._verify(name, allow_expired)
@@ -138,6 +149,20 @@ class Store:
             if not os.path.lexists(self.folder / ".gitignore"):
                 change.write(self.folder / ".gitignore", _GITIGNORE.encode())
             yield change
+
+    def _install(
+        self, change: Transaction, bank: Bank, key: Ed25519PrivateKey, earlier: bytes | None
+    ) -> StoredBank:
+        stored = bank_format.write(bank, key)
+        if earlier is not None:
+            mark = bank_format.digest(earlier).removeprefix("sha256:")[:12]
+            change.write(
+                self.folder / "earlier" / f"{bank.name}.{bank.sequence - 1}.{mark}{_SUFFIX}", earlier
+            )
+        change.commit(self.path(bank.name), stored)
+        # Only now: a floor raised first would, after a kill, condemn the bank that is still in place.
+        self.home.remember(self._place(bank.name), bank_format.identity_of(bank))
+        return StoredBank(bank, bank_format.digest(stored), PublicKey.of(key).id, self.path(bank.name))
 
     @contextmanager
     def _naming(self, name: str) -> Iterator[None]:
