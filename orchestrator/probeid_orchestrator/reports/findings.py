@@ -1,0 +1,179 @@
+"""Evidence as it is shown, so that every format tells the same story. All text here is printable."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from probeid.calls import NO_ANSWER, Call, Observation
+from probeid.difference import Difference
+from probeid.report import Evidence
+from probeid.values import Json, JsonObject, path_text, stable_json, value_at, with_value
+from probeid_orchestrator.reports.text import Excerpt, contrast, count, printable, shorten
+
+ABSENT = "(absent)"
+
+
+class Detail(NamedTuple):
+    """How much of the evidence a format has room for. The JSON report has all of it."""
+
+    width: int  # Characters of one value.
+    findings: int  # For one tool.
+    fields: int  # For one finding.
+    calls: int  # The last of an episode.
+
+
+BRIEF = Detail(width=160, findings=3, fields=4, calls=4)
+FULL = Detail(width=1200, findings=10, fields=25, calls=20)
+
+
+class Pair(NamedTuple):
+    admitted: Excerpt
+    observed: Excerpt
+
+
+class Field(NamedTuple):
+    path: str
+    change: str
+    values: Pair | None  # None when the answers consist of nothing else.
+
+
+class Finding(Struct, frozen=True):
+    kind: str
+    summary: str
+    notes: tuple[str, ...]
+    inputs: tuple[str, ...]
+    answers: Pair | None
+    fields: tuple[Field, ...]
+
+    def rows(self) -> list[tuple[str, Excerpt]]:
+        """Labelled lines, for formats that have one column."""
+        rows = [("" if index else "input", Excerpt(call)) for index, call in enumerate(self.inputs)]
+        if self.answers:
+            rows += zip(("admitted", "observed"), self.answers, strict=True)
+        for field in self.fields:
+            rows.append((field.change, Excerpt(field.path)))
+            if field.values:
+                sides = zip("-+", field.values, strict=True)
+                rows += [(sign, value) for sign, value in sides if value != Excerpt(ABSENT)]
+        return rows + [("note", Excerpt(note)) for note in self.notes]
+
+    def lines(self) -> list[str]:
+        return [f"{self.kind}: {self.summary}", *(f"{label:>10}  {text}" for label, text in self.rows())]
+
+
+def findings(evidence: Sequence[Evidence], detail: Detail) -> list[Finding]:
+    """One of each kind comes before a second of any, so that a limit hides no kind of drift."""
+    first_of_kind = {item.kind: item for item in reversed(evidence)}
+    ordered = sorted(evidence, key=lambda item: first_of_kind[item.kind] is not item)
+    shown = ordered[: max(detail.findings, len(first_of_kind))]
+    hidden = len(ordered) - len(shown)
+    return [_finding(item, detail, hidden if item is shown[-1] else 0) for item in shown]
+
+
+def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
+    answers = _answers(evidence, detail.width)
+    fields = []
+    for difference in evidence.differences[: detail.fields]:
+        admitted, observed = _values(difference)
+        values = Pair(admitted.cut(detail.width), observed.cut(detail.width))
+        path = shorten(path_text(difference.path), detail.width) or "(whole value)"
+        fields.append(Field(path, difference.change, None if values == answers else values))
+    inputs = [_call_text(call, detail.width) for call in evidence.calls[-detail.calls :]]
+    if earlier := len(evidence.calls) - len(inputs):
+        inputs.insert(0, f"({count(earlier, 'earlier call')}, then)")
+    notes = _notes(evidence)
+    if hidden := len(evidence.differences) - len(fields):
+        notes.append(f"{count(hidden, 'more differing field')} in the JSON report")
+    if hidden_after:
+        notes.append(f"{count(hidden_after, 'more case')} in the JSON report")
+    summary = shorten(evidence.summary, 2 * detail.width)
+    return Finding(evidence.kind, summary, tuple(notes), tuple(inputs), answers, tuple(fields))
+
+
+def _notes(evidence: Evidence) -> list[str]:
+    notes = []
+    if evidence.after_calls is not None:
+        notes.append(f"shows only after {count(evidence.after_calls, 'call')} on one connection")
+    if evidence.second_start:
+        notes.append("shows only when the server is started a second time")
+    if not evidence.confirmed:
+        notes.append("did not happen again on a fresh connection")
+    return notes
+
+
+def _call_text(call: Call, width: int) -> str:
+    bound = ", ".join(path_text(binding.argument) for binding in call.bindings)
+    origin = f" with {printable(bound)} from an earlier answer" if bound else ""
+    return f"{shorten(call.tool, width)} {shorten(_json(call.arguments), width)}{origin}"
+
+
+def _json(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _values(difference: Difference) -> Pair:
+    if difference.change == "added":
+        return Pair(Excerpt(ABSENT), Excerpt("", _json(difference.observed)))
+    if difference.change == "removed":
+        return Pair(Excerpt("", _json(difference.expected)), Excerpt(ABSENT))
+    return Pair(*contrast(_json(difference.expected), _json(difference.observed)))
+
+
+def _answers(evidence: Evidence, width: int) -> Pair | None:
+    if evidence.expected is None or evidence.observed is None:
+        return None
+    first = evidence.differences[0] if evidence.differences else None
+    if first is None or evidence.expected.status != evidence.observed.status:
+        return Pair(_answer(evidence.expected, width), _answer(evidence.observed, width))
+    admitted, observed = _values(first)
+    return Pair(
+        _answer_around(evidence.expected, first, first.expected, admitted, width),
+        _answer_around(evidence.observed, first, first.observed, observed, width),
+    )
+
+
+def _answer(observation: Observation, width: int) -> Excerpt:
+    return Excerpt(shorten(_answer_text(observation.tree()), width))
+
+
+def _answer_around(
+    observation: Observation, difference: Difference, value: Json, part: Excerpt, width: int
+) -> Excerpt:
+    """Centres on the field that counted. The first character that differs may be mere noise."""
+    tree = observation.tree()
+    try:
+        found = len(difference.path) > 1 and stable_json(value_at(tree, difference.path)) == stable_json(
+            value
+        )
+    except LookupError:
+        found = False
+    if found:
+        marker = secrets.token_hex()  # No server can have said it.
+        before, marked, after = _answer_text(with_value(tree, difference.path, marker)).partition(
+            f'"{marker}"'
+        )
+        if marked:
+            return Excerpt(before + part.before, part.differing, part.after + after).cut(width)
+    return _answer(observation, width)
+
+
+def _answer_text(tree: JsonObject) -> str:
+    status = tree["status"]
+    parts = [] if status == "ok" else [f"no answer ({status})" if status in NO_ANSWER else f"{status}:"]
+    if tree["output"] is not None or status == "ok":
+        parts.append(_json(_unwrapped(tree["output"])))
+    parts += [f"{name}={_json(tree[name])}" for name in ("files", "network", "decoys") if tree[name]]
+    return " ".join(parts)
+
+
+def _unwrapped(output: Json) -> Json:
+    """Most answers are one block of text, and read best without the protocol around them."""
+    match output:
+        case {"content": [{"type": "text", "text": text, **in_block}], **beside} if (
+            not in_block and not beside
+        ):
+            return text
+    return output

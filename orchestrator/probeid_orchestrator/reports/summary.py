@@ -1,0 +1,98 @@
+"""The sentences that every format shares. All text here is printable."""
+
+from collections import Counter
+
+from probeid.report import PackageChange, Report, ServerReport, ToolReport
+from probeid_orchestrator.reports.text import count, printable, shorten
+
+NAME_CHARS = 128
+SENTENCE_CHARS = 600
+_DETAIL_LINES = 20
+
+SEEDED = "The draw was seeded, so a server could have predicted it: the guarantee does not hold against one."
+
+
+def name(text: str) -> str:
+    return shorten(text, NAME_CHARS)
+
+
+def sentence(text: str) -> str:
+    return shorten(text, SENTENCE_CHARS)
+
+
+def is_selection(report: Report) -> bool:
+    return report.verdict in ("selected", "abstained")
+
+
+def conclusion(report: Report) -> str:
+    """What follows the overall verdict."""
+    if report.selected is not None:
+        return name(report.selected) + (f": {sentence(report.reason)}" if report.reason else "")
+    if report.reason:
+        return sentence(report.reason)
+    if len(report.servers) == 1:
+        return name(report.servers[0].name)
+    return _tally([server.verdict for server in report.servers], "server")
+
+
+def server_reason(server: ServerReport) -> str:
+    cause = server.cause if server.cause and server.cause not in server.reason else ""
+    return sentence(": ".join(part for part in (cause, server.reason) if part))
+
+
+def coverage(server: ServerReport) -> str:
+    """How much was checked. Empty for a server that never ran."""
+    if not server.tools:
+        return ""
+    calls = count(sum(tool.calls for tool in server.tools), "call")
+    tools = _tally([tool.verdict if asked_for(tool) else tool.reason for tool in server.tools], "tool")
+    return f"{tools}; {calls}, depth {server.depth:,} on one connection"
+
+
+def _tally(verdicts: list[str], noun: str) -> str:
+    parts = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(Counter(verdicts).items()))
+    return count(len(verdicts), noun) + (f": {parts}" if parts else "")
+
+
+def verdict(tool: ToolReport) -> str:
+    marks = [mark for mark, applies in (("weak", tool.weak), ("waived", tool.waiver)) if applies]
+    return f"{tool.verdict} ({', '.join(marks)})" if marks else tool.verdict
+
+
+def tool_reason(tool: ToolReport) -> str:
+    alone = f" (answers alone: {tool.behavior})" if tool.behavior != tool.verdict and not tool.waiver else ""
+    return sentence(tool.reason) + alone
+
+
+def asked_for(tool: ToolReport) -> bool:
+    """False for a tool that `--tool` left out."""
+    return (tool.verdict, tool.reason) != ("skipped", "not asked for")
+
+
+def needs_attention(tool: ToolReport) -> bool:
+    return asked_for(tool) and (tool.verdict != "accepted" or tool.weak or tool.waiver is not None)
+
+
+def waiver(tool: ToolReport) -> str:
+    return f"waived until {tool.waiver.expires}: {sentence(tool.waiver.reason)}" if tool.waiver else ""
+
+
+def package(change: PackageChange) -> str:
+    admitted, found = (name(version or "(absent)") for version in (change.admitted, change.found))
+    return f"{name(change.name)} {admitted} -> {found}"
+
+
+def detail_lines(server: ServerReport) -> list[str]:
+    """The end of what a server that failed wrote to stderr."""
+    return [sentence(line) for line in server.detail.splitlines()[-_DETAIL_LINES:]]
+
+
+def settings(report: Report) -> str:
+    return printable(
+        f"{report.gate} gate, delta {report.delta:g}, tolerance {report.tolerance:g}, {report.seconds:.1f} s"
+    )
+
+
+def ranking(report: Report) -> str:
+    twins = ", ".join(f"{name(twin.name)} ({twin.score:.2f})" for twin in report.ranking)
+    return f"Ranked by description, with no guarantee: {twins}" if twins else ""
