@@ -1,0 +1,145 @@
+"""A server under test: joins the reducer's trial to the batches and messages of the workers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.errors import ProbeIDError, error_for
+from probeid.launch import Launch, SandboxName, Target
+from probeid.bank import fixture
+from probeid.gates import GateSettings
+from probeid.reducer.plan import Plan
+from probeid.reducer.trial import DEFAULT_DEPTH, Scope, Trial
+from probeid.reducer.verdict import server_verdict, tool_reports
+from probeid.report import ServerReport, Waiver
+from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.store.exposure import record_exposure
+from probeid_workers.messages import Answered, Batch, Listed, Message, Probe
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    gate: GateSettings = field(default_factory=GateSettings)
+    tools: tuple[str, ...] = ()
+    depth: int = DEFAULT_DEPTH
+    strict: bool = False
+    timeout: float | None = None
+    sandbox: SandboxName | None = None
+    seed: int | None = None
+    rivals: int = 1  # How many candidates share δ.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A server as the user named it."""
+
+    name: str
+    launch: Launch
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    source: str | None = None
+    notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
+
+
+def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
+    return ServerReport(
+        name=name, verdict="error", reason=str(error), cause=error.cause, detail=error.detail, source=source
+    )
+
+
+def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
+    return Target(subject.name, subject.launch, fixture.digest(stored.bank.fixture), options.sandbox)
+
+
+class Candidate:
+    def __init__(self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions) -> None:
+        self.name = subject.name
+        self.subject = subject
+        self.stored = stored
+        self.options = options
+        self.target = target_for(subject, stored, options)
+        self.error: ProbeIDError | None = None
+        self.plans: dict[str, Plan] = {}  # By batch, while they run.
+        recording = stored.bank.recording
+        tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
+        self.trial = Trial(recording, order, Scope(options.gate, options.depth, options.rivals, tools, harmless))
+
+    def next_batches(self, connections: int) -> list[Batch]:
+        """The next round, or nothing once the trial is over."""
+        if self.error is not None:
+            return []
+        # A remote server has one rate limit, however many connections share it.
+        plans = self.trial.next_plans(1 if self.target.launch.url else connections)
+        self.plans = {uuid4().hex: plan for plan in plans}
+        return [self._batch(batch, plan) for batch, plan in self.plans.items()]
+
+    def receive(self, message: Message) -> None:
+        if isinstance(message, Answered):
+            plan = self.plans[message.batch]
+            self.trial.answered(plan, message.probe, message.observations, message.calls_before)
+        elif isinstance(message, Listed):
+            self.trial.listed(message.moment, message.listing, message.effects)
+            # Later rounds must meet the same install, even if a release comes out meanwhile.
+            listing = message.listing
+            self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
+        elif message.cause is None:
+            self.trial.finished(self.plans.pop(message.batch))
+        else:
+            del self.plans[message.batch]
+            self.error = self.error or error_for(message.cause)(message.message, message.detail)
+
+    def description(self) -> str:
+        """How the candidate describes the tools under test."""
+        listed = self.trial.listing.tools.items() if self.trial.listing else ()
+        return " ".join(str(tool.get("description", "")) for name, tool in listed if self.trial.scope.covers(name))
+
+    def conclude(self, store: Store, *, waive: bool = True) -> ServerReport:
+        """The final report. A candidate that could pass on what it saw is also counted as having seen it."""
+        today = datetime.now(UTC).date()
+        waivers = self.stored.bank.waivers if waive else ()
+        report = self.report([waiver for waiver in waivers if waiver.expires >= today])
+        warnings = [f"The waiver for {old.tool} ended on {old.expires}." for old in waivers if old.expires < today]
+        if not self.target.isolated:
+            warnings += record_exposure(store.folder, self.stored.bank, self.target.launch, self.trial.seen)
+        return replace(report, warnings=(*report.warnings, *warnings))
+
+    def report(self, waivers: Sequence[Waiver] = ()) -> ServerReport:
+        trial = self.trial
+        tools = tool_reports(trial, waivers) if trial.listing is not None else ()
+        findings = tuple(trial.findings.values())
+        verdict, reason = server_verdict(tools, findings, strict=self.options.strict)
+        report = ServerReport(name=self.name, verdict=verdict, reason=reason)
+        warnings = []
+        if self.error is not None and verdict == "refused":
+            warnings.append(f"The run ended early: {self.error}")
+        elif self.error is not None:
+            report = failure_report(self.name, self.error)
+        if lost := sorted(trial.blind - set(trial.recording.listing.unwatched)):
+            warnings.append(f"Side effects that cannot be watched here were not compared: {', '.join(lost)}.")
+        return replace(
+            report,
+            tools=tools,
+            evidence=findings,
+            packages=trial.packages,
+            depth=trial.depth,
+            bank=self.stored.bank.name,
+            bank_digest=self.stored.digest,
+            source=self.subject.source,
+            warnings=tuple(warnings),
+        )
+
+    def _batch(self, batch: str, plan: Plan) -> Batch:
+        probes = tuple(self._probe(plan, position) for position in range(len(plan.entries)))
+        return Batch(batch, self.target, probes, plan.second_start, plan.min_calls)
+
+    def _probe(self, plan: Plan, position: int) -> Probe:
+        recording = self.trial.recording
+        entry = recording.entries[plan.entries[position]]
+        calls = tuple(step.call for step in entry.steps)
+        learned = max(recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
+        # The second start is itself a fresh process. Restarting again would wipe the disk it was given.
+        reset = "files" if position == plan.second_start else entry.reset
+        return Probe(calls, reset, self.options.timeout or learned, entry.tools if plan.droppable else ())

@@ -1,0 +1,102 @@
+"""The options of the commands that judge a server, and how their report is delivered."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from probeid.errors import UsageError
+from probeid.gates import DISTANCES, GATES, GateSettings
+from probeid.reducer.trial import DEFAULT_DEPTH
+from probeid.report import Report
+from probeid_orchestrator.candidate import CheckOptions
+from probeid_orchestrator.cli.options import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option
+from probeid_orchestrator.reports import FORMATS, render
+from probeid_orchestrator.store import Store
+
+_DEFAULTS = GateSettings()
+
+
+def _check_options(**values: Any) -> CheckOptions:
+    gate = GateSettings(**{name: values.pop(name) for name in GateSettings.__struct_fields__ if name in values})
+    return CheckOptions(gate, **values)
+
+
+check_options = gathered(
+    "options",
+    _check_options,
+    TOOLS,
+    option("--delta", "delta", default=_DEFAULTS.delta, show_default=True, help="Bound on the chance of error."),
+    option(
+        "--tolerance",
+        "tolerance",
+        default=_DEFAULTS.tolerance,
+        show_default=True,
+        help="Largest share of a tool's bank that may differ unseen.",
+    ),
+    option("--full", "full", is_flag=True, help="Read the whole bank."),
+    option(
+        "--depth",
+        "depth",
+        type=click.IntRange(0),
+        default=DEFAULT_DEPTH,
+        show_default=True,
+        help="Fewest calls on one connection, to wake sleepers; 0 turns the sleeper checks off.",
+    ),
+    option("--strict", "strict", is_flag=True, help="Skipped or weak tools make the server inconclusive."),
+    option("--gate", "gate", type=click.Choice(GATES), default=_DEFAULTS.gate, help="The decision rule."),
+    option(
+        "--distance", "distance", type=click.Choice(DISTANCES), default=_DEFAULTS.distance, help="How answers compare."
+    ),
+    option("--draws", "draws", type=int, help="Entries to draw, for the paper's gates and MMD."),
+    option("--paper-form", "paper_form", is_flag=True, help="Drop volatile fields by name, as the paper does."),
+    TIMEOUT,
+    SANDBOX,
+    SEED,
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool
+    files: dict[Path, str]
+
+    def deliver(self, report: Report, store: Store) -> NoReturn:
+        """Prints, saves and writes the report, then exits with its code."""
+        if self.as_json:
+            click.echo(render(report, "json").rstrip("\n"))
+        else:
+            show_report(report)
+        store.save_report(report)
+        for path, format_name in self.files.items():
+            path.write_text(render(report, format_name), encoding="utf-8")
+        raise click.exceptions.Exit(report.exit_code)
+
+
+def show_report(report: Report, *, stderr: bool = False) -> None:
+    from rich.console import Console
+
+    from probeid_orchestrator.reports.terminal import print_report
+
+    print_report(report, Console(stderr=stderr))
+
+
+def _output(as_json: bool, reports: tuple[str, ...]) -> Output:
+    files = {}
+    for request in reports:
+        format_name, _, file = request.partition("=")
+        if format_name not in FORMATS or not file:
+            raise UsageError(f"--report takes FORMAT=FILE, with one of {', '.join(FORMATS)}; got {request!r}.")
+        if not Path(file).parent.is_dir() or Path(file).is_dir():
+            raise UsageError(f"--report cannot write {file}: it must be a file in a folder that exists.")
+        files[Path(file)] = format_name
+    return Output(as_json, files)
+
+
+output_options = gathered(
+    "output",
+    _output,
+    option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout."),
+    option("--report", "reports", multiple=True, metavar="FORMAT=FILE", help="Also write this report. Repeats."),
+)

@@ -1,0 +1,89 @@
+"""Runs batches on threads of this process. The servers are processes, so the cores are used all the same."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+
+from probeid.bank.model import Recording
+from probeid.launch import Target
+from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.batch import run_batch
+from probeid_workers.messages import Batch, Finished, Message
+
+# A thread still waiting on a call after this is left behind; its sandbox ends with this process.
+CLOSE_SECONDS = 2.0
+
+
+@dataclass
+class _Job:
+    cancelled: set[str] | None = field(default_factory=set)
+    scored: SimpleQueue[None] = field(default_factory=SimpleQueue)
+
+
+class LocalExecutor:
+    """Each batch waits until its last answer has been scored, so no call is made that is not needed."""
+
+    def __init__(self, capacity: int | None = None) -> None:
+        self.capacity = capacity or os.cpu_count() or 1
+        self._slots = threading.Semaphore(self.capacity)
+        self._inbox: SimpleQueue[Message] = SimpleQueue()
+        self._jobs: dict[str, _Job] = {}
+        self._threads: list[threading.Thread] = []
+        self._being_scored: _Job | None = None
+        self._closed = False
+
+    def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        job = self._jobs[batch.id] = _Job()
+        thread = threading.Thread(target=self._run, args=(job, batch, fixture, secrets), daemon=True)
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        thread.start()
+
+    def receive(self) -> Message:
+        if self._being_scored is not None:
+            self._being_scored.scored.put(None)
+        message = self._inbox.get()
+        self._being_scored = self._jobs[message.batch]
+        if isinstance(message, Finished):
+            del self._jobs[message.batch]
+        return message
+
+    def cancel(self, batch: str, tools: Collection[str] | None = None) -> None:
+        job = self._jobs.get(batch)
+        if job is not None and job.cancelled is not None:
+            job.cancelled = None if tools is None else job.cancelled.union(tools)
+
+    def record(
+        self,
+        target: Target,
+        fixture: bytes,
+        secrets: Mapping[str, str],
+        options: AdmissionOptions,
+        on_progress: Callable[[Progress], None],
+    ) -> Recording:
+        from probeid_workers.admission.record import record
+
+        return record(target, fixture, secrets, options, on_progress)
+
+    def close(self) -> None:
+        self._closed = True
+        for job in self._jobs.values():
+            job.cancelled = None
+            job.scored.put(None)
+        deadline = time.monotonic() + CLOSE_SECONDS
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _run(self, job: _Job, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        def emit(message: Message) -> None:
+            self._inbox.put(message)
+            if not self._closed and not isinstance(message, Finished):
+                job.scored.get()
+
+        with self._slots:
+            if job.cancelled is None:
+                emit(Finished(batch.id))
+            else:
+                run_batch(batch, fixture, secrets, emit, lambda: job.cancelled)

@@ -1,0 +1,45 @@
+"""What a server under test takes over from the launch that was admitted."""
+
+from dataclasses import replace as replace_field
+
+from msgspec.structs import replace
+
+from probeid.errors import CredentialsError, UsageError
+from probeid.launch import Launch
+from probeid.secrets import secret_names
+from probeid_orchestrator.candidate import Subject
+
+
+def as_admitted(subject: Subject, admitted: Launch) -> Subject:
+    """Adds the permissions that a client config cannot express.
+
+    Those that could do harm were given to one command or URL, and do not pass to another.
+    """
+    launch = subject.launch
+    mounts = tuple(dict.fromkeys((*launch.mounts, *admitted.mounts))) if launch.command else ()
+    launch = replace(launch, mounts=mounts)
+    if (launch.command, launch.url) == (admitted.command, admitted.url):
+        launch = replace(
+            launch,
+            data_paths=admitted.data_paths or launch.data_paths,
+            network=launch.network or admitted.network,
+            allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *admitted.allowed_tools))),
+            allow_scripts=launch.allow_scripts or admitted.allow_scripts,
+            oauth=launch.oauth or admitted.oauth,
+        )
+    elif admitted.network and launch.command and not launch.network:
+        raise UsageError(f"{subject.name} was admitted with the network; give --network to allow it here too.")
+    return replace_field(subject, launch=launch)
+
+
+def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:
+    """For a command typed by hand. A secret goes to another command only if it is named again."""
+    if not subject.launch.command:
+        return subject
+    inherited = {key: value for key, value in admitted.env.items() if key not in subject.launch.env}
+    if withheld := sorted(secret_names(Launch(env=inherited))):
+        raise CredentialsError(
+            f"{subject.name} was admitted with the secret {withheld[0]}; "
+            f"give --secret {withheld[0]} to pass it to this command."
+        )
+    return replace_field(subject, launch=replace(subject.launch, env=inherited | subject.launch.env))

@@ -1,0 +1,82 @@
+"""Where an entry's answers first depart from the bank, and what kind of change that is."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from probeid.bank.model import Entry, Step
+from probeid.calls import NO_ANSWER, SIDE_EFFECTS, Observation
+from probeid.difference import Difference
+from probeid.distances import structural
+from probeid.noise.compare import differences
+from probeid.probes.outcome import label
+from probeid.report import Evidence, EvidenceKind
+from probeid.values import path_text
+
+DIFFERENCES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    index: int  # Of the entry in the bank.
+    entry: Entry
+    position: int  # Of the first step that differs. Later steps start from another state, so say nothing.
+    observed: Observation
+    differences: tuple[Difference, ...]
+
+    @property
+    def step(self) -> Step:
+        return self.entry.steps[self.position]
+
+    @property
+    def tool(self) -> str:
+        return self.step.call.tool
+
+    def spoils(self, tool: str) -> bool:
+        """Whether a call to `tool` differed, or came after one that did."""
+        return any(step.call.tool == tool for step in self.entry.steps[self.position :])
+
+    @property
+    def kind(self) -> EvidenceKind:
+        if self.observed.status in NO_ANSWER:
+            return "no answer"
+        if any(difference.path[0] in SIDE_EFFECTS for difference in self.differences):
+            answered_alike = all(difference.path[0] in SIDE_EFFECTS for difference in self.differences)
+            return "side effects" if answered_alike else "values"
+        if self.step.label != "real" and label(self.observed) != "real":
+            return "error wording"
+        if all(difference.change == "added" for difference in self.differences):
+            return "added fields"
+        return "values"
+
+    def evidence(self, *, confirmed: bool) -> Evidence:
+        first, others = self.differences[0], len(self.differences) - 1
+        summary = f"{path_text(first.path)} {first.change}" + (f", and {others} more" if others else "")
+        return Evidence(
+            kind=self.kind,
+            summary=summary,
+            differences=self.differences[:DIFFERENCES_SHOWN],
+            entry=self.index,
+            calls=tuple(step.call for step in self.entry.steps[: self.position + 1]),
+            expected=self.step.expected,
+            observed=self.observed,
+            distance=structural(self.step.expected, self.observed),
+            confirmed=confirmed,
+        )
+
+
+def comparable(entry: Entry, observed: Sequence[Observation], blind: Collection[str]) -> list[Observation]:
+    """An observation for each step. Channels that one side could not watch are taken from the bank."""
+    padded = [*observed, *[Observation("crash")] * (len(entry.steps) - len(observed))]
+    return [
+        replace(seen, **{channel: getattr(step.expected, channel) for channel in blind}) if blind else seen
+        for step, seen in zip(entry.steps, padded, strict=False)
+    ]
+
+
+def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) -> Mismatch | None:
+    for position, (step, seen) in enumerate(zip(entry.steps, observed, strict=True)):
+        if found := differences(step.expected, step.masks, seen):
+            return Mismatch(index, entry, position, seen, tuple(found))
+    return None

@@ -1,0 +1,72 @@
+"""Follows up a mismatch, since clean replays at admission do not prove that a tool never flakes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from probeid.reducer.mismatch import Mismatch
+from probeid.reducer.plan import Plan
+from probeid.report import Evidence
+
+
+@dataclass(eq=False)
+class Suspect:
+    """A mismatch is tried alone on fresh connections, and failing that after the calls that led up to it."""
+
+    mismatch: Mismatch
+    origin: Plan
+    position: int
+    needed: int
+    stage: Literal["alone", "lead-up"] = "alone"
+    repeats: int = 0
+    dismissed: bool = False
+
+    @property
+    def confirmed(self) -> bool:
+        return self.repeats >= self.needed
+
+    @property
+    def open(self) -> bool:
+        return not self.confirmed and not self.dismissed
+
+    def retried(self, again: Mismatch | None) -> None:
+        if again is not None and again.position == self.mismatch.position:
+            self.repeats += 1
+        elif self.stage == "alone" and self._has_lead_up():
+            self.stage, self.repeats = "lead-up", 0
+        else:
+            self.dismissed = True
+
+    def evidence(self) -> Evidence:
+        evidence = self.mismatch.evidence(confirmed=self.confirmed)
+        if self.stage == "alone" or not self.confirmed:
+            return evidence
+        return replace(
+            evidence,
+            after_calls=self.origin.answered[self.position] + self.mismatch.position,
+            second_start=self.origin.on_second_start(self.position),
+        )
+
+    def _has_lead_up(self) -> bool:
+        return self.origin.answered[self.position] > 0 or self.origin.on_second_start(self.position)
+
+
+def retrials(suspects: Sequence[Suspect]) -> dict[Plan, dict[int, Suspect]]:
+    """Plans that try each suspect once more, with the position at which each is due."""
+    plans: dict[Plan, dict[int, Suspect]] = {}
+    if alone := [suspect for suspect in suspects if suspect.stage == "alone"]:
+        plans[Plan([suspect.mismatch.index for suspect in alone], droppable=False)] = dict(enumerate(alone))
+    by_origin: dict[Plan, list[Suspect]] = defaultdict(list)
+    for suspect in suspects:
+        if suspect.stage == "lead-up":
+            by_origin[suspect.origin].append(suspect)
+    for origin, group in by_origin.items():
+        last = max(suspect.position for suspect in group)
+        positions = sorted(position for position in origin.answered if position <= last)
+        second_start = next((at for at, old in enumerate(positions) if origin.on_second_start(old)), None)
+        plan = Plan([origin.entries[position] for position in positions], second_start, droppable=False)
+        plans[plan] = {positions.index(suspect.position): suspect for suspect in group}
+    return plans

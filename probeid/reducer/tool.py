@@ -1,0 +1,144 @@
+"""The evidence on one tool of one candidate."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from probeid.bank.model import Entry, Recording
+from probeid.calls import Observation
+from probeid.gates import Gate, Reference, Sample
+from probeid.reducer.mismatch import Mismatch
+from probeid.reducer.plan import Plan
+from probeid.reducer.suspects import Suspect
+from probeid.report import TracePoint
+
+# Each follow-up costs server starts. Past this many that came to nothing, the gate alone decides.
+FOLLOW_UPS = 4
+
+
+@dataclass(frozen=True)
+class Result:
+    observed: Sequence[Observation]
+    mismatch: Mismatch | None
+
+
+class ToolTrial:
+    """Feeds a gate the first result of each entry, in drawn order whatever order they arrive in."""
+
+    def __init__(
+        self,
+        name: str,
+        recording: Recording,
+        order: Sequence[int],
+        results: Mapping[int, Result],
+        new_gate: Callable[[Reference], Gate],
+    ) -> None:
+        self.name = name
+        self.order = list(order)
+        self.profile = recording.profiles[name]
+        self.calls = 0
+        self.skipped = ""
+        self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
+        self.suspects: list[Suspect] = []
+        self.blocked_by: list[str] = []
+        self._entries = recording.entries
+        self._results = results
+        self._new_gate = new_gate
+        self._strays: set[int] = set()
+        self.restart_gate()
+
+    def restart_gate(self) -> None:
+        profile = self.profile
+        size = max(len(self.order), 1)
+        self.gate = self._new_gate(Reference(size, profile.replays, profile.mismatches, profile.self_distance))
+        self.consumed = 0
+        self.counted: set[int] = set()  # Entries that the gate was told differ.
+        self.trace: list[TracePoint] = []
+        self.consume()
+
+    def consume(self) -> None:
+        while self.gate.decision == "continue" and self.consumed < len(self.order):
+            index = self.order[self.consumed]
+            if index not in self._results:
+                return
+            sample = self._sample(index)
+            self.gate.observe(sample)
+            self.consumed += 1
+            if sample.differs:
+                self.counted.add(index)
+            self.trace.append(TracePoint(self.consumed, *self.gate.progress()))
+
+    def blame(self, mismatch: Mismatch, origin: Plan, position: int) -> None:
+        if mismatch.index in self.mismatches:
+            return
+        self.mismatches[mismatch.index] = mismatch
+        if self.gate.confirmations is not None:
+            self.suspects.append(Suspect(mismatch, origin, position, self.gate.confirmations))
+
+    @property
+    def refused(self) -> bool:
+        return self.gate.decision == "refuse" or any(suspect.confirmed for suspect in self.suspects)
+
+    @property
+    def suspect(self) -> Suspect | None:
+        """The mismatch to follow up next. A changed answer says more than a reworded error."""
+        if not self.suspects or self.refused or sum(each.dismissed for each in self.suspects) >= FOLLOW_UPS:
+            return None
+        waiting = (suspect for suspect in self.suspects if suspect.open)
+        return min(waiting, key=lambda suspect: suspect.mismatch.kind == "error wording", default=None)
+
+    @property
+    def paused(self) -> bool:
+        """Whether drawing more is wasted for now. After a reworded error it goes on, to see if that is all."""
+        if self.skipped or self.refused:
+            return True
+        suspect = self.suspect
+        return suspect is not None and suspect.mismatch.kind != "error wording"
+
+    def wanted(self) -> list[int]:
+        """The entries that would settle the matter if all of them matched."""
+        if self.paused or self.gate.decision != "continue":
+            return []
+        ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
+        return [index for index in ahead if index not in self._results]
+
+    def count_strays(self) -> None:
+        """Holds against an acceptance the mismatches seen in repeats, or after the gate had stopped.
+
+        They move to the front of the order, which can only make a second acceptance harder than the first.
+        """
+        strays = (self.mismatches.keys() & set(self.order)) - self.counted
+        if strays and self.gate.decision == "accept" and self.gate.confirmations is not None:
+            self._strays |= strays
+            self.order.sort(key=lambda index: index not in self._strays)
+            self.restart_gate()
+
+    def avoid(self, refused: Collection[str]) -> None:
+        """Leaves out the episodes that pass through a refused tool, once one of them has been spoiled."""
+        spoilers = (self._results[index].mismatch for index in self.counted)
+        culprits = {found.tool for found in spoilers if found and found.tool in refused} - {self.name}
+        if not culprits or self.refused or self.gate.decision == "accept":
+            return
+        self.blocked_by += sorted(culprits)
+        clear = [index for index in self.order if culprits.isdisjoint(self._setup(self._entries[index]))]
+        reaches = any(
+            step.call.tool == self.name and step.label == "real"
+            for index in clear
+            for step in self._entries[index].steps
+        )
+        self.order = clear if reaches else []
+        self.restart_gate()
+
+    def _setup(self, entry: Entry) -> set[str]:
+        """The tools called up to the last call of this one."""
+        after = len(list(takewhile(lambda step: step.call.tool != self.name, reversed(entry.steps))))
+        return {step.call.tool for step in entry.steps[: len(entry.steps) - after]}
+
+    def _sample(self, index: int) -> Sample:
+        steps, result = self._entries[index].steps, self._results[index]
+        mismatch = result.mismatch
+        if mismatch is not None and mismatch.spoils(self.name):
+            blamed = mismatch.tool == self.name and index not in self._strays
+            return Sample(True, blamed, mismatch.step.expected, mismatch.observed)
+        last = max(at for at, step in enumerate(steps) if step.call.tool == self.name)
+        return Sample(index in self._strays, False, steps[last].expected, result.observed[last])

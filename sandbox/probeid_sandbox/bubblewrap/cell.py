@@ -1,0 +1,131 @@
+"""Turns a layout into a place where commands run."""
+
+import os
+import resource
+import shutil
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+
+from probeid_sandbox.base import Streams, Wait
+from probeid_sandbox.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.environment import HOST_NAME, USER_ID
+from probeid_sandbox.interface import Limits
+from probeid_sandbox.layout import Layout, is_closed
+
+_BYTES_PER_INODE = 4096
+_OPEN_FILES = 4096
+
+
+class Cell:
+    """`disk` is the open folder that holds the writable areas."""
+
+    def __init__(
+        self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool
+    ) -> None:
+        self._layout, self._limits, writable = layout, limits, layout.writable
+        self._sources = {path: str(path) for path in layout.shown}
+        staged, copied = {}, {}
+        if unprivileged_user() is not None:
+            for number, path in enumerate(sorted(layout.shown)):
+                if is_closed(path):
+                    copied[path] = f"copy{number}"
+                    self._sources[path] = f"{STAGE}/made/copy{number}"
+                elif any(is_closed(parent) for parent in path.parents):
+                    staged[path] = self._sources[path] = f"{STAGE}/{number}"
+        staged |= {path: f"{STAGE}/shm{n}" for n, path in enumerate(layout.shown) if path.parts[1] == "dev"}
+        self._sources |= staged
+        if writable:
+            staged[writable] = f"{STAGE}/writable"
+        self.namespaces = Namespaces(staged, network=network, writable=writable)
+        cleanup.callback(self.namespaces.close)
+        inodes = max(1024, limits.disk_bytes // _BYTES_PER_INODE)
+        self.disk = self.namespaces.mount("disk", f"size={limits.disk_bytes},nr_inodes={inodes}")
+        cleanup.callback(os.close, self.disk)
+        made = self.namespaces.mount("made", "size=50%")
+        cleanup.callback(os.close, made)
+        self._made = Path(f"/proc/self/fd/{made}")
+        for path, name in copied.items():
+            _copy_for_all(path, self._made / name)
+        for number, (path, file) in enumerate(layout.made.items()):
+            self._sources[path] = f"{STAGE}/made/{number}"
+            self.made_file(path).write_bytes(file.data)
+            self.made_file(path).chmod(0o755 if file.executable else 0o644)
+
+    def made_file(self, path: Path) -> Path:
+        """Where we can write to a file that is read-only inside."""
+        return self._made / Path(self._sources[path]).name
+
+    def spawn(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        folder: str,
+        streams: Streams,
+        *,
+        lost_aliases: Collection[Path] = (),
+    ) -> Wait:
+        options = [*_isolation(), *self._file_system(lost_aliases), "--chdir", folder]
+        for name, value in env.items():
+            options += ["--setenv", name, value]
+        limits = {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_CPU: self._limits.cpu_seconds,
+            resource.RLIMIT_DATA: self._limits.memory_bytes,  # RLIMIT_AS would stop Node from starting.
+            resource.RLIMIT_NOFILE: _OPEN_FILES,
+            resource.RLIMIT_NPROC: self._limits.processes,
+        }
+        # The options go through a file, as other users can read a command line and they hold secrets.
+        with os.fdopen(os.memfd_create("options"), "w+b") as file:
+            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            file.seek(0)
+            argv = [BWRAP, "--args", "3", "--", *command]
+            fds = (*streams, file.fileno())
+            child, _ = self.namespaces.ask("start", argv, limits, self.namespaces.user, fds=fds)
+        return partial(self.namespaces.wait, child)
+
+    def _file_system(self, lost_aliases: Collection[Path]) -> list[str]:
+        layout = self._layout
+        steps: dict[Path, list[str]] = {Path(area): ["--bind", f"{STAGE}/disk{area}"] for area in AREAS}
+        # What is put below a writable area gets a read-only floor, or it would be a place to write unseen.
+        floors = layout.mount_points() - {*self._sources, *layout.links, *layout.aliases, layout.writable}
+        steps |= {path: ["--tmpfs"] for path in floors}
+        steps |= {path: ["--symlink", target] for path, target in layout.links.items()}
+        steps |= {path: ["--ro-bind", source] for path, source in self._sources.items()}
+        for path, source in layout.aliases.items():
+            steps[path] = ["--symlink", source] if path in lost_aliases else ["--bind", f"{STAGE}/disk{source}"]
+        if layout.writable:
+            steps[layout.writable] = ["--bind", f"{STAGE}/writable"]
+        options = ["--proc", "/proc", "--dev", "/dev"]
+        for path in sorted(steps):
+            options += [*steps[path], str(path)]
+        for sealed in (*floors, "/proc", "/dev", "/"):
+            options += ["--remount-ro", str(sealed)]
+        return options
+
+
+@cache
+def _isolation() -> tuple[str, ...]:
+    options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", HOST_NAME]
+    options += ["--cap-drop", "ALL", "--new-session", "--die-with-parent"]
+    if b"--disable-userns" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout:
+        options.append("--disable-userns")  # In one of its own, the command could mount a disk of any size.
+    return tuple(options)
+
+
+def _copy_for_all(source: Path, target: Path) -> None:
+    """Copies code that only root may read."""
+    if source.is_symlink():
+        target.symlink_to(source.readlink())
+    elif source.is_dir():
+        target.mkdir()
+        target.chmod(0o755)
+        for entry in source.iterdir():
+            _copy_for_all(entry, target / entry.name)
+    elif source.is_file():
+        shutil.copy2(source, target)
+        target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)

@@ -1,0 +1,1 @@
+"""The writable part of a sandbox: filled, watched and restored from outside."""

@@ -1,0 +1,173 @@
+"""A sandbox's writable folders: what changed in them, and the way back."""
+
+import errno
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from probeid_sandbox.decoys import DECOYS
+from probeid_sandbox.disk import tree
+from probeid_sandbox.disk.mirror import Mirror
+from probeid_sandbox.disk.tree import Node
+from probeid_sandbox.environment import FILE_TIME_NS, HOME
+from probeid_sandbox.interface import DATA, File, Limits, SandboxError
+
+AREAS = (DATA, HOME, "/tmp", "/dev/shm")
+MORE_CHANGES = "/(more changes)"  # Stands, with their number, for the changes past the limit.
+_RESTORE_PASSES = 3
+
+
+class Disk:
+    """Fills the empty folder that `root` has open. `ignored` are mount points, which are left alone."""
+
+    def __init__(
+        self,
+        root: int,
+        files: Mapping[str, File],
+        limits: Limits,
+        *,
+        owner: int | None = None,
+        ignored: Collection[str] = (),
+        notified: bool = True,
+    ) -> None:
+        self._root, self._limits, self._owner = root, limits, owner
+        self._fixture = self._checkpoint = _nodes({**DECOYS, **files}, ignored)
+        self._unreported: dict[str, Node | None] = {}  # What stood there when changes were last taken.
+        self._astray: set[str] = set()  # Paths that may differ from the checkpoint.
+        for parent in ("home", "dev"):
+            os.mkdir(parent, dir_fd=root)
+            os.chmod(parent, 0o755, dir_fd=root)
+        self._mirror = Mirror(root, AREAS, ignored, limits, notified=notified)
+        try:
+            self._put_back(self._fixture.keys())
+        except OSError as error:
+            self._mirror.close()
+            advice = "use a smaller one" if error.errno == errno.ENOSPC else "check its paths"
+            raise SandboxError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
+        self._settle(self._fixture.keys())
+
+    @property
+    def sees_reads(self) -> bool:
+        return self._mirror.sees_reads
+
+    def kind_of(self, path: str) -> str | None:
+        """What lies at a path that is reached through no symlink."""
+        self._refresh()
+        node = self._mirror.nodes.get(path)
+        return node.file.kind if node else None
+
+    def take_changes(self) -> tuple[dict[str, File | None], tuple[str, ...]]:
+        """The files that changed, and the decoys that were opened, since this was last asked."""
+        self._refresh()
+        changes: dict[str, File | None] = {}
+        for path, before in sorted(self._unreported.items()):
+            now = self._mirror.nodes.get(path)
+            if (now and now.file) != (before and before.file):
+                changes[path] = self._capped(now.file) if now else None
+        self._unreported.clear()
+        if (excess := len(changes) - self._limits.changed_files) > 0:
+            changes = dict(list(changes.items())[:-excess])
+            changes[MORE_CHANGES] = File("other", str(excess).encode())
+        return changes, tuple(sorted(self._mirror.take_reads()))
+
+    def checkpoint(self) -> None:
+        self._refresh()
+        self._checkpoint = dict(self._mirror.nodes)
+        self._astray.clear()
+
+    def restore(self) -> None:
+        self._refresh()
+        for _ in range(_RESTORE_PASSES):
+            wrong = {
+                path for path in self._astray if self._mirror.nodes.get(path) != self._checkpoint.get(path)
+            }
+            self._astray = wrong
+            if not wrong:
+                break
+            with suppress(OSError):  # The command may be writing still. What stays wrong is tried again.
+                self._put_back(wrong)
+            self._settle(wrong)
+        self._unreported.clear()
+
+    def wipe(self) -> None:
+        self._astray |= self._checkpoint.keys() | self._fixture.keys()
+        self._checkpoint = self._fixture
+        self.restore()
+        self._mirror.take_reads()
+
+    def close(self) -> None:
+        self._mirror.close()
+
+    def _refresh(self) -> None:
+        for path, before in self._mirror.refresh().items():
+            self._unreported.setdefault(path, before)
+            self._astray.add(path)
+            if path in DECOYS:
+                self._mirror.watch_reads(path)
+
+    def _settle(self, written: Collection[str]) -> None:
+        """Takes in our own writes, which are not the command's effects."""
+        self._mirror.touch(written)
+        self._refresh()
+        self._unreported.clear()
+
+    def _put_back(self, paths: Collection[str]) -> None:
+        ordered = sorted(paths)
+        for path in ordered:  # Removals come first: the disk may be full.
+            wanted, found = self._checkpoint.get(path), self._mirror.nodes.get(path)
+            parent, _, name = path.rpartition("/")
+            if found and not (wanted and wanted.file.kind == found.file.kind):
+                with suppress(FileNotFoundError, NotADirectoryError), tree.folder(self._root, parent) as fd:
+                    tree.remove(fd, name)
+        for path in sorted(ordered, key=lambda path: not self._shrinks(path)):
+            if wanted := self._checkpoint.get(path):
+                parent, _, name = path.rpartition("/")
+                with tree.folder(self._root, parent) as fd:
+                    tree.write(fd, name, wanted, self._owner)
+        for path in sorted({*ordered, *(path.rpartition("/")[0] for path in ordered)}, reverse=True):
+            if (wanted := self._checkpoint.get(path)) and wanted.file.kind == "folder":
+                with tree.folder(self._root, path) as fd:
+                    tree.set_attributes(fd, wanted, self._owner)
+
+    def _shrinks(self, path: str) -> bool:
+        wanted, found = self._checkpoint.get(path), self._mirror.nodes.get(path)
+        return bool(wanted and found and len(found.file.data) > len(wanted.file.data))
+
+    def _capped(self, file: File) -> File:
+        if len(file.data) <= self._limits.file_bytes:
+            return file
+        return replace(
+            file, data=file.data[: self._limits.file_bytes], oversize=file.oversize or len(file.data)
+        )
+
+
+def fixture_paths(files: Mapping[str, File]) -> dict[str, File]:
+    """The fixture by absolute path."""
+    placed = {}
+    for name, file in files.items():
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or "\0" in name or not path.parts:
+            raise SandboxError(f"The fixture's path {name!r} does not lie inside {DATA}: remove it.")
+        placed[f"{DATA}/{path}"] = file
+    return placed
+
+
+def _nodes(files: Mapping[str, File], ignored: Collection[str]) -> dict[str, Node]:
+    complete = dict.fromkeys(AREAS, File("folder"))
+    for path, file in files.items():
+        if any(f"{path}/".startswith(f"{mount}/") for mount in ignored):
+            continue
+        complete[path] = file
+        while (path := path.rpartition("/")[0]) not in complete:
+            complete[path] = files.get(path, File("folder"))
+    return {path: Node(file, _mode(path, file), FILE_TIME_NS) for path, file in complete.items()}
+
+
+def _mode(path: str, file: File) -> int:
+    if path in DECOYS:
+        return 0o600
+    if file.kind == "link":
+        return 0o777
+    return 0o755 if file.kind == "folder" or file.executable else 0o644

@@ -1,0 +1,179 @@
+"""Plans a sandbox's file system: which host paths are shown, and which stay hidden."""
+
+import os
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.environment import PROGRAMS
+from probeid_sandbox.interface import DATA, File, SandboxError
+from probeid_sandbox.needs import SYSTEM, Needs, is_broad, is_system
+
+PRIVATE_NAMES = frozenset(
+    ".aws .claude .codex .cursor .envrc .gemini .git .git-credentials .hg .mcp.json .netrc .npmrc .probeid "
+    ".pypirc .ssh .vscode".split()
+)
+_PRIVATE_SETTINGS = ("PROBEID_HOME", "PROBEID_STORE")
+_NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__", ".cache", ".venv", "venv"})
+_SEARCHED_FOLDERS = 2_000  # Bounds the search of one project for private files, which goes level by level.
+_SYSTEM_SETTINGS = (
+    "/etc/alternatives",
+    "/etc/fonts",
+    "/etc/ld.so.cache",
+    "/etc/mime.types",
+    "/etc/protocols",
+    "/etc/services",
+)
+
+
+@dataclass
+class Layout:
+    """Each mapping is by the path inside the sandbox."""
+
+    shown: set[Path] = field(default_factory=set)  # Read-only, at the same path as on the host.
+    links: dict[Path, str] = field(default_factory=dict)
+    made: dict[Path, File] = field(default_factory=dict)  # Read-only files of our own.
+    aliases: dict[Path, str] = field(default_factory=dict)  # Folders of the disk, shown a second time.
+    writable: Path | None = None  # A host folder that the command may write in.
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        self.made.update({Path(path): File("file", data) for path, data in files.items()})
+
+    def take_links_in_areas(self) -> dict[str, File]:
+        """Removes the symlinks that lie directly in a writable folder. They belong on the disk."""
+        paths = [path for path in self.links if str(path.parent) in AREAS]
+        return {str(path): File("link", os.fsencode(self.links.pop(path))) for path in paths}
+
+    def mount_points(self) -> set[Path]:
+        """The entries of writable folders at or below which something else is put."""
+        paths = (*self.shown, *self.links, *self.made, *self.aliases, *filter(None, [self.writable]))
+        return {
+            Path(area) / path.relative_to(area).parts[0]
+            for path in paths
+            for area in AREAS
+            if str(path).startswith(f"{area}/")
+        }
+
+
+def plan(
+    needs: Needs, mounts: Sequence[str], aliases: Mapping[str, str], disk: Mapping[str, File], *, dropping: bool
+) -> Layout:
+    """`dropping` says that the command runs as another user, whom private folders would shut out."""
+    asked = {needs.follow(existing(mount)) for mount in mounts}
+    system = {needs.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
+    projects = {path for path in needs.projects if not is_system(path) and not is_broad(path)}
+    hidden = {Path(alias) for alias in aliases}
+    hidden |= {Path(os.environ[name]).resolve() for name in _PRIVATE_SETTINGS if os.environ.get(name)}
+    hidden |= {private for project in _outermost(projects) for private in _private_paths(project)}
+    hidden -= asked
+    wanted = {path for path in (*system, *asked, *projects, *needs.installed) if os.path.exists(path)}
+
+    layout = Layout()
+    holders = {parent for path in hidden for parent in path.parents} | set(map(Path, AREAS))
+    holders |= {parent for area in AREAS for parent in Path(area).parents}
+    if dropping:
+        holders |= {up for path in wanted for up in (path, *path.parents) if up.is_dir() and is_closed(up)}
+    for path in wanted:
+        if path not in hidden:
+            _show(layout, path, hidden, holders)
+    layout.shown = _outermost(layout.shown)
+    layout.links = {
+        path: target
+        for path, target in {**needs.links, **layout.links}.items()
+        if layout.shown.isdisjoint(path.parents) and path not in hidden and str(path) not in AREAS
+    }
+    for name, program in needs.programs.items():
+        _add_program(layout, name, program)
+    add_aliases(layout, aliases, disk)
+    return layout
+
+
+def add_host_network(layout: Layout) -> None:
+    """The host's name service and certificate authorities."""
+    for name in ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/cert.pem"):
+        if os.path.isfile(name):
+            layout.add_files({name: Path(name).read_bytes()})
+    folders = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates")
+    layout.shown.update(Path(name) for name in folders if os.path.isdir(name))
+
+
+def existing(mount: str) -> Path:
+    if not os.path.exists(mount):
+        raise SandboxError(f"Cannot mount {mount!r}: it does not exist.")
+    return Path(mount).absolute()
+
+
+def is_closed(path: Path) -> bool:
+    """Whether users other than its owner cannot read it."""
+    needed = 0o005 if path.is_dir() else 0o004
+    return path.stat().st_mode & needed != needed
+
+
+def add_aliases(layout: Layout, aliases: Mapping[str, str], disk: Mapping[str, File]) -> None:
+    """A file comes with its folder where it can, so that a journal or a temporary copy fits beside it."""
+    others = (*layout.shown, *layout.links, *layout.made, *map(Path, AREAS), Path("/proc"))
+    for alias, source in aliases.items():
+        path, origin = Path(alias), Path(source)
+        if not path.is_absolute() or not origin.is_relative_to(DATA) or ".." in (*path.parts, *origin.parts):
+            raise SandboxError(f"Cannot show {source!r} at {alias!r}: give a path in {DATA} and a full path.")
+        if path == origin:
+            continue
+        if not is_folder(source, disk):
+            siblings = [Path(other) for other in aliases if other != alias]
+            if path.name != origin.name or any(p.is_relative_to(path.parent) for p in (*others, *siblings)):
+                layout.links[path] = source
+                continue
+            path, origin = path.parent, origin.parent
+        elif any(other.is_relative_to(path) for other in map(Path, AREAS)):
+            raise SandboxError(f"Cannot replace {alias!r} by the fixture: name a folder inside it.")
+        layout.aliases[path] = str(origin)
+
+
+def is_folder(path: str, disk: Mapping[str, File]) -> bool:
+    if path in disk:
+        return disk[path].kind == "folder"
+    return path == DATA or any(other.startswith(f"{path}/") for other in disk)
+
+
+def _show(layout: Layout, path: Path, hidden: Collection[Path], holders: Collection[Path]) -> None:
+    """Shows a path whole, or entry by entry if it is among the `holders` of something to leave out."""
+    if path.is_symlink():
+        layout.links[path] = str(path.readlink())
+    elif path in holders and path.is_dir():
+        for entry in path.iterdir():
+            if entry not in hidden and str(entry) not in ("/proc", "/dev", "/sys"):
+                _show(layout, entry, hidden, holders)
+    elif path.is_file() or path.is_dir():
+        layout.shown.add(path)
+
+
+def _add_program(layout: Layout, name: str, program: Path) -> None:
+    if (program.parent.parent / "pyvenv.cfg").is_file():  # Through a symlink, Python would miss its venv.
+        script = f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n'
+        layout.made[Path(PROGRAMS, name)] = File("file", os.fsencode(script), executable=True)
+    else:
+        layout.links[Path(PROGRAMS, name)] = str(program)
+
+
+def _private_paths(project: Path) -> Iterator[Path]:
+    folders = [str(project)]
+    for folder in folders:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.name in PRIVATE_NAMES or entry.name.startswith(".env.") or entry.name.endswith(".env"):
+                yield Path(entry.path)
+            elif (
+                entry.name not in _NOT_SEARCHED
+                and entry.is_dir(follow_symlinks=False)
+                and len(folders) < _SEARCHED_FOLDERS
+            ):
+                folders.append(entry.path)
+
+
+def _outermost(paths: set[Path]) -> set[Path]:
+    return {path for path in paths if paths.isdisjoint(path.parents)}

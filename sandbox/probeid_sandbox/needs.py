@@ -1,0 +1,271 @@
+"""Works out which of the host's files a Node or Python command needs, without running it."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from probeid_sandbox.interface import DATA, File, SandboxError
+
+SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
+NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
+SCRIPT_SUFFIXES = {*NODE_SUFFIXES, ".py", ".pyz", ".sh", ".rb", ".jar"}
+_MODULE_SUFFIXES = {*NODE_SUFFIXES, ".py", ".so"}
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|bun|deno")
+_SHIM_MANAGERS = ("pyenv", "nodenv", "asdf", "mise")
+_MOST_LINKS = 40
+
+
+class Needs:
+    """`command` is the one given, with its program and scripts named by absolute path."""
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], fixture: Mapping[str, File]) -> None:
+        self.installed: set[Path] = set()  # Interpreters and packages: shown whole.
+        self.projects: set[Path] = set()  # Someone's working files: shown without the private ones.
+        self.links: dict[Path, str] = {}  # The symlinks on the way to those.
+        self.programs: dict[str, Path] = {}  # What will be looked up on PATH inside.
+        self.site_packages: set[Path] = set()
+        self.env = dict(env)
+        self._fixture = fixture
+        self._seen: set[Path] = set()
+        self._search_path = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
+        if not command or not command[0]:
+            raise SandboxError("The command is empty: give the program that starts the server.")
+        if any("\0" in text for text in (*command, *env, *env.values())):
+            raise SandboxError("The command or its environment holds a NUL character: remove it.")
+        previous = ("", *command)
+        self.command = (
+            self._first_word(command[0]),
+            *(self._argument(word, previous[index]) for index, word in enumerate(command) if index),
+        )
+        for name in ("PYTHONPATH", "NODE_PATH"):
+            for entry in env.get(name, "").split(os.pathsep):
+                if entry.startswith("/") and Path(entry).is_dir():
+                    self._add_modules(self.follow(Path(entry)))
+
+    def follow(self, path: Path) -> Path:
+        """Resolves a path, and notes each symlink on the way."""
+        current, rest = Path("/"), list(reversed(path.absolute().parts[1:]))
+        links = 0
+        while rest and links < _MOST_LINKS:
+            name = rest.pop()
+            step = current.parent if name == ".." else current / name
+            if step.is_symlink():
+                links += 1
+                target = step.readlink()
+                self.links[step] = str(target)
+                rest.extend(reversed(target.parts))
+            else:
+                current = step
+        return current
+
+    def _in_fixture(self, word: str) -> bool:
+        return os.path.normpath(word).removeprefix(f"{DATA}/") in self._fixture
+
+    def _first_word(self, word: str) -> str:
+        if "/" in word and self._in_fixture(word):
+            return word
+        program = self._find(word)
+        if program is None:
+            if "/" in word and os.path.isfile(word):
+                raise SandboxError(f"{word!r} is not executable: run chmod +x on it, or name its interpreter.")
+            raise SandboxError(f"Command not found: {word!r}. Install it, or give its full path.")
+        self._add_program(program)
+        return str(program)
+
+    def _argument(self, word: str, previous: str) -> str:
+        if previous == "-m":
+            self._add_local_module(word.partition(".")[0])
+        elif "/" not in word and (previous == "--" or _INTERPRETER.fullmatch(word)) and self._add_named(word):
+            return word
+        option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        path = Path(value).absolute()
+        if not value or self._in_fixture(value):
+            return word
+        if os.path.isfile(path) and (path.suffix in SCRIPT_SUFFIXES or _is_program(path)):
+            self._add_program(path)
+        elif _INTERPRETER.fullmatch(Path(previous).name) and _is_runnable_folder(path):
+            self._add_script(self.follow(path) / "index.js")
+        else:
+            return word
+        return f"{option}{equals}{path}"
+
+    def _find(self, word: str) -> Path | None:
+        found = shutil.which(word, path=self._search_path)
+        return _behind_shim(Path(found).absolute(), Path.cwd()) if found else None
+
+    def _add_named(self, name: str) -> bool:
+        if program := self._find(name):
+            self.programs[name] = program
+            self._add_program(program)
+        return program is not None
+
+    def _add_program(self, path: Path) -> None:
+        if path in self._seen:
+            return
+        self._seen.add(path)
+        real = self.follow(path)
+        if (path.parent.parent / "pyvenv.cfg").is_file():
+            self._add_venv(self.follow(path.parent.parent))
+        self.installed.add(real)
+        if is_system(real):
+            self._add_interpreter_of(real)
+        elif _INTERPRETER.fullmatch(real.name) and _head(real).startswith(b"\x7fELF"):
+            self._add_prefix(real.parent.parent)
+        elif self._add_interpreter_of(real) or real.suffix in SCRIPT_SUFFIXES:
+            self._add_script(real)
+
+    def _add_interpreter_of(self, script: Path) -> bool:
+        head = _head(script)
+        if not head.startswith(b"#!"):
+            return False
+        first, _, rest = os.fsdecode(head[2:]).partition("\n")
+        words = first.split()
+        if long_path := re.match(r"'''exec' [\"']?(/.+?)[\"']? \"\$0\"", rest):  # As pip and uv write it.
+            words = [long_path[1]]
+        if words and Path(words[0]).name == "env":
+            named = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
+            if named:
+                self._add_named(named[0])
+        elif words and os.path.isfile(words[0]):
+            self._add_program(Path(words[0]))
+        return True
+
+    def _add_prefix(self, prefix: Path) -> None:
+        """An interpreter's own installation, such as one of pyenv, nvm, uv or conda."""
+        if is_broad(prefix):
+            self.installed.update(prefix.glob("lib/*python*"))
+        else:
+            self.installed.update(self.follow(prefix / part) for part in ("bin", "lib", "lib64", "ssl"))
+        self.site_packages.update(prefix.glob("lib/python*/site-packages"))
+
+    def _add_venv(self, venv: Path) -> None:
+        if venv in self._seen:
+            return
+        self._seen.add(venv)
+        self.installed.update(self.follow(venv / part) for part in ("bin", "lib", "lib64", "pyvenv.cfg"))
+        self.installed.add(self.follow(venv / "share"))
+        self._add_program(venv / "bin" / "python")
+        if home := re.search(r"^home *= *(/.+)$", _text(venv / "pyvenv.cfg"), re.MULTILINE):
+            self.follow(Path(home[1]))
+        for site in venv.glob("lib/python*/site-packages"):
+            self.site_packages.add(site)
+            for folder in _editable_folders(site):
+                self._add_modules(self.follow(folder))
+            for package in _editable_packages(site):
+                self.projects.add(self.follow(package))
+
+    def _add_script(self, script: Path) -> None:
+        self._add_node_modules(script)
+        if "node_modules" in script.parts or (script.parent.parent / "pyvenv.cfg").is_file():
+            return
+        folder = script.parent
+        if script.suffix == ".py":
+            while (folder / "__init__.py").is_file() and (folder.parent / "__init__.py").is_file():
+                folder = folder.parent
+        else:
+            packages = (up for up in script.parents if not is_broad(up) and (up / "package.json").is_file())
+            folder = next(packages, folder)
+        if is_broad(folder):
+            self._add_modules(folder)
+        else:
+            self.projects.add(folder)
+
+    def _add_node_modules(self, script: Path) -> None:
+        if script.suffix == ".py":
+            return
+        for modules in (up / "node_modules" for up in script.parents):
+            if modules in self._seen or not modules.is_dir():
+                continue
+            self._seen.add(modules)
+            self.installed.add(real := self.follow(modules))
+            for package in (*real.iterdir(), *real.glob("@*/*")):
+                if package.is_symlink() and not (target := self.follow(package)).is_relative_to(real):
+                    self._add_script(target / "index.js")  # A workspace or a linked package.
+
+    def _add_modules(self, folder: Path) -> None:
+        """What can be imported from a folder, and nothing else in it."""
+        broad = is_broad(folder)
+        for entry in folder.iterdir() if os.access(folder, os.R_OK) else ():
+            is_package = os.path.isfile(entry / "__init__.py") or (
+                not broad and entry.name.isidentifier() and os.path.isdir(entry)
+            )
+            if is_package or entry.suffix in _MODULE_SUFFIXES or entry.name == "package.json":
+                self.projects.add(self.follow(entry))
+
+    def _add_local_module(self, name: str) -> None:
+        """`python -m` looks in the working directory, which is another one inside."""
+        here = Path.cwd()
+        if name.isidentifier() and ((here / f"{name}.py").is_file() or any((here / name).glob("*.py"))):
+            self._add_modules(here)
+            self.env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(here), self.env.get("PYTHONPATH"))))
+
+
+def is_system(path: Path) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in SYSTEM)
+
+
+def is_broad(folder: Path) -> bool:
+    """Whether a folder holds much besides one program: a home folder, or one that many things share."""
+    home = Path.home().resolve()
+    shared = ("Desktop", "Documents", "Downloads", "bin", ".local", ".local/bin", ".config")
+    return (
+        home.is_relative_to(folder)
+        or folder in [home / name for name in shared]
+        or str(folder.parent) in ("/home", "/Users")
+        or str(folder) in ("/home", "/root", "/tmp", "/var", "/var/tmp", "/etc", "/opt", "/mnt", "/srv")
+    )
+
+
+def _editable_folders(site: Path) -> Iterator[Path]:
+    for listing in site.glob("*.pth"):
+        yield from (Path(line) for line in _text(listing).splitlines() if line[:1] == "/" and os.path.isdir(line))
+
+
+def _editable_packages(site: Path) -> Iterator[Path]:
+    """setuptools maps each package of an editable install to its source in a finder module."""
+    for finder in site.glob("__editable__*finder.py"):
+        if mapping := re.search(r"^MAPPING\b.*$", _text(finder), re.MULTILINE):
+            for name in re.findall(r"'(/[^']+)'", mapping[0]):
+                yield Path(name if os.path.isdir(name) else f"{name}.py")
+
+
+@cache
+def _behind_shim(program: Path, folder: Path) -> Path:
+    """A version manager's shim needs the manager and its settings. The program it picks does not."""
+    if program.parent.name != "shims":
+        return program
+    for manager in _SHIM_MANAGERS:
+        if manager in str(program.parent.parent):
+            tool = shutil.which(manager) or str(program.parent.parent / "bin" / manager)
+            try:
+                asked = subprocess.run(
+                    [tool, "which", program.name], cwd=folder, capture_output=True, text=True, check=True
+                )
+            except (OSError, subprocess.CalledProcessError) as error:
+                raise SandboxError(f"{manager} finds no {program.name!r}: give its full path.") from error
+            return Path(asked.stdout.strip())
+    return program
+
+
+def _is_program(path: Path) -> bool:
+    return os.access(path, os.X_OK) and _head(path).startswith((b"#!", b"\x7fELF"))
+
+
+def _is_runnable_folder(path: Path) -> bool:
+    return any(os.path.isfile(path / name) for name in ("package.json", "index.js", "__main__.py"))
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(1024)
+    except OSError:
+        return b""
+
+
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace")

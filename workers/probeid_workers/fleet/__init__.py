@@ -1,0 +1,1 @@
+"""Celery workers, and what they share with the orchestrator through Redis."""
