@@ -70,14 +70,14 @@ def build_launch(
     elif launch.command:
         launch = _on_this_machine(launch, paths, cwd)
     launch = replace(launch, mounts=tuple(paths.mounts), data_paths=paths.data)
+    return BuiltLaunch(launch, secrets_from_environment(launch, secrets), tuple(paths.notes))
+
+
+def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The values that a launch names: those in `known`, and the rest from the environment."""
     needed = secret_values.secret_names(launch)
-    secrets = {name: secrets[name] for name in secrets if name in needed}
-    return BuiltLaunch(launch, secrets | _from_environment(needed - secrets.keys()), tuple(paths.notes))
-
-
-def secrets_from_environment(launch: Launch) -> dict[str, str]:
-    """The values that a stored launch names."""
-    return _from_environment(secret_values.secret_names(launch))
+    found = {name: value for name, value in (known or {}).items() if name in needed}
+    return found | _from_environment(needed - found.keys())
 
 
 def _from_environment(names: Collection[str]) -> dict[str, str]:

@@ -82,7 +82,9 @@ class LaunchFlags:
             allow_scripts=launch.allow_scripts or added.allow_scripts,
             oauth=launch.oauth or added.oauth,
         )
-        return Subject(subject.name, merged, {**subject.secrets, **extra.secrets}, subject.source, subject.notes)
+        return Subject(
+            subject.name, merged, {**subject.secrets, **extra.secrets}, subject.source, subject.notes
+        )
 
     def _built(self, name: str, base: Launch) -> Subject:
         built = build_launch(
@@ -115,11 +117,29 @@ def _pairs(texts: tuple[str, ...], separator: str, form: str) -> dict[str, str]:
 
 _URL = option("--url", "url", metavar="URL", help="A remote server, in place of a command.")
 _SETTINGS = (
-    option("--env", "env", multiple=True, metavar="KEY=VALUE", help="Set in the server's environment. Repeats."),
-    option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Sent to a remote server. Repeats."),
-    option("--secret", "secrets", multiple=True, metavar="KEY", help="Passed on from here, never stored. Repeats."),
-    option("--mount", "mounts", multiple=True, metavar="PATH", help="Visible read-only in the sandbox. Repeats."),
-    option("--data", "data", multiple=True, metavar="PATH", help="Your data: the fixture replaces it. Repeats."),
+    option(
+        "--env", "env", multiple=True, metavar="KEY=VALUE", help="Set in the server's environment. Repeats."
+    ),
+    option(
+        "--header",
+        "headers",
+        multiple=True,
+        metavar="'NAME: VALUE'",
+        help="Sent to a remote server. Repeats.",
+    ),
+    option(
+        "--secret",
+        "secrets",
+        multiple=True,
+        metavar="KEY",
+        help="Passed on from here, never stored. Repeats.",
+    ),
+    option(
+        "--mount", "mounts", multiple=True, metavar="PATH", help="Visible read-only in the sandbox. Repeats."
+    ),
+    option(
+        "--data", "data", multiple=True, metavar="PATH", help="Your data: the fixture replaces it. Repeats."
+    ),
     option("--network", "network", is_flag=True, help="Let the server reach the network."),
     option(
         "--allow-tool",
@@ -128,7 +148,9 @@ _SETTINGS = (
         metavar="NAME",
         help="Probe this tool outside full isolation, though it is not read-only. Repeats.",
     ),
-    option("--allow-scripts", "allow_scripts", is_flag=True, help="Let an npx or uvx install run package code."),
+    option(
+        "--allow-scripts", "allow_scripts", is_flag=True, help="Let an npx or uvx install run package code."
+    ),
     option("--oauth", "oauth", is_flag=True, help="Sign in to a remote server with OAuth."),
 )
 

@@ -1,0 +1,6 @@
+"""Reads the files in which MCP clients list their servers."""
+
+from probeid_orchestrator.configs.places import find_configs
+from probeid_orchestrator.configs.servers import ConfiguredServer, read_config
+
+__all__ = ["ConfiguredServer", "find_configs", "read_config"]

@@ -1,0 +1,100 @@
+"""What an entry asks for, whichever client's spelling it is in. Variables are still as written."""
+
+import json
+from dataclasses import dataclass, field
+
+from probeid.errors import UsageError
+from probeid.values import Json, JsonObject
+
+URL_KEYS = ("httpUrl", "serverUrl", "url")
+HEADER_KEYS = ("headers", "http_headers")
+
+
+@dataclass(frozen=True)
+class Fields:
+    program: str = ""  # May be a whole command line.
+    arguments: tuple[str, ...] = ()
+    url: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    env_file: str | None = None
+    passed_variables: tuple[str, ...] = ()  # Handed on from the client's environment, if set.
+    headers: dict[str, str] = field(default_factory=dict)
+    header_variables: dict[str, str] = field(default_factory=dict)  # Header, and the variable that holds it.
+    token_variable: str | None = None
+    cwd: str | None = None
+    oauth: bool = False
+
+
+def is_disabled(entry: Json) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    return entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
+
+
+def read_fields(entry: Json) -> Fields:
+    if not isinstance(entry, dict):
+        raise UsageError("The entry must be an object with a command or a url.")
+    command = entry.get("command")
+    if isinstance(command, dict):  # Zed, at first.
+        entry = entry | command | {"command": command.get("path")}
+    elif isinstance(command, list) and command:
+        entry = entry | {"command": command[0], "args": [*command[1:], *_words(entry, "args")]}
+    program = (_text(entry, "command") or "").strip()
+    url = next(filter(None, (_text(entry, key) for key in URL_KEYS)), None)
+    if program and (not url or entry.get("type") == "stdio"):
+        return Fields(
+            program=program,
+            arguments=_words(entry, "args"),
+            env=_table(entry, "env"),
+            env_file=_text(entry, "envFile"),
+            passed_variables=_passed_variables(entry),
+            cwd=_text(entry, "cwd"),
+        )
+    if not url:
+        provided = " An editor extension starts it: admit its command by hand." * ("settings" in entry)
+        raise UsageError(f"The entry has neither a command nor a url.{provided}")
+    if program and entry.get("type") is None:
+        raise UsageError("The entry has both a command and a url: remove one.")
+    oauth = entry.get("oauth") or entry.get("auth")
+    return Fields(
+        url=url.strip(),
+        env_file=_text(entry, "envFile"),
+        headers={name: value for key in HEADER_KEYS for name, value in _table(entry, key).items()},
+        header_variables=_table(entry, "env_http_headers"),
+        token_variable=_text(entry, "bearer_token_env_var"),
+        oauth=oauth is True or (isinstance(oauth, dict) and not is_disabled(oauth)),
+    )
+
+
+def _text(entry: JsonObject, key: str) -> str | None:
+    value = entry.get(key)
+    if value is not None and not isinstance(value, str):
+        raise UsageError(f"`{key}` must be a string.")
+    return value or None
+
+
+def _words(entry: JsonObject, key: str) -> tuple[str, ...]:
+    words = entry.get(key) or []
+    if not isinstance(words, list):
+        raise UsageError(f"`{key}` must be a list of strings.")
+    return tuple(_scalar(word, f"Each of `{key}`") for word in words)
+
+
+def _table(entry: JsonObject, key: str) -> dict[str, str]:
+    table = entry.get(key) or {}
+    if not isinstance(table, dict):
+        raise UsageError(f"`{key}` must be an object of names and values.")
+    return {name: _scalar(value, f"`{key}.{name}`") for name, value in table.items() if value is not None}
+
+
+def _passed_variables(entry: JsonObject) -> tuple[str, ...]:
+    listed = entry.get("env_vars")
+    if isinstance(listed, list):
+        listed = [one.get("name") if isinstance(one, dict) else one for one in listed]
+    return _words({"env_vars": listed}, "env_vars")
+
+
+def _scalar(value: Json, what: str) -> str:
+    if not isinstance(value, str | int | float):
+        raise UsageError(f"{what} must be a string.")
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,78 @@
+"""Fills in the variables that clients expand."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from probeid.credentials import is_credential, names_credential
+from probeid.errors import CredentialsError, UsageError
+from probeid.secrets import placeholder, variable_name
+from probeid.values import JsonObject
+
+_REFERENCE = re.compile(
+    r"\$\{(?:(?P<kind>env|localEnv|input):(?!-))?(?P<name>[\w./-]+)(?::-(?P<default>[^{}]*))?\}"
+    r"|\$(?P<bare>[A-Za-z_]\w*)"
+)
+
+
+class Variables:
+    """A credential becomes a placeholder, and its value is kept in `secrets`."""
+
+    def __init__(self, workspace: Path, inputs: Sequence[JsonObject], expands_bare_names: bool) -> None:
+        self.secrets: dict[str, str] = {}
+        self._inputs = {str(one.get("id")): one for one in inputs}
+        self._expands_bare_names = expands_bare_names
+        self._predefined = {
+            "workspaceFolder": str(workspace),
+            "workspaceRoot": str(workspace),
+            "workspaceFolderBasename": workspace.name,
+            "CLAUDE_PROJECT_DIR": str(workspace),
+            "cwd": str(workspace),
+            "userHome": str(Path.home()),
+            "pathSeparator": os.sep,
+            "/": os.sep,
+        }
+
+    def expand(self, text: str, own: Mapping[str, str] | None = None) -> str:
+        """`own` is the entry's environment: bridges such as mcp-remote expand their arguments from it."""
+        return _REFERENCE.sub(lambda match: self._replacement(match, own or {}), text)
+
+    def from_environment(self, name: str, default: str | None = None, secret: bool = False) -> str:
+        value = os.environ.get(name)
+        if not value and default is not None:
+            value = default
+        if value is None:
+            error = CredentialsError if secret or names_credential(name) else UsageError
+            raise error(f"The variable {name} is not set: set it in the environment.")
+        if value and (secret or is_credential(name, value)):
+            self.secrets[name] = value
+            return placeholder(name)
+        return value
+
+    def _replacement(self, match: re.Match[str], own: Mapping[str, str]) -> str:
+        name = match["name"] or match["bare"]
+        if match["kind"] == "input":
+            return self._input(name)
+        if match["bare"] and not self._expands_bare_names and not (name.isupper() and name in os.environ):
+            return match[0]  # As in a password.
+        if match["kind"] is None and name in self._predefined:
+            return self._predefined[name]
+        if match["kind"] is None and name in own:
+            if not is_credential(name, own[name]) or "${secret:" in own[name]:
+                return own[name]
+            self.secrets[name] = own[name]
+            return placeholder(name)
+        return self.from_environment(name, match["default"])
+
+    def _input(self, identifier: str) -> str:
+        """VS Code keeps what the user typed in its own vault, so it has to come from the environment."""
+        declared, name = self._inputs.get(identifier, {}), variable_name(identifier)
+        default = declared.get("default")
+        try:
+            secret = declared.get("password") is True
+            return self.from_environment(name, default if isinstance(default, str) else None, secret)
+        except (CredentialsError, UsageError) as error:
+            raise type(error)(
+                f"The input {identifier} has no value: set {name} in the environment."
+            ) from None
