@@ -15,6 +15,7 @@ from probeid_workers.batch import run_batch
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.lease import Lease
 from probeid_workers.fleet.policy import Policy
+from probeid_workers.launching import forget_resolutions
 from probeid_workers.messages import Answered, Batch, Finished, Listed
 
 logger = logging.getLogger(__name__)
@@ -56,12 +57,13 @@ class JobRunner:
         return {"outcome": self._outcome, "answered": self._answered}
 
     def _run(self, work: wire.Work) -> None:
-        self._policy.check(work)
-        secrets = self._policy.secrets_for(work.target)
         fixture = cast(bytes | None, self._client.get(wire.fixture_key(work.target.fixture)))
         if fixture is None or digest(fixture) != work.target.fixture:
             self._lease.hand_back("its fixture was missing or did not match its digest")
-        elif isinstance(work, Batch):
+            return
+        forget_resolutions()
+        secrets = self._policy.permit(work.target, fixture)
+        if isinstance(work, Batch):
             run_batch(work, fixture, secrets, self._report, self._lease.cancelled)
         else:
             from probeid_workers.admission.record import record
