@@ -113,7 +113,9 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        if self.verdict == "selected" or self.verdict == "abstained":
-            return 0 if self.verdict == "selected" else 3
+        if self.verdict == "selected":
+            return 0
+        if self.verdict == "abstained" and any(server.verdict != "error" for server in self.servers):
+            return 3
         codes = {server.exit_code for server in self.servers}
         return next((code for code in (5, 1, 4, 3) if code in codes), 0)

@@ -1,37 +1,84 @@
-"""Records a trusted server, ready to be signed."""
+"""Records a trusted server and signs its bank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from probeid.bank import fixture
-from probeid.bank.model import Recording
+from probeid.bank.model import Bank, Recording
 from probeid.errors import UsageError
 from probeid.launch import SandboxName, Target
 from probeid.probes.default_fixture import default_fixture
 from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.executors.interface import Executor
+from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
 from probeid_workers.admission.options import AdmissionOptions, Progress
 
 
 @dataclass(frozen=True)
 class Admission:
-    fixture: bytes
-    options: AdmissionOptions
+    fixture: bytes | None = None  # None means the default one.
+    options: AdmissionOptions = field(default_factory=AdmissionOptions)
     sandbox: SandboxName | None = None
+    lifetime: timedelta = timedelta(days=365)
+
+    @property
+    def archive(self) -> bytes:
+        return fixture_archive(None) if self.fixture is None else self.fixture
+
+    def renewing(self, earlier: Bank) -> "Admission":
+        """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
+        recording = earlier.recording
+        examples = tuple(
+            tuple(step.call for step in each.steps) for each in recording.entries if each.example
+        )
+        options = replace(
+            self.options,
+            rules=self.options.rules or recording.rules,
+            examples=self.options.examples or examples,
+        )
+        archive = earlier.fixture if self.fixture is None else self.fixture
+        return Admission(archive, options, self.sandbox, self.lifetime)
 
 
 def fixture_archive(folder: Path | None) -> bytes:
     return fixture.pack(default_fixture()) if folder is None else read_fixture(folder)
 
 
-def record(subject: Subject, admission: Admission, executor: Executor, listener: Listener = ignore) -> Recording:
+def record(
+    subject: Subject, admission: Admission, executor: Executor, listener: Listener = ignore
+) -> Recording:
     def advance(progress: Progress) -> None:
         listener(Advanced(subject.name, progress.stage, progress.done, progress.total))
 
-    target = Target(subject.name, subject.launch, fixture.digest(admission.fixture), admission.sandbox)
-    recording = executor.record(target, admission.fixture, subject.secrets, admission.options, advance)
+    archive = admission.archive
+    target = Target(subject.name, subject.launch, fixture.digest(archive), admission.sandbox)
+    recording = executor.record(target, archive, subject.secrets, admission.options, advance)
     if not recording.listing.tools:
         raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")
     return recording
+
+
+def admit(
+    subject: Subject,
+    admission: Admission,
+    store: Store,
+    executor: Executor,
+    listener: Listener = ignore,
+    *,
+    replace: bool = False,
+) -> StoredBank:
+    store.check_writable(subject.name, replace)
+    recording = record(subject, admission, executor, listener)
+    return store.save(
+        subject.name,
+        subject.launch,
+        recording,
+        admission.archive,
+        replace=replace,
+        lifetime=admission.lifetime,
+    )

@@ -8,10 +8,10 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.errors import ProbeIDError, error_for
-from probeid.launch import Launch, SandboxName, Target
 from probeid.bank import fixture
+from probeid.errors import ProbeIDError, error_for
 from probeid.gates import GateSettings
+from probeid.launch import Launch, SandboxName, Target
 from probeid.reducer.plan import Plan
 from probeid.reducer.trial import DEFAULT_DEPTH, Scope, Trial
 from probeid.reducer.verdict import server_verdict, tool_reports
@@ -55,7 +55,9 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
 
 
 class Candidate:
-    def __init__(self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions) -> None:
+    def __init__(
+        self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions
+    ) -> None:
         self.name = subject.name
         self.subject = subject
         self.stored = stored
@@ -65,7 +67,9 @@ class Candidate:
         self.plans: dict[str, Plan] = {}  # By batch, while they run.
         recording = stored.bank.recording
         tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
-        self.trial = Trial(recording, order, Scope(options.gate, options.depth, options.rivals, tools, harmless))
+        self.trial = Trial(
+            recording, order, Scope(options.gate, options.depth, options.rivals, tools, harmless)
+        )
 
     def next_batches(self, connections: int) -> list[Batch]:
         """The next round, or nothing once the trial is over."""
@@ -94,16 +98,22 @@ class Candidate:
     def description(self) -> str:
         """How the candidate describes the tools under test."""
         listed = self.trial.listing.tools.items() if self.trial.listing else ()
-        return " ".join(str(tool.get("description", "")) for name, tool in listed if self.trial.scope.covers(name))
+        return " ".join(
+            str(tool.get("description", "")) for name, tool in listed if self.trial.scope.covers(name)
+        )
 
     def conclude(self, store: Store, *, waive: bool = True) -> ServerReport:
         """The final report. A candidate that could pass on what it saw is also counted as having seen it."""
         today = datetime.now(UTC).date()
         waivers = self.stored.bank.waivers if waive else ()
         report = self.report([waiver for waiver in waivers if waiver.expires >= today])
-        warnings = [f"The waiver for {old.tool} ended on {old.expires}." for old in waivers if old.expires < today]
+        warnings = [
+            f"The waiver for {old.tool} ended on {old.expires}." for old in waivers if old.expires < today
+        ]
         if not self.target.isolated:
-            warnings += record_exposure(store.folder, self.stored.bank, self.target.launch, self.trial.seen)
+            warnings += record_exposure(
+                store.folder, self.stored.bank, self.target.launch, self.trial.results.keys()
+            )
         return replace(report, warnings=(*report.warnings, *warnings))
 
     def report(self, waivers: Sequence[Waiver] = ()) -> ServerReport:

@@ -9,7 +9,9 @@ from probeid_orchestrator.executors.interface import Executor
 from probeid_workers.messages import Finished
 
 
-def run_rounds(candidates: Iterable[Candidate], executor: Executor, listener: Listener) -> Iterator[Candidate]:
+def run_rounds(
+    candidates: Iterable[Candidate], executor: Executor, listener: Listener
+) -> Iterator[Candidate]:
     """Yields each candidate when its trial is over. The next is taken up only when there is room."""
     waiting = iter(candidates)
     running: dict[str, Candidate] = {}

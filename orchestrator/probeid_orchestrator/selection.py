@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from probeid.errors import ProbeIDError
 from probeid.gates import choose
 from probeid.reducer.draw import secret_order
-from probeid.report import RankedTwin, ServerReport
-from probeid.report import Report
+from probeid.report import RankedTwin, Report, ServerReport
 from probeid.routing import rank
 from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject, failure_report
 from probeid_orchestrator.events import Listener, ignore
@@ -51,7 +50,7 @@ def select(
         remaining = list(filter(remains, run_rounds(remaining, executor, listener)))
     remaining.sort(key=candidates.index)
 
-    for server in (*(candidate.conclude(store) for candidate in candidates), *failures):
+    for server in (*(candidate.conclude(store, waive=False) for candidate in candidates), *failures):
         run.add(server)
     selected, reason = _decide(remaining, candidates, options)
     report = replace(
@@ -84,7 +83,9 @@ def _enlist(
     order = secret_order(len(stored.bank.recording.entries), options.seed)
     options = replace_field(options, rivals=len(contenders))
     candidates = [
-        Candidate(subject, stored, order, options) if tool is None else Sibling(subject, stored, order, options, tool)
+        Candidate(subject, stored, order, options)
+        if tool is None
+        else Sibling(subject, stored, order, options, tool)
         for subject, tool in contenders
     ]
     return candidates, failures
@@ -96,7 +97,9 @@ def _decide(
     if not remaining:
         return None, "no candidate behaves as admitted"
     if options.gate.gate != "betting" and len(options.tools) == 1:
-        probed = [candidate for candidate in candidates if candidate.error is None and _lists_tools(candidate)]
+        probed = [
+            candidate for candidate in candidates if candidate.error is None and _lists_tools(candidate)
+        ]
         choice = choose(options.gate, {each.name: each.trial.tools[options.tools[0]].gate for each in probed})
         if choice.selected not in {candidate.name for candidate in remaining}:
             return None, choice.reason

@@ -17,7 +17,9 @@ from probeid_orchestrator.store import StoredBank
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe
 
 
-def list_siblings(subject: Subject, stored: StoredBank, options: CheckOptions, executor: Executor) -> list[str]:
+def list_siblings(
+    subject: Subject, stored: StoredBank, options: CheckOptions, executor: Executor
+) -> list[str]:
     """The server's tools that may be called."""
     target = target_for(subject, stored, options)
     executor.submit(Batch(uuid4().hex, target, ()), stored.bank.fixture, subject.secrets)
@@ -61,7 +63,9 @@ class Sibling(Candidate):
 
     def _probe(self, plan: Plan, position: int) -> Probe:
         probe = super()._probe(plan, position)
-        calls = (replace(call, tool=self._tool) if call.tool == self._admitted else call for call in probe.calls)
+        calls = (
+            replace(call, tool=self._tool) if call.tool == self._admitted else call for call in probe.calls
+        )
         return replace(probe, calls=tuple(calls))
 
     def _disguised(self, listing: Listing) -> Listing:

@@ -28,7 +28,9 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
             oauth=launch.oauth or admitted.oauth,
         )
     elif admitted.network and launch.command and not launch.network:
-        raise UsageError(f"{subject.name} was admitted with the network; give --network to allow it here too.")
+        raise UsageError(
+            f"{subject.name} was admitted with the network; give --network to allow it here too."
+        )
     return replace_field(subject, launch=launch)
 
 

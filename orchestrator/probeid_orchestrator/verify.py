@@ -61,10 +61,12 @@ def verify(
     options: CheckOptions,
     executor: Executor,
     listener: Listener = ignore,
+    *,
+    waive: bool = True,
 ) -> Report:
     run = Run(options, listener)
     for candidate in run_rounds([_candidate(stored, subject, options)], executor, listener):
-        run.add(candidate.conclude(store))
+        run.add(candidate.conclude(store, waive=waive))
     return run.finish()
 
 

@@ -1,14 +1,12 @@
 """Drift outside any call: tool definitions, instructions, packages, and what a server does unasked."""
 
-from collections.abc import Iterator
-from posixpath import dirname
-
 from probeid.bank.model import Recording
 from probeid.calls import Observation
 from probeid.difference import Difference, plain_differences
 from probeid.listing import Listing, Moment
+from probeid.noise.effects import startup_differences
 from probeid.report import Evidence, PackageChange
-from probeid.values import JsonObject, path_text
+from probeid.values import path_text
 
 _WHEN: dict[Moment, str] = {"start": "", "after use": " after use", "second start": " on the second start"}
 
@@ -58,7 +56,7 @@ def unprompted_drift(recording: Recording, effects: Observation, moment: Moment)
     known = list(recording.startups)
     if moment == "after use":  # These may be the late effects of a call.
         known += [step.expected for entry in recording.entries for step in entry.steps]
-    found = tuple(_new_effects(known, effects))
+    found = tuple(startup_differences(known, effects))
     if not found:
         return None
     return Evidence(
@@ -70,29 +68,22 @@ def unprompted_drift(recording: Recording, effects: Observation, moment: Moment)
     )
 
 
+def outage(recording: Recording, effects: Observation, moment: Moment) -> Evidence | None:
+    """A server that stops listing its tools would otherwise escape the sleeper checks."""
+    if effects.status in ("ok", *(seen.status for seen in recording.startups)):
+        return None
+    return Evidence(
+        kind="no answer",
+        summary=f"did not list its tools{_WHEN[moment]} ({effects.status})",
+        differences=(Difference(("status",), "changed", "ok", effects.status),),
+        observed=effects,
+        second_start=moment == "second start",
+    )
+
+
 def package_changes(admitted: Listing, found: Listing) -> tuple[PackageChange, ...]:
     before, now = admitted.packages, found.packages
     if not before or not now:
         return ()
     names = sorted(name for name in before | now if before.get(name) != now.get(name))
     return tuple(PackageChange(name, before.get(name), now.get(name)) for name in names)
-
-
-def _new_effects(known: list[Observation], effects: Observation) -> Iterator[Difference]:
-    destinations = {_destination(event) for seen in known for event in seen.network}
-    decoys = {decoy for seen in known for decoy in seen.decoys}
-    # File names often hold a process id or a time, so only the folder is held against the bank.
-    folders = {folder for seen in known for path in seen.files for folder in (path, dirname(path))}
-    for index, event in enumerate(effects.network):
-        if _destination(event) not in destinations:
-            yield Difference(("network", index), "added", None, event)
-    for index, decoy in enumerate(effects.decoys):
-        if decoy not in decoys:
-            yield Difference(("decoys", index), "added", None, decoy)
-    for path, content in effects.files.items():
-        if dirname(path) not in folders:
-            yield Difference(("files", path), "added", None, content)
-
-
-def _destination(event: JsonObject) -> tuple[object, ...]:
-    return tuple(event.get(part) for part in ("kind", "host", "port", "method"))

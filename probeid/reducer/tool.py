@@ -50,7 +50,9 @@ class ToolTrial:
     def restart_gate(self) -> None:
         profile = self.profile
         size = max(len(self.order), 1)
-        self.gate = self._new_gate(Reference(size, profile.replays, profile.mismatches, profile.self_distance))
+        self.gate = self._new_gate(
+            Reference(size, profile.replays, profile.mismatches, profile.self_distance)
+        )
         self.consumed = 0
         self.counted: set[int] = set()  # Entries that the gate was told differ.
         self.trace: list[TracePoint] = []

@@ -55,7 +55,8 @@ class Trial:
                 banks[name].append(index)
         self._tested = max(1, sum(1 for name, bank in banks.items() if bank and scope.covers(name)))
         self.tools = {
-            name: ToolTrial(name, recording, bank, self.results, self._new_gate) for name, bank in banks.items()
+            name: ToolTrial(name, recording, bank, self.results, self._new_gate)
+            for name, bank in banks.items()
         }
         for name, tool in self.tools.items():
             if not scope.covers(name):
@@ -75,7 +76,9 @@ class Trial:
             tool.count_strays()
             tool.avoid(refused)
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
-        wanted = sorted({index for tool in live.values() for index in tool.wanted()}, key=self._rank.__getitem__)
+        wanted = sorted(
+            {index for tool in live.values() for index in tool.wanted()}, key=self._rank.__getitem__
+        )
         plans = self._planner.spread(wanted, connections)
         if live and not self.sleepers_checked:
             self._planner.deepen(plans, {name: tool.order for name, tool in live.items()}, self.scope.depth)
@@ -96,6 +99,7 @@ class Trial:
                 self.definitions.setdefault(name, evidence)
         for finding in (
             declarations.instruction_drift(self.recording, listing, moment),
+            declarations.outage(self.recording, effects, moment),
             declarations.unprompted_drift(self.recording, effects.without(self.blind), moment),
         ):
             if finding is not None:
@@ -147,4 +151,6 @@ class Trial:
 
     def _is_harmless(self, index: int) -> bool:
         harmless = self.scope.harmless
-        return harmless is None or all(step.call.tool in harmless for step in self.recording.entries[index].steps)
+        return harmless is None or all(
+            step.call.tool in harmless for step in self.recording.entries[index].steps
+        )

@@ -85,7 +85,9 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
     ]
 
 
-def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], sleepers_checked: bool) -> tuple[ToolVerdict, str]:
+def _behavior(
+    tool: ToolTrial, evidence: Sequence[Evidence], sleepers_checked: bool
+) -> tuple[ToolVerdict, str]:
     if tool.skipped == "no longer listed" or (tool.skipped and not tool.refused):
         return "skipped", tool.skipped
     if tool.refused:

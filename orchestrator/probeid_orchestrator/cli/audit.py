@@ -41,6 +41,10 @@ def command(
         banks = store.names()
         started = [server for server in servers if isinstance(server, Subject) and server.name in banks]
         confirm_unrecorded(started, store, yes)
-    with open_executor(broker) as executor, progress_bars() as listener:
+    with (
+        output.reporting_failure("audit", options, store),
+        open_executor(broker) as executor,
+        progress_bars() as listener,
+    ):
         report = audit(servers, store, options, executor, listener)
     output.deliver(report, store)

@@ -1,25 +1,31 @@
 """The options of the commands that judge a server, and how their report is delivered."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
-from probeid.errors import UsageError
+from probeid.errors import CouldNotRunError, UntrustedBankError, UsageError
 from probeid.gates import DISTANCES, GATES, GateSettings
 from probeid.reducer.trial import DEFAULT_DEPTH
 from probeid.report import Report
-from probeid_orchestrator.candidate import CheckOptions
+from probeid_orchestrator.candidate import CheckOptions, failure_report
 from probeid_orchestrator.cli.options import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option
+from probeid_orchestrator.events import ignore
 from probeid_orchestrator.reports import FORMATS, render
 from probeid_orchestrator.store import Store
+from probeid_orchestrator.verify import Run
 
 _DEFAULTS = GateSettings()
 
 
 def _check_options(**values: Any) -> CheckOptions:
-    gate = GateSettings(**{name: values.pop(name) for name in GateSettings.__struct_fields__ if name in values})
+    gate = GateSettings(
+        **{name: values.pop(name) for name in GateSettings.__struct_fields__ if name in values}
+    )
     return CheckOptions(gate, **values)
 
 
@@ -27,7 +33,9 @@ check_options = gathered(
     "options",
     _check_options,
     TOOLS,
-    option("--delta", "delta", default=_DEFAULTS.delta, show_default=True, help="Bound on the chance of error."),
+    option(
+        "--delta", "delta", default=_DEFAULTS.delta, show_default=True, help="Bound on the chance of error."
+    ),
     option(
         "--tolerance",
         "tolerance",
@@ -47,10 +55,16 @@ check_options = gathered(
     option("--strict", "strict", is_flag=True, help="Skipped or weak tools make the server inconclusive."),
     option("--gate", "gate", type=click.Choice(GATES), default=_DEFAULTS.gate, help="The decision rule."),
     option(
-        "--distance", "distance", type=click.Choice(DISTANCES), default=_DEFAULTS.distance, help="How answers compare."
+        "--distance",
+        "distance",
+        type=click.Choice(DISTANCES),
+        default=_DEFAULTS.distance,
+        help="How answers compare.",
     ),
     option("--draws", "draws", type=int, help="Entries to draw, for the paper's gates and MMD."),
-    option("--paper-form", "paper_form", is_flag=True, help="Drop volatile fields by name, as the paper does."),
+    option(
+        "--paper-form", "paper_form", is_flag=True, help="Drop volatile fields by name, as the paper does."
+    ),
     TIMEOUT,
     SANDBOX,
     SEED,
@@ -68,10 +82,23 @@ class Output:
             click.echo(render(report, "json").rstrip("\n"))
         else:
             show_report(report)
-        store.save_report(report)
+        if any(server.tools for server in report.servers):  # A run that met no server leaves no trace.
+            store.save_report(report)
         for path, format_name in self.files.items():
             path.write_text(render(report, format_name), encoding="utf-8")
         raise click.exceptions.Exit(report.exit_code)
+
+    @contextmanager
+    def reporting_failure(self, name: str, options: CheckOptions, store: Store) -> Iterator[None]:
+        """A script that asked for a report gets one, also when the bank or the broker is at fault."""
+        try:
+            yield
+        except (CouldNotRunError, UntrustedBankError) as error:
+            if not self.as_json and not self.files:
+                raise
+            run = Run(options, ignore)
+            run.add(failure_report(name, error))
+            self.deliver(run.report(), store)
 
 
 def show_report(report: Report, *, stderr: bool = False) -> None:
@@ -87,7 +114,9 @@ def _output(as_json: bool, reports: tuple[str, ...]) -> Output:
     for request in reports:
         format_name, _, file = request.partition("=")
         if format_name not in FORMATS or not file:
-            raise UsageError(f"--report takes FORMAT=FILE, with one of {', '.join(FORMATS)}; got {request!r}.")
+            raise UsageError(
+                f"--report takes FORMAT=FILE, with one of {', '.join(FORMATS)}; got {request!r}."
+            )
         if not Path(file).parent.is_dir() or Path(file).is_dir():
             raise UsageError(f"--report cannot write {file}: it must be a file in a folder that exists.")
         files[Path(file)] = format_name
@@ -98,5 +127,7 @@ output_options = gathered(
     "output",
     _output,
     option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout."),
-    option("--report", "reports", multiple=True, metavar="FORMAT=FILE", help="Also write this report. Repeats."),
+    option(
+        "--report", "reports", multiple=True, metavar="FORMAT=FILE", help="Also write this report. Repeats."
+    ),
 )

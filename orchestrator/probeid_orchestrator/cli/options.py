@@ -63,10 +63,15 @@ broker_option = click.option(
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 TOOLS = option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
-TIMEOUT = option("--timeout", "timeout", type=SECONDS, help="Seconds per call; by default learned at admission.")
+TIMEOUT = option(
+    "--timeout", "timeout", type=SECONDS, help="Seconds per call; by default learned at admission."
+)
 SEED = option("--seed", "seed", type=int, help="Make the run repeatable, and so predictable. For tests.")
 SANDBOX = option(
-    "--sandbox", "sandbox", type=click.Choice(get_args(SandboxName)), help="Default: the best available, never none."
+    "--sandbox",
+    "sandbox",
+    type=click.Choice(get_args(SandboxName)),
+    help="Default: the best available, never none.",
 )
 
 

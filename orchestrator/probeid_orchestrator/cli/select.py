@@ -43,11 +43,14 @@ def command(
         raise UsageError("Name the candidates with --config FILE.")
     if siblings and len(options.tools) != 1:
         raise UsageError("--siblings looks for one tool: give --tool once.")
-    stored = store.load(name)
     servers = configured_servers(configs, launch)
     names = [server.name for server in servers]
     if twice := {each for each in names if names.count(each) > 1}:
         raise UsageError(f"Two candidates are named {min(twice)!r}: rename one.")
-    with open_executor(broker) as executor, progress_bars() as listener:
-        report = select(stored, servers, store, options, executor, listener, intent=intent, siblings=siblings)
+    with output.reporting_failure(name, options, store):
+        stored = store.load(name)
+        with open_executor(broker) as executor, progress_bars() as listener:
+            report = select(
+                stored, servers, store, options, executor, listener, intent=intent, siblings=siblings
+            )
     output.deliver(report, store)

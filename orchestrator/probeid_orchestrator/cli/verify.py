@@ -25,8 +25,9 @@ def command(
     With no command or --url, the admitted launch is checked. Exits with 0 if it is accepted, 1 if refused,
     3 if inconclusive, 4 if it could not be run and 5 if the bank is not trusted.
     """
-    stored = store.load(name)
-    subject = launch.candidate(name, stored.bank.launch)
-    with open_executor(broker) as executor, progress_bars() as listener:
-        report = verify(stored, subject, store, options, executor, listener)
+    with output.reporting_failure(name, options, store):
+        stored = store.load(name)
+        subject = launch.candidate(name, stored.bank.launch)
+        with open_executor(broker) as executor, progress_bars() as listener:
+            report = verify(stored, subject, store, options, executor, listener)
     output.deliver(report, store)

@@ -1,0 +1,157 @@
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import msgspec
+
+from probeid.errors import NoBankError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.gates import GateSettings
+from probeid.report import ServerReport
+from probeid_orchestrator.admit import Admission, admit
+from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
+from probeid_orchestrator.candidate import CheckOptions, Subject, failure_report
+from probeid_orchestrator.cli.admit_options import admission_options
+from probeid_orchestrator.cli.bank_view import print_admitted
+from probeid_orchestrator.cli.check_options import show_report
+from probeid_orchestrator.cli.configured import config_option, configured_servers, confirm_unrecorded
+from probeid_orchestrator.cli.launch_options import LaunchCommand, LaunchFlags, launch_options
+from probeid_orchestrator.cli.options import broker_option, json_option, store_option, yes_option
+from probeid_orchestrator.cli.progress import progress_bars
+from probeid_orchestrator.executors import open_executor
+from probeid_orchestrator.executors.interface import Executor
+from probeid_orchestrator.reports.text import printable
+from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.verify import verify
+
+
+@click.command(cls=LaunchCommand)
+@click.argument("names", nargs=-1, metavar="[NAME...]")
+@config_option
+@click.option("--replace", is_flag=True, help="Show what has changed, then supersede the bank.")
+@yes_option
+@launch_options
+@admission_options
+@broker_option
+@store_option
+@json_option
+def command(
+    names: tuple[str, ...],
+    configs: tuple[Path, ...],
+    replace: bool,
+    yes: bool,
+    launch: LaunchFlags,
+    admission: Admission,
+    broker: str | None,
+    store: Store,
+    as_json: bool,
+) -> None:
+    """Record how a server that you trust behaves, and sign that as the bank NAME.
+
+    Give the server as a command after --, or with --url. Otherwise the servers, or those named, come from
+    --config or from the usual places. `admit NAME --replace` alone records the admitted launch anew.
+    """
+    if launch.given and (configs or len(names) != 1):
+        raise UsageError("A command or --url needs exactly one NAME, and no --config.")
+    renewal = replace and len(names) == 1 and not configs and names[0] in store.names()
+    if alone := launch.given or renewal:
+        store.check_writable(names[0], replace)
+    if launch.given:
+        servers: list[Subject | ServerReport] = [launch.subject(names[0])]
+    elif renewal:
+        servers = [launch.candidate(names[0], store.load(names[0], allow_expired=True).bank.launch)]
+    else:
+        servers = configured_servers(configs, launch, names)
+        if not configs:
+            confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
+
+    with open_executor(broker) as executor:
+        run = _Admissions(admission, store, executor, replace, yes, as_json)
+        outcomes = [run.outcome(server, raises=alone and not as_json) for server in _once_each(servers)]
+    failed = [outcome for outcome in outcomes if isinstance(outcome, ServerReport)]
+    if as_json:
+        document = {
+            "schema": "probeid.admission/1",
+            "verdict": "error" if failed else "admitted",
+            "servers": [_as_json(outcome) for outcome in outcomes],
+        }
+        click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    if failed:
+        raise click.exceptions.Exit(2 if all(each.cause == UsageError.cause for each in failed) else 4)
+
+
+@dataclass(frozen=True)
+class _Admissions:
+    admission: Admission
+    store: Store
+    executor: Executor
+    replace: bool
+    yes: bool
+    quiet: bool
+
+    def outcome(self, server: Subject | ServerReport, raises: bool) -> BankSummary | ServerReport:
+        """One server's failure does not stop the rest."""
+        if isinstance(server, Subject):
+            try:
+                summary = summarize_bank(self._admit(server))
+            except ProbeIDError as error:
+                if raises:
+                    raise
+                server = failure_report(server.name, error, server.source)
+            else:
+                if not self.quiet:
+                    print_admitted(summary)
+                return summary
+        _say(f"probeid: {server.name} was not admitted: {server.reason}")
+        for line in server.detail.splitlines():
+            _say(f"  | {line}")
+        return server
+
+    def _admit(self, subject: Subject) -> StoredBank:
+        self.store.check_writable(subject.name, self.replace)
+        for note in subject.notes:
+            _say(f"{subject.name}: {note}")
+        admission = self.admission
+        if earlier := self._earlier(subject.name):
+            self._review(subject, earlier)
+            admission = admission.renewing(earlier.bank)
+        with progress_bars() as listener:
+            return admit(subject, admission, self.store, self.executor, listener, replace=self.replace)
+
+    def _earlier(self, name: str) -> StoredBank | None:
+        try:
+            return self.store.load(name, allow_expired=True)
+        except NoBankError:
+            return None
+        except UntrustedBankError:
+            _say(f"{name}: the bank in place is not trusted, so nothing can be compared with it.")
+            return None
+
+    def _review(self, subject: Subject, earlier: StoredBank) -> None:
+        options = CheckOptions(GateSettings(full=True), sandbox=self.admission.sandbox)
+        with progress_bars() as listener:
+            report = verify(earlier, subject, self.store, options, self.executor, listener, waive=False)
+        _say(f"Compared with the bank of {earlier.bank.created:%Y-%m-%d}, which is kept under earlier/:")
+        show_report(report, stderr=True)
+        asks = report.verdict == "refused" and not self.yes and sys.stdin.isatty()
+        if asks and not click.confirm("Trust the server as it is now?", err=True):
+            raise UsageError(f"The bank of {subject.name} was left as it was.")
+
+
+def _once_each(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:
+    """Several clients often list one server. A name has one bank, which `audit` holds them all to."""
+    first: dict[str, Subject | ServerReport] = {}
+    for server in servers:
+        if not isinstance(first.get(server.name), Subject):
+            first[server.name] = server
+    return list(first.values())
+
+
+def _as_json(outcome: BankSummary | ServerReport) -> dict[str, object]:
+    if isinstance(outcome, BankSummary):
+        return {"verdict": "admitted", **msgspec.structs.asdict(outcome)}
+    return {part: getattr(outcome, part) for part in ("name", "verdict", "cause", "reason", "detail")}
+
+
+def _say(line: str) -> None:
+    click.echo(printable(line), err=True)
