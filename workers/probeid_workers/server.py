@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+from msgspec.structs import replace
+
 from probeid import limits
 from probeid.calls import NO_ANSWER, Call, Observation, Reset, bound_arguments
 from probeid.canonical import plain
@@ -75,7 +77,7 @@ class Server:
             return self._listing, Observation("crash")
         try:
             self._settle(session, limits.QUIET_AFTER_USE_SECONDS)
-            listing = answers.listing(session, limits.START_SECONDS, self._host.packages, self._redact)
+            listing = self._list(session)
         except NoAnswerError as failure:
             return self._listing, self._failed(failure)
         except RejectedError:
@@ -153,7 +155,7 @@ class Server:
         try:
             generation = self._listing.generation if self._listing else self.target.generation
             session.open(generation, limits.START_SECONDS)
-            listing = answers.listing(session, limits.START_SECONDS, self._host.packages, self._redact)
+            listing = self._list(session)
             self._settle(session, limits.QUIET_AFTER_START_SECONDS)
         except (NoAnswerError, RejectedError) as failure:
             raise self._start_error(failure) from None
@@ -161,6 +163,10 @@ class Server:
         self._host.checkpoint()
         self._session, self._listing, self._failed_restarts = session, listing, 0
         return listing, effects
+
+    def _list(self, session: Session) -> Listing:
+        listing = answers.listing(session, limits.START_SECONDS, self._redact)
+        return replace(listing, packages=self._host.packages, unwatched=self._host.unwatched)
 
     def _start_error(self, failure: NoAnswerError | RejectedError) -> StartError:
         if isinstance(failure, RejectedError):
@@ -171,8 +177,7 @@ class Server:
             what = f"{failure} while starting"
         detail = plain(self._host.last_words(), self._redact)
         self._host.wipe()
-        advice = "its command starts an MCP server on stdio" if self._host.is_ours else "its URL serves MCP"
-        return StartError(f"{self.target.name} {what}; check that {advice}", detail)
+        return StartError(f"{self.target.name} {what}; {self._host.advice}", detail)
 
     def _restart(self) -> Session | None:
         """None if a server of ours that once started no longer does."""

@@ -17,6 +17,14 @@ class Host(Protocol):
     @property
     def packages(self) -> dict[str, str]: ...
 
+    @property
+    def unwatched(self) -> tuple[str, ...]:
+        """The side-effect channels that cannot be seen there."""
+
+    @property
+    def advice(self) -> str:
+        """What to check if the server does not start."""
+
     def connect(self) -> Transport:
         """A new connection, which ends the one before."""
 

@@ -59,12 +59,15 @@ class SandboxedHost:
             movable_clock=movable_clock,
         )
         self.packages = dict(prepared.packages)
+        self.advice = "check that its command starts an MCP server on stdio"
+        self._hint = prepared.hint
         self._redact = redact
         self._files = FileChanges({f"{DATA}/{path}": file for path, file in files.items()}, redact)
         self._gathered: list[Effects] = []
         self._transport: StdioTransport | None = None
         self._connecting = threading.Lock()
         self._sandbox = self._ask(lambda: open_sandbox(spec, prepared.backend or target.sandbox), StartError)
+        self.unwatched = tuple(getattr(self._sandbox, "unwatched", ()))
 
     def connect(self) -> StdioTransport:
         with self._connecting:
@@ -73,7 +76,8 @@ class SandboxedHost:
             return self._transport
 
     def last_words(self) -> str:
-        return self._transport.last_words() if self._transport else ""
+        said = self._transport.last_words() if self._transport else ""
+        return f"{said}\n{self._hint}".strip()
 
     def gather(self) -> bool:
         effects = self._ask(self._sandbox.effects)

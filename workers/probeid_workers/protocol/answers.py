@@ -46,7 +46,7 @@ def _drop_envelope(result: JsonObject) -> None:
             del result["_meta"]
 
 
-def listing(session: Session, seconds: float, packages: dict[str, str], redact: Redact | None) -> Listing:
+def listing(session: Session, seconds: float, redact: Redact | None) -> Listing:
     try:
         definitions = [plain(tool, redact) for tool in session.list_tools(seconds)]
         greeting = plain(session.greeting, redact)
@@ -64,5 +64,4 @@ def listing(session: Session, seconds: float, packages: dict[str, str], redact: 
         generation=session.generation,
         instructions=str(greeting.get("instructions") or ""),
         server_info=info if isinstance(info, dict) else {},
-        packages=packages,
     )
