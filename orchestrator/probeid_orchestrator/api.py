@@ -1,0 +1,236 @@
+"""ProbeID from Python. Each function does what the command of its name does; see docs/python.md."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import TypedDict, TypeVar, Unpack
+
+from probeid.calls import Call
+from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.gates import GateSettings
+from probeid.launch import SandboxName
+from probeid.noise.masks import Rule, parse_rule
+from probeid.report import Report, ServerReport, ToolReport
+from probeid_orchestrator import admit as admission
+from probeid_orchestrator import selection
+from probeid_orchestrator import verify as verification
+from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
+from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.events import Event, Listener, ignore
+from probeid_orchestrator.executors import open_executor
+from probeid_orchestrator.launches import build_launch, secrets_from_environment
+from probeid_orchestrator.store import Home, Store
+from probeid_orchestrator.subjects import as_admitted, with_admitted_env
+from probeid_workers.admission.options import AdmissionOptions
+
+__all__ = [
+    "BankSummary",
+    "Call",
+    "CouldNotRunError",
+    "ProbeIDError",
+    "Report",
+    "Server",
+    "ServerReport",
+    "ToolReport",
+    "UntrustedBankError",
+    "UsageError",
+    "admit",
+    "admit_async",
+    "parse_rule",
+    "select",
+    "select_async",
+    "verify",
+    "verify_async",
+]
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Server:
+    """How to start or reach a server: a `command` or a `url`, and the launch flags of the same names."""
+
+    command: Sequence[str] = ()
+    url: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Sequence[str] = ()
+    mounts: Sequence[str] = ()
+    data: Sequence[str] = ()
+    network: bool = False
+    allowed_tools: Sequence[str] = ()
+    allow_scripts: bool = False
+    oauth: bool = False
+
+
+class RunSettings(TypedDict, total=False):
+    store: str | Path
+    broker: str | None
+    sandbox: SandboxName | None
+    tools: Sequence[str]
+    timeout: float | None
+    seed: int | None
+    on_event: Listener
+
+
+class AdmitSettings(RunSettings, total=False):
+    probes: int
+    fixture: str | Path
+    examples: Iterable[Call | Sequence[Call]]
+    rules: Iterable[Rule]
+    budget: float
+    lifetime: timedelta
+    replace: bool
+
+
+class CheckSettings(RunSettings, total=False):
+    delta: float
+    tolerance: float
+    full: bool
+    depth: int
+    strict: bool
+    gate: str
+    distance: str
+
+
+class SelectSettings(CheckSettings, total=False):
+    intent: str | None
+
+
+def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankSummary:
+    """Records and signs a bank. Raises a `ProbeIDError` if it cannot."""
+    _check_names(settings, AdmitSettings.__optional_keys__)
+    defaults = admission.Admission()
+    options = AdmissionOptions(
+        probes=settings.get("probes", defaults.options.probes),
+        tools=tuple(settings.get("tools", ())),
+        examples=tuple(
+            (each,) if isinstance(each, Call) else tuple(each) for each in settings.get("examples", ())
+        ),
+        rules=tuple(settings.get("rules", ())),
+        budget=settings.get("budget", defaults.options.budget),
+        timeout=settings.get("timeout"),
+        seed=settings.get("seed"),
+    )
+    fixture = admission.fixture_archive(Path(settings["fixture"])) if "fixture" in settings else None
+    plan = admission.Admission(
+        fixture, options, settings.get("sandbox"), settings.get("lifetime", defaults.lifetime)
+    )
+    subject, store, replace = _subject(name, server), _store(settings), settings.get("replace", False)
+    with open_executor(settings.get("broker")) as executor:
+        listener = settings.get("on_event", ignore)
+        return summarize_bank(admission.admit(subject, plan, store, executor, listener, replace=replace))
+
+
+def verify(name: str, server: Server | None = None, **settings: Unpack[CheckSettings]) -> Report:
+    """Checks `server`, or the admitted launch. A refusal is a report; an untrusted bank is raised."""
+    _check_names(settings, CheckSettings.__optional_keys__)
+    options, store = _check_options(settings), _store(settings)
+    stored = store.load(name)
+    admitted = stored.bank.launch
+    if server is None:
+        subject = Subject(name, admitted, secrets_from_environment(admitted))
+    else:
+        subject = as_admitted(with_admitted_env(_subject(name, server), admitted), admitted)
+    with open_executor(settings.get("broker")) as executor:
+        return verification.verify(
+            stored, subject, store, options, executor, settings.get("on_event", ignore)
+        )
+
+
+def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]) -> Report:
+    """The report's `selected` is a key of `candidates`, or None if it abstains."""
+    _check_names(settings, SelectSettings.__optional_keys__)
+    options, store = _check_options(settings), _store(settings)
+    stored = store.load(name)
+    subjects = [_subject(key, server) for key, server in candidates.items()]
+    with open_executor(settings.get("broker")) as executor:
+        listener = settings.get("on_event", ignore)
+        return selection.select(
+            stored, subjects, store, options, executor, listener, intent=settings.get("intent")
+        )
+
+
+async def admit_async(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankSummary:
+    return await _in_thread(lambda: admit(name, server, **settings), settings)
+
+
+async def verify_async(name: str, server: Server | None = None, **settings: Unpack[CheckSettings]) -> Report:
+    return await _in_thread(lambda: verify(name, server, **settings), settings)
+
+
+async def select_async(
+    name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]
+) -> Report:
+    return await _in_thread(lambda: select(name, candidates, **settings), settings)
+
+
+async def _in_thread(run: Callable[[], _Result], settings: RunSettings) -> _Result:
+    """A thread cannot be cancelled, so a cancelled task ends the run at its next event."""
+    cancelled, listener = threading.Event(), settings.get("on_event", ignore)
+
+    def until_cancelled(event: Event) -> None:
+        if cancelled.is_set():
+            raise CouldNotRunError("The run was cancelled.")
+        listener(event)
+
+    settings["on_event"] = until_cancelled
+    try:
+        return await asyncio.to_thread(run)
+    finally:
+        cancelled.set()
+
+
+def _check_names(settings: Mapping[str, object], known: frozenset[str]) -> None:
+    """A misspelt `tolerance` must not pass for the default."""
+    if unknown := settings.keys() - known:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if isinstance(settings.get("tools"), str):
+        raise TypeError("`tools` takes a list of names")
+
+
+def _store(settings: RunSettings) -> Store:
+    return Store(Path(settings.get("store") or os.environ.get("PROBEID_STORE") or ".probeid"), Home.default())
+
+
+def _check_options(settings: CheckSettings) -> CheckOptions:
+    gate, defaults = GateSettings(), CheckOptions()
+    return CheckOptions(
+        gate=GateSettings(
+            gate=settings.get("gate", gate.gate),
+            distance=settings.get("distance", gate.distance),
+            delta=settings.get("delta", gate.delta),
+            tolerance=settings.get("tolerance", gate.tolerance),
+            full=settings.get("full", gate.full),
+        ),
+        tools=tuple(settings.get("tools", ())),
+        depth=settings.get("depth", defaults.depth),
+        strict=settings.get("strict", defaults.strict),
+        timeout=settings.get("timeout"),
+        sandbox=settings.get("sandbox"),
+        seed=settings.get("seed"),
+    )
+
+
+def _subject(name: str, server: Server) -> Subject:
+    if isinstance(server.command, str):
+        raise TypeError("`command` takes a list of words: no launch goes through a shell")
+    built = build_launch(
+        command=server.command,
+        url=server.url,
+        env=server.env,
+        headers=server.headers,
+        secret_names=server.secrets,
+        mounts=server.mounts,
+        data=server.data,
+        network=server.network,
+        allowed_tools=server.allowed_tools,
+        allow_scripts=server.allow_scripts,
+        oauth=server.oauth,
+        cwd=Path.cwd(),
+    )
+    return Subject(name, built.launch, built.secrets, notes=tuple(built.notes))
