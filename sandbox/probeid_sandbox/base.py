@@ -39,6 +39,7 @@ class BaseSandbox(ABC):
     """A back end builds its parts in `_open`, and hands each one's undoing to `_cleanup`."""
 
     _disk: Disk
+    unwatched: tuple[str, ...] = ()
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec

@@ -39,10 +39,14 @@ class Spec:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, File] = field(default_factory=dict)  # The fixture, by path relative to /data.
     mounts: tuple[str, ...] = ()  # Read-only, beside those that the command plainly needs.
+    binds: Mapping[str, str] = field(default_factory=dict)  # Where a host folder appears, read-only.
     aliases: Mapping[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
     network: bool = False
     image: str | None = None  # For a container back end: run in this image, not on the host's programs.
+    entrypoint: str | None = None  # In place of the image's own.
+    workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False
+    untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,10 @@ class Process(Protocol):
 
 class Sandbox(Protocol):
     """A private disk on which one command is started, any number of times, one at a time."""
+
+    @property
+    def unwatched(self) -> tuple[str, ...]:
+        """The fields of `Effects` that stay empty here, whatever the command does."""
 
     def start(self) -> Process:
         """Starts the command on the disk as it stands, after ending every earlier process."""

@@ -33,6 +33,7 @@ class Layout:
     """Each mapping is by the path inside the sandbox."""
 
     shown: set[Path] = field(default_factory=set)  # Read-only, at the same path as on the host.
+    binds: dict[Path, Path] = field(default_factory=dict)  # Read-only, from another path.
     links: dict[Path, str] = field(default_factory=dict)
     made: dict[Path, File] = field(default_factory=dict)  # Read-only files of our own.
     aliases: dict[Path, str] = field(default_factory=dict)  # Folders of the disk, shown a second time.
@@ -41,6 +42,11 @@ class Layout:
     def add_files(self, files: Mapping[str, bytes]) -> None:
         self.made.update({Path(path): File("file", data) for path, data in files.items()})
 
+    def add_binds(self, binds: Mapping[str, str]) -> None:
+        self.binds.update({Path(place): existing(source).resolve() for place, source in binds.items()})
+        self.shown = {path for path in self.shown if not any(map(path.is_relative_to, self.binds))}
+        self.links = {p: to for p, to in self.links.items() if not any(map(p.is_relative_to, self.binds))}
+
     def take_links_in_areas(self) -> dict[str, File]:
         """Removes the symlinks that lie directly in a writable folder. They belong on the disk."""
         paths = [path for path in self.links if str(path.parent) in AREAS]
@@ -48,7 +54,8 @@ class Layout:
 
     def mount_points(self) -> set[Path]:
         """The entries of writable folders at or below which something else is put."""
-        paths = (*self.shown, *self.links, *self.made, *self.aliases, *filter(None, [self.writable]))
+        paths = [*self.shown, *self.binds, *self.links, *self.made, *self.aliases]
+        paths += filter(None, [self.writable])
         return {
             Path(area) / path.relative_to(area).parts[0]
             for path in paths
@@ -58,7 +65,13 @@ class Layout:
 
 
 def plan(
-    needs: Needs, mounts: Sequence[str], aliases: Mapping[str, str], disk: Mapping[str, File], *, dropping: bool
+    needs: Needs,
+    mounts: Sequence[str],
+    binds: Mapping[str, str],
+    aliases: Mapping[str, str],
+    disk: Mapping[str, File],
+    *,
+    dropping: bool,
 ) -> Layout:
     """`dropping` says that the command runs as another user, whom private folders would shut out."""
     asked = {needs.follow(existing(mount)) for mount in mounts}
@@ -86,6 +99,7 @@ def plan(
     }
     for name, program in needs.programs.items():
         _add_program(layout, name, program)
+    layout.add_binds(binds)
     add_aliases(layout, aliases, disk)
     return layout
 
@@ -113,7 +127,7 @@ def is_closed(path: Path) -> bool:
 
 def add_aliases(layout: Layout, aliases: Mapping[str, str], disk: Mapping[str, File]) -> None:
     """A file comes with its folder where it can, so that a journal or a temporary copy fits beside it."""
-    others = (*layout.shown, *layout.links, *layout.made, *map(Path, AREAS), Path("/proc"))
+    others = (*layout.shown, *layout.binds, *layout.links, *layout.made, *map(Path, AREAS), Path("/proc"))
     for alias, source in aliases.items():
         path, origin = Path(alias), Path(source)
         if not path.is_absolute() or not origin.is_relative_to(DATA) or ".." in (*path.parts, *origin.parts):

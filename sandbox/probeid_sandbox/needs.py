@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from probeid_sandbox.interface import DATA, File, SandboxError
+from probeid_sandbox.interface import DATA, File, SandboxError, Spec
 
 SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
 NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
@@ -22,25 +22,38 @@ _MOST_LINKS = 40
 class Needs:
     """`command` is the one given, with its program and scripts named by absolute path."""
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str], fixture: Mapping[str, File]) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        fixture: Mapping[str, File],
+        *,
+        binds: Collection[str] = (),
+        untrusted: bool = False,
+    ) -> None:
         self.installed: set[Path] = set()  # Interpreters and packages: shown whole.
         self.projects: set[Path] = set()  # Someone's working files: shown without the private ones.
         self.links: dict[Path, str] = {}  # The symlinks on the way to those.
         self.programs: dict[str, Path] = {}  # What will be looked up on PATH inside.
         self.site_packages: set[Path] = set()
         self.env = dict(env)
-        self._fixture = fixture
+        self._fixture, self._binds = fixture, binds
         self._seen: set[Path] = set()
         self._search_path = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
         if not command or not command[0]:
             raise SandboxError("The command is empty: give the program that starts the server.")
         if any("\0" in text for text in (*command, *env, *env.values())):
             raise SandboxError("The command or its environment holds a NUL character: remove it.")
-        previous = ("", *command)
-        self.command = (
-            self._first_word(command[0]),
-            *(self._argument(word, previous[index]) for index, word in enumerate(command) if index),
-        )
+        self.command = (self._first_word(command[0]), *command[1:])
+        if not untrusted:
+            self.command = (self.command[0], *map(self._argument, command[1:], command))
+            self._add_search_paths(env)
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Needs":
+        return cls(spec.command, spec.env, spec.files, binds=spec.binds, untrusted=spec.untrusted)
+
+    def _add_search_paths(self, env: Mapping[str, str]) -> None:
         for name in ("PYTHONPATH", "NODE_PATH"):
             for entry in env.get(name, "").split(os.pathsep):
                 if entry.startswith("/") and Path(entry).is_dir():
@@ -62,16 +75,21 @@ class Needs:
                 current = step
         return current
 
-    def _in_fixture(self, word: str) -> bool:
-        return os.path.normpath(word).removeprefix(f"{DATA}/") in self._fixture
+    def _is_only_inside(self, word: str) -> bool:
+        path = os.path.normpath(word)
+        return path.removeprefix(f"{DATA}/") in self._fixture or any(
+            map(Path(path).is_relative_to, self._binds)
+        )
 
     def _first_word(self, word: str) -> str:
-        if "/" in word and self._in_fixture(word):
+        if "/" in word and self._is_only_inside(word):
             return word
         program = self._find(word)
         if program is None:
             if "/" in word and os.path.isfile(word):
-                raise SandboxError(f"{word!r} is not executable: run chmod +x on it, or name its interpreter.")
+                raise SandboxError(
+                    f"{word!r} is not executable: run chmod +x on it, or name its interpreter."
+                )
             raise SandboxError(f"Command not found: {word!r}. Install it, or give its full path.")
         self._add_program(program)
         return str(program)
@@ -83,7 +101,7 @@ class Needs:
             return word
         option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
         path = Path(value).absolute()
-        if not value or self._in_fixture(value):
+        if not value or self._is_only_inside(value):
             return word
         if os.path.isfile(path) and (path.suffix in SCRIPT_SUFFIXES or _is_program(path)):
             self._add_program(path)
@@ -222,7 +240,9 @@ def is_broad(folder: Path) -> bool:
 
 def _editable_folders(site: Path) -> Iterator[Path]:
     for listing in site.glob("*.pth"):
-        yield from (Path(line) for line in _text(listing).splitlines() if line[:1] == "/" and os.path.isdir(line))
+        yield from (
+            Path(line) for line in _text(listing).splitlines() if line[:1] == "/" and os.path.isdir(line)
+        )
 
 
 def _editable_packages(site: Path) -> Iterator[Path]:

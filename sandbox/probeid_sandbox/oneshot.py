@@ -34,7 +34,7 @@ def run_isolated(
     user, real = unprivileged_user(), writable.resolve()
     needs = Needs(command, env, {})
     needs.follow(writable)
-    layout = plan(needs, [str(mount) for mount in mounts], {}, {}, dropping=user is not None)
+    layout = plan(needs, [str(mount) for mount in mounts], {}, {}, {}, dropping=user is not None)
     layout.shown = {path for path in layout.shown if not path.is_relative_to(real)}
     layout.links = {path: to for path, to in layout.links.items() if not path.is_relative_to(real)}
     layout.writable = real

@@ -20,14 +20,17 @@ class UnisolatedSandbox(BaseSandbox):
         spec = self._spec
         if spec.image:
             raise SandboxError(f"The image {spec.image!r} needs an engine: use --sandbox docker or podman.")
+        if spec.binds:
+            raise SandboxError("A folder appears at another path only in a sandbox: use --sandbox bwrap.")
         clock.refuse_offset("the clock moves only in a sandbox: use --sandbox bwrap")
-        needs = Needs(spec.command, spec.env, spec.files)
+        needs = Needs.of(spec)
         self._janitor = Janitor(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], self._cleanup)
         self._root = root = self._janitor.folder
         fd = os.open(root, os.O_RDONLY)
         self._cleanup.callback(os.close, fd)
         self._disk = Disk(fd, fixture_paths(spec.files), spec.limits)
         self._cleanup.callback(self._disk.close)
+        self.unwatched = ("network",) if self._disk.sees_reads else ("network", "decoys")
         self._command = [self._moved(word) for word in needs.command]
         found = [str(program.parent) for program in needs.programs.values()]
         self._env = {

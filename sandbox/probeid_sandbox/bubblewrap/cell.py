@@ -23,23 +23,24 @@ _OPEN_FILES = 4096
 class Cell:
     """`disk` is the open folder that holds the writable areas."""
 
-    def __init__(
-        self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool
-    ) -> None:
+    def __init__(self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool) -> None:
         self._layout, self._limits, writable = layout, limits, layout.writable
-        self._sources = {path: str(path) for path in layout.shown}
-        staged, copied = {}, {}
-        if unprivileged_user() is not None:
-            for number, path in enumerate(sorted(layout.shown)):
-                if is_closed(path):
-                    copied[path] = f"copy{number}"
-                    self._sources[path] = f"{STAGE}/made/copy{number}"
-                elif any(is_closed(parent) for parent in path.parents):
-                    staged[path] = self._sources[path] = f"{STAGE}/{number}"
-        staged |= {path: f"{STAGE}/shm{n}" for n, path in enumerate(layout.shown) if path.parts[1] == "dev"}
-        self._sources |= staged
+        self._sources: dict[Path, str] = {}
+        staged: dict[str, Path] = {}
+        copied: dict[str, Path] = {}
+        dropping = unprivileged_user() is not None
+        for number, (place, path) in enumerate(
+            {**{path: path for path in layout.shown}, **layout.binds}.items()
+        ):
+            self._sources[place] = str(path)
+            if dropping and is_closed(path):
+                copied[f"copy{number}"] = path
+                self._sources[place] = f"{STAGE}/made/copy{number}"
+            elif path.is_relative_to("/dev") or (dropping and any(map(is_closed, path.parents))):
+                staged[f"{STAGE}/{number}"] = path
+                self._sources[place] = f"{STAGE}/{number}"
         if writable:
-            staged[writable] = f"{STAGE}/writable"
+            staged[f"{STAGE}/writable"] = writable
         self.namespaces = Namespaces(staged, network=network, writable=writable)
         cleanup.callback(self.namespaces.close)
         inodes = max(1024, limits.disk_bytes // _BYTES_PER_INODE)
@@ -48,7 +49,7 @@ class Cell:
         made = self.namespaces.mount("made", "size=50%")
         cleanup.callback(os.close, made)
         self._made = Path(f"/proc/self/fd/{made}")
-        for path, name in copied.items():
+        for name, path in copied.items():
             _copy_for_all(path, self._made / name)
         for number, (path, file) in enumerate(layout.made.items()):
             self._sources[path] = f"{STAGE}/made/{number}"
@@ -96,7 +97,9 @@ class Cell:
         steps |= {path: ["--symlink", target] for path, target in layout.links.items()}
         steps |= {path: ["--ro-bind", source] for path, source in self._sources.items()}
         for path, source in layout.aliases.items():
-            steps[path] = ["--symlink", source] if path in lost_aliases else ["--bind", f"{STAGE}/disk{source}"]
+            steps[path] = (
+                ["--symlink", source] if path in lost_aliases else ["--bind", f"{STAGE}/disk{source}"]
+            )
         if layout.writable:
             steps[layout.writable] = ["--bind", f"{STAGE}/writable"]
         options = ["--proc", "/proc", "--dev", "/dev"]

@@ -13,17 +13,21 @@ import sys
 
 MESSAGE_BYTES = 1 << 18
 _SIGKILL = 9
-_NO_SUID_DEV_ATIME = 0x2 | 0x4 | 0x400
+_NO_SUID, _NO_DEV, _NO_EXEC, _NO_ATIME = 0x2, 0x4, 0x8, 0x400
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 Reply = tuple[object, list[int]]
 
 
 def mount(_: list[int], path: str, options: str) -> Reply:
     """Mounts a tmpfs, and returns it open."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.mount(b"tmpfs", path.encode(), b"tmpfs", ctypes.c_ulong(_NO_SUID_DEV_ATIME), options.encode()):
-        raise OSError(ctypes.get_errno(), "cannot mount a tmpfs")
+    _mount(b"tmpfs", path, _NO_SUID | _NO_DEV | _NO_ATIME, options)
     return None, [os.open(path, os.O_RDONLY)]
+
+
+def _mount(kind: bytes, path: str, flags: int, options: str = "") -> None:
+    if _LIBC.mount(kind, path.encode(), kind, ctypes.c_ulong(flags), options.encode()):
+        raise OSError(ctypes.get_errno(), f"cannot mount {kind.decode()}: {os.strerror(ctypes.get_errno())}")
 
 
 def make_socket(_: list[int], family: int, kind: int, protocol: int, options: list[tuple[int, int]]) -> Reply:
@@ -52,7 +56,7 @@ def start(fds: list[int], command: list[str], limits: dict[int, int], user: int 
             os.setgid(user)
             os.setuid(user)
         for ignored_by_python in (13, 25):  # SIGPIPE and SIGXFSZ
-            ctypes.CDLL(None).signal(ignored_by_python, None)
+            _LIBC.signal(ignored_by_python, None)
         os.execve(command[0], command, {})
     except OSError as error:
         os.write(2, f"cannot start the sandbox: {error}\n".encode())
@@ -66,17 +70,25 @@ def poll(_: list[int], child: int) -> Reply:
     return (code if code >= 0 else 128 - code) if ended else None, []
 
 
-def kill_all(_: list[int]) -> Reply:
+def end_children(_: list[int]) -> Reply:
+    """Ends bubblewrap, then the inner process 1 that it leaves to us, and with that all the command began."""
+    while children := [name for name in os.listdir("/proc") if name.isdigit() and _is_child(name)]:
+        for child in map(int, children):
+            os.kill(child, _SIGKILL)
+            os.waitpid(child, 0)
+    return None, []
+
+
+def _is_child(process: str) -> bool:
     try:
-        os.kill(-1, _SIGKILL)
-        while True:
-            os.wait()
-    except (ProcessLookupError, ChildProcessError):
-        return None, []
+        with open(f"/proc/{process}/stat", "rb") as status:  # noqa: PTH123
+            return status.read().rpartition(b")")[2].split()[1] == b"1"
+    except (OSError, IndexError):
+        return False
 
 
 def serve(owner: socket.socket) -> None:
-    actions = {action.__name__: action for action in (mount, make_socket, start, poll, kill_all)}
+    actions = {action.__name__: action for action in (mount, make_socket, start, poll, end_children)}
     while True:
         request, received, _, _ = socket.recv_fds(owner, MESSAGE_BYTES, 8)
         if not request:
@@ -94,7 +106,9 @@ def serve(owner: socket.socket) -> None:
 
 if __name__ == "__main__":
     if os.getpid() != 1:
-        sys.exit("The keeper signals every process that it can see, so it runs only as process 1.")
+        sys.exit("The keeper runs only as process 1 of a namespace of its own.")
     os.umask(0o022)
+    # bubblewrap would cover parts of it, and the kernel then refuses the inner namespace a /proc of its own.
+    _mount(b"proc", "/proc", _NO_SUID | _NO_DEV | _NO_EXEC)
     serve(socket.socket(fileno=0))
     os._exit(0)

@@ -31,9 +31,9 @@ def unprivileged_user() -> int | None:
 
 
 class Namespaces:
-    """`staged` maps a host path to a place under STAGE, where a user who could not reach it finds it."""
+    """`staged` maps places under STAGE to host paths, for a user who could not reach them otherwise."""
 
-    def __init__(self, staged: Mapping[Path, str], *, network: bool, writable: Path | None = None) -> None:
+    def __init__(self, staged: Mapping[str, Path], *, network: bool, writable: Path | None = None) -> None:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bubblewrap is not installed: run `sudo apt install bubblewrap`.")
@@ -41,9 +41,9 @@ class Namespaces:
         self._lock = threading.Lock()
         command = [bwrap, "--unshare-user", "--unshare-pid", "--as-pid-1", "--cap-add", "ALL"]
         command += ["--uid", "0", "--gid", "0", *([] if network else ["--unshare-net"])]
-        command += ["--dev-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]
+        command += ["--dev-bind", "/", "/", "--dev", "/dev", "--chdir", "/"]
         command += ["--dir", f"{STAGE}/disk", "--dir", f"{STAGE}/made", "--ro-bind", bwrap, BWRAP]
-        for source, place in staged.items():
+        for place, source in staged.items():
             command += ["--bind" if source == writable else "--ro-bind", str(source), place]
         self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
@@ -81,7 +81,9 @@ class Namespaces:
                 self._line.shutdown(socket.SHUT_RDWR)
                 raise
             if not reply:
-                raise SandboxError(f"bubblewrap failed: {self._end() or 'it was ended'}. Run `probeid doctor`.")
+                raise SandboxError(
+                    f"bubblewrap failed: {self._end() or 'it was ended'}. Run `probeid doctor`."
+                )
         for fd in received:
             os.set_inheritable(fd, False)
         error, value = marshal.loads(reply)

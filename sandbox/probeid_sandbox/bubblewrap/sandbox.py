@@ -20,13 +20,18 @@ class BubblewrapSandbox(BaseSandbox):
     def _open(self) -> None:
         spec, user = self._spec, unprivileged_user()
         if spec.image:
-            raise SandboxError(f"bubblewrap cannot run the image {spec.image!r}: use --sandbox docker or podman.")
+            raise SandboxError(
+                f"bubblewrap cannot run the image {spec.image!r}: use --sandbox docker or podman."
+            )
         files = fixture_paths(spec.files)
-        needs = Needs(spec.command, spec.env, spec.files)
-        self._layout = layout = plan(needs, spec.mounts, spec.aliases, files, dropping=user is not None)
+        needs = Needs.of(spec)
+        self._layout = layout = plan(
+            needs, spec.mounts, spec.binds, spec.aliases, files, dropping=user is not None
+        )
         self._command, self._env = needs.command, environment.variables(needs.env)
         layout.add_files(environment.identity_files())
         has_clock = clock.add_clock(layout, spec.movable_clock)
+        self.unwatched = ("network",)
         if spec.network:
             add_host_network(layout)
         files |= layout.take_links_in_areas()
@@ -36,16 +41,20 @@ class BubblewrapSandbox(BaseSandbox):
         self._disk = Disk(self._cell.disk, files, spec.limits, owner=user, ignored=ignored)
         self._cleanup.callback(self._disk.close)
         if not self._disk.sees_reads:
-            raise SandboxError("Out of inotify instances: run `sudo sysctl fs.inotify.max_user_instances=1024`.")
+            raise SandboxError(
+                "Out of inotify instances: run `sudo sysctl fs.inotify.max_user_instances=1024`."
+            )
         if has_clock:
             self._clock = clock.Clock(os.open(self._cell.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
 
     def _spawn(self, streams: Streams) -> Wait:
         # An earlier process may have left a symlink for an alias's folder. A mount would follow it outside.
-        lost = [path for path, source in self._layout.aliases.items() if self._disk.kind_of(source) != "folder"]
+        lost = [
+            path for path, source in self._layout.aliases.items() if self._disk.kind_of(source) != "folder"
+        ]
         return self._cell.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
 
     def _kill(self) -> None:
         with suppress(SandboxError):  # Without its keeper the namespace is empty already.
-            self._cell.namespaces.ask("kill_all")
+            self._cell.namespaces.ask("end_children")

@@ -53,9 +53,13 @@ class SandboxedHost:
             env=launch.env,
             files=files,
             mounts=tuple(prepared.mounts),
+            binds=prepared.binds,
             aliases=prepared.aliases,
             network=target.launch.network,
             image=prepared.image,
+            entrypoint=prepared.entrypoint,
+            workdir=prepared.workdir,
+            untrusted=target.launch.untrusted,
             movable_clock=movable_clock,
         )
         self.packages = dict(prepared.packages)
