@@ -80,9 +80,22 @@ FLEET_OUTAGE_SECONDS = 45.0  # How long a run waits for its broker, or any worke
 JOB_ATTEMPTS = 4  # A job that loses this many workers is probably what kills them.
 JOB_SILENCE_SECONDS = 1200.0  # Beyond a job's own time-outs: room for an install and a start.
 JOB_WIND_DOWN_SECONDS = 90.0  # A process whose job was taken away ends itself after this.
-FAILURE_HOLD_SECONDS = 1.0  # A server's death is reported only if its worker outlives it by this.
+FAILURE_HOLD_SECONDS = 0.25  # A server's death is reported only if its worker outlives it by this.
 REPORT_BYTES = 64 * MIB  # One probe's observations: an episode may hold several large answers.
 RECORDING_BYTES = 256 * MIB
+
+# Census
+REGISTRY_PAGE_ENTRIES = 100  # The most that the registry's API gives at once.
+REGISTRY_PAGE_BYTES = 32 * MIB
+REGISTRY_PAGES = 20_000  # Ends a listing whose cursors never do.
+REGISTRY_ENTRY_BYTES = 64 * KIB  # What one entry may put on a command line and in an environment.
+REGISTRY_NAME_CHARACTERS = 255  # For a name or a version; the registry's own limits are 200 and 255.
+WEB_REQUEST_SECONDS = 30.0  # For a page of a registry, or a call to a webhook.
+WEB_RETRIES = 3
+WEBHOOK_SERVERS = 100  # In one call.
+CENSUS_BANK_DAYS = 3650  # A first sighting vouches for nothing, so there is no trust to run out.
+HISTORY_TEXT_CHARACTERS = 4 * KIB  # One reason or example.
+HISTORY_LOCK_SECONDS = 30.0
 
 # Remote servers
 REMOTE_REQUESTS_PER_SECOND = 10.0  # To one origin, from one process.

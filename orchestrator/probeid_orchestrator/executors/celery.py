@@ -1,15 +1,18 @@
 """Runs batches on Celery workers, and sees to it that a lost worker or broker never shows in their messages."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
+from uuid import uuid4
 
 from probeid import limits
 from probeid.bank.model import Recording
-from probeid.errors import CouldNotRunError, error_for
+from probeid.errors import CouldNotRunError, ProbeIDError, error_for
 from probeid.launch import Target
 from probeid_orchestrator.executors.fleet_link import BROKER_ERRORS, FleetLink, State
+from probeid_orchestrator.executors.interface import RecordingRequest, RecordingResult
 from probeid_orchestrator.executors.outstanding import Outstanding
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.fleet import wire
@@ -37,27 +40,28 @@ class CeleryExecutor:
         self._broker = Broker.parse(broker_url)
         self._link = FleetLink(self._broker, lease_seconds)
         self._outage_seconds = outage_seconds
-        self._jobs: dict[str, Outstanding] = {}  # By batch id; the one admission has an empty id.
+        self._jobs: dict[str, Outstanding] = {}  # By id.
         self._attempts: dict[str, Outstanding] = {}  # By ticket.
         self._retired: list[str] = []  # Tickets whose keys are yet to be deleted.
         self._messages: deque[Message] = deque()
-        self._admission_reports: deque[wire.Report] = deque()
+        self._admission_reports: deque[tuple[Outstanding, wire.Report]] = deque()
+        self._slots: Counter[str] = Counter()  # For each queue, as last seen with any worker.
         self._missing_since: dict[str, float] = {}  # For the broker, and for the workers of each queue.
         self._looked_at = time.monotonic()
         try:
-            self._capacity = self._await_workers(wire.BATCHES)
+            self._await_workers(wire.BATCHES)
         except BaseException:
             self.close()
             raise
 
     @property
     def capacity(self) -> int:
-        return self._capacity
+        return self._slots[wire.BATCHES]
 
     def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
-        if not batch.id or batch.id in self._jobs:
+        if batch.id in self._jobs:
             raise ValueError(f"A batch needs an id of its own, not {batch.id!r}.")
-        self._start(Outstanding(batch, fixture))
+        self._start(Outstanding(batch.id, batch, fixture))
 
     def receive(self) -> Message:
         while not self._messages:
@@ -84,24 +88,41 @@ class CeleryExecutor:
         options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
     ) -> Recording:
-        self._await_workers(wire.ADMISSIONS)
-        job = Outstanding(wire.Admission(target, options), fixture)
+        request = RecordingRequest(target, fixture, secrets, options)
+        [(_, result)] = self.record_many([request], on_progress)
+        if isinstance(result, ProbeIDError):
+            raise result
+        return result
+
+    def record_many(
+        self, requests: Iterable[RecordingRequest], on_progress: Callable[[Progress], None] = lambda _: None
+    ) -> Iterator[RecordingResult]:
+        waiting = iter(requests)
+        running: dict[Outstanding, RecordingRequest] = {}
         try:
-            self._start(job)
             while True:
+                for request in islice(waiting, max(0, max(self._slots[wire.ADMISSIONS], 1) - len(running))):
+                    if not self._slots[wire.ADMISSIONS]:
+                        self._await_workers(wire.ADMISSIONS)
+                    job = Outstanding(uuid4().hex, wire.Admission(request.target, request.options), request.fixture)
+                    running[job] = request
+                    self._start(job)
+                if not running:
+                    return
                 while not self._admission_reports:
                     self._advance()
                 match self._admission_reports.popleft():
-                    case wire.Progressed(progress):
+                    case _, wire.Progressed(progress):
                         on_progress(progress)
-                    case wire.Recorded(recording):
-                        return recording
-                    case Finished(_, cause, message, detail):
-                        raise error_for(cause or "")(message, detail)
+                    case job, wire.Recorded(recording):
+                        yield running.pop(job), recording
+                    case job, Finished(_, cause, message, detail):
+                        yield running.pop(job), error_for(cause or "")(message, detail)
         finally:
             self._admission_reports.clear()
-            self._jobs.pop(job.id, None)
-            self._retire(job)
+            for job in running:
+                self._jobs.pop(job.id, None)
+                self._retire(job)
             with self._riding_out_outages():
                 self._delete_retired()
 
@@ -109,7 +130,7 @@ class CeleryExecutor:
         self._link.close([*self._attempts, *self._retired])
         self._jobs, self._attempts, self._retired = {}, {}, []
 
-    def _await_workers(self, queue: str) -> int:
+    def _await_workers(self, queue: str) -> None:
         deadline = time.monotonic() + limits.FIRST_WORKER_SECONDS
         try:
             while not (slots := self._link.slots()[queue]):
@@ -118,7 +139,7 @@ class CeleryExecutor:
                 time.sleep(_RECONNECT_SECONDS)
         except BROKER_ERRORS as error:
             raise CouldNotRunError(self._broker.explain(error)) from None
-        return slots
+        self._slots[queue] = slots
 
     def _no_worker(self, queue: str) -> str:
         wanted, flag = ("takes admissions", " --admit") if queue == wire.ADMISSIONS else ("is listening", "")
@@ -186,7 +207,6 @@ class CeleryExecutor:
 
     def _supervise(self) -> None:
         slots = self._link.slots()
-        self._capacity = slots[wire.BATCHES] or self._capacity
         jobs = list(self._attempts.values())
         states = list(zip(jobs, self._link.look(jobs), strict=True))
         if any(state == "gone" for _, state in states):
@@ -198,6 +218,7 @@ class CeleryExecutor:
                 self._attend(job, state)
         for queue in (wire.BATCHES, wire.ADMISSIONS):
             if slots[queue]:
+                self._slots[queue] = slots[queue]
                 self._missing_since.pop(queue, None)
                 continue
             running = {job for job, state in states if state == "running"}
@@ -242,7 +263,7 @@ class CeleryExecutor:
 
     def _deliver(self, job: Outstanding, report: wire.Report) -> None:
         if job.queue == wire.ADMISSIONS:
-            self._admission_reports.append(report)
+            self._admission_reports.append((job, report))
         elif isinstance(report, Listed | Answered | Finished):
             self._messages.append(report)
 

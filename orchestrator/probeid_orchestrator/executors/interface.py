@@ -1,12 +1,25 @@
 """What every executor offers."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Protocol
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
 
 from probeid.bank.model import Recording
+from probeid.errors import ProbeIDError
 from probeid.launch import Target
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.messages import Batch, Message
+
+
+@dataclass(frozen=True)
+class RecordingRequest:
+    target: Target
+    fixture: bytes
+    secrets: Mapping[str, str] = field(repr=False)
+    options: AdmissionOptions
+
+
+RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
 
 
 class Executor(Protocol):
@@ -36,6 +49,9 @@ class Executor(Protocol):
         on_progress: Callable[[Progress], None],
     ) -> Recording:
         """Admits a server."""
+
+    def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
+        """Admits servers side by side, in any order. A request is taken up only when there is room for it."""
 
     def close(self) -> None:
         """Ends whatever is still running."""

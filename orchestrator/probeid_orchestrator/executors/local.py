@@ -3,12 +3,15 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from queue import SimpleQueue
 
 from probeid.bank.model import Recording
+from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.launch import Target
+from probeid_orchestrator.executors.interface import RecordingRequest, RecordingResult
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.batch import run_batch
 from probeid_workers.messages import Batch, Finished, Message
@@ -66,6 +69,27 @@ class LocalExecutor:
         from probeid_workers.admission.record import record
 
         return record(target, fixture, secrets, options, on_progress)
+
+    def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
+        results: SimpleQueue[RecordingResult] = SimpleQueue()
+
+        def run(one: RecordingRequest) -> None:
+            try:
+                results.put((one, self.record(one.target, one.fixture, one.secrets, one.options, lambda _: None)))
+            except ProbeIDError as error:
+                results.put((one, error))
+            except Exception as error:  # Its text is left out: it may quote a secret.
+                results.put((one, CouldNotRunError(f"Recording failed with {type(error).__name__}.")))
+
+        waiting, running = iter(requests), 0
+        while True:
+            for request in islice(waiting, self.capacity - running):
+                threading.Thread(target=run, args=(request,), daemon=True).start()
+                running += 1
+            if not running:
+                return
+            running -= 1
+            yield results.get()
 
     def close(self) -> None:
         self._closed = True

@@ -10,6 +10,7 @@ from probeid_workers.messages import Answered, Batch, Finished, Listed
 
 @dataclass(eq=False)
 class Outstanding:
+    id: str
     work: wire.Work
     fixture: bytes
     attempts: int = 0
@@ -21,10 +22,6 @@ class Outstanding:
     cancelled: bool = False
     _moments: set[str] = field(default_factory=set)
     _last_probe: int = -1
-
-    @property
-    def id(self) -> str:
-        return self.work.id if isinstance(self.work, Batch) else ""
 
     @property
     def queue(self) -> str:
