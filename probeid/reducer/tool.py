@@ -91,7 +91,7 @@ class ToolTrial:
 
     @property
     def paused(self) -> bool:
-        """Whether drawing more is wasted for now. After a reworded error it goes on, to see if that is all."""
+        """Whether drawing more is wasted for now. After a reworded error it goes on, to look for more."""
         if self.skipped or self.refused:
             return True
         suspect = self.suspect

@@ -75,7 +75,9 @@ class LocalExecutor:
 
         def run(one: RecordingRequest) -> None:
             try:
-                results.put((one, self.record(one.target, one.fixture, one.secrets, one.options, lambda _: None)))
+                results.put(
+                    (one, self.record(one.target, one.fixture, one.secrets, one.options, lambda _: None))
+                )
             except ProbeIDError as error:
                 results.put((one, error))
             except Exception as error:  # Its text is left out: it may quote a secret.

@@ -1,0 +1,120 @@
+"""Bad input gets one clear line and the documented exit code, and leaves the store as it was."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import PROBEID, PYTHON, Workspace
+from tests.support.fleet import redis_server
+from tests.support.toy import toy
+
+pytestmark = pytest.mark.xdist_group("bad input")
+
+ADDER = """
+@tool
+def add(a: int, b: int):
+    return a + b
+"""
+EXITS = [PYTHON, "-S", "-c", "raise SystemExit('no licence file')"]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Workspace(tmp_path_factory.mktemp("project"))
+    project.run("admit", "adder", "--probes", "24", "--", *toy(tmp_path_factory.mktemp("toy"), ADDER))
+    return project
+
+
+@pytest.fixture(autouse=True)
+def store_stays_as_it_was(project):
+    before = project.stored()
+    yield
+    assert project.stored() == before
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "named"),
+    [
+        (["admit", "new", "--", "no-such-program"], 4, "no-such-program"),
+        (["admit", "../new", "--", "true"], 2, "path separator"),
+        (["admit", "adder", "--", "true"], 2, "--replace"),
+        (["admit", "one", "two", "--", "true"], 2, "exactly one NAME"),
+        (["admit", "new", "--within", "output.price", "--", "true"], 2, "=AMOUNT"),
+        (["verify", "unknown"], 2, "no bank named 'unknown'"),
+        (["verify", "a/b"], 2, "path separator"),
+        (["verify", "adder", "--tool", "subtract"], 2, "no tool 'subtract'; it has add"),
+        (["verify", "adder", "--delta", "2"], 2, "--delta"),
+        (["select", "adder"], 2, "--config"),
+        (["show", "unknown"], 2, "it has adder"),
+    ],
+)
+def test_one_line_names_the_cause(project, args, code, named):
+    (line,) = project.run(*args, code=code).stderr.splitlines()
+    assert named in line
+
+
+@pytest.mark.parametrize("command", [["admit", "new"], ["verify", "adder"]])
+def test_a_server_that_exits_at_once_shows_its_stderr(project, command):
+    done = project.run(*command, "--", *EXITS, code=4)
+    assert "no licence file" in done.stdout + done.stderr
+    (server,) = project.json(*command, "--", *EXITS, code=4)["servers"]
+    assert (server["verdict"], server["cause"]) == ("error", "failed to start")
+
+
+def test_select_among_servers_that_do_not_start_could_not_run(project):
+    assert project.json("select", "adder", "--config", project.config(one=EXITS), code=4)["selected"] is None
+
+
+def test_an_unreachable_broker(project):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"redis://127.0.0.1:{unused.getsockname()[1]}"
+        (line,) = project.run("verify", "adder", "--broker", url, code=4).stderr.splitlines()
+    assert "broker" in line
+
+
+def test_a_broker_with_no_worker(project, tmp_path):
+    with redis_server(tmp_path) as url:
+        (line,) = project.run("verify", "adder", "--broker", url, code=4).stderr.splitlines()
+    assert "probeid worker" in line
+
+
+def test_an_untrusted_bank_still_gives_a_script_its_json(project, tmp_path):
+    report = Workspace(tmp_path).json("verify", "adder", "--store", project.folder / "store", code=5)
+    assert (report["verdict"], report["servers"][0]["cause"]) == ("error", "bank not trusted")
+
+
+@pytest.mark.parametrize("command", [["admit", "new"], ["verify", "adder"]])
+def test_ctrl_c_leaves_no_process(project, tmp_path, command):
+    server = toy(tmp_path, "import time\ntime.sleep(120)")
+    run = subprocess.Popen(
+        [PROBEID, *command, "--", *server], env=project.env, stderr=subprocess.PIPE, text=True
+    )
+    wait_until(lambda: running(server))
+    run.send_signal(signal.SIGINT)
+    assert run.communicate()[1].strip() == "probeid: interrupted"
+    assert run.returncode == 130
+    wait_until(lambda: not running(server))
+
+
+def running(command):
+    wanted = b"\0".join(map(os.fsencode, command[1:])) + b"\0"
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if path.read_bytes().partition(b"\0")[2] == wanted:
+                return True
+        except OSError:
+            continue
+    return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -1,0 +1,71 @@
+"""Drives a trial against a function that stands for a server, with no process."""
+
+from dataclasses import dataclass
+
+from probeid.bank.model import Entry, Recording, Step, ToolProfile
+from probeid.calls import Call, Observation
+from probeid.gates import GateSettings
+from probeid.listing import Listing
+from probeid.reducer.draw import secret_order
+from probeid.reducer.trial import Scope, Trial
+from probeid.reducer.verdict import tool_reports
+
+QUIET = Observation("ok")
+
+
+@dataclass
+class Asked:
+    tool: str
+    number: int
+    calls_before: int
+    second_start: bool
+
+
+def step(tool, number):
+    return Step(Call(tool, {"n": number}), Observation("ok", number), "real")
+
+
+def recording_of(entries, replays=512, mismatches=0):
+    tools = dict.fromkeys(each.call.tool for entry in entries for each in entry.steps)
+    listing = Listing({tool: {"name": tool} for tool in tools}, "handshake")
+    return Recording(listing, tuple(entries), dict.fromkeys(tools, ToolProfile(replays, mismatches)))
+
+
+def bank(size, tools=("tool",), **noise):
+    return recording_of([Entry((step(tool, n),), (tool,)) for tool in tools for n in range(size)], **noise)
+
+
+def trial_of(recording, seed=0, depth=0, **gate):
+    return Trial(recording, secret_order(len(recording.entries), seed), Scope(GateSettings(**gate), depth))
+
+
+def run(trial, is_wrong, deliver=None):
+    """`deliver` reorders or repeats a round's answers. Without it, decided work is dropped as it would be."""
+    recording = trial.recording
+    while plans := trial.next_plans():
+        for plan in plans:
+            trial.listed("start", recording.listing, QUIET)
+            answers = _answers(trial, plan, is_wrong, drops=deliver is None)
+            for answer in answers if deliver is None else deliver(list(answers)):
+                trial.answered(plan, *answer)
+            trial.finished(plan)
+    return {tool.name: tool for tool in tool_reports(trial)}
+
+
+def _answers(trial, plan, is_wrong, drops):
+    calls = 0
+    for position, index in enumerate(plan.entries):
+        entry = trial.recording.entries[index]
+        calls = 0 if position == plan.second_start else calls
+        unwanted = trial.unwanted() if drops else frozenset()
+        if unwanted is None:
+            return
+        if plan.droppable and unwanted.issuperset(entry.tools) and calls >= plan.min_calls:
+            continue
+        observed = []
+        for each in entry.steps:
+            number = each.call.arguments["n"]
+            asked = Asked(each.call.tool, number, calls + len(observed), plan.on_second_start(position))
+            observed.append(Observation("ok", -1 if is_wrong(asked) else number))
+        yield position, observed, calls
+        calls += len(observed)
