@@ -42,6 +42,15 @@ NETWORK_REQUEST_BYTES = 1 * MIB
 
 # Admission
 ADMISSION_SECONDS = 420.0
+ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
+TOOL_PASS_SECONDS = 10.0  # To run one tool's entries once. A slower tool keeps fewer.
+TOOL_REPEAT_SECONDS = 3.0  # Spent in one pass on repeating the entries of a tool that has few.
+CALENDAR_SECONDS = 30.0  # For each tool that follows the clock, to replay it in every season.
+LEARNING_ROUNDS = 4  # Further replays of a noisy tool, unless its masks hold sooner.
+HELD_OUT_REPLAYS = 48  # For each tool, or one for each entry if that is more.
+FEWEST_HELD_OUT_REPLAYS = 8  # Made even when time is up: with fewer, nothing could be refused.
+TIMEOUT_FACTOR = 5.0  # Times a tool's slowest call, since verification may run on a busier machine.
+LEAST_TIMEOUT_SECONDS = 5.0
 
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.

@@ -1,0 +1,103 @@
+"""Entries in the making: recorded traces with their replays, and the masks that these teach."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from probeid.bank.model import Entry, Step
+from probeid.calls import NO_ANSWER, Observation, Reset
+from probeid.noise.effects import Ambient, ambient_masks, essential, learn_ambient, without
+from probeid.noise.learn import Evidence, learn_masks
+from probeid.noise.masks import Rule
+from probeid.noise.present import Present
+from probeid.noise.rules import rule_masks, with_rules
+from probeid.probes.trace import Trace
+
+
+class Replay(NamedTuple):
+    observations: tuple[Observation, ...]
+    moved: bool = False  # Seen under a moved clock.
+
+    @property
+    def answered(self) -> bool:
+        return all(seen.status not in NO_ANSWER for seen in self.observations)
+
+
+@dataclass(eq=False)
+class Draft:
+    trace: Trace
+    restart: bool = False  # Whether it needs a fresh process.
+    replays: list[Replay] = field(default_factory=list)
+
+    @property
+    def called(self) -> set[str]:
+        return {call.tool for call in self.trace.calls}
+
+    @property
+    def reset(self) -> Reset:
+        if self.restart:
+            return "restart"
+        return "files" if any(seen.files for seen in self.trace.observations) else "none"
+
+    def replays_of(self, position: int) -> Iterator[tuple[Observation, bool]]:
+        """What one step gave again. A call that failed this time says nothing of it, nor of later ones."""
+        statuses = [seen.status for seen in self.trace.observations[: position + 1]]
+        for replay in self.replays:
+            if [seen.status for seen in replay.observations[: position + 1]] == statuses:
+                yield replay.observations[position], replay.moved
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is known of the whole server when masks are learned."""
+
+    present: Present
+    ambient: Ambient = field(default_factory=dict)
+    rules: Sequence[Rule] = ()
+    fixture_holds_today: bool = False
+
+
+def background(drafts: Sequence[Draft], idle: Sequence[Observation]) -> Ambient:
+    steps = (
+        [expected, *(seen for seen, _ in draft.replays_of(position))]
+        for draft in drafts
+        for position, expected in enumerate(draft.trace.observations)
+    )
+    return learn_ambient(steps, idle)
+
+
+def learn_entries(drafts: Sequence[Draft], setting: Setting) -> dict[Draft, Entry]:
+    """Each tool's calls are learned from together, whichever entries they stand in."""
+    places = defaultdict(list)
+    for draft in drafts:
+        for position, call in enumerate(draft.trace.calls):
+            places[call.tool].append((draft, position))
+    shared = ambient_masks(setting.ambient)
+    steps = {}
+    for tool, group in places.items():
+        evidence = [_evidence(draft, position, setting.ambient) for draft, position in group]
+        learned = learn_masks(evidence, setting.present, setting.fixture_holds_today)
+        for (draft, at), seen, masks in zip(group, evidence, learned, strict=True):
+            ruled = [mask for rule in setting.rules for mask in rule_masks(rule, tool, seen.expected)]
+            call, label = draft.trace.calls[at], draft.trace.labels[at]
+            steps[draft, at] = Step(call, seen.expected, label, (*with_rules(masks, ruled), *shared))
+    return {
+        draft: Entry(
+            tuple(steps[draft, at] for at in range(len(draft.trace.calls))),
+            draft.trace.tools,
+            draft.reset,
+            draft.trace.example,
+        )
+        for draft in drafts
+    }
+
+
+def _evidence(draft: Draft, position: int, ambient: Ambient) -> Evidence:
+    replays = [(without(essential(seen), ambient), moved) for seen, moved in draft.replays_of(position)]
+    return Evidence(
+        draft.trace.calls[position].arguments,
+        without(essential(draft.trace.observations[position]), ambient),
+        [seen for seen, moved in replays if not moved],
+        [seen for seen, moved in replays if moved],
+    )

@@ -1,0 +1,192 @@
+"""The servers that an admission works with, one for each core, and the replays that they run."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import NamedTuple, Self, TypeVar
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.calls import Observation
+from probeid.launch import Target
+from probeid.listing import Listing
+from probeid.noise.drafts import Draft, Replay
+from probeid_workers.admission.options import Progress
+from probeid_workers.server import Server
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_STOP_POLL_SECONDS = 0.2
+
+
+class Run(NamedTuple):
+    draft: Draft
+    clock: float = 0.0  # Seconds ahead.
+
+
+class Ran(NamedTuple):
+    draft: Draft
+    replay: Replay
+    seconds: float  # The reset included.
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Runs for one fresh sandbox, in order."""
+
+    runs: Sequence[Run]
+    required: int = 0  # So many are made even after the deadline.
+    second_start: int | None = None  # From this run on, a new process on the same disk.
+
+
+class Crew:
+    """Also keeps what its servers listed and did outside any call, and how long their calls took."""
+
+    def __init__(
+        self,
+        target: Target,
+        fixture: bytes,
+        secrets: Mapping[str, str],
+        timeout: float | None,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self.servers: list[Server] = []
+        self.listings: list[Listing] = []
+        self.idle: list[Observation] = []
+        self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
+        self.start_seconds = 0.0
+        self.clock_moves = False
+        self.can_restart = target.launch.url is None
+        self._target = target
+        self._timeout = timeout
+        self._on_progress = on_progress
+        # Real hosts would turn away a client whose clock is wrong.
+        self._open = lambda target: Server(target, fixture, secrets, movable_clock=target.isolated)
+        self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
+        self._pool = ThreadPoolExecutor(self._size)
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+        for server in self.servers:
+            server.close()
+
+    def close_on(self, stop: threading.Event) -> None:
+        def watch() -> None:
+            while not self._closed.is_set():
+                if stop.wait(_STOP_POLL_SECONDS):
+                    self.close()
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def start(self) -> Listing:
+        """One server goes first, so that the others meet the same install."""
+        first = self._add(self._target)
+        listing = self._keep(*first.start())
+        self.clock_moves = self._target.isolated and first.move_clock(0)
+        settled = replace(self._target, packages=listing.packages, generation=listing.generation)
+        others = [self._add(settled) for _ in range(self._size - 1)]
+        list(self._pool.map(self._start, others))
+        return listing
+
+    def replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[Ran]]:
+        """The runs of each pass that were made in time."""
+        done, total = 0, sum(len(one.runs) for one in passes)
+
+        def advance() -> None:
+            nonlocal done
+            with self._lock:
+                done += 1
+                if done == 1 or done * 100 // total != (done - 1) * 100 // total:
+                    self._on_progress(Progress(stage, done, total))
+
+        return self._each(passes, lambda server, one: self._replay(server, one, deadline, advance))
+
+    def _each(self, jobs: Sequence[T], work: Callable[[Server, T], R]) -> list[R]:
+        free: SimpleQueue[Server] = SimpleQueue()
+        for server in self.servers:
+            free.put(server)
+
+        def borrow(job: T) -> R:
+            server = free.get()
+            try:
+                return work(server, job)
+            finally:
+                free.put(server)
+
+        return list(self._pool.map(borrow, jobs))
+
+    def _replay(self, server: Server, one: Pass, deadline: float, advance: Callable[[], None]) -> list[Ran]:
+        made: list[Ran] = []
+        clock = 0.0
+        for at, run in enumerate(one.runs):
+            if at >= one.required and time.monotonic() > deadline:
+                break
+            if run.clock != clock:
+                server.move_clock(clock := run.clock)
+            began = time.monotonic()
+            if at == 0:
+                self._start(server)
+            elif at == one.second_start:
+                self._keep(*server.relist())
+                server.reset("files")
+                self._keep(*server.start_again())
+            began = began if run.draft.restart else time.monotonic()
+            observations = self._run(server, run.draft)
+            made.append(Ran(run.draft, Replay(observations, moved=bool(clock)), time.monotonic() - began))
+            advance()
+        if clock:
+            server.move_clock(0)
+        return made
+
+    def _run(self, server: Server, draft: Draft) -> tuple[Observation, ...]:
+        timeout = self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * draft.trace.seconds)
+        if draft.restart:
+            server.reset("restart")
+        began = time.monotonic()
+        observations = server.run(draft.trace.calls, draft.reset, timeout)
+        if Replay(observations).answered:
+            seconds = server.last_seconds if len(observations) == 1 else time.monotonic() - began
+            with self._lock:
+                self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in draft.called}
+        return observations
+
+    def _add(self, target: Target) -> Server:
+        server = self._open(target)
+        with self._lock:
+            self.servers.append(server)
+            if self._closed.is_set():
+                server.close()
+        return server
+
+    def _start(self, server: Server) -> None:
+        began = time.monotonic()
+        self._keep(*server.start())
+        self.start_seconds = time.monotonic() - began
+
+    def _keep(self, listing: Listing, effects: Observation) -> Listing:
+        with self._lock:
+            if listing not in self.listings:
+                self.listings.append(listing)
+            if (effects.files or effects.network or effects.decoys) and effects not in self.idle:
+                self.idle.append(effects)
+        return listing
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

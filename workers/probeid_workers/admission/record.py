@@ -1,0 +1,136 @@
+"""Admission from end to end: explore, replay, learn what varies, and measure what is left."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from random import Random
+
+from msgspec.structs import replace
+
+from probeid.bank.fixture import unpack
+from probeid.bank.model import Entry, Recording, ToolProfile
+from probeid.calls import NO_ANSWER
+from probeid.errors import UsageError
+from probeid.launch import Target
+from probeid.listing import Listing
+from probeid.noise.drafts import Draft, Setting
+from probeid.noise.present import Present
+from probeid.noise.rules import rule_masks
+from probeid.probes.outcome import label
+from probeid.probes.trace import Trace
+from probeid.values import stable_json
+from probeid_workers.admission import schedule
+from probeid_workers.admission.crew import Crew, Pass, Run
+from probeid_workers.admission.exploration import Exploration
+from probeid_workers.admission.held_out import measure
+from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.study import Study
+
+NOT_ASKED_FOR = "left out of the admission by --tool"
+NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
+NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
+
+# Each is a share of the time that is left when the stage begins.
+_EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
+_PASSES_PER_ENTRY = 5  # Two to find state, one to measure, and room for those that need more.
+
+
+def record(
+    target: Target,
+    fixture: bytes,
+    secrets: Mapping[str, str],
+    options: AdmissionOptions,
+    on_progress: Callable[[Progress], None],
+    stop: threading.Event | None = None,
+) -> Recording:
+    """Raises `CouldNotRunError` soon after `stop` is set."""
+    with Crew(target, fixture, secrets, options.timeout, on_progress) as crew:
+        if stop is not None:
+            crew.close_on(stop)
+        began = time.time()
+        on_progress(Progress("starting", 0, 1))
+        listing = crew.start()
+        skipped = _skipped(listing, target, options)
+        tools = [tool for tool in listing.tools if tool not in skipped]
+        entries: dict[Draft, Entry] = {}
+        profiles = {}
+        if tools:
+            budget, random = schedule.Budget(options.budget), Random(options.seed)
+            present = Present(began, time.time())
+            setting = Setting(present, {}, options.rules, _holds_today(fixture, present))
+            exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
+            study = Study(crew, setting, random)
+            drafts = _drafts(crew, exploration, study, budget)
+            entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
+            profiles = measure(crew, entries, random, budget.deadline(1))
+    if options.timeout:
+        profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
+    later = {stable_json(tool): tool for other in crew.listings for tool in other.tools.values()}
+    return Recording(
+        listing=listing,
+        entries=tuple(entries.values()),
+        profiles={
+            tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
+            for tool in listing.tools
+        },
+        startups=tuple(crew.idle),
+        later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
+        later_instructions=tuple(
+            sorted({one.instructions for one in crew.listings} - {listing.instructions})
+        ),
+        rules=options.rules,
+        notes=tuple(_notes(crew, target, options, entries.values())),
+    )
+
+
+def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:
+    """The tools that will not be probed, each with the reason."""
+    named = [*options.tools, *target.launch.allowed_tools]
+    if unknown := [tool for tool in named if tool not in listing.tools]:
+        raise UsageError(f"{target.name} has no tool {unknown[0]!r}; it has {', '.join(listing.tools)}.")
+    harmless = listing.harmless(target)
+    skipped = {tool: NOT_HARMLESS for tool in listing.tools if harmless is not None and tool not in harmless}
+    return skipped | {tool: NOT_ASKED_FOR for tool in listing.tools if tool not in (options.tools or (tool,))}
+
+
+def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule.Budget) -> list[Draft]:
+    """Every entry that was replayed at least twice, each with the cheapest reset that is enough for it."""
+    traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
+    drafts = schedule.affordable(_answered(traces), budget.left * len(crew.servers) / _PASSES_PER_ENTRY)
+    if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
+        examples = [draft for draft in drafts if draft.trace.example and draft.called & stateful]
+        traces = exploration.episodes(crew.servers, sorted(stateful), budget.deadline(_EPISODES))
+        episodes = _answered([*_from_a_fresh_start(crew, examples), *traces], restart=True)
+        study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
+        drafts = [*(draft for draft in drafts if not draft.called & stateful), *episodes]
+    return [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
+
+
+def _answered(traces: Iterable[Trace], restart: bool = False) -> list[Draft]:
+    whole = (trace for trace in traces if not any(seen.status in NO_ANSWER for seen in trace.observations))
+    return [Draft(trace, restart) for trace in whole]
+
+
+def _from_a_fresh_start(crew: Crew, drafts: Sequence[Draft]) -> Iterator[Trace]:
+    passes = [Pass([Run(Draft(draft.trace, restart=True))], required=1) for draft in drafts]
+    for (ran,) in crew.replay("recording examples", passes, math.inf):
+        seen = ran.replay.observations
+        yield replace(ran.draft.trace, observations=seen, labels=tuple(map(label, seen)), seconds=ran.seconds)
+
+
+def _holds_today(fixture: bytes, present: Present) -> bool:
+    """If so, today's date in an answer may be data that will be the same tomorrow."""
+    files = unpack(fixture).items()
+    return any(present.holds_today(f"{path} {file.data[:65536].decode('latin-1')}") for path, file in files)
+
+
+def _notes(
+    crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry]
+) -> Iterator[str]:
+    if target.isolated and not crew.clock_moves:
+        yield "The clock could not be moved (is a C compiler installed?), so slow changes may have been missed."
+    steps = [step for entry in entries for step in entry.steps]
+    for rule in options.rules:
+        if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):
+            yield f"The {rule.kind} rule {rule.text!r} matches nothing that was recorded."

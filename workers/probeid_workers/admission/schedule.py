@@ -1,0 +1,88 @@
+"""Shares the time budget among stages and tools, and lays out replays as passes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
+from random import Random
+
+from probeid import limits
+from probeid.noise.drafts import Draft
+from probeid_workers.admission.crew import Pass, Run
+
+_FEWEST_ENTRIES = 2
+_OPENING_RUNS = 5  # Of each tool, before the shuffle: enough for a difference in all of them to be telling.
+_TWIN_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
+
+
+class Budget:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def deadline(self, share: float) -> float:
+        """When that share of the remaining time will have passed."""
+        return time.monotonic() + share * self.left
+
+
+def by_tool(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
+    """Each draft once, under the tool that it was made for."""
+    groups = defaultdict(list)
+    for draft in drafts:
+        groups[draft.trace.tools[0]].append(draft)
+    return groups
+
+
+def affordable(drafts: Sequence[Draft], seconds: float) -> list[Draft]:
+    """Those that can all be run once in `seconds`. Quick tools leave what they do not need to slow ones."""
+    groups = sorted(by_tool(drafts).values(), key=cost)
+    kept = set()
+    for done, group in enumerate(groups):
+        allowance = min(seconds / (len(groups) - done), limits.TOOL_PASS_SECONDS)
+        for at, draft in enumerate(group):
+            if draft.trace.example or at < _FEWEST_ENTRIES or draft.trace.seconds <= allowance:
+                kept.add(draft)
+                allowance -= draft.trace.seconds
+                seconds -= draft.trace.seconds
+    return [draft for draft in drafts if draft in kept]
+
+
+def cost(drafts: Iterable[Draft]) -> float:
+    return sum(draft.trace.seconds for draft in drafts)
+
+
+def repeated(drafts: Sequence[Draft], wanted: int, fewest: int = 0) -> list[Draft]:
+    """Each draft once, then more rounds of them, up to `wanted` if that is quick and to `fewest` anyway."""
+    quick = int(limits.TOOL_REPEAT_SECONDS * len(drafts) / max(cost(drafts), 1e-6))
+    return list(islice(cycle(drafts), max(len(drafts), fewest, min(wanted, quick))))
+
+
+def twin_orders(drafts: Sequence[Draft], count: int, random: Random) -> list[tuple[list[Draft], int]]:
+    """Orders that hold every draft between them, each with the length of its opening.
+
+    The openings take the tools forwards and backwards, so each tool is once seen before any other has run.
+    """
+    supplies = [repeated(group, _TWIN_RUNS) for group in by_tool(drafts).values()]
+    rest = [draft for supply in supplies for draft in supply[2 * _OPENING_RUNS :]]
+    random.shuffle(rest)
+    openings = [
+        [draft for supply in supplies for draft in supply[: 2 * _OPENING_RUNS : 2]],
+        [draft for supply in reversed(supplies) for draft in supply[1 : 2 * _OPENING_RUNS : 2]],
+        *([] for _ in range(count - 2)),
+    ]
+    return [([*first, *rest[at :: len(openings)]], len(first)) for at, first in enumerate(openings)]
+
+
+def spread(runs: Sequence[Run], lanes: int, required: int = 0) -> list[Pass]:
+    """Deals runs out to fresh sandboxes, keeping their order. The first `required` of them must be made."""
+    return [
+        Pass(runs[lane::lanes], len(range(lane, required, lanes))) for lane in range(min(lanes, len(runs)))
+    ]
+
+
+def under_clocks(drafts: Sequence[Draft], offsets: Sequence[float]) -> list[Run]:
+    """Moves the clock forward through `offsets` as the drafts go by."""
+    return [Run(draft, offsets[at * len(offsets) // len(drafts)]) for at, draft in enumerate(drafts)]

@@ -1,0 +1,138 @@
+"""Replays what was recorded, until it is known what is state, what is noise and what follows the clock."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from random import Random
+
+from probeid import limits
+from probeid.bank.model import Entry
+from probeid.noise.calendar import clock_offsets
+from probeid.noise.drafts import Draft, Replay, Setting, background, learn_entries
+from probeid.noise.present import Present
+from probeid.noise.state import Twins, stateful_tools
+from probeid.reducer.mismatch import comparable, first_mismatch
+from probeid_workers.admission import schedule
+from probeid_workers.admission.crew import Crew, Pass, Ran, Run
+
+_RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
+_RUNS_AROUND_A_SECOND_START = 2
+
+
+class Study:
+    def __init__(self, crew: Crew, setting: Setting, random: Random) -> None:
+        self._crew = crew
+        self._setting = setting
+        self._random = random
+        self._lanes = len(crew.servers)
+        self._offsets = clock_offsets(time.time()) if crew.clock_moves else [0.0]
+
+    def find_state(self, drafts: Sequence[Draft], deadline: float) -> set[str]:
+        """Replays the drafts twice in one new order, the second time under moved clocks."""
+        orders = schedule.twin_orders(drafts, self._lanes // 2, self._random)
+        passes = [
+            Pass(schedule.under_clocks(order, offsets), opening)
+            for order, opening in orders
+            for offsets in ([0.0], self._offsets)
+        ]
+        made = self._replay("replaying", passes, deadline)
+        twins = [
+            Twins(first.draft.trace, first.replay, second.replay)
+            for firsts, seconds in zip(made[::2], made[1::2], strict=True)
+            for first, second in zip(firsts, seconds, strict=False)
+            if first.replay.answered and second.replay.answered
+        ]
+        return stateful_tools(twins, self._setting_for(drafts)) if self._crew.can_restart else set()
+
+    def replay_episodes(self, drafts: Sequence[Draft], deadline: float) -> None:
+        runs = [*map(Run, drafts), *schedule.under_clocks(drafts, self._offsets)]
+        ranks = {draft: at for group in schedule.by_tool(drafts).values() for at, draft in enumerate(group)}
+        runs.sort(key=lambda run: ranks[run.draft])
+        required = sum(ranks[run.draft] == 0 or run.draft.trace.example for run in runs)
+        self._replay("replaying episodes", schedule.spread(runs, self._lanes, required), deadline)
+
+    def learn(self, drafts: Sequence[Draft], deadline: float) -> dict[Draft, Entry]:
+        """The entries that are worth keeping, with their masks."""
+        self._rehearse(drafts, deadline)
+        unsettled = {tool for draft in drafts if _varies(draft) for tool in draft.trace.tools}
+        noisy = _serving(drafts, unsettled)
+        for _ in range(limits.LEARNING_ROUNDS):
+            if unsettled and time.monotonic() < deadline:
+                unsettled = self._surprises(_serving(noisy, unsettled), deadline)
+        unfinished = self._walk_the_calendar(noisy, deadline)
+        kept = [draft for draft in drafts if draft not in unfinished]
+        return _steady(learn_entries(kept, self._setting_for(drafts)))
+
+    def _rehearse(self, drafts: Sequence[Draft], deadline: float) -> None:
+        """Does what a verification does to wake sleepers, since an honest server may change with use too."""
+        groups = schedule.by_tool(draft for draft in drafts if not draft.restart).values()
+        runs = [Run(draft) for group in groups for draft in group[:_RUNS_AROUND_A_SECOND_START]]
+        runs = runs or [Run(draft) for draft in drafts[:1]]
+        passes = [Pass([*runs, *runs], required=len(runs) + 1, second_start=len(runs))]
+        # The tools that an episode switches on are listed only after it.
+        for group in schedule.by_tool(draft for draft in drafts if draft.restart).values():
+            longest = Run(max(group, key=lambda draft: len(draft.trace.calls)))
+            passes.append(Pass([longest, longest], second_start=1))
+        self._replay("starting again", passes, deadline)
+
+    def _surprises(self, drafts: Sequence[Draft], deadline: float) -> set[str]:
+        """Replays once more, and names the tools whose masks so far did not hold."""
+        entries = learn_entries(drafts, self._setting_for(drafts))
+        groups = schedule.by_tool(drafts).values()
+        runs = [Run(draft) for group in groups for draft in schedule.repeated(group, _RUNS_PER_ROUND)]
+        self._random.shuffle(runs)
+        runs.sort(key=lambda run: run.draft.restart)
+        made = self._replay("learning noise", schedule.spread(runs, self._lanes), deadline)
+        missed = (ran.draft for one in made for ran in one if not _fits(entries[ran.draft], ran.replay))
+        return {tool for draft in missed for tool in draft.trace.tools}
+
+    def _walk_the_calendar(self, drafts: Sequence[Draft], deadline: float) -> set[Draft]:
+        """Replays in every season the tools that a moved clock changes. Returns the drafts left undone."""
+        on_time = {d: replace(d, replays=[one for one in d.replays if not one.moved]) for d in drafts}
+        entries = learn_entries(list(on_time.values()), self._setting_for(drafts))
+        seasonal = {
+            tool
+            for draft in drafts
+            if not all(_fits(entries[on_time[draft]], one) for one in draft.replays if one.moved)
+            for tool in draft.trace.tools
+        }
+        wanted = _serving(drafts, seasonal)
+        seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
+        chosen = schedule.affordable(wanted, seconds / len(self._offsets))
+        runs = [Run(draft, offset) for offset in self._offsets for draft in chosen]
+        runs.sort(key=lambda run: run.draft.restart)
+        self._replay("moving the clock", schedule.spread(runs, self._lanes, len(runs)), deadline)
+        return set(wanted) - set(chosen)
+
+    def _replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[Ran]]:
+        made = self._crew.replay(stage, passes, deadline)
+        for one in made:
+            for ran in one:
+                ran.draft.replays.append(ran.replay)
+        return made
+
+    def _setting_for(self, drafts: Sequence[Draft]) -> Setting:
+        present = Present(self._setting.present.start, time.time(), self._crew.clock_moves)
+        return replace(self._setting, present=present, ambient=background(drafts, self._crew.idle))
+
+
+def _serving(drafts: Sequence[Draft], tools: Collection[str]) -> list[Draft]:
+    return [draft for draft in drafts if any(tool in tools for tool in draft.trace.tools)]
+
+
+def _varies(draft: Draft) -> bool:
+    return any(replay.observations != draft.trace.observations for replay in draft.replays)
+
+
+def _fits(entry: Entry, replay: Replay) -> bool:
+    return first_mismatch(0, entry, comparable(entry, replay.observations, ())) is None
+
+
+def _steady(entries: dict[Draft, Entry]) -> dict[Draft, Entry]:
+    """Without the entries that no mask explains, unless they are most of a tool's: then the tool is flaky."""
+    dropped = set()
+    for group in schedule.by_tool(entries).values():
+        erratic = [d for d in group if not all(_fits(entries[d], replay) for replay in d.replays)]
+        if 2 * len(erratic) <= len(group):
+            dropped |= {draft for draft in erratic if not draft.trace.example}
+    return {draft: entry for draft, entry in entries.items() if draft not in dropped}
