@@ -16,6 +16,9 @@ from probeid.values import Json
 
 PLACEHOLDER = re.compile(r"\$\{secret:([^{}]+)\}")
 
+# Given in place of a credential, so that a server starts without an account. It is no secret.
+DUMMY = "probeid-placeholder"
+
 _ASSIGNMENT = re.compile(r"(--?[\w-]+=)??(-{0,2}[A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
 _HEADER = re.compile(r"(--headers?=)?([A-Za-z][\w-]*):(?!//)\s*(.+)")
 _HEADER_FLAGS = ("-H", "--header", "--headers")
@@ -31,12 +34,17 @@ def variable_name(*parts: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", "_".join(parts).upper()).strip("_")
 
 
-def separate(launch: Launch, named: Collection[str] = ()) -> tuple[Launch, dict[str, str]]:
-    """The launch with placeholders for its credentials and the variables in `named`, and their values.
+def separate(
+    launch: Launch, named: Collection[str] = (), known: Mapping[str, str] | None = None
+) -> tuple[Launch, dict[str, str]]:
+    """The launch with placeholders for its credentials, and their values.
 
-    A variable keeps its name. Other names say where the value stood, so they outlast its rotation.
+    The variables in `named`, and the values in `known`, are secret whatever they look like. A variable keeps
+    its name. Other names say where the value stood, so they outlast its rotation and a change of its source.
     """
+    known = known or {}
     vault = _Vault(taken={*secret_names(launch), *launch.env})
+    named = {*named, *(name for name, value in launch.env.items() for one in known.values() if one in value)}
     env = {name: vault.variable(name, value, name in named) for name, value in launch.env.items()}
     # With the host in the name, one server's token is never picked up for another.
     host = match[1] if (match := _HOST.search(launch.url or "")) else ""
@@ -47,8 +55,8 @@ def separate(launch: Launch, named: Collection[str] = ()) -> tuple[Launch, dict[
     url = launch.url and vault.embedded(launch.url, "url", host)
     command = tuple(map(vault.argument, ("", *launch.command), launch.command))
     env = {name: vault.repeats(value) for name, value in env.items()}
-    command = tuple(map(vault.repeats, command))
-    url = url and vault.repeats(url)
+    command = tuple(vault.known(vault.repeats(word), known) for word in command)
+    url = url and vault.known(vault.repeats(url), known)
     return replace(launch, command=command, url=url, env=env, headers=headers), vault.values
 
 
@@ -82,7 +90,7 @@ class _Vault:
         self._taken = taken
 
     def variable(self, name: str, value: str, named: bool) -> str:
-        if PLACEHOLDER.search(value):
+        if PLACEHOLDER.search(value) or DUMMY in value:
             return self.embedded(value, name)
         if value and (named or is_credential(name, value) or embedded_credentials(value)):
             self.values[name] = value
@@ -105,7 +113,7 @@ class _Vault:
         return self.embedded(text, "arg")
 
     def whole(self, name: str, value: str) -> str:
-        if not value or PLACEHOLDER.search(value):
+        if not value or PLACEHOLDER.search(value) or value.rpartition(" ")[2] == DUMMY:
             return value
         unique, count = name, 1
         while unique in self._taken:
@@ -125,11 +133,23 @@ class _Vault:
     def repeats(self, text: str) -> str:
         """Hides a known secret where it stands a second time, under a name that says nothing."""
         for name, value in self.values.items():
-            if len(value) >= SHORTEST_REDACTED_CHARACTERS and name not in PLACEHOLDER.findall(text):
+            if len(value) >= SHORTEST_REDACTED_CHARACTERS:
                 # Only as a whole word: the password `postgres` is not what `server-postgres` holds.
-                word = rf"(?<![\w:{{-]){re.escape(value)}(?![\w}}-]|://)"
-                text = re.sub(word, placeholder(name).replace("\\", r"\\"), text)
+                text = _hidden(text, rf"(?<![\w-]){re.escape(value)}(?![\w-]|://)", name)
         return text
+
+    def known(self, text: str, known: Mapping[str, str]) -> str:
+        for name, value in known.items():
+            if value in PLACEHOLDER.sub("\0", text):
+                if self.values.get(name) != value:
+                    name = PLACEHOLDER.sub(r"\1", self.whole(name, value))
+                text = _hidden(text, re.escape(value), name)
+        return text
+
+
+def _hidden(text: str, pattern: str, name: str) -> str:
+    """Placeholders that the text holds already are left whole."""
+    return re.sub(f"{PLACEHOLDER.pattern}|{pattern}", lambda found: placeholder(found[1] or name), text)
 
 
 class Redactor:

@@ -44,11 +44,12 @@ def build_launch(
     cwd: Path | None = None,
     known_secrets: Mapping[str, str] | None = None,
 ) -> BuiltLaunch:
-    """`secret_names` are read from the environment. `known_secrets` fill placeholders already in the text."""
-    env = dict(env or {})
+    """`secret_names` are read from the environment. `known_secrets` are hidden wherever they stand."""
+    command, assigned = _without_env(without_cmd(command))
+    env = {**(env or {}), **assigned}
     env |= _from_environment([name for name in secret_names if name not in env])
     launch = Launch(
-        command=without_cmd(command),
+        command=command,
         url=url,
         env=env,
         headers={name: value.strip() for name, value in (headers or {}).items()},
@@ -61,8 +62,7 @@ def build_launch(
     cwd = absolute(cwd or "", Path.cwd())
     paths = PathSorter(cwd, mounts, data)
     # Secrets go first, so that none is taken for a path or quoted in a message.
-    launch, secrets = secret_values.separate(launch, secret_names)
-    secrets = {**(known_secrets or {}), **secrets}
+    launch, secrets = secret_values.separate(launch, secret_names, known_secrets)
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
         launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd))
@@ -80,15 +80,47 @@ def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = N
     return found | _from_environment(needed - found.keys())
 
 
+def with_credentials_as_in(admitted: Launch, launch: Launch, secrets: Mapping[str, str]) -> BuiltLaunch:
+    """What admission kept secret stays so, and what it gave a dummy gets the dummy, not the real thing."""
+    dummy, hidden = secret_values.DUMMY, secret_values.PLACEHOLDER
+
+    def like(text: str, earlier: str) -> str:
+        return earlier if dummy in earlier and hidden.sub(dummy, text) == earlier else text
+
+    env, secrets = dict(launch.env), dict(secrets)
+    for name, earlier in admitted.env.items() if launch.command else ():
+        if dummy in earlier and (earlier == dummy or hidden.fullmatch(env.get(name, ""))):
+            env[name] = earlier
+        elif earlier == secret_values.placeholder(name) and env.get(name) and not hidden.search(env[name]):
+            env[name], secrets[name] = earlier, env[name]
+    command = launch.command
+    if len(command) == len(admitted.command):
+        command = tuple(map(like, command, admitted.command))
+    launch = replace(launch, command=command, env=env)
+    needed = secret_values.secret_names(launch)
+    return BuiltLaunch(launch, {name: value for name, value in secrets.items() if name in needed})
+
+
 def _from_environment(names: Collection[str]) -> dict[str, str]:
     if missing := sorted(name for name in names if not os.environ.get(name)):
         raise CredentialsError(f"The launch needs a secret: set {', '.join(missing)} in the environment.")
     return {name: os.environ[name] for name in names}
 
 
+def _without_env(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """`env NAME=value PROGRAM`, or the same as typed in a shell, is a way to set variables."""
+    rest = list(command[1:] if command and program_name(command[0]) == "env" else command)
+    assigned = {}
+    while rest and (pair := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", rest[0], re.DOTALL)):
+        assigned[pair[1]] = pair[2]
+        rest.pop(0)
+    return (tuple(rest), assigned) if rest and not rest[0].startswith("-") else (command, {})
+
+
 def _check(launch: Launch) -> None:
-    if any("\0" in text for text in (*launch.command, *launch.env, *launch.env.values())):
-        raise UsageError("The command or its environment holds a NUL character.")
+    texts = (*launch.command, launch.url or "", *launch.env, *launch.env.values(), *launch.headers.values())
+    if any(re.search(r"[\0\ud800-\udfff]", text) for text in texts):
+        raise UsageError("The launch holds a NUL character, or text that is not valid Unicode.")
     if any(not name or "=" in name for name in launch.env):
         raise UsageError("A variable's name is empty or holds `=`.")
     if launch.url is not None:

@@ -8,6 +8,7 @@ from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
 from probeid.secrets import secret_names
 from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.launches import with_credentials_as_in
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:
@@ -15,13 +16,17 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
 
     Those that could do harm were given to one command or URL, and do not pass to another.
     """
-    launch = subject.launch
+    built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
+    launch = built.launch
     mounts = tuple(dict.fromkeys((*launch.mounts, *admitted.mounts))) if launch.command else ()
     launch = replace(launch, mounts=mounts)
     if (launch.command, launch.url) == (admitted.command, admitted.url):
         launch = replace(
             launch,
-            data_paths=admitted.data_paths or launch.data_paths,
+            # The user's word at admission on what is code and what is data outlasts today's guess.
+            mounts=tuple(path for path in mounts if path not in admitted.data_paths),
+            data_paths={path: kind for path, kind in launch.data_paths.items() if path not in admitted.mounts}
+            | admitted.data_paths,
             network=launch.network or admitted.network,
             allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *admitted.allowed_tools))),
             allow_scripts=launch.allow_scripts or admitted.allow_scripts,
@@ -31,7 +36,7 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
         raise UsageError(
             f"{subject.name} was admitted with the network; give --network to allow it here too."
         )
-    return replace_field(subject, launch=launch)
+    return replace_field(subject, launch=launch, secrets=built.secrets)
 
 
 def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:

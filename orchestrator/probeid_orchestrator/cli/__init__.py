@@ -18,6 +18,8 @@ COMMANDS = {
     "select": "Pick the candidate that behaves as admitted, or abstain.",
     "show": "Describe a bank: its coverage and its masks.",
     "report": "Render the last run as HTML, SARIF, JUnit, Markdown or JSON.",
+    "wrap": "Put the proxy in front of the servers in a client's config.",
+    "unwrap": "Take the proxy out of a client's config.",
     "keys": "Export, trust, rotate and revoke signing keys.",
     "budget": "Work out how many probes a margin needs.",
     "worker": "Run a Celery worker.",

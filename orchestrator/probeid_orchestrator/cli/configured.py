@@ -4,16 +4,21 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
 from probeid.errors import ProbeIDError, UsageError
+from probeid.launch import Launch
 from probeid.report import ServerReport
+from probeid.secrets import secret_names, separate
 from probeid_orchestrator.candidate import Subject, failure_report
 from probeid_orchestrator.cli.launch_options import LaunchFlags
 from probeid_orchestrator.cli.options import FILE
-from probeid_orchestrator.configs import find_configs, read_config
+from probeid_orchestrator.configs import Choices, find_configs, read_config
+from probeid_orchestrator.launch_paths import absolute
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -22,34 +27,53 @@ config_option = click.option(
 )
 
 
+def config_paths(configs: Sequence[Path]) -> list[Path]:
+    """Those that the user named, or else those in the usual places."""
+    paths = list(dict.fromkeys(configs)) or find_configs(Path.cwd())
+    if not paths:
+        raise UsageError("No MCP client config was found in the usual places: name one with --config.")
+    return paths
+
+
+def shown(command: Sequence[str], url: str | None) -> str:
+    """A launch for the user to read, without its credentials."""
+    launch, _ = separate(Launch(tuple(command), url))
+    return launch.url or shlex.join(launch.command)
+
+
 def configured_servers(
     configs: Sequence[Path], flags: LaunchFlags, names: Sequence[str] = ()
 ) -> list[Subject | ServerReport]:
     """The enabled servers, a report standing for each that cannot be used. With no configs, finds them."""
-    paths = configs or find_configs(Path.cwd())
-    if not paths:
-        raise UsageError("No MCP client config was found in the usual places: name one with --config.")
+    paths = config_paths(configs)
+    mounts, data = (
+        tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
+    )
+    choices = Choices(mounts, data, flags.secrets, flags.placeholders)
     servers: list[Subject | ServerReport] = []
-    for path in dict.fromkeys(paths):
+    for path in paths:
         try:
-            servers += _read(path, flags)
+            servers += _read(path, choices)
         except UsageError as error:
             if configs:
                 raise
             servers.append(failure_report(path.name, error, str(path)))
+    names = [name.replace("/", "-") for name in names]
     where = ", ".join(map(str, paths))
     if missing := set(names) - {server.name for server in servers}:
         raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
     if not servers:
         raise UsageError(f"There are no enabled servers in {where}.")
-    return [server for server in servers if not names or server.name in names]
+    return _with_flags(_distinct([server for server in servers if not names or server.name in names]), flags)
 
 
 def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> None:
     """For configs that the user did not name: lists what would run, and asks before anything new does."""
     unrecorded = [server for server in servers if not _recorded(server, store)]
     for server in servers:
-        launch = server.launch.url or shlex.join(server.launch.command)
+        # Variables and headers can change what runs, or send a credential somewhere.
+        settings = [f"{name}={value}" for name, value in (server.launch.env | server.launch.headers).items()]
+        launch = " ".join([*map(shlex.quote, settings), shown(server.launch.command, server.launch.url)])
         mark = "  (not in any bank)" if server in unrecorded else ""
         click.echo(printable(f"{server.name}: {launch}  [{server.source}]{mark}"), err=True)
     if not unrecorded or yes:
@@ -60,21 +84,57 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
         raise UsageError("Nothing was started.")
 
 
-def _read(path: Path, flags: LaunchFlags) -> list[Subject | ServerReport]:
+def _read(path: Path, choices: Choices) -> list[Subject | ServerReport]:
     servers: list[Subject | ServerReport] = []
-    for entry in read_config(path):
+    for entry in read_config(path, choices):
         if entry.disabled:
             continue
         if entry.error is not None:
             servers.append(failure_report(entry.name, entry.error, str(entry.source)))
         elif (built := entry.built) is not None:
-            subject = Subject(entry.name, built.launch, built.secrets, str(entry.source), tuple(built.notes))
-            servers.append(flags.added_to(subject))
+            servers.append(Subject(entry.name, built.launch, built.secrets, str(entry.source), built.notes))
     return servers
+
+
+def _with_flags(servers: list[Subject | ServerReport], flags: LaunchFlags) -> list[Subject | ServerReport]:
+    """A credential goes only to the server it was meant for, where the configs show which that is."""
+    launches = [server.launch for server in servers if isinstance(server, Subject)]
+    has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
+    if has_headers and len({urlsplit(launch.url).netloc for launch in launches if launch.url}) != 1:
+        raise UsageError("A header given here needs exactly one remote server to go to: name it.")
+    in_use = {name for launch in launches for name in (*launch.env, *secret_names(launch))}
+    local = replace(
+        flags,
+        secrets=tuple(name for name in flags.secrets if name not in in_use),
+        placeholders=tuple(name for name in flags.placeholders if name not in in_use),
+        headers=(),
+        headers_from=(),
+        token_from=None,
+        oauth=False,
+    )
+    remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
+    return [
+        (remote if server.launch.url else local).added_to(server) if isinstance(server, Subject) else server
+        for server in servers
+    ]
+
+
+def _distinct(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:
+    """People give several clients the same server, which needs checking only once."""
+    kept: list[Subject | ServerReport] = []
+    seen = []
+    for server in servers:
+        identity = (server.name, server.launch, server.secrets) if isinstance(server, Subject) else server
+        if identity not in seen:
+            seen.append(identity)
+            kept.append(server)
+    return kept
 
 
 def _recorded(server: Subject, store: Store) -> bool:
     with suppress(ProbeIDError):
         admitted, launch = store.load(server.name).bank.launch, server.launch
-        return (admitted.command, admitted.url, admitted.env) == (launch.command, launch.url, launch.env)
+        return all(
+            getattr(admitted, part) == getattr(launch, part) for part in ("command", "url", "env", "headers")
+        )
     return False

@@ -1,13 +1,15 @@
 """The options that say how a server is started or reached."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
-from probeid.errors import UsageError
+from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
+from probeid.secrets import DUMMY
 from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.cli.options import gathered, option
 from probeid_orchestrator.launches import build_launch, secrets_from_environment
@@ -43,6 +45,10 @@ class LaunchFlags:
     allowed_tools: tuple[str, ...]
     allow_scripts: bool
     oauth: bool
+    passed_env: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()
+    headers_from: tuple[str, ...] = ()
+    token_from: str | None = None
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -74,7 +80,11 @@ class LaunchFlags:
             launch,
             env=launch.env | added.env,
             headers=launch.headers | added.headers,
-            mounts=(*launch.mounts, *added.mounts),
+            mounts=tuple(
+                path
+                for path in dict.fromkeys((*launch.mounts, *added.mounts))
+                if path not in added.data_paths
+            ),
             data_paths={path: kind for path, kind in launch.data_paths.items() if path not in added.mounts}
             | added.data_paths,
             network=launch.network or added.network,
@@ -90,8 +100,8 @@ class LaunchFlags:
         built = build_launch(
             command=base.command,
             url=base.url,
-            env=_pairs(self.env, "=", "--env KEY=VALUE"),
-            headers=_pairs(self.headers, ":", "--header 'Name: value'"),
+            env=self._env(),
+            headers=self._headers(),
             secret_names=self.secrets,
             mounts=self.mounts,
             data=self.data,
@@ -102,6 +112,19 @@ class LaunchFlags:
             cwd=Path.cwd(),
         )
         return Subject(name, built.launch, built.secrets, notes=tuple(built.notes))
+
+    def _env(self) -> dict[str, str]:
+        passed = {name: os.environ[name] for name in self.passed_env if name in os.environ}
+        return passed | _pairs(self.env, "=", "--env KEY=VALUE") | dict.fromkeys(self.placeholders, DUMMY)
+
+    def _headers(self) -> dict[str, str]:
+        sources = _pairs(self.headers_from, "=", "--header-from NAME=VARIABLE")
+        headers = {name: os.environ[source] for name, source in sources.items() if os.environ.get(source)}
+        if self.token_from:
+            if not os.environ.get(self.token_from):
+                raise CredentialsError(f"The launch needs a token: set {self.token_from} in the environment.")
+            headers["Authorization"] = f"Bearer {os.environ[self.token_from]}"
+        return headers | _pairs(self.headers, ":", "--header 'Name: value'")
 
 
 def _pairs(texts: tuple[str, ...], separator: str, form: str) -> dict[str, str]:
@@ -140,6 +163,28 @@ _SETTINGS = (
     option(
         "--data", "data", multiple=True, metavar="PATH", help="Your data: the fixture replaces it. Repeats."
     ),
+    option(
+        "--inherit-env",
+        "passed_env",
+        multiple=True,
+        metavar="KEY",
+        help="As --env, with its value here. Repeats.",
+    ),
+    option(
+        "--placeholder",
+        "placeholders",
+        multiple=True,
+        metavar="KEY",
+        help="Set to a dummy, in place of a credential. Repeats.",
+    ),
+    option(
+        "--header-from",
+        "headers_from",
+        multiple=True,
+        metavar="NAME=VARIABLE",
+        help="As --header, if the variable is set. Repeats.",
+    ),
+    option("--token-from", "token_from", metavar="VARIABLE", help="Send this variable as a bearer token."),
     option("--network", "network", is_flag=True, help="Let the server reach the network."),
     option(
         "--allow-tool",

@@ -2,5 +2,6 @@
 
 from probeid_orchestrator.configs.places import find_configs
 from probeid_orchestrator.configs.servers import ConfiguredServer, read_config
+from probeid_orchestrator.configs.variables import Choices
 
-__all__ = ["ConfiguredServer", "find_configs", "read_config"]
+__all__ = ["Choices", "ConfiguredServer", "find_configs", "read_config"]

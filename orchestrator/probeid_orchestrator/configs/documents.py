@@ -10,6 +10,7 @@ from pathlib import Path
 from probeid.errors import UsageError
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.configs import jsonc
+from probeid_orchestrator.configs.fields import is_disabled
 
 _SECTIONS = (
     ("mcpServers",),
@@ -36,7 +37,12 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return self.keys[-1]
+        """That of its bank. Galleries name servers like `owner/server`."""
+        return self.keys[-1].replace("/", "-")
+
+    @property
+    def disabled(self) -> bool:
+        return self.switched_off or is_disabled(self.fields)
 
 
 def is_toml(path: Path, text: str) -> bool:

@@ -8,6 +8,7 @@ from probeid.values import Json, JsonObject
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
+_HELPER_KEYS = ("headersHelper", "http_headers_helper", "authProviderType")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Fields:
     token_variable: str | None = None
     cwd: str | None = None
     oauth: bool = False
+    helper: str | None = None  # The key of a way to sign in that only the client has.
 
 
 def is_disabled(entry: Json) -> bool:
@@ -37,8 +39,6 @@ def read_fields(entry: Json) -> Fields:
     command = entry.get("command")
     if isinstance(command, dict):  # Zed, at first.
         entry = entry | command | {"command": command.get("path")}
-    elif isinstance(command, list) and command:
-        entry = entry | {"command": command[0], "args": [*command[1:], *_words(entry, "args")]}
     program = (_text(entry, "command") or "").strip()
     url = next(filter(None, (_text(entry, key) for key in URL_KEYS)), None)
     if program and (not url or entry.get("type") == "stdio"):
@@ -58,11 +58,13 @@ def read_fields(entry: Json) -> Fields:
     oauth = entry.get("oauth") or entry.get("auth")
     return Fields(
         url=url.strip(),
+        env=_table(entry, "env"),
         env_file=_text(entry, "envFile"),
         headers={name: value for key in HEADER_KEYS for name, value in _table(entry, key).items()},
         header_variables=_table(entry, "env_http_headers"),
         token_variable=_text(entry, "bearer_token_env_var"),
         oauth=oauth is True or (isinstance(oauth, dict) and not is_disabled(oauth)),
+        helper=next((key for key in _HELPER_KEYS if entry.get(key) not in (None, "dynamic_discovery")), None),
     )
 
 

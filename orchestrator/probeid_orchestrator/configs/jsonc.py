@@ -29,6 +29,12 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(_blanked, text)
 
 
+def comments_in(text: str) -> str:
+    """The comments alone, in a form that can stand between any two tokens."""
+    found = (match[1] for match in _STRING_OR_COMMENT.finditer(text) if (match[1] or "").startswith("/"))
+    return "".join(comment + ("\n" if comment.startswith("//") else " ") for comment in found)
+
+
 def _blanked(match: re.Match[str]) -> str:
     if match[1] is None:
         return match[0]

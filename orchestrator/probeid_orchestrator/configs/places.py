@@ -31,6 +31,7 @@ def find_configs(cwd: Path) -> list[Path]:
         _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",
         *(home / name for name in _IN_HOME),
         _folder("CODEX_HOME", home / ".codex") / "config.toml",
+        _folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json",
         settings / "zed" / "settings.json",
         *(applications / name for name in _IN_APPLICATION_SETTINGS),
     ]

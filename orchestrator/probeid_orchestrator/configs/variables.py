@@ -3,23 +3,38 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.credentials import is_credential, names_credential
 from probeid.errors import CredentialsError, UsageError
-from probeid.secrets import placeholder, variable_name
+from probeid.secrets import DUMMY, variable_name
 from probeid.values import JsonObject
 
 _REFERENCE = re.compile(
     r"\$\{(?:(?P<kind>env|localEnv|input):(?!-))?(?P<name>[\w./-]+)(?::-(?P<default>[^{}]*))?\}"
+    r"|\$\{(?P<foreign>config|command|file|workspaceFolder):[^{}]+\}"
     r"|\$(?P<bare>[A-Za-z_]\w*)"
 )
 
 
-class Variables:
-    """A credential becomes a placeholder, and its value is kept in `secrets`."""
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of the paths and variables in a config, where a guess might be wrong."""
 
-    def __init__(self, workspace: Path, inputs: Sequence[JsonObject], expands_bare_names: bool) -> None:
+    mounts: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()
+
+
+class Variables:
+    """Notes in `secrets` the values that came from a credential's variable."""
+
+    def __init__(
+        self, workspace: Path, inputs: Sequence[JsonObject], choices: Choices, expands_bare_names: bool
+    ) -> None:
+        self._choices = choices
         self.secrets: dict[str, str] = {}
         self._inputs = {str(one.get("id")): one for one in inputs}
         self._expands_bare_names = expands_bare_names
@@ -39,18 +54,22 @@ class Variables:
         return _REFERENCE.sub(lambda match: self._replacement(match, own or {}), text)
 
     def from_environment(self, name: str, default: str | None = None, secret: bool = False) -> str:
+        if name in self._choices.placeholders:
+            return DUMMY
+        secret = secret or name in self._choices.secrets
         value = os.environ.get(name)
         if not value and default is not None:
             value = default
         if value is None:
             error = CredentialsError if secret or names_credential(name) else UsageError
-            raise error(f"The variable {name} is not set: set it in the environment.")
+            raise error(f"The variable {name} is not set: set it, or give --placeholder {name}.")
         if value and (secret or is_credential(name, value)):
             self.secrets[name] = value
-            return placeholder(name)
         return value
 
     def _replacement(self, match: re.Match[str], own: Mapping[str, str]) -> str:
+        if match["foreign"]:
+            raise UsageError(f"Only the client can fill in {match[0]}: use a variable of the environment.")
         name = match["name"] or match["bare"]
         if match["kind"] == "input":
             return self._input(name)
@@ -59,10 +78,9 @@ class Variables:
         if match["kind"] is None and name in self._predefined:
             return self._predefined[name]
         if match["kind"] is None and name in own:
-            if not is_credential(name, own[name]) or "${secret:" in own[name]:
-                return own[name]
-            self.secrets[name] = own[name]
-            return placeholder(name)
+            if is_credential(name, own[name]) and own[name] != DUMMY:
+                self.secrets[name] = own[name]
+            return own[name]
         return self.from_environment(name, match["default"])
 
     def _input(self, identifier: str) -> str:
