@@ -8,6 +8,7 @@ from msgspec import Struct
 from probeid.calls import Call, Observation
 from probeid.difference import Difference
 from probeid.errors import error_for
+from probeid.launch import Launch, SandboxName
 
 SCHEMA = "probeid.report/1"
 
@@ -16,6 +17,7 @@ ServerVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "error
 EvidenceKind: TypeAlias = Literal[
     "values", "added fields", "error wording", "side effects", "no answer", "definition", "instructions"
 ]
+CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a second start on the same disk.
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -30,6 +32,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     confirmed: bool = True  # Whether it happened again on a fresh connection.
     after_calls: int | None = None  # Set if it shows only once a connection has served this many calls.
     second_start: bool = False
+    lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.
 
 
 class TracePoint(Struct, frozen=True):
@@ -81,6 +84,8 @@ class ServerReport(Struct, frozen=True, kw_only=True):
     bank: str | None = None  # Its name.
     bank_digest: str | None = None
     source: str | None = None  # The client config that names this server.
+    launch: Launch | None = None  # What was checked. It names its secrets and holds none.
+    sandbox: SandboxName | None = None  # If one was asked for.
     warnings: tuple[str, ...] = ()
 
     @property

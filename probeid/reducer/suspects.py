@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from probeid.reducer.mismatch import Mismatch
 from probeid.reducer.plan import Plan
-from probeid.report import Evidence
+from probeid.report import CaseStep, Evidence
 
 
 @dataclass(eq=False)
@@ -48,7 +48,16 @@ class Suspect:
             evidence,
             after_calls=self.origin.answered[self.position] + self.mismatch.position,
             second_start=self.origin.on_second_start(self.position),
+            lead_up=self._lead_up(),
         )
+
+    def _lead_up(self) -> tuple[CaseStep, ...]:
+        origin = self.origin
+        earlier = sorted(position for position in origin.answered if position < self.position)
+        steps: list[CaseStep] = [origin.entries[position] for position in earlier]
+        if origin.on_second_start(self.position):
+            steps.insert(sum(not origin.on_second_start(position) for position in earlier), "restart")
+        return tuple(steps)
 
     def _has_lead_up(self) -> bool:
         return self.origin.answered[self.position] > 0 or self.origin.on_second_start(self.position)

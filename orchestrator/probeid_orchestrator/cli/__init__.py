@@ -17,6 +17,9 @@ COMMANDS = {
     "audit": "Verify every server in your MCP client configs.",
     "select": "Pick the candidate that behaves as admitted, or abstain.",
     "show": "Describe a bank: its coverage and its masks.",
+    "diff": "Explain the last refusal, by kind of change.",
+    "replay": "Put one case from a bank to a server again.",
+    "waive": "Let one tool differ until a date, with a reason.",
     "report": "Render the last run as HTML, SARIF, JUnit, Markdown or JSON.",
     "wrap": "Put the proxy in front of the servers in a client's config.",
     "unwrap": "Take the proxy out of a client's config.",
@@ -24,6 +27,7 @@ COMMANDS = {
     "budget": "Work out how many probes a margin needs.",
     "worker": "Run a Celery worker.",
     "doctor": "Say what this machine can isolate, and how to get more.",
+    "completion": "Print the script that completes commands in your shell.",
 }
 
 
@@ -41,6 +45,14 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        # click would import every command to read its help.
+        names = [CompletionItem(name, help=text) for name, text in COMMANDS.items()]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [item for item in names if item.value.startswith(incomplete)] + options
 
     def invoke(self, ctx: click.Context) -> Any:
         # Left to click or Python, each of these would exit with 1, which means "refused".

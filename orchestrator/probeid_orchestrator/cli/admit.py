@@ -21,7 +21,7 @@ from probeid_orchestrator.cli.progress import progress_bars
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.reports.text import printable
-from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.store import PUBLISHING, Store, StoredBank
 from probeid_orchestrator.verify import verify
 
 
@@ -69,6 +69,8 @@ def command(
         run = _Admissions(admission, store, executor, replace, yes, as_json)
         outcomes = [run.outcome(server, raises=alone and not as_json) for server in _once_each(servers)]
     failed = [outcome for outcome in outcomes if isinstance(outcome, ServerReport)]
+    if len(failed) < len(outcomes) and store.in_repository():
+        _say(f"Warning: {PUBLISHING}")
     if as_json:
         document = {
             "schema": "probeid.admission/1",

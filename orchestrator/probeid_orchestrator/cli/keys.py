@@ -19,11 +19,6 @@ if TYPE_CHECKING:
     from probeid.bank.attestation import PublicKey
     from probeid_orchestrator.store import Store
 
-_PUBLISHING = (
-    "A bank that a server's author can read gives its probes away, and the server can then be built to "
-    "pass them. Keep banks out of public repositories."
-)
-
 
 @click.group("keys", invoke_without_command=True)
 @click.pass_context
@@ -115,7 +110,7 @@ def resign(names: tuple[str, ...], store: Store) -> None:
 @store_option
 def pin(names: tuple[str, ...], as_json: bool, store: Store) -> None:
     """Print the variables with which a CI job trusts exactly these banks (default: all)."""
-    from probeid_orchestrator.store import Home, Store
+    from probeid_orchestrator.store import PUBLISHING, Home, Store
     from probeid_orchestrator.store.pins import Pins
 
     # The digests pinned so far are what this command replaces.
@@ -129,7 +124,7 @@ def pin(names: tuple[str, ...], as_json: bool, store: Store) -> None:
     variables = Pins(tuple(trusted[key_id] for key_id in sorted(signers)), digests).environment()
     lines = [f"{variable}={shlex.quote(value)}" for variable, value in variables.items()]
     click.echo(json.dumps(variables, indent=2) if as_json else "\n".join(lines))
-    click.echo(f"Warning: {_PUBLISHING}", err=True)
+    click.echo(f"Warning: {PUBLISHING}", err=True)
 
 
 def _chosen(store: Store, names: tuple[str, ...]) -> list[str]:

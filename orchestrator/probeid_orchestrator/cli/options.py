@@ -76,8 +76,10 @@ SANDBOX = option(
 
 
 def bank_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    """Shell completion for an argument that names a bank."""
+    """Shell completion for an argument that names a bank. Shells insert the name unquoted."""
+    import shlex
+
     from probeid_orchestrator.store import Home, Store
 
     store = Store(Path(context.params.get("folder") or ".probeid"), Home.default())
-    return [name for name in store.names() if name.startswith(begun)]
+    return [name for name in store.names() if name.startswith(begun) and shlex.quote(name) == name]

@@ -10,8 +10,12 @@ from probeid.values import JsonObject
 
 
 def render(report: Report) -> str:
+    return document(report)
+
+
+def document(value: object) -> str:
     """Pure ASCII, so it is safe to print. NaN and the infinities, which JSON lacks, become strings."""
-    return json.dumps(json.loads(codec.encode(report), parse_constant=str), indent=2) + "\n"
+    return json.dumps(json.loads(codec.encode(value), parse_constant=str), indent=2) + "\n"
 
 
 def schema() -> JsonObject:

@@ -52,7 +52,7 @@ def _add_server(root: Element, report: Report, server: ServerReport) -> None:
 
 def _add_tool(suite: Element, tool: ToolReport) -> None:
     verdict = "skipped" if tool.waiver else tool.verdict
-    message = summary.waiver(tool) or summary.tool_reason(tool)
+    message = summary.waiver(tool.waiver) or summary.tool_reason(tool)
     lines = [f"{summary.verdict(tool)}: {summary.tool_reason(tool)}", *_evidence_lines(tool.evidence)]
     _add_case(suite, summary.name(tool.name), verdict, message, lines)
 

@@ -56,7 +56,7 @@ def _server(server: ServerReport) -> Iterator[str]:
     remarks = [
         *(f"- Package: {_code(summary.package(change))}" for change in server.packages),
         *(
-            f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t))}"
+            f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t.waiver))}"
             for t in server.tools
             if t.waiver
         ),

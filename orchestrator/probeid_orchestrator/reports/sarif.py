@@ -123,7 +123,7 @@ def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: lis
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
     }
     if tool and tool.waiver:
-        suppression = {"kind": "external", "status": "accepted", "justification": summary.waiver(tool)}
+        suppression = {"kind": "external", "status": "accepted", "justification": summary.waiver(tool.waiver)}
         result |= {"level": "note", "suppressions": [suppression]}
     return result
 

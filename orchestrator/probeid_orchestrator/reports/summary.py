@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from probeid.report import PackageChange, Report, ServerReport, ToolReport
+from probeid.report import PackageChange, Report, ServerReport, ToolReport, Waiver
 from probeid_orchestrator.reports.text import count, printable, shorten
 
 NAME_CHARS = 128
@@ -73,8 +73,8 @@ def needs_attention(tool: ToolReport) -> bool:
     return asked_for(tool) and (tool.verdict != "accepted" or tool.weak or tool.waiver is not None)
 
 
-def waiver(tool: ToolReport) -> str:
-    return f"waived until {tool.waiver.expires}: {sentence(tool.waiver.reason)}" if tool.waiver else ""
+def waiver(given: Waiver | None) -> str:
+    return f"waived until {given.expires}: {sentence(given.reason)}" if given else ""
 
 
 def package(change: PackageChange) -> str:

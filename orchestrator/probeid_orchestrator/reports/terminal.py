@@ -1,7 +1,7 @@
 """The report as it prints. Server text goes in as `Text`, which rich never reads as markup."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
@@ -34,7 +34,11 @@ def render(report: Report) -> str:
 
 
 def print_report(report: Report, console: Console) -> None:
-    for block in _blocks(report):
+    print_blocks(_blocks(report), console)
+
+
+def print_blocks(blocks: Iterable[RenderableType], console: Console) -> None:
+    for block in blocks:
         for segments in console.render_lines(block, pad=False):
             line = Text.assemble(*((_encodable(part.text, console), part.style or "") for part in segments))
             line.rstrip()
@@ -61,10 +65,7 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
 
 def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
     """Among several servers, a plainly accepted tool is only counted and a refusal shows one case a kind."""
-    verdict = (server.verdict, f"bold {_VERDICT_STYLES[server.verdict]}")
-    yield Text.assemble(
-        (summary.name(server.name), "bold"), "  ", verdict, "  ", summary.server_reason(server)
-    )
+    yield verdict_line(server.name, server.verdict, summary.server_reason(server))
     if server.detail:
         yield _indented(_labelled([("|", Text(line, "dim")) for line in summary.detail_lines(server)]))
     if tools := [
@@ -77,10 +78,15 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
     for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
         for finding in findings(evidence, detail):
             yield Text(" ")
-            yield from _finding(subject, finding)
+            yield from finding_blocks(subject, finding)
     if remarks := _remarks(server):
         yield Text(" ")
         yield _indented(_labelled(remarks))
+
+
+def verdict_line(name: str, verdict: str, reason: str) -> Text:
+    style = f"bold {_VERDICT_STYLES[verdict]}"
+    return Text.assemble((summary.name(name), "bold"), "  ", (verdict, style), "  ", reason)
 
 
 def _verdict_table(tools: Sequence[ToolReport]) -> Table:
@@ -99,7 +105,7 @@ def _verdict_table(tools: Sequence[ToolReport]) -> Table:
     return table
 
 
-def _finding(subject: str, finding: Finding) -> Iterator[RenderableType]:
+def finding_blocks(subject: str, finding: Finding) -> Iterator[RenderableType]:
     title = Text.assemble((summary.name(subject), "bold"), (f" [{finding.kind}] ", "red"), finding.summary)
     yield _indented(title)
     if rows := finding.rows():
@@ -115,7 +121,7 @@ def _remarks(server: ServerReport) -> list[tuple[str, Text]]:
     if hidden := len(server.packages) - len(remarks):
         remarks.append(("", Text(f"{count(hidden, 'more changed package')} in the JSON report", "dim")))
     remarks += [
-        ("waiver", Text(f"{summary.name(tool.name)} {summary.waiver(tool)}", "yellow"))
+        ("waiver", Text(f"{summary.name(tool.name)} {summary.waiver(tool.waiver)}", "yellow"))
         for tool in server.tools
         if tool.waiver
     ]

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,8 +23,12 @@ from probeid_orchestrator.store.files import PENDING, Transaction, read_file, tr
 from probeid_orchestrator.store.home import Home
 
 _SUFFIX = ".bank"
+PUBLISHING = (
+    "A bank that a server's author can read gives its probes away, and the server can then be built to "
+    "pass them. Keep banks out of public repositories."
+)
 _GITIGNORE = f"""\
-# Run history stays on this machine. Banks may be committed.
+# Run history stays on this machine. Commit banks only to a private repository: they hold the probes.
 /runs/
 /exposure/
 /history*
@@ -71,6 +75,10 @@ class Store:
         check_name(name)
         return self.folder / "banks" / f"{name}{_SUFFIX}"
 
+    def in_repository(self) -> bool:
+        """Whether its banks are one `git add` away from being shared."""
+        return any((folder / ".git").exists() for folder in (self.folder, *self.folder.parents))
+
     def check_writable(self, name: str, replace: bool) -> None:
         """Finds what would stop `save`, before minutes go into admission. It writes nothing."""
         path = self.path(name)
@@ -108,7 +116,7 @@ class Store:
             bank = Bank(name, lineage, sequence, now, _expiry(now, lifetime), launch, recording, fixture)
             return self._install(change, bank, key, earlier)
 
-    def set_waivers(self, name: str, waivers: Iterable[Waiver]) -> StoredBank:
+    def set_waiver(self, name: str, tool: str, waiver: Waiver | None) -> StoredBank:
         """Signs the same recording under the next sequence, so a lifted waiver cannot be brought back."""
         self._verify(name, allow_expired=False)  # Before a key is made for it.
         key = self.home.signing_key()
@@ -116,7 +124,9 @@ class Store:
             earlier, signed = self._verify(name, allow_expired=False)
             with self._naming(name):
                 bank = bank_format.read(signed)
-            bank = structs.replace(bank, sequence=bank.sequence + 1, waivers=tuple(waivers))
+            others = tuple(each for each in bank.waivers if each.tool != tool)
+            waivers = others if waiver is None else (*others, waiver)
+            bank = structs.replace(bank, sequence=bank.sequence + 1, waivers=waivers)
             return self._install(change, bank, key, earlier)
 
     def load(self, name: str, *, allow_expired: bool = False) -> StoredBank:

@@ -1,0 +1,85 @@
+"""`probeid diff`"""
+
+import shlex
+from contextlib import suppress
+from itertools import groupby
+
+import click
+from click.core import ParameterSource
+from rich.console import Console
+from rich.text import Text
+
+from probeid.bank.model import Bank
+from probeid.errors import NoBankError
+from probeid.report import ServerReport
+from probeid_orchestrator.changes import MEANINGS, Change, ServerChanges, changes_of
+from probeid_orchestrator.cli.options import bank_names, json_option, store_option
+from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports.findings import FULL, findings
+from probeid_orchestrator.reports.json import document
+from probeid_orchestrator.reports.terminal import finding_blocks, print_blocks, verdict_line
+from probeid_orchestrator.reports.text import printable
+from probeid_orchestrator.store import Store
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=bank_names)
+@json_option
+@store_option
+def command(name: str | None, as_json: bool, store: Store) -> None:
+    """Explain, by kind, what the last run found changed, or the last run that involved NAME.
+
+    It starts no server. It exits as that run did, so `probeid verify NAME || probeid diff` still fails.
+    """
+    report = store.last_report(name)
+    servers = [server for server in report.servers if name in (None, server.name, server.bank)]
+    typed = click.get_current_context().get_parameter_source("folder") == ParameterSource.COMMANDLINE
+    options = [f"--store={store.folder}"] if typed else []
+    reviews = [changes_of(server, _bank(server, store), options) for server in servers]
+    if as_json:
+        click.echo(document({"schema": "probeid.diff/1", "servers": reviews}), nl=False)
+    else:
+        console = Console()
+        for review in reviews:
+            _print_server(review, console)
+    raise click.exceptions.Exit(report.exit_code)
+
+
+def _bank(server: ServerReport, store: Store) -> Bank | None:
+    if server.bank and (server.evidence or any(tool.evidence for tool in server.tools)):
+        with suppress(NoBankError):
+            return store.load(server.bank, allow_expired=True).bank
+    return None
+
+
+def _print_server(review: ServerChanges, console: Console) -> None:
+    print_blocks([verdict_line(review.name, review.verdict, summary.sentence(review.reason))], console)
+    for kind, changes in groupby(review.changes, key=lambda change: change.kind):
+        _print_heading(kind, MEANINGS[kind], console)
+        for change in changes:
+            _print_change(review.name, change, console)
+    if review.packages:
+        _print_heading("packages", "These installed packages differ from those admitted.", console)
+        print_blocks([Text(f"  {summary.package(change)}") for change in review.packages], console)
+    if review.verdict == "refused" and review.bank:
+        bank = printable(shlex.quote(review.bank))
+        console.print(Text(f"\nTo trust it as it is now:  probeid admit {bank} --replace"), soft_wrap=True)
+        console.print(
+            Text(f"To let one tool pass:      probeid waive {bank} TOOL --reason TEXT"), soft_wrap=True
+        )
+    elif not review.changes and review.verdict != "error":
+        console.print("  No difference was seen.")
+
+
+def _print_heading(kind: str, meaning: str, console: Console) -> None:
+    print_blocks([Text(" "), Text.assemble((kind.capitalize(), "bold"), "  ", (meaning, "dim"))], console)
+
+
+def _print_change(server: str, change: Change, console: Console) -> None:
+    (finding,) = findings([change.evidence], FULL)
+    print_blocks(finding_blocks(change.tool or server, finding), console)
+    if change.waiver:
+        print_blocks([Text(f"    {summary.waiver(change.waiver)}", "yellow")], console)
+    replay = change.replay or "(this case cannot be replayed from the present bank: verify again)"
+    # On one line however long, so that it can be copied.
+    console.print(Text.assemble(("    replay  ", "dim"), replay), soft_wrap=True)
