@@ -16,6 +16,8 @@ COMMANDS = {
     "verify": "Check that a server still behaves as admitted.",
     "audit": "Verify every server in your MCP client configs.",
     "select": "Pick the candidate that behaves as admitted, or abstain.",
+    "census": "Sweep a registry or a config: record new servers, verify the rest.",
+    "history": "Show each tool over time, or export that.",
     "show": "Describe a bank: its coverage and its masks.",
     "diff": "Explain the last refusal, by kind of change.",
     "replay": "Put one case from a bank to a server again.",

@@ -104,7 +104,9 @@ class CeleryExecutor:
                 for request in islice(waiting, max(0, max(self._slots[wire.ADMISSIONS], 1) - len(running))):
                     if not self._slots[wire.ADMISSIONS]:
                         self._await_workers(wire.ADMISSIONS)
-                    job = Outstanding(uuid4().hex, wire.Admission(request.target, request.options), request.fixture)
+                    job = Outstanding(
+                        uuid4().hex, wire.Admission(request.target, request.options), request.fixture
+                    )
                     running[job] = request
                     self._start(job)
                 if not running:

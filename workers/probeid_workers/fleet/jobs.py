@@ -83,8 +83,12 @@ class JobRunner:
             return
         data = wire.encode(report)
         if len(data) > (limit := wire.report_limit(self._queue)):
-            message = f"The server's answers exceed the {limit // limits.MIB} MiB that a worker may send at once"
-            self._report(Finished(self._batch_id, CouldNotRunError.cause, f"{message}: run without --broker."))
+            message = (
+                f"The server's answers exceed the {limit // limits.MIB} MiB that a worker may send at once"
+            )
+            self._report(
+                Finished(self._batch_id, CouldNotRunError.cause, f"{message}: run without --broker.")
+            )
             self._lease.stop.set()
             return
         if _may_be_our_doing(report):

@@ -125,11 +125,20 @@ class Lease:
 
     def _renew(self) -> None:
         with self._lock, suppress(redis.RedisError):
-            self._take_in(self._client.register_script(_RENEW)(self._keys, [self._holder, self._milliseconds]))
+            self._take_in(
+                self._client.register_script(_RENEW)(self._keys, [self._holder, self._milliseconds])
+            )
 
     def _send(self, data: bytes) -> None:
         before, after = (f"{self._holder}:{count}" for count in (self._sent, self._sent + 1))
-        arguments: list[Any] = [before, after, self._milliseconds, self._ticket, data, limits.BROKER_KEY_SECONDS]
+        arguments: list[Any] = [
+            before,
+            after,
+            self._milliseconds,
+            self._ticket,
+            data,
+            limits.BROKER_KEY_SECONDS,
+        ]
         give_up = time.monotonic() + self._seconds
         while self._ended_at is None:
             try:

@@ -43,7 +43,9 @@ class Policy:
         """The secrets to run this server with. Raises if it may not run here."""
         launch = target.launch
         if target.sandbox == "none":
-            raise CouldNotRunError("A worker never runs a server unsandboxed: drop --sandbox none or --broker.")
+            raise CouldNotRunError(
+                "A worker never runs a server unsandboxed: drop --sandbox none or --broker."
+            )
         if launch.allow_scripts and not self.scripts:
             raise _refusal("run install scripts", "--allow-scripts")
         registries = _own_registries(launch)
@@ -62,7 +64,9 @@ class Policy:
         if not names and not target.launch.oauth:
             return {}
         if (grant := self.grants.get(target.name)) is None:
-            raise CredentialsError(f"The worker has no secrets for {target.name}: list it in its --secrets file.")
+            raise CredentialsError(
+                f"The worker has no secrets for {target.name}: list it in its --secrets file."
+            )
         granted = reveal(grant.launch, grant.secrets)
         known = {**granted.env, **grant.secrets}
         secrets = {name: known[name] for name in names if name in known}
@@ -72,7 +76,9 @@ class Policy:
                 "give the same command or URL, variables and headers."
             )
         if any(":" in version for version in target.packages.values()):
-            raise CredentialsError(f"{target.name} gets no secrets while a pin swaps one package for another.")
+            raise CredentialsError(
+                f"{target.name} gets no secrets while a pin swaps one package for another."
+            )
         return secrets
 
     def _check_paths(self, paths: Iterable[Path], secrets: Mapping[str, str]) -> None:
@@ -117,14 +123,10 @@ def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, 
         return set()
     launch = reveal(Launch(command=prepared.command, env=prepared.env), secrets)
     files = {path: File(member.kind) for path, member in unpack(fixture).items()}
-    command, env = launch.command, launch.env
-    if prepared.binds:
-        # An install's program is the worker's own choice, and may exist only in the sandbox.
-        command = (str(Path(sys.executable).resolve()), *command[1:])
-    if target.launch.untrusted:
-        command, env = command[:1], {name: env[name] for name in env.keys() & {"PATH"}}
     try:
-        return _paths(Needs(command, env, files))
+        return _paths(
+            Needs(launch.command, launch.env, files, binds=prepared.binds, untrusted=target.launch.untrusted)
+        )
     except SandboxError as error:
         raise StartError(Redactor(secrets).text(str(error))) from None
 

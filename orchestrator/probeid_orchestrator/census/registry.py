@@ -1,0 +1,118 @@
+"""Lists the items of an MCP registry's API, or of `server.json` files."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from probeid import limits
+from probeid.errors import CouldNotRunError, UsageError
+from probeid.values import Json
+from probeid_orchestrator.configs import jsonc
+from probeid_orchestrator.text_files import read_text
+
+_NOT_SEARCHED = ("node_modules", ".git", ".venv", ".probeid")
+
+
+def is_url(source: str) -> bool:
+    return "://" in source
+
+
+def items(source: str, updated_since: datetime | None = None) -> Iterator[tuple[str, Json]]:
+    """Each item with its place, which stands in for the name of one that has none."""
+    if is_url(source):
+        return _from_api(source, updated_since)
+    return (item for file in _files(Path(source)) for item in _from_file(file))
+
+
+def _from_api(url: str, updated_since: datetime | None) -> Iterator[tuple[str, Json]]:
+    from probeid_orchestrator.census import web
+
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/")
+    if not path.endswith("/servers"):
+        path += "/servers" if re.search(r"/v\d[\d.]*$", path) else "/v0.1/servers"
+    endpoint = parts._replace(path=path, query="", fragment="").geturl()
+    query = {"limit": str(limits.REGISTRY_PAGE_ENTRIES), "version": "latest", "include_deleted": "true"}
+    query |= parse_qsl(parts.query)
+    if updated_since is not None:
+        query["updated_since"] = updated_since.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    cursors: set[str] = set()
+    with web.open_client() as client:
+        for number in range(1, limits.REGISTRY_PAGES + 1):
+            try:
+                listed, cursor = _page(web.request(client, endpoint, query=query))
+            except CouldNotRunError as error:
+                raise CouldNotRunError(f"Cannot list page {number} of the registry: {error}.") from None
+            yield from ((f"page {number}, entry {place}", item) for place, item in enumerate(listed, 1))
+            if not cursor:
+                return
+            if cursor in cursors:
+                break
+            cursors.add(cursor)
+            query["cursor"] = cursor
+    raise CouldNotRunError(f"The registry at {web.origin(url)} gives cursors that never reach its last page.")
+
+
+def _page(body: bytes) -> tuple[list[Json], str]:
+    try:
+        page = json.loads(body)
+        listed, metadata = page["servers"] or [], page.get("metadata") or {}
+        cursor = metadata.get("nextCursor") or metadata.get("next_cursor") or ""
+        if isinstance(listed, list) and isinstance(cursor, str) and cursor.isprintable():
+            return listed, cursor
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        pass
+    raise CouldNotRunError('its answer is not {"servers": [...]}; check the URL')
+
+
+def _files(path: Path) -> list[Path]:
+    """In a folder: the JSON files at its top, and every `server.json` below."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
+        at_top = Path(folder) == path and "server.json" not in names
+        wanted = (name for name in names if name == "server.json" or (at_top and name.endswith(".json")))
+        found += [file for name in wanted if (file := Path(folder, name)).is_file() and not file.is_symlink()]
+    if not found:
+        raise UsageError(f"There is no server.json in {path}.")
+    return sorted(found)
+
+
+def _from_file(file: Path) -> Iterator[tuple[str, Json]]:
+    """One entry, a list of them, a saved page of the API, or any of those on each line."""
+    found = 0
+    for document in _documents(file):
+        if isinstance(document, dict) and (
+            "mcpServers" in document or isinstance(document.get("servers"), dict)
+        ):
+            raise UsageError(f"{file} is an MCP client config: give it to --config.")
+        listed = document.get("servers", [document]) if isinstance(document, dict) else document
+        if not isinstance(listed, list):
+            raise UsageError(f"{file} holds neither a server.json nor a list of them.")
+        for item in listed:
+            found += 1
+            yield f"{file.parent.name}/{file.name}, entry {found}", item
+
+
+def _documents(file: Path) -> list[Json]:
+    text = read_text(file)
+    try:
+        try:
+            return [jsonc.loads(text)]
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+            try:
+                return [json.loads(line) for line in text.split("\n") if line.strip()]
+            except json.JSONDecodeError:
+                raise error from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{file}, line {error.lineno}: this is not JSON ({error.msg.lower()}).") from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{file} is nested too deeply, or holds too long a number.") from None

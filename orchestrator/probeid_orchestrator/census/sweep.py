@@ -1,0 +1,208 @@
+"""Verifies the servers that have a bank, then records the rest. Each result is saved as it comes."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from dataclasses import replace as replace_field
+from datetime import UTC, datetime, timedelta
+from os.path import lexists
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.bank import fixture
+from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.launch import Target
+from probeid.reducer.draw import secret_order
+from probeid.report import ServerReport
+from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject
+from probeid_orchestrator.census.discoveries import Levels
+from probeid_orchestrator.census.entries import Entry, bank_name
+from probeid_orchestrator.census.listing import Listing
+from probeid_orchestrator.events import ignore
+from probeid_orchestrator.executors.interface import Executor, RecordingRequest
+from probeid_orchestrator.history import sightings
+from probeid_orchestrator.history.database import History
+from probeid_orchestrator.history.model import Sighting
+from probeid_orchestrator.rounds import run_rounds
+from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.subjects import as_admitted
+from probeid_workers.admission.options import AdmissionOptions
+
+RECORDED_BANKS = "census"  # A folder of the store, so that nothing takes them for admitted ones.
+
+
+@dataclass(frozen=True)
+class Settings:
+    check: CheckOptions
+    admission: AdmissionOptions
+    fixture: bytes
+    false_discovery_rate: float
+    follow_versions: bool = False
+
+
+@dataclass
+class Sweep:
+    run: int
+    listing: Listing
+    settings: Settings
+    store: Store
+    history: History
+    executor: Executor
+    on_saved: Callable[[Sighting], None]
+    check_fleet: Callable[[], None]  # Raises if the broker or the workers are gone.
+
+    def __post_init__(self) -> None:
+        self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home)
+        self._levels = Levels(
+            self.settings.check.gate.delta, self.settings.false_discovery_rate, self.listing.runnable
+        )
+        self._running: dict[str, Entry] = {}
+        self._refused_once: dict[str, Sighting] = {}
+        self._second_tests: deque[Candidate] = deque()
+
+    def visit_all(self) -> None:
+        candidates = self._candidates()
+        while True:
+            for candidate in run_rounds(candidates, self.executor, ignore):
+                self._conclude(candidate)
+            if not self._second_tests:
+                break
+            candidates = self._due_second_tests()
+        for request, result in self.executor.record_many(self._requests()):
+            entry = self._running.pop(request.target.name)
+            if isinstance(result, ProbeIDError):
+                self._save_failure(entry, result)
+            elif not result.listing.tools:
+                self._save(entry, _unchecked(entry, "it lists no tools"))
+            else:
+                lifetime = timedelta(days=limits.CENSUS_BANK_DAYS)
+                stored = self._recorded.save(
+                    bank_name(entry.name),
+                    entry.launch,
+                    result,
+                    request.fixture,
+                    replace=True,
+                    lifetime=lifetime,
+                )
+                self._save(entry, sightings.first_sighting(entry.name, stored, entry.version))
+
+    def _candidates(self) -> Iterator[Candidate]:
+        for entry in self.listing:
+            yield from self._due_second_tests()
+            if self.history.has(self.run, entry.name):
+                continue
+            if entry.obstacle is not None:
+                self._save(entry, _unchecked(entry, entry.obstacle.reason, entry.obstacle.cause))
+                continue
+            subject = Subject(entry.name, entry.launch, entry.secrets)
+            try:
+                if entry.configured and self._is_admitted(entry):
+                    stored = self.store.load(entry.name)
+                    subject = as_admitted(subject, stored.bank.launch)
+                elif lexists(self._recorded.path(bank_name(entry.name))):
+                    stored = self._recorded.load(bank_name(entry.name))
+                else:
+                    continue
+            except ProbeIDError as error:
+                self._save_failure(entry, error)
+            else:
+                self._running[entry.name] = entry
+                yield _candidate(subject, stored, self.settings.check)
+
+    def _due_second_tests(self) -> Iterator[Candidate]:
+        while self._second_tests:
+            yield self._second_tests.popleft()
+
+    def _is_admitted(self, entry: Entry) -> bool:
+        try:
+            return lexists(self.store.path(entry.name))
+        except ProbeIDError:
+            return False
+
+    def _conclude(self, candidate: Candidate) -> None:
+        entry, report = self._running[candidate.name], candidate.conclude(self.store)
+        self._stop_if_our_fault(candidate.error)
+        if first := self._refused_once.pop(entry.name, None):
+            sighting = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
+        else:
+            sighting = self._sighting(entry, candidate, report)
+            if report.verdict == "refused" and not _changed_its_word(report):
+                if (level := self._levels.strict) is not None:
+                    self._refused_once[entry.name] = sighting
+                    self._second_tests.append(_second_test(candidate, report, level))
+                    return
+                sighting = replace(sighting, e_value=self._levels.e_value(False))
+        del self._running[entry.name]
+        self._save(entry, sighting)
+
+    def _sighting(self, entry: Entry, candidate: Candidate, report: ServerReport) -> Sighting:
+        before = self.history.recorded_version(entry.name, candidate.stored.digest)
+        relabelled = bool(entry.version and before and entry.version != before)
+        sighting = sightings.checked(candidate, report, entry.version, relabelled=relabelled)
+        recorded = candidate.stored.path.is_relative_to(self._recorded.folder)
+        e_value = None if report.verdict == "refused" else 0.0
+        return replace(sighting, baseline="recorded" if recorded else "admitted", e_value=e_value)
+
+    def _requests(self) -> Iterator[RecordingRequest]:
+        archive, digest = self.settings.fixture, fixture.digest(self.settings.fixture)
+        for entry in self.listing:
+            if not self.history.has(self.run, entry.name) or self._is_superseded(entry):
+                self._running[entry.name] = entry
+                target = Target(entry.name, entry.launch, digest, self.settings.check.sandbox)
+                yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
+
+    def _is_superseded(self, entry: Entry) -> bool:
+        """Only a release moves a baseline, and only after it was compared with the old one."""
+        if not self.settings.follow_versions:
+            return False
+        seen = self.history.find(self.run, entry.name)
+        if (seen.change, seen.baseline) != ("new version", "recorded") or seen.verdict == "error":
+            return False
+        return self._recorded.load(bank_name(entry.name)).digest == seen.bank_digest
+
+    def _stop_if_our_fault(self, error: ProbeIDError | None) -> None:
+        """With the fleet gone, every server left would be listed as failed, and so as finished."""
+        if error is not None and error.cause == CouldNotRunError.cause:
+            self.check_fleet()
+
+    def _save_failure(self, entry: Entry, error: ProbeIDError) -> None:
+        self._stop_if_our_fault(error)
+        self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
+
+    def _save(self, entry: Entry, sighting: Sighting) -> None:
+        if not self.history.has(self.run, entry.name):  # A new version's verdict stands when it is recorded.
+            sighting = replace(sighting, run=self.run, status=entry.status)
+            self.history.add(sighting)
+            self.on_saved(sighting)
+
+
+def _unchecked(entry: Entry, reason: str, cause: str | None = None) -> Sighting:
+    return Sighting(
+        time=datetime.now(UTC),
+        name=entry.name,
+        verdict="error" if cause else "skipped",
+        reason=reason,
+        cause=cause,
+        version=entry.version,
+    )
+
+
+def _candidate(subject: Subject, stored: StoredBank, options: CheckOptions) -> Candidate:
+    return Candidate(subject, stored, secret_order(len(stored.bank.recording.entries), options.seed), options)
+
+
+def _changed_its_word(report: ServerReport) -> bool:
+    """Definitions and instructions are compared whole, so chance plays no part."""
+    judged = [found for tool in report.tools if tool.waiver is None for found in tool.evidence]
+    return any(found.kind in ("definition", "instructions") for found in (*judged, *report.evidence))
+
+
+def _second_test(first: Candidate, report: ServerReport, level: float) -> Candidate:
+    """Only the refused tools are probed again, each at the share of `level` that it would have among all."""
+    refused = tuple(tool.name for tool in report.tools if tool.verdict == "refused" and tool.waiver is None)
+    share = len(refused) / len(report.tools) if refused else 1.0
+    gate = replace(first.options.gate, delta=level * share)
+    second = _candidate(first.subject, first.stored, replace_field(first.options, gate=gate, tools=refused))
+    second.target = first.target  # The same install.
+    return second

@@ -1,0 +1,1 @@
+"""What became of each server and tool over time, in SQLite."""

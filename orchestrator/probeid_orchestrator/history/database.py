@@ -1,0 +1,192 @@
+"""The history of a store, in one SQLite file."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from probeid import limits
+from probeid.bank import codec
+from probeid.errors import CouldNotRunError, UsageError
+from probeid.report import PackageChange
+from probeid_orchestrator.history.model import Run, Sighting, ToolSighting
+
+FILE_NAME = "history.sqlite"
+
+# Each script takes the file from one version to the next. Add to the end, and never edit.
+_MIGRATIONS = (
+    """
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, settings TEXT NOT NULL, started TEXT NOT NULL, finished TEXT
+    );
+    CREATE TABLE servers (
+        run INTEGER NOT NULL REFERENCES runs, time TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
+        reason TEXT NOT NULL, cause TEXT, detail TEXT NOT NULL, version TEXT NOT NULL, status TEXT NOT NULL,
+        change TEXT, packages TEXT NOT NULL, baseline TEXT, bank_digest TEXT, e_value REAL,
+        new_drift INTEGER NOT NULL, alert_due INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (name, run)
+    );
+    CREATE INDEX servers_by_run ON servers (run, name);
+    CREATE INDEX alerts_due ON servers (run) WHERE alert_due;
+    CREATE TABLE tools (
+        run INTEGER NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL, reason TEXT NOT NULL,
+        weak INTEGER NOT NULL, calls INTEGER NOT NULL, entries INTEGER NOT NULL, mismatches INTEGER NOT NULL,
+        example TEXT NOT NULL, FOREIGN KEY (server, run) REFERENCES servers ON DELETE CASCADE
+    );
+    CREATE INDEX tools_by_server ON tools (server, run)
+    """,
+)
+SCHEMA_VERSION = len(_MIGRATIONS)
+
+_SERVER_COLUMNS = tuple(name for name in Sighting.__struct_fields__ if name != "tools")
+_TOOL_COLUMNS = ToolSighting.__struct_fields__
+
+
+@contextmanager
+def open_history(store: Path, *, create: bool = False) -> Iterator["History"]:
+    path = store / FILE_NAME
+    if create:
+        store.mkdir(parents=True, exist_ok=True)
+    elif not path.exists():
+        raise UsageError(f"There is no history in {store}: run `probeid census` or `probeid verify` first.")
+    try:
+        connection = sqlite3.connect(path, timeout=limits.HISTORY_LOCK_SECONDS, isolation_level=None)
+        try:
+            yield History(connection, path)
+        finally:
+            connection.close()
+    except sqlite3.Error as error:
+        raise CouldNotRunError(f"Cannot use the history in {path}: {error}.") from None
+
+
+class History:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._database = connection
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if self._version() > SCHEMA_VERSION:
+            raise UsageError(
+                f"{path} was written by a later ProbeID (schema {self._version()}): upgrade this one."
+            )
+        if self._version() < SCHEMA_VERSION:
+            connection.execute("PRAGMA journal_mode = WAL")  # So that a long export never holds up a sweep.
+            with self.transaction():
+                for script in _MIGRATIONS[self._version() :]:
+                    for statement in script.split(";"):
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._database.in_transaction:
+            yield
+            return
+        self._database.execute("BEGIN IMMEDIATE")
+        with self._database:
+            yield
+
+    def begin(self, source: str = "", settings: str = "", started: datetime | None = None) -> Run:
+        started = started or datetime.now(UTC)
+        values = (_storable(source), settings, _time(started))
+        cursor = self._database.execute(
+            "INSERT INTO runs (source, settings, started) VALUES (?, ?, ?)", values
+        )
+        return Run(cursor.lastrowid or 0, source, settings, started, None)
+
+    def finish(self, run: int) -> None:
+        self._database.execute("UPDATE runs SET finished = ? WHERE id = ?", (_time(datetime.now(UTC)), run))
+
+    def last_run(self, source: str, *, finished: bool = False) -> Run | None:
+        query = "SELECT * FROM runs WHERE source = ? AND (finished NOTNULL OR NOT ?) ORDER BY id DESC LIMIT 1"
+        row = self._database.execute(query, (_storable(source), finished)).fetchone()
+        return msgspec.convert(dict(row), Run) if row else None
+
+    def add(self, sighting: Sighting, *, alert_due: bool = False) -> None:
+        """Takes the place of the same server's sighting in the same run."""
+        key = (sighting.run, _storable(sighting.name))
+        values = {column: _storable(getattr(sighting, column)) for column in _SERVER_COLUMNS}
+        values |= {"time": _time(sighting.time), "packages": codec.encode(sighting.packages).decode()}
+        tools = [(*key, *map(_storable, msgspec.structs.astuple(tool))) for tool in sighting.tools]
+        with self.transaction():
+            self._database.execute("DELETE FROM servers WHERE run = ? AND name = ?", key)
+            self._insert("servers", (*values, "alert_due"), [(*values.values(), alert_due)])
+            self._insert("tools", ("run", "server", *_TOOL_COLUMNS), tools)
+
+    def has(self, run: int, name: str) -> bool:
+        query = "SELECT 1 FROM servers WHERE run = ? AND name = ?"
+        return self._database.execute(query, (run, _storable(name))).fetchone() is not None
+
+    def find(self, run: int, name: str) -> Sighting:
+        [sighting] = self._select("run = ? AND name = ?", run, name)
+        return sighting
+
+    def of_run(self, run: int, verdict: str | None = None) -> Iterator[Sighting]:
+        return self._select("run = ?1 AND (?2 ISNULL OR verdict = ?2) ORDER BY name", run, verdict)
+
+    def of_server(self, name: str, since: datetime | None = None, last: int | None = None) -> list[Sighting]:
+        """Oldest first."""
+        condition = "name = ? AND time >= ? ORDER BY run DESC LIMIT ?"
+        return list(self._select(condition, name, _time(since) if since else "", last or -1))[::-1]
+
+    def last_decided(self, name: str, before_run: int) -> Sighting | None:
+        """A refusal counts only once its sweep has ended: until then nobody was told of it."""
+        condition = """name = ? AND run < ? AND (verdict IN ('accepted', 'recorded') OR verdict = 'refused'
+            AND (SELECT finished FROM runs WHERE id = run) NOTNULL) ORDER BY run DESC LIMIT 1"""
+        return next(self._select(condition, name, before_run), None)
+
+    def recorded_version(self, name: str, bank_digest: str) -> str | None:
+        """The version that was listed when this bank was made: where it was first met, or else last compared."""
+        query = """SELECT version FROM servers WHERE name = ?1 AND bank_digest NOTNULL
+            ORDER BY bank_digest = ?2 DESC, iif(bank_digest = ?2, run, -run) LIMIT 1"""
+        row = self._database.execute(query, (_storable(name), bank_digest)).fetchone()
+        return row[0] if row else None
+
+    def latest(self, run: int | None = None) -> dict[str, str]:
+        """Each server's last verdict, by name; with `run`, of the servers in that run."""
+        query = "SELECT name, verdict, max(run) FROM servers WHERE ?1 ISNULL OR run = ?1 GROUP BY name"
+        return {name: verdict for name, verdict, _ in self._database.execute(query, (run,))}
+
+    def tally(self, run: int, column: str) -> Counter[Any]:
+        query = f"SELECT {column}, count(*) FROM servers WHERE run = ? AND {column} NOTNULL GROUP BY 1"
+        return Counter(dict(map(tuple, self._database.execute(query, (run,)))))
+
+    def alerts_due(self, most: int) -> list[Sighting]:
+        return list(self._select("alert_due ORDER BY run, name LIMIT ?", most))
+
+    def alerted(self, sightings: Sequence[Sighting]) -> None:
+        keys = [(sighting.run, sighting.name) for sighting in sightings]
+        with self.transaction():
+            self._database.executemany("UPDATE servers SET alert_due = 0 WHERE run = ? AND name = ?", keys)
+
+    def _version(self) -> int:
+        return int(self._database.execute("PRAGMA user_version").fetchone()[0])
+
+    def _insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        marks = ", ".join("?" * len(columns))
+        self._database.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
+
+    def _select(self, condition: str, *values: object) -> Iterator[Sighting]:
+        query = f"SELECT {', '.join(_SERVER_COLUMNS)} FROM servers WHERE {condition}"
+        of_tools = f"SELECT {', '.join(_TOOL_COLUMNS)} FROM tools WHERE server = ? AND run = ? ORDER BY rowid"
+        for row in self._database.execute(query, tuple(map(_storable, values))):
+            tools = [dict(tool) for tool in self._database.execute(of_tools, (row["name"], row["run"]))]
+            sighting = msgspec.convert({**dict(row), "packages": (), "tools": tools}, Sighting, strict=False)
+            packages = codec.decode(row["packages"].encode(), tuple[PackageChange, ...])
+            yield msgspec.structs.replace(sighting, packages=packages)
+
+
+def _time(moment: datetime) -> str:
+    """Of one length and zone, so that text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+def _storable(value: Any) -> Any:
+    """SQLite takes no lone surrogate, and a server decides how long its reasons are."""
+    if isinstance(value, str):
+        return value[: limits.HISTORY_TEXT_CHARACTERS].encode(errors="backslashreplace").decode()
+    return value

@@ -1,0 +1,64 @@
+"""What history keeps. The exports have these fields, under these names."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.report import PackageChange, ToolVerdict
+
+# `recorded` is a first sighting: it says how a server behaved, and nothing of whether that is good.
+Outcome: TypeAlias = Literal["refused", "error", "inconclusive", "accepted", "recorded", "skipped"]
+Change: TypeAlias = Literal["new version", "dependencies", "launch", "service", "unexplained"]
+
+CHANGE_WORDS: dict[Change, str] = {
+    "new version": "new version",
+    "dependencies": "same version, other dependencies",
+    "launch": "started differently",
+    "service": "changed on the service's side",
+    "unexplained": "same launch and packages",
+}
+
+
+class ToolSighting(Struct, frozen=True):
+    name: str
+    verdict: ToolVerdict | Literal["recorded"]
+    reason: str = ""
+    weak: bool = False
+    calls: int = 0
+    entries: int = 0
+    mismatches: int = 0
+    example: str = ""  # An input and both answers.
+
+
+class Sighting(Struct, frozen=True, kw_only=True):
+    """One server in one run."""
+
+    run: int = 0
+    time: datetime
+    name: str
+    verdict: Outcome
+    reason: str = ""
+    cause: str | None = None
+    detail: str = ""
+    version: str = ""
+    status: str = "active"  # In its registry.
+    change: Change | None = None  # Since its bank was made.
+    packages: tuple[PackageChange, ...] = ()
+    baseline: Literal["admitted", "recorded"] | None = None
+    bank_digest: str | None = None
+    e_value: float | None = None  # None where chance played no part, or outside a census.
+    new_drift: bool = False
+    tools: tuple[ToolSighting, ...] = ()
+
+    @property
+    def refused_tools(self) -> set[str]:
+        return {tool.name for tool in self.tools if tool.verdict == "refused"}
+
+
+class Run(Struct, frozen=True):
+    id: int
+    source: str  # What a census swept; empty for `verify` and `audit`.
+    settings: str
+    started: datetime
+    finished: datetime | None

@@ -1,0 +1,75 @@
+"""Makes history's records out of a run's results."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from probeid.report import Evidence, ServerReport
+from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.history.changes import kind_of_change, package_name
+from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.reports.findings import BRIEF, findings
+from probeid_orchestrator.store import StoredBank
+
+
+def first_sighting(name: str, stored: StoredBank, version: str = "") -> Sighting:
+    recording = stored.bank.recording
+    tools = tuple(
+        ToolSighting(
+            tool,
+            "skipped" if profile.skipped else "recorded",
+            profile.skipped or profile.weak,
+            weak=bool(profile.weak),
+            entries=sum(tool in entry.tools for entry in recording.entries),
+        )
+        for tool, profile in recording.profiles.items()
+    )
+    return Sighting(
+        time=datetime.now(UTC),
+        name=name,
+        verdict="recorded",
+        reason="first sighting: its answers are kept for comparison, and nobody has vouched for them",
+        version=version or recording.listing.packages.get(package_name(stored.bank.launch), ""),
+        baseline="recorded",
+        bank_digest=stored.digest,
+        tools=tools,
+    )
+
+
+def checked(
+    candidate: Candidate, report: ServerReport, version: str = "", *, relabelled: bool = False
+) -> Sighting:
+    launch, listing = candidate.subject.launch, candidate.trial.listing
+    refused = report.verdict == "refused"
+    tools = tuple(
+        ToolSighting(
+            tool.name,
+            tool.verdict,
+            tool.reason,
+            tool.weak,
+            tool.calls,
+            tool.entries,
+            tool.mismatches,
+            _example(tool.evidence),
+        )
+        for tool in report.tools
+    )
+    return Sighting(
+        time=datetime.now(UTC),
+        name=report.name,
+        verdict=report.verdict,
+        reason=report.reason,
+        cause=report.cause,
+        detail=report.detail or _example(report.evidence),
+        version=version or (listing.packages.get(package_name(launch), "") if listing else ""),
+        change=kind_of_change(
+            candidate.stored.bank.launch, launch, report.packages, relabelled=relabelled, refused=refused
+        ),
+        packages=report.packages,
+        baseline="admitted",
+        bank_digest=report.bank_digest,
+        tools=tools,
+    )
+
+
+def _example(evidence: Sequence[Evidence]) -> str:
+    return "\n".join(findings(evidence[:1], BRIEF)[0].lines()) if evidence else ""
