@@ -38,7 +38,8 @@ SANDBOX_PROCESSES = 256
 SANDBOX_CPU_SECONDS = 3_600  # A backstop: each call has a deadline of its own.
 CHANGED_FILE_BYTES = 16 * MIB
 CHANGED_FILES = 1_000
-NETWORK_REQUEST_BYTES = 1 * MIB
+NETWORK_REQUEST_BYTES = 1 * MIB  # A longer body is still compared whole, by digest.
+NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 
 # Admission
 ADMISSION_SECONDS = 420.0

@@ -30,6 +30,7 @@ class Limits:
     file_bytes: int  # The most that is read of one changed file.
     changed_files: int  # The most changes reported at once.
     request_bytes: int  # The most that is kept of one network request.
+    network_events: int = 0  # The most that are reported at once.
 
 
 @dataclass(frozen=True)

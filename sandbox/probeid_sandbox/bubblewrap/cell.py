@@ -11,6 +11,7 @@ from pathlib import Path
 
 from probeid_sandbox.base import Streams, Wait
 from probeid_sandbox.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
+from probeid_sandbox.bubblewrap.seccomp import system_call_filter
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import HOST_NAME, USER_ID
 from probeid_sandbox.interface import Limits
@@ -79,12 +80,14 @@ class Cell:
             resource.RLIMIT_NOFILE: _OPEN_FILES,
             resource.RLIMIT_NPROC: self._limits.processes,
         }
-        # The options go through a file, as other users can read a command line and they hold secrets.
-        with os.fdopen(os.memfd_create("options"), "w+b") as file:
-            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
-            file.seek(0)
-            argv = [BWRAP, "--args", "3", "--", *command]
-            fds = (*streams, file.fileno())
+        with ExitStack() as files:
+            fds = list(streams)
+            if program := system_call_filter():
+                options += ["--seccomp", str(len(fds))]
+                fds.append(_file_holding(program, files))
+            # The options go through a file, as other users can read a command line and they hold secrets.
+            argv = [BWRAP, "--args", str(len(fds)), "--", *command]
+            fds.append(_file_holding(b"".join(os.fsencode(option) + b"\0" for option in options), files))
             child, _ = self.namespaces.ask("start", argv, limits, self.namespaces.user, fds=fds)
         return partial(self.namespaces.wait, child)
 
@@ -118,6 +121,13 @@ def _isolation() -> tuple[str, ...]:
     if b"--disable-userns" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout:
         options.append("--disable-userns")  # In one of its own, the command could mount a disk of any size.
     return tuple(options)
+
+
+def _file_holding(data: bytes, cleanup: ExitStack) -> int:
+    file = cleanup.enter_context(os.fdopen(os.memfd_create("bwrap"), "w+b"))
+    file.write(data)
+    file.seek(0)
+    return file.fileno()
 
 
 def _copy_for_all(source: Path, target: Path) -> None:

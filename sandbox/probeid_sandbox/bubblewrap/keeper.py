@@ -30,12 +30,12 @@ def _mount(kind: bytes, path: str, flags: int, options: str = "") -> None:
         raise OSError(ctypes.get_errno(), f"cannot mount {kind.decode()}: {os.strerror(ctypes.get_errno())}")
 
 
-def make_socket(_: list[int], family: int, kind: int, protocol: int, options: list[tuple[int, int]]) -> Reply:
-    """A socket of this network namespace, with options that need privileges in it switched on."""
-    made = socket.socket(family, kind, protocol)
-    for level, option in options:
-        made.setsockopt(level, option, 1)
-    return None, [made.detach()]
+def make_socket(_: list[int], family: int, kind: int, protocol: int) -> Reply:
+    """A socket of this network namespace, or none if the kernel has no such family."""
+    try:
+        return None, [socket.socket(family, kind, protocol).detach()]
+    except OSError as error:
+        return error.errno, []
 
 
 def start(fds: list[int], command: list[str], limits: dict[int, int], user: int | None) -> Reply:

@@ -94,11 +94,11 @@ class Namespaces:
     def mount(self, name: str, options: str) -> int:
         return self.ask("mount", f"{STAGE}/{name}", f"mode=755,{options}")[1][0]
 
-    def make_socket(
-        self, family: int, kind: int, protocol: int = 0, options: Sequence[tuple[int, int]] = ()
-    ) -> socket.socket:
-        _, fds = self.ask("make_socket", int(family), int(kind), int(protocol), list(options))
-        return socket.socket(fileno=fds[0])
+    def make_socket(self, family: int, kind: int, protocol: int) -> socket.socket:
+        error, fds = self.ask("make_socket", int(family), int(kind), int(protocol))
+        if error:
+            raise OSError(error, os.strerror(error))
+        return socket.socket(family, kind, protocol, fileno=fds[0])
 
     def wait(self, child: int, seconds: float) -> int | None:
         deadline = time.monotonic() + seconds

@@ -14,9 +14,14 @@ from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.interface import DATA, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
 from probeid_sandbox.needs import Needs
+from probeid_sandbox.network.authority import Authority
+from probeid_sandbox.network.recorder import Recorder
+from probeid_sandbox.network.trust import TRUST_VARIABLES, add_trust
 
 
 class BubblewrapSandbox(BaseSandbox):
+    _recorder: Recorder | None = None
+
     def _open(self) -> None:
         spec, user = self._spec, unprivileged_user()
         if spec.image:
@@ -31,9 +36,13 @@ class BubblewrapSandbox(BaseSandbox):
         self._command, self._env = needs.command, environment.variables(needs.env)
         layout.add_files(environment.identity_files())
         has_clock = clock.add_clock(layout, spec.movable_clock)
-        self.unwatched = ("network",)
-        if spec.network:
+        authority = None if spec.network else Authority()
+        if authority:
+            add_trust(layout, authority.certificate, needs.site_packages)
+            self._env |= TRUST_VARIABLES
+        else:
             add_host_network(layout)
+            self.unwatched = ("network",)
         files |= layout.take_links_in_areas()
 
         self._cell = Cell(layout, spec.limits, self._cleanup, network=spec.network)
@@ -44,6 +53,9 @@ class BubblewrapSandbox(BaseSandbox):
             raise SandboxError(
                 "Out of inotify instances: run `sudo sysctl fs.inotify.max_user_instances=1024`."
             )
+        if authority:
+            words, make_socket = (*spec.command, *spec.env.values()), self._cell.namespaces.make_socket
+            self._recorder = Recorder(make_socket, authority, words, spec.limits, self._cleanup)
         if has_clock:
             self._clock = clock.Clock(os.open(self._cell.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
@@ -54,6 +66,9 @@ class BubblewrapSandbox(BaseSandbox):
             path for path, source in self._layout.aliases.items() if self._disk.kind_of(source) != "folder"
         ]
         return self._cell.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
+
+    def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
+        return self._recorder.take() if self._recorder else ()
 
     def _kill(self) -> None:
         with suppress(SandboxError):  # Without its keeper the namespace is empty already.

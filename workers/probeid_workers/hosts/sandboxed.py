@@ -29,6 +29,7 @@ LIMITS = Limits(
     file_bytes=limits.CHANGED_FILE_BYTES,
     changed_files=limits.CHANGED_FILES,
     request_bytes=limits.NETWORK_REQUEST_BYTES,
+    network_events=limits.NETWORK_EVENTS,
 )
 
 

@@ -1,0 +1,168 @@
+"""Listens in a sandbox's network namespace, from a thread of ours that the command cannot reach."""
+
+import re
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from functools import lru_cache, partial
+from ipaddress import IPv4Address
+
+from probeid_sandbox.interface import Limits
+from probeid_sandbox.network import names, routes
+from probeid_sandbox.network.authority import Authority
+from probeid_sandbox.network.journal import Event, Journal
+from probeid_sandbox.network.packets import Tap, is_own
+
+MakeSocket = Callable[[int, int, int], socket.socket]
+
+_ANYWHERE = "0.0.0.0"
+_WEB_PORTS = (80, 443)  # The command cannot bind these, so ours never stand in its way.
+_URL_WITH_PORT = re.compile(r"https?://(?:[^/@\s]*@)?([a-z0-9_.-]+):(\d{1,5})\b")
+_PACKET_INFO = 8  # IP_PKTINFO
+_OPEN_CONNECTIONS = 64  # Each has a thread. Further ones wait their turn.
+_IDLE_SECONDS = 30.0
+_UNDER_WAY_SECONDS = 1.0  # How long after it connects a request is waited for, when events are taken.
+_CACHED_CERTIFICATES = 64
+
+
+class Recorder:
+    """`launch_words` are searched for URLs on other ports than the usual, which are then answered too."""
+
+    def __init__(
+        self,
+        make_socket: MakeSocket,
+        authority: Authority,
+        launch_words: Iterable[str],
+        limits: Limits,
+        cleanup: ExitStack,
+    ) -> None:
+        self._limits, self._journal = limits, Journal(limits)
+        self._context_for = lru_cache(_CACHED_CERTIFICATES)(authority.context_for)
+        self._names: dict[str, str] = {}  # By address.
+        self._changed = threading.Condition()
+        self._under_way: dict[object, float] = {}  # When each open connection was accepted.
+        self._handlers: dict[int, Callable[[], None]] = {}
+
+        def open_socket(family: int, kind: int, protocol: int = 0) -> socket.socket:
+            return cleanup.enter_context(make_socket(family, kind, protocol))
+
+        with make_socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
+            routes.claim_every_address(netlink)
+        self._resolve_on(open_socket(socket.AF_INET, socket.SOCK_DGRAM))
+        for protocol in (socket.IPPROTO_TCP, socket.IPPROTO_UDP):
+            self._tap(Tap(open_socket(socket.AF_INET, socket.SOCK_RAW, protocol), protocol))
+            with suppress(OSError):  # The kernel may have no IPv6.
+                self._tap(Tap(open_socket(socket.AF_INET6, socket.SOCK_RAW, protocol), protocol))
+        for address in {(_ANYWHERE, port) for port in _WEB_PORTS} | _named_endpoints(launch_words):
+            self._listen_on(open_socket(socket.AF_INET, socket.SOCK_STREAM), address)
+        self._waiting = self._poller()
+        self._start_thread(cleanup)
+
+    def take(self) -> tuple[Event, ...]:
+        """What was attempted since this was last asked. A request that is under way is waited for."""
+        with self._changed:
+            self._handle_waiting()
+            if self._under_way:
+                deadline = max(self._under_way.values()) + _UNDER_WAY_SECONDS
+                self._changed.wait_for(self._is_quiet, deadline - time.monotonic())
+                self._handle_waiting()
+            return self._journal.take()
+
+    def _is_quiet(self) -> bool:
+        return all(since + _UNDER_WAY_SECONDS < time.monotonic() for since in self._under_way.values())
+
+    def _poller(self) -> "select.poll":
+        poller = select.poll()
+        for fd in self._handlers:
+            poller.register(fd, select.POLLIN)
+        return poller
+
+    def _handle_waiting(self) -> None:
+        for fd, _ in self._waiting.poll(0):
+            with suppress(OSError):  # Its sender is gone.
+                self._handlers[fd]()
+
+    def _start_thread(self, cleanup: ExitStack) -> None:
+        stop, stopped = map(cleanup.enter_context, socket.socketpair())
+        thread = threading.Thread(target=self._run, args=(stopped.fileno(),), name="network", daemon=True)
+        thread.start()
+        cleanup.callback(thread.join)
+        cleanup.callback(stop.shutdown, socket.SHUT_RDWR)
+
+    def _run(self, stopped: int) -> None:
+        poller = self._poller()
+        poller.register(stopped, select.POLLIN)
+        while all(fd != stopped for fd, _ in poller.poll()):
+            with self._changed:
+                self._handle_waiting()
+                if len(self._under_way) >= _OPEN_CONNECTIONS:
+                    self._changed.wait(0.05)  # A listener stays ready until there is room.
+
+    def _host(self, address: str) -> str:
+        return "localhost" if is_own(address) else self._names.get(address, address)
+
+    def _tap(self, tap: Tap) -> None:
+        def record() -> None:
+            for protocol, address, port in tap.attempts():
+                self._journal.add_contact(protocol, self._host(address), port)
+
+        self._handlers[tap.socket.fileno()] = record
+
+    def _resolve_on(self, resolver: socket.socket) -> None:
+        resolver.setsockopt(socket.IPPROTO_IP, _PACKET_INFO, 1)
+        resolver.setblocking(False)
+        resolver.bind((_ANYWHERE, 53))
+        self._handlers[resolver.fileno()] = partial(self._resolve, resolver)
+
+    def _resolve(self, resolver: socket.socket) -> None:
+        for _ in range(self._limits.network_events):
+            query, packet_info, _flags, sender = resolver.recvmsg(512, 64)
+            if answered := names.answer(query):
+                name, response = answered
+                self._names[names.address_of(name)] = name
+                self._journal.add_contact("dns", name)
+                resolver.sendmsg([response], packet_info, 0, sender)  # From the address that was asked.
+
+    def _listen_on(self, listener: socket.socket, address: tuple[str, int]) -> None:
+        listener.setblocking(False)
+        listener.bind(address)
+        listener.listen(socket.SOMAXCONN)
+        self._handlers[listener.fileno()] = partial(self._accept, listener)
+
+    def _accept(self, listener: socket.socket) -> None:
+        while len(self._under_way) < _OPEN_CONNECTIONS:
+            connection, _ = listener.accept()
+            connection.settimeout(_IDLE_SECONDS)
+            address, port = connection.getsockname()
+            self._journal.add_contact("tcp", host := self._host(address), port)
+            self._under_way[connection] = time.monotonic()
+            threading.Thread(target=self._serve, args=(connection, host, port), daemon=True).start()
+
+    def _serve(self, connection: socket.socket, host: str, port: int) -> None:
+        from probeid_sandbox.network.web import Exchange  # Most commands never connect.
+
+        try:
+            Exchange(host, port, self._journal, self._limits.request_bytes).serve(
+                connection, self._context_for
+            )
+        finally:
+            with self._changed:
+                del self._under_way[connection]
+                self._changed.notify_all()
+
+
+def _named_endpoints(words: Iterable[str]) -> set[tuple[str, int]]:
+    """Loopback addresses are left out: the command may mean to listen there itself."""
+    endpoints = set()
+    for host, port in _URL_WITH_PORT.findall(" ".join(words).lower()):
+        try:
+            address = IPv4Address(host)
+        except ValueError:
+            address = IPv4Address("127.0.0.1" if host == "localhost" else names.address_of(host.rstrip(".")))
+        is_remote = not (address.is_loopback or address.is_unspecified or address.is_multicast)
+        if is_remote and 0 < int(port) < 65536 and int(port) not in _WEB_PORTS:
+            endpoints.add((str(address), int(port)))
+    return endpoints

@@ -1,0 +1,87 @@
+"""Takes one HTTP or HTTPS request from a connection, records it, and gives the fixed reply."""
+
+import hashlib
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+import h11
+
+from probeid_sandbox.network.journal import Event, Journal
+
+# A success, since clients retry failures. One request to a connection, so that no call depends on an earlier.
+_REPLY_HEAD = (
+    b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\nConnection: close\r\n\r\n"
+)
+_REPLY_BODY = b"{}"
+_TLS_HANDSHAKE = b"\x16"
+_READ_BYTES = 1 << 16
+
+
+class Exchange:
+    """`host` and `port` are where the connection was headed."""
+
+    def __init__(self, host: str, port: int, journal: Journal, request_bytes: int) -> None:
+        self._host, self._port, self._journal, self._request_bytes = host, port, journal, request_bytes
+
+    def serve(self, connection: socket.socket, context_for: Callable[[str], ssl.SSLContext]) -> None:
+        # What is not HTTP, or distrusts the certificate, stays on record as a connection.
+        with connection, suppress(OSError, ValueError, h11.ProtocolError):
+            if connection.recv(1, socket.MSG_PEEK) != _TLS_HANDSHAKE:
+                self._answer(connection, "http")
+                return
+
+            def choose_certificate(
+                secured: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: object
+            ) -> None:
+                self._journal.add_contact("tls", (name or self._host).lower(), self._port)
+                with suppress(ValueError):
+                    secured.context = context_for(name or self._host)
+
+            greeter = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            greeter.num_tickets = 0
+            greeter.sni_callback = choose_certificate
+            with greeter.wrap_socket(connection, server_side=True) as secured:
+                self._answer(secured, "https")
+
+    def _answer(self, connection: socket.socket, scheme: str) -> None:
+        parser = h11.Connection(h11.SERVER)
+        head = _next_event(parser, connection)
+        if not isinstance(head, h11.Request):
+            return
+        body, size, digest = bytearray(), 0, hashlib.sha256()
+        try:
+            while isinstance(part := _next_event(parser, connection), h11.Data):
+                body += part.data[: self._request_bytes - len(body)]
+                size += len(part.data)
+                digest.update(part.data)
+        finally:  # A request that breaks off has still said something.
+            request = self._describe(head, scheme) | {"body": bytes(body)}
+            if size > len(body):
+                request |= {"body_bytes": size, "body_sha256": digest.hexdigest()}
+            head_bytes = len(head.target) + sum(len(name) + len(value) for name, value in head.headers)
+            self._journal.add_request(request, head_bytes + len(body))
+        connection.sendall(_REPLY_HEAD if head.method == b"HEAD" else _REPLY_HEAD + _REPLY_BODY)
+
+    def _describe(self, head: h11.Request, scheme: str) -> Event:
+        headers: dict[str, list[str]] = {}
+        for name, value in head.headers:
+            headers.setdefault(name.decode(), []).append(value.decode(errors="backslashreplace"))
+        return {
+            "kind": "http",
+            "scheme": scheme,
+            "host": self._host,
+            "port": self._port,
+            "method": head.method.decode(),
+            "path": head.target.decode(errors="backslashreplace"),
+            "headers": {name: ", ".join(values) for name, values in headers.items()},
+        }
+
+
+def _next_event(parser: h11.Connection, connection: socket.socket) -> object:
+    while (event := parser.next_event()) is h11.NEED_DATA:
+        if parser.they_are_waiting_for_100_continue:
+            connection.sendall(parser.send(h11.InformationalResponse(status_code=100, headers=[])))
+        parser.receive_data(connection.recv(_READ_BYTES))
+    return event
