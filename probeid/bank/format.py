@@ -22,6 +22,7 @@ from msgspec import Meta, Struct, field
 from probeid import limits
 from probeid.bank import attestation, codec
 from probeid.bank.attestation import Keyring
+from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.launch import Launch
@@ -92,6 +93,7 @@ def identity_of(bank: Bank) -> Identity:
 
 
 def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
+    _check_references(bank.recording)
     content = codec.encode(_Content(bank.launch, bank.recording, bank.waivers)) + b"\n" + bank.fixture
     body = gzip.compress(content, compresslevel=6, mtime=0)
     statement = _Statement(
@@ -171,7 +173,8 @@ def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
 
 def read(signed: Signed) -> Bank:
     """Step 11, for what `verify` returned."""
-    # 11. The body expands within bounds to the expected types. Stops a decompression bomb from a trusted key.
+    # 11. The body expands within bounds to a well-formed bank. Stops a decompression bomb, or a fixture
+    #     whose paths escape, from a trusted key.
     inflater = zlib.decompressobj(_GZIP_WINDOW)
     try:
         expanded = inflater.decompress(signed.body, limits.BANK_EXPANDED_BYTES + 1)
@@ -179,7 +182,9 @@ def read(signed: Signed) -> Bank:
             raise UntrustedBankError("its content does not end within the size of a bank")
         text, _, fixture = expanded.partition(b"\n")
         content = codec.decode(text, _Content)
-    except (zlib.error, ValueError) as error:
+        _check_references(content.recording)
+        unpack(fixture)
+    except (zlib.error, ValueError, UsageError) as error:
         raise UntrustedBankError(f"its content cannot be read ({error})") from None
     found = signed.identity
     return Bank(
@@ -193,3 +198,13 @@ def read(signed: Signed) -> Bank:
         fixture=fixture,
         waivers=content.waivers,
     )
+
+
+def _check_references(recording: Recording) -> None:
+    tools = recording.listing.tools
+    if tools.keys() - recording.profiles.keys():
+        raise ValueError("a listed tool has no profile")
+    for entry in recording.entries:
+        called = {step.call.tool for step in entry.steps}
+        if not entry.tools or not called.issuperset(entry.tools) or not called <= tools.keys():
+            raise ValueError("an entry names a tool that it does not call, or that is not listed")

@@ -17,6 +17,18 @@ from probeid.report import (
 
 TEXT = ("output", "content", 0, "text")
 GUARANTEE = "With 99% confidence, at most 5% of an accepted tool's bank differs beyond its own noise."
+HOSTILE = (
+    "<script>document.title='ran'</script>",
+    "\"'><img src=x onerror=\"document.title='ran'\">",
+    "]]></failure><!-- &amp; &#0;",
+    "\x1b[2J\x1b]8;;x\x07\x9b1m\r\x08\0",
+    "[bold]a[/] [link=x]:smile:",
+    "a\n\n# b\n| c | d |\n```\n",
+    "`a` **b** ![c](d) \\| ~~e~~",
+    "a\u202eb\u200b\u2028\U000e0041\ud800\uffff",
+    '=HYPERLINK("x")',
+    "{{ 7 * 7 }} {0} %s",
+)
 
 
 def answer(text, **channels):

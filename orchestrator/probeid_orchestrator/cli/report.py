@@ -26,13 +26,21 @@ _SUFFIXES = {".json": "json", ".xml": "junit", ".sarif": "sarif", ".md": "markdo
     help="Default: by the suffix of --output, else terminal.",
 )
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of the JSON report instead.")
 @json_option
 @store_option
-def command(name: str | None, form: str | None, output: Path | None, as_json: bool, store: Store) -> None:
+def command(
+    name: str | None, form: str | None, output: Path | None, schema: bool, as_json: bool, store: Store
+) -> None:
     """Show the last run, or the last that involved NAME, in any format.
 
     It exits 0 whatever that run's verdict was.
     """
+    if schema:
+        from probeid_orchestrator.reports import json
+
+        click.echo(json.document(json.schema()), nl=False)
+        return
     if as_json and form not in (None, "json"):
         raise UsageError(f"--json and --format {form} disagree: give one")
     form = "json" if as_json else form or _SUFFIXES.get(output.suffix.lower() if output else "", "terminal")

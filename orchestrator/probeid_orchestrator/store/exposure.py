@@ -33,8 +33,8 @@ def record_exposure(store: Path, bank: Bank, candidate: Launch, entries: Collect
     if len(seen) <= WARN_ABOVE_SHARE * total:
         return []
     return [
-        f"This server has now seen {len(seen)} of the bank's {total} entries and could answer those from memory. "
-        f"Renew the bank from the trusted server: probeid admit {bank.name} --replace"
+        f"This server has now seen {len(seen)} of the bank's {total} entries and could answer those from "
+        f"memory. Renew the bank from the trusted server: probeid admit {bank.name} --replace"
     ]
 
 
