@@ -18,6 +18,7 @@ _FRAME_HEADER = struct.Struct(">II8s8x")  # Page number, pages after a commit (e
 _INDEX_MAGIC = struct.pack("=I", 3007000)
 _INDEX_BLOCK_BYTES = 32 * limits.KIB
 _STEPS_PER_CHECK = 1_000
+_COMPUTED_COLUMN = 2
 
 
 def dump(data: bytes, read_blob: Callable[[bytes], Json], redact: Redact | None) -> JsonObject | None:
@@ -39,10 +40,10 @@ def dump(data: bytes, read_blob: Callable[[bytes], Json], redact: Redact | None)
             for kind, name, root_page, sql in objects.fetchall():
                 schema.append(cell(sql or name))
                 if kind == "table" and root_page:  # Views and virtual tables would run the file's own code.
-                    rows = database.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
+                    rows = _stored_rows(database, name)
                     tables[plain(name, redact)] = bounded([[cell(value) for value in row] for row in rows])
             (version,) = database.execute("PRAGMA user_version").fetchone()
-    except (sqlite3.Error, ValueError, TypeError, MemoryError):
+    except (sqlite3.Error, ValueError, TypeError, AttributeError, MemoryError):
         return None
     return {"schema": bounded(schema), "tables": bounded(tables), "version": version}
 
@@ -53,11 +54,19 @@ def _load(database: sqlite3.Connection, data: bytes) -> None:
         lambda: next(checks) * _STEPS_PER_CHECK > limits.DATABASE_STEPS, _STEPS_PER_CHECK
     )
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.CHANGED_FILE_BYTES)
-    database.set_authorizer(  # A generated column could otherwise compute without bound.
-        lambda action, *_: sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_FUNCTION else sqlite3.SQLITE_OK
-    )
     database.deserialize(data[:18] + b"\1\1" + data[20:])  # In memory there is no write-ahead mode.
     database.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; PRAGMA query_only = ON")
+
+
+def _stored_rows(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    """Without the columns that are computed on reading, which could cost anything. The schema shows them."""
+    columns = database.execute(f"PRAGMA table_xinfo({_quoted(table)})").fetchall()
+    stored = ", ".join(_quoted(name) for _, name, *_, hidden in columns if hidden != _COMPUTED_COLUMN)
+    return database.execute(f"SELECT {stored} FROM {_quoted(table)} NOT INDEXED")
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def is_log(data: bytes) -> bool:

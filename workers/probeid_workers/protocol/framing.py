@@ -76,7 +76,7 @@ class LineFraming:
         if complete and self._partial:
             complete[0] = bytes(self._partial) + complete[0]
             self._partial.clear()
-            check_size(len(complete[0]))
+        check_size(max(map(len, complete), default=0))
         self._lines.extend(filter(None, complete))
         self._partial += rest
         check_size(len(self._partial))

@@ -1,0 +1,87 @@
+import json
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from probeid import limits
+from probeid_workers.protocol.framing import LineFraming, decode, encode
+from probeid_workers.protocol.transport import NoAnswerError
+
+MESSAGES = [
+    {"jsonrpc": "2.0", "id": 1, "result": {"text": "héllo\n😀\u2028"}},
+    {"jsonrpc": "2.0", "method": "notifications/progress"},
+    {"jsonrpc": "2.0", "id": "x", "error": {"code": 10**30, "message": "\ud800"}},
+]
+STREAM = b"\xef\xbb\xbf%s\r\nA banner\n\n[info] up\n  %s\n{}\n%s\n" % tuple(map(encode, MESSAGES))
+
+
+def read(chunks):
+    """The messages, and then the fault if there is one."""
+    framing, found = LineFraming(), []
+    try:
+        for chunk in chunks:
+            framing.feed(chunk)
+            found += iter(framing.next_message, None)
+    except NoAnswerError as fault:
+        found.append(str(fault))
+    return found
+
+
+def byte_by_byte(data):
+    return (data[at : at + 1] for at in range(len(data)))
+
+
+def test_a_stream_reads_the_same_whole_bytewise_and_cut_anywhere():
+    assert read([STREAM]) == read(byte_by_byte(STREAM)) == MESSAGES
+    for cut in range(len(STREAM)):
+        assert read([STREAM[:cut], STREAM[cut:]]) == MESSAGES
+
+
+def test_a_message_is_held_back_until_its_line_ends():
+    assert read([encode(MESSAGES[0])]) == []
+
+
+def test_the_size_limit_does_not_depend_on_where_a_line_is_cut(monkeypatch):
+    line = encode(MESSAGES[0])
+    for most, expected in ((len(line), MESSAGES[0]), (len(line) - 1, "sent a message of over 0 MiB")):
+        monkeypatch.setattr(limits, "MESSAGE_BYTES", most)
+        assert read([line + b"\n"]) == read(byte_by_byte(line + b"\n")) == [expected]
+
+
+def test_mutated_streams_give_messages_or_a_named_fault():
+    chance = random.Random(1)
+    splinters = [b"\n", b"\xff", b"\0", b'"', b"{", b"[" * 2000, b"NaN", b"\\u", b"9" * 5000, b"1e999", b""]
+    faults = set()
+    for _ in range(3000):
+        data = bytearray(STREAM)
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(data))
+            data[at : at + chance.randint(0, 3)] = chance.choice(splinters)
+        cut = chance.randrange(len(data))
+        found = read([bytes(data)])
+        assert repr(found) == repr(read([bytes(data[:cut]), bytes(data[cut:])]))
+        assert all(isinstance(message, dict) for message in found[:-1])
+        faults.update(fault for fault in found if isinstance(fault, str))
+    assert faults >= {"sent a message that is not JSON", "sent a message that is not UTF-8"}
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda children: st.lists(children, max_size=3) | st.dictionaries(st.text(), children, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(VALUES)
+def test_any_value_crosses_on_one_line(value):
+    message = {"jsonrpc": "2.0", "id": 1, "result": value}
+    assert b"\n" not in encode(message)
+    assert decode(encode(message)) == json.loads(encode(message)) == message
+
+
+def test_a_batch_is_a_fault():
+    with pytest.raises(NoAnswerError, match="list in place of a message"):
+        decode(b"[%s]" % encode(MESSAGES[0]))

@@ -1,0 +1,106 @@
+"""The client against servers made with the `mcp` SDK, and against the ways in which real ones negotiate."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from probeid.errors import StartError
+from tests.support.serving import serving, text_of
+from tests.support.toy import toy
+
+SDK_SERVER = [sys.executable, str(Path(__file__).parents[2] / "support" / "sdk_server.py")]
+CALLS = [
+    ("add", {"a": 2, "b": 3}),
+    ("divide", {"a": 1, "b": 0}),
+    ("count", {"to": 3}),
+    ("add", {"a": "two"}),
+    ("missing", {}),
+]
+
+STATELESS_ONLY = """
+del METHODS["initialize"]
+METHODS["server/discover"] = lambda params: {"supportedVersions": ["2026-07-28"], "instructions": "Hello."}
+"""
+
+
+def test_both_generations_give_the_same_listing_and_answers():
+    seen = {}
+    for generation in ("handshake", "stateless"):
+        with serving(SDK_SERVER, generation=generation) as server:
+            listing, _ = server.start()
+            answers = [server.call(tool, arguments, 30) for tool, arguments in CALLS]
+        assert listing.generation == generation
+        assert (listing.instructions, listing.server_info["name"]) == ("Add before you divide.", "sample")
+        seen[generation] = listing.tools, answers
+    assert seen["handshake"] == seen["stateless"]
+    tools, answers = seen["stateless"]
+    assert list(tools) == ["add", "divide", "count", "locate"]
+    assert answers[0].output["structuredContent"] == {"result": 5}
+    assert [answer.status for answer in answers[:4]] == ["ok", "error", "ok", "error"]
+    assert answers[4].status in ("error", "rejected")
+
+
+@pytest.mark.parametrize("generation", ["handshake", "stateless"])
+def test_every_page_of_tools_is_read(generation):
+    with serving(SDK_SERVER, generation=generation, env={"PAGED": "1"}) as server:
+        listing, _ = server.start()
+        assert list(listing.tools) == [f"tool{n}" for n in range(7)]
+        assert text_of(server.call("tool6", {}, 30)) == "tool6"
+
+
+def test_a_server_without_a_handshake_is_discovered(tmp_path):
+    source = STATELESS_ONLY + "METHODS['tools/call'] = lambda params: {'content': [], 'saw': params['_meta']}"
+    with serving(toy(tmp_path, source)) as server:
+        listing, _ = server.start()
+        saw = server.call("any", {}, 30).output["saw"]
+    assert (listing.generation, listing.instructions) == ("stateless", "Hello.")
+    assert saw["io.modelcontextprotocol/protocolVersion"] == "2026-07-28"
+    assert "probeid" not in str(saw).lower()
+
+
+def test_an_old_server_is_never_sent_a_discovery(tmp_path):
+    with serving(toy(tmp_path, "METHODS['server/discover'] = lambda params: sys.exit(1)")) as server:
+        assert server.start()[0].generation == "handshake"
+
+
+def test_a_server_of_neither_generation_is_named_with_its_words(tmp_path):
+    with serving(toy(tmp_path, "del METHODS['initialize']")) as server, pytest.raises(StartError) as caught:
+        server.start()
+    assert "rejected initialize ('Method not found')" in str(caught.value)
+
+
+def test_a_routine_question_is_answered_and_any_other_is_the_result(tmp_path):
+    source = f"""{STATELESS_ONLY}
+def ask(params):
+    if "inputResponses" in params:
+        return {{"content": [], "got": [params["inputResponses"], params["requestState"]]}}
+    question = {{"q": {{"method": params["name"]}}}}
+    return {{"resultType": "input_required", "inputRequests": question, "requestState": "sealed"}}
+METHODS["tools/call"] = ask
+"""
+    with serving(toy(tmp_path, source)) as server:
+        assert server.call("roots/list", {}, 30).output["got"] == [{"q": {"roots": []}}, "sealed"]
+        assert server.call("elicitation/create", {}, 30).output == {
+            "inputRequests": {"q": {"method": "elicitation/create"}},
+            "resultType": "input_required",
+        }
+
+
+def test_what_a_server_asks_of_the_client_is_part_of_its_answer(tmp_path):
+    source = """
+    @tool
+    def ask():
+        print(json.dumps({"jsonrpc": "2.0", "id": "s1", "method": "sampling/createMessage", "params": {}}), flush=True)
+        return json.loads(sys.stdin.readline())["error"]["code"]
+    """
+    with serving(toy(tmp_path, source)) as server:
+        answer = server.call("ask", {}, 30)
+    assert text_of(answer) == -32601
+    assert answer.output["$requests"] == [{"method": "sampling/createMessage", "params": {}}]
+
+
+def test_a_second_definition_of_one_name_is_kept(tmp_path):
+    source = "METHODS['tools/list'] = lambda params: {'tools': [{'name': 'a'}, {'name': 'a', 'title': 'x'}]}"
+    with serving(toy(tmp_path, source)) as server:
+        assert server.start()[0].tools == {"a": {"name": "a", "$duplicates": [{"name": "a", "title": "x"}]}}
