@@ -17,8 +17,11 @@ _SEASONS = (
     (10, 31, 14),
     (11, 19, 20),
 )
+# The Sundays on which most clocks change, each as the first on or after a month, day and hour.
+_CHANGEOVERS = ((3, 8, 15), (3, 25, 11), (4, 1, 3), (10, 1, 5), (10, 25, 13), (11, 1, 16))
 _TOMORROW = timedelta(days=1, hours=13, minutes=23, seconds=29)
 _YEARS_AHEAD = timedelta(days=800, hours=5, minutes=41, seconds=11)
+CLOCKS = len(_SEASONS) + len(_CHANGEOVERS) + 2
 BANK_LIFE_SECONDS = timedelta(days=365).total_seconds()
 
 
@@ -26,7 +29,9 @@ def clock_offsets(now: float) -> list[float]:
     """Seconds ahead of `now`, nearest first."""
     today = datetime.fromtimestamp(now, UTC)
     ahead = [_TOMORROW, _YEARS_AHEAD]
-    for at, (month, day, hour) in enumerate(_SEASONS):
-        moments = (datetime(today.year + n, month, day, hour, 5 * at, 3 * at, tzinfo=UTC) for n in (0, 1))
+    for at, when in enumerate((*_SEASONS, *_CHANGEOVERS)):
+        moments = [datetime(today.year + n, *when, 3 * at, 59 - 3 * at, tzinfo=UTC) for n in (0, 1)]
+        if when in _CHANGEOVERS:
+            moments = [moment + timedelta(days=6 - moment.weekday()) for moment in moments]
         ahead.append(next(moment for moment in moments if moment > today) - today)
     return sorted(offset.total_seconds() for offset in ahead)

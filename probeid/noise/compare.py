@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from probeid.calls import Observation
 from probeid.difference import Difference
-from probeid.noise.effects import essential, without
+from probeid.noise.effects import ambient_of, endpoint, essential, is_known, without
 from probeid.noise.masks import Kind, Mask, Span
 from probeid.noise.shapes import fits, tokens, within
 from probeid.values import Json, JsonObject, JsonPath, stable_json
@@ -19,9 +19,16 @@ def differences(expected: Observation, masks: Sequence[Mask], observed: Observat
     """Empty for a match. Paths start at a channel of `Observation.tree()`."""
     if same(expected.tree(), observed.tree()):
         return []
-    ambient = {str(mask.path[0]): mask.values for mask in masks if mask.kind == "ambient"}
+    ambient = ambient_of(masks)
     left, right = (without(essential(seen), ambient).tree() for seen in (expected, observed))
-    return list(Comparison(masks).walk((), left, right))
+    return [*Comparison(masks).walk((), left, right), *_misshapen_requests(masks, observed)]
+
+
+def _misshapen_requests(masks: Sequence[Mask], observed: Observation) -> Iterator[Difference]:
+    for event in observed.network:
+        shapes = (m for m in masks if m.kind == "request" and is_known(endpoint(event), (str(m.path[1]),)))
+        found = [list(Comparison(m.masks).walk(("network", 0), m.values[0], event)) for m in shapes]
+        yield from min(found, key=len, default=())
 
 
 def same(left: Json, right: Json) -> bool:
@@ -101,7 +108,12 @@ class Comparison:
         here = self._at(path)
         left, right = list(range(len(expected))), list(range(len(observed)))
         if "repeated" in here:
-            left, right = [], [at for at in right if not any(alike(model, at) for model in left)]
+            # A request may be retried, but not left out.
+            needed = left if path == ("network",) else []
+            left, right = (
+                [model for model in needed if not any(alike(model, at) for at in right)],
+                [at for at in right if not any(alike(model, at) for model in left)],
+            )
         elif "unordered" in here or path in _ALWAYS_UNORDERED:
             left, right = _unmatched(expected, observed, alike)
         for model, at in zip(left, right, strict=False):

@@ -1,15 +1,16 @@
 """Entries in the making: recorded traces with their replays, and the masks that these teach."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from probeid.bank.model import Entry, Step
 from probeid.calls import NO_ANSWER, Observation, Reset
-from probeid.noise.effects import Ambient, ambient_masks, essential, learn_ambient, without
+from probeid.noise.background import background_masks
+from probeid.noise.effects import Ambient, ambient_of, essential, learn_ambient, without
 from probeid.noise.learn import Evidence, learn_masks
-from probeid.noise.masks import Rule
+from probeid.noise.masks import Mask, Rule
 from probeid.noise.present import Present
 from probeid.noise.rules import rule_masks, with_rules
 from probeid.probes.trace import Trace
@@ -53,18 +54,25 @@ class Setting:
     """What is known of the whole server when masks are learned."""
 
     present: Present
-    ambient: Ambient = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     fixture_holds_today: bool = False
+    shared: tuple[Mask, ...] = ()  # For background effects, which may land on any step.
 
 
-def background(drafts: Sequence[Draft], idle: Sequence[Observation]) -> Ambient:
+def with_background(setting: Setting, drafts: Sequence[Draft], idle: Sequence[Observation]) -> Setting:
     steps = (
         [expected, *(seen for seen, _ in draft.replays_of(position))]
         for draft in drafts
         for position, expected in enumerate(draft.trace.observations)
     )
-    return learn_ambient(steps, idle)
+    masks = background_masks(learn_ambient(steps, idle), [*all_seen(drafts), *idle], setting.present)
+    return replace(setting, shared=masks)
+
+
+def all_seen(drafts: Iterable[Draft]) -> Iterator[Observation]:
+    for draft in drafts:
+        yield from draft.trace.observations
+        yield from (seen for replay in draft.replays for seen in replay.observations)
 
 
 def learn_entries(drafts: Sequence[Draft], setting: Setting) -> dict[Draft, Entry]:
@@ -73,15 +81,17 @@ def learn_entries(drafts: Sequence[Draft], setting: Setting) -> dict[Draft, Entr
     for draft in drafts:
         for position, call in enumerate(draft.trace.calls):
             places[call.tool].append((draft, position))
-    shared = ambient_masks(setting.ambient)
+    ambient = ambient_of(setting.shared)
     steps = {}
     for tool, group in places.items():
-        evidence = [_evidence(draft, position, setting.ambient) for draft, position in group]
+        evidence = [_evidence(draft, position, ambient) for draft, position in group]
         learned = learn_masks(evidence, setting.present, setting.fixture_holds_today)
         for (draft, at), seen, masks in zip(group, evidence, learned, strict=True):
             ruled = [mask for rule in setting.rules for mask in rule_masks(rule, tool, seen.expected)]
             call, label = draft.trace.calls[at], draft.trace.labels[at]
-            steps[draft, at] = Step(call, seen.expected, label, (*with_rules(masks, ruled), *shared))
+            steps[draft, at] = Step(
+                call, draft.trace.observations[at], label, (*with_rules(masks, ruled), *setting.shared)
+            )
     return {
         draft: Entry(
             tuple(steps[draft, at] for at in range(len(draft.trace.calls))),

@@ -52,18 +52,14 @@ def without(observation: Observation, ambient: Ambient) -> Observation:
     files, network, decoys = (ambient.get(channel, ()) for channel in CHANNELS)
     return replace(
         observation,
-        files={path: content for path, content in observation.files.items() if not _known(path, files)},
-        network=[event for event in observation.network if not _known(endpoint(event), network)],
-        decoys=[path for path in observation.decoys if not _known(path, decoys)],
+        files={path: content for path, content in observation.files.items() if not is_known(path, files)},
+        network=[event for event in observation.network if not is_known(endpoint(event), network)],
+        decoys=[path for path in observation.decoys if not is_known(path, decoys)],
     )
 
 
-def ambient_masks(ambient: Ambient) -> tuple[Mask, ...]:
-    return tuple(
-        Mask((channel,), "ambient", "background", values=tuple(sorted(patterns)))
-        for channel, patterns in sorted(ambient.items())
-        if patterns
-    )
+def ambient_of(masks: Iterable[Mask]) -> Ambient:
+    return {str(mask.path[0]): mask.values for mask in masks if mask.kind == "ambient"}
 
 
 def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Observation]) -> Ambient:
@@ -110,11 +106,9 @@ def _names(observation: Observation, channel: str) -> list[str]:
 
 def _strays(names: Sequence[Sequence[str]]) -> set[str]:
     """Names that come and go. One that is only ever replaced by another like it is a varying name."""
-    counts = [Counter(seen) for seen in names]
-    unsteady = {
-        name for seen in counts for name in seen if any(other[name] != seen[name] for other in counts)
-    }
-    families = [Counter(_family(name) for name in seen if name in unsteady) for seen in names]
+    sets = [set(seen) for seen in names]
+    unsteady = set.union(*sets) - set.intersection(*sets)
+    families = [Counter(_family(name) for name in seen & unsteady) for seen in sets]
     return {name for name in unsteady if len({seen[_family(name)] for seen in families}) > 1}
 
 
@@ -142,7 +136,7 @@ def _patterns(names: Collection[str], channel: str) -> set[str]:
     return patterns | {re.sub(r"(?<=/)tmp\w{8}\b", "tmp*", name) for name in names if channel == "files"}
 
 
-def _known(name: str, patterns: Collection[str]) -> bool:
+def is_known(name: str, patterns: Collection[str]) -> bool:
     return name in patterns or any(
         "*" in pattern and _compiled(pattern).fullmatch(name) for pattern in patterns
     )

@@ -89,6 +89,8 @@ class _Learner:
     def _scalar(self, path: JsonPath, place: Hashable, value: Json, samples: list[Sample]) -> Iterator[Mask]:
         values = [stable_json(seen) for seen in (value, *(sample.value for sample in samples))]
         site = self._sites.visit([place], values)
+        if self._sites.surveying:
+            return
         is_epoch = self._present.is_epoch(value) and values[0] not in self._given
         if not (len(set(values)) > 1 or is_epoch or (site and site.could_repeat(values[0]))):
             return
@@ -97,6 +99,8 @@ class _Learner:
             yield Mask(path, "choice", cause, values=(False, True))
         elif is_epoch and all(abs(sample.value - value) < value * _EPOCH_DRIFT for sample in samples):
             yield Mask(path, "number", "clock", amount=round(value * _EPOCH_DRIFT))
+        elif site and (bound := site.bound(values)) is not None:
+            yield Mask(path, "number", "jitter", amount=bound)
         else:
             is_id = cause == "jitter" and isinstance(value, int) and abs(value) >= _SMALLEST_ID
             yield Mask(path, "number", "id" if is_id else cause)
@@ -134,7 +138,11 @@ class _Learner:
     def _list(
         self, path: JsonPath, place: Hashable, value: list[Json], samples: list[Sample]
     ) -> Iterator[Mask]:
-        if len(path) > 1 and any(len(sample.value) != len(value) for sample in samples):
+        if len(path) == 1:  # Requests. A replay that went to other endpoints teaches nothing.
+            samples = [sample for sample in samples if _endpoints(sample.value) == _endpoints(value)]
+        uneven = any(len(sample.value) != len(value) for sample in samples)
+        retried = len(path) == 1 and self._sites.order((place, "count"), "repeated" if uneven else None)
+        if uneven or (retried and value):
             yield from self._repeated(path, place, value, samples)
             return
         samples = [sample for sample in samples if len(sample.value) == len(value)]
@@ -162,7 +170,8 @@ class _Learner:
         for at, item in enumerate(value):
             masks += self._walk((*path, at), (place, "*"), item, columns[at])
         comparison = Comparison(masks)
-        return masks if all(comparison.matches(path, value, sample.value) for sample in samples) else anything
+        holds = len(path) == 1 or all(comparison.matches(path, value, sample.value) for sample in samples)
+        return masks if holds else anything
 
     def _text(self, path: JsonPath, place: Hashable, value: str, samples: list[Sample]) -> Iterator[Mask]:
         lines = value.split("\n")
@@ -179,6 +188,10 @@ class _Learner:
             yield Mask(path, kind, "order")
         if spans := self._spans.learn(place, value, samples):
             yield Mask(path, "text", spans[0].cause, spans)
+
+
+def _endpoints(events: list[JsonObject]) -> set[tuple[Json, ...]]:
+    return {(event.get("kind"), event.get("host"), event.get("method")) for event in events}
 
 
 def _at(samples: Sequence[Sample], key: str) -> list[Sample]:

@@ -22,6 +22,7 @@ Kind: TypeAlias = Literal[
     "optional",  # A key that comes and goes. `values` holds its value where the recording lacks it.
     "any",  # Anything of the JSON types named in `values`.
     "ambient",  # Side effects that may land on any call. `values` holds their patterns.
+    "request",  # What such a request must look like: the one in `values`, under `masks` of its own.
     "ignore",  # Anything, or nothing.
 ]
 
@@ -49,6 +50,7 @@ class Mask(Struct, frozen=True, omit_defaults=True):
     spans: tuple[Span, ...] = ()
     values: tuple[Json, ...] = ()
     amount: float | None = None
+    masks: tuple["Mask", ...] = ()
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):

@@ -1,9 +1,12 @@
 """What one tool's entries, taken together, show of each place that varies."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median, quantiles
 
 from probeid.noise.masks import Kind
 from probeid.noise.shapes import EXACT_SHAPES
@@ -13,18 +16,29 @@ _MOST_CHOICES = 16
 _DRAWS_OF_EACH_CHOICE = 4  # With the rarest value seen this often, one never seen is unlikely.
 _DRAWS_FOR_A_CHOICE = 32
 _OFTEN_AGREES = 0.25
+_ENTRIES_FOR_A_BOUND = 8
+_JITTER_MARGIN = 3  # Times the widest spread that was seen.
+_SIGNAL_TO_JITTER = 4  # How far the inputs must move a number, in bounds, for its jitter to be bounded.
+# A slower machine moves a timing by any amount, however steady it was.
+_TIMING = re.compile(
+    r"time|elapsed|duration|latency|took|sec|millis|nanos|[_ ](?:ms|us|ns)\b|(?-i:Ms\b)", re.I
+)
 
 
 @dataclass
 class Site:
     """The values seen at one place, in the entries where it varied."""
 
+    is_timing: bool = False
     seen: Counter[str] = field(default_factory=Counter)
+    extremes: list[tuple[float, float]] = field(default_factory=list)  # Of each entry's numbers.
     pairs: int = 0
     agreeing_pairs: int = 0
 
     def add(self, values: Sequence[str]) -> None:
         self.seen.update(values)
+        if amounts := [amount for value in values if (amount := _amount(value)) is not None]:
+            self.extremes.append((min(amounts), max(amounts)))
         self.pairs += len(values) * (len(values) - 1)
         self.agreeing_pairs += sum(count * (count - 1) for count in Counter(values).values())
 
@@ -36,6 +50,33 @@ class Site:
         if self.agreeing_pairs >= _OFTEN_AGREES * self.pairs:
             return True
         return len(self.seen) < self.seen.total() and self.range[0] <= amount <= self.range[1]
+
+    def bound(self, values: Sequence[str]) -> float | None:
+        """How far a number may stray from the first of `values`, if the input decides it up to some jitter.
+
+        A number that owes nothing to the input, like a process id, may be anything on another day.
+        """
+        amounts = [_amount(value) for value in values]
+        if self._jitter is None or amounts[0] is None:
+            return None
+        first, (absolute, relative) = amounts[0], self._jitter
+        bound = float(f"{absolute + relative * abs(first):.3g}")
+        return bound if all(other is not None and abs(other - first) <= bound for other in amounts) else None
+
+    @cached_property
+    def _jitter(self) -> tuple[float, float] | None:
+        """An absolute and a relative part, of which one is zero: whichever fits more tightly."""
+        if self.is_timing or not self.range or len(self.extremes) < _ENTRIES_FOR_A_BOUND:
+            return None
+        spreads = [_JITTER_MARGIN * (high - low) for low, high in self.extremes]
+        sizes = [max(abs(low), abs(high), math.ulp(0)) for low, high in self.extremes]
+        absolute = max(spreads)
+        relative = max(spread / size for spread, size in zip(spreads, sizes, strict=True))
+        low, _, high = quantiles(low for low, _ in self.extremes)
+        proportional = relative * median(sizes)
+        if not _SIGNAL_TO_JITTER * min(absolute, proportional) < high - low:
+            return None
+        return (absolute, 0.0) if absolute <= 2 * proportional else (0.0, relative)
 
     @cached_property
     def range(self) -> tuple[float, float] | None:
@@ -59,7 +100,9 @@ class Sites:
         """The first of `places`, all names for where `values` were seen, at which something varied."""
         if self.surveying and len(set(values)) > 1:
             for place in places:
-                self.values.setdefault(place, Site()).add(values)
+                if place not in self.values:
+                    self.values[place] = Site(is_timing=bool(_TIMING.search(_names(place))))
+                self.values[place].add(values)
         return next((self.values[place] for place in places if place in self.values), None)
 
     def order(self, place: Hashable, seen: Kind | None) -> Kind | None:
@@ -72,6 +115,13 @@ def is_whole_menu(seen: Counter[str]) -> bool:
     """Whether these look like all the values there are."""
     enough = seen.total() >= _DRAWS_FOR_A_CHOICE and min(seen.values()) >= _DRAWS_OF_EACH_CHOICE
     return enough and len(seen) <= _MOST_CHOICES
+
+
+def _names(place: Hashable) -> str:
+    """The keys and words that lead to a place. Its sets hold the keys of neighbours, and are left out."""
+    return (
+        " ".join(map(_names, place)) if isinstance(place, tuple) else place if isinstance(place, str) else ""
+    )
 
 
 def _amount(text: str) -> float | None:

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from probeid.noise.calendar import CLOCKS
 from probeid.noise.masks import Cause, Span
 from probeid.noise.pieces import Piece, cut, with_durations
 from probeid.noise.present import Present
@@ -12,6 +15,7 @@ from probeid.noise.sites import Site, Sites, is_whole_menu
 from probeid.values import Json
 
 _CONTEXT_PIECES = 2
+_SEASONAL_VALUES = 4  # Each of two zones is on summer time or not.
 _DIGITS_THAT_RULE_OUT_HEX = 24  # Hex runs this long without a letter once in 80,000 times.
 _DIGITS_THAT_SHOW_HEX = 12  # Fewer may be any id that happens to stop at f.
 
@@ -50,7 +54,14 @@ class SpanLearner:
                 slow = at in now or (
                     piece.varies and all(s.moved for value, s in fast if value != piece.text)
                 )
-                spans.append(_span(piece, _pooled(seen, site), slow))
+                span = _span(piece, _pooled(seen, site), slow)
+                spans.append(
+                    replace(span, amount=site.bound(piece.values)) if span.shape == "number" else span
+                )
+            elif at not in now and _is_seasonal(piece, samples):
+                spans.append(
+                    replace(_span(piece, seen, slow=True), shape="choice", choices=tuple(sorted(seen)))
+                )
             elif piece.varies or at in now:
                 spans.append(_span(piece, seen, slow=True))
         return tuple(spans)
@@ -75,6 +86,12 @@ def _context(near: Sequence[Piece]) -> tuple[str, ...]:
 def _is_choice(whole: Site, versions: set[str]) -> bool:
     has_numbers = any(char.isdigit() for value in versions for char in value)
     return not has_numbers and is_whole_menu(whole.seen) and versions <= whole.seen.keys()
+
+
+def _is_seasonal(piece: Piece, samples: Sequence[Sample]) -> bool:
+    """Whether daylight saving alone moves it. It is then held to its few values, so a wrong one shows."""
+    all_year = sum(sample.moved for sample in samples) >= CLOCKS
+    return all_year and piece.kind in ("time", "offset") and 1 < len(set(piece.values)) <= _SEASONAL_VALUES
 
 
 def _pooled(seen: Counter[str], site: Site) -> Counter[str]:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from probeid.gates.tails import binomial_tail
 from probeid.noise.compare import differences
 from probeid.noise.drafts import Draft, Replay, Setting, learn_entries
+from probeid.noise.shapes import outline
 from probeid.probes.trace import Trace
+from probeid.values import path_text
+
+_Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 
 _SIGNIFICANCE = 0.05
 _TELLING_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
@@ -38,27 +42,33 @@ def stateful_tools(runs: Sequence[Twins], setting: Setting) -> set[str]:
     runs = [run for run in runs if any(call.tool in varied for call in run.trace.calls)]
     by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], setting)
     by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], setting)
-    # A moved clock can make the second twin odd, so chance may be overcounted but never undercounted.
     return {
         tool
-        for tool, odd in by_order.items()
-        if binomial_tail(odd, odd + by_chance[tool], 1 / 2) <= _SIGNIFICANCE
-        or (not by_chance[tool] and odd >= _TELLING_SHARE * calls[tool])
+        for (tool, place), odd in by_order.items()
+        if _is_telling(odd, by_chance[tool, place], calls[tool])
     }
 
 
-def _odd_ones(triples: Sequence[tuple[Twins, Replay, Replay]], setting: Setting) -> Counter[str]:
-    """How often, for each tool, the third of a triple departs from what the first two have in common."""
+def _is_telling(odd: int, by_chance: int, calls: int) -> bool:
+    if not by_chance and odd >= _TELLING_SHARE * calls:
+        return True
+    # The second test is for a place where the moved clock makes the second twin odd as well.
+    chance = min(binomial_tail(odd, odd + by_chance, 1 / 2), binomial_tail(odd, calls, 1 / 3))
+    return chance <= _SIGNIFICANCE
+
+
+def _odd_ones(triples: Sequence[tuple[Twins, Replay, Replay]], setting: Setting) -> Counter[_Place]:
+    """How often, at each place, the third of a triple departs from what the first two have in common."""
     drafts = [
         Draft(replace(run.trace, observations=run.first.observations), replays=[Replay(other.observations)])
         for run, other, _ in triples
     ]
-    odd: Counter[str] = Counter()
+    odd: Counter[_Place] = Counter()
     for entry, (_, other, third) in zip(learn_entries(drafts, setting).values(), triples, strict=True):
         for step, partner, seen in zip(entry.steps, other.observations, third.observations, strict=True):
             if partner.status != step.expected.status:
                 break
-            if differences(step.expected, step.masks, seen):
-                odd[step.call.tool] += 1
+            if found := differences(step.expected, step.masks, seen):
+                odd.update({(step.call.tool, outline(path_text(one.path))) for one in found})
                 break
     return odd

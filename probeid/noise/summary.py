@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from probeid.bank.model import Step
-from probeid.noise.masks import Mask, Span
+from probeid.calls import Observation
+from probeid.noise.effects import ambient_of, essential, without
+from probeid.noise.masks import Cause, Mask, Span
 from probeid.noise.shapes import outline
 from probeid.values import JsonPath, leaves, path_text, stable_json
 
@@ -16,6 +18,7 @@ _WORDING = {
     "repeated": "any number of items",
     "optional": "may be absent",
     "ignore": "ignored",
+    "request": "held to the shape of those seen",
 }
 
 
@@ -41,8 +44,10 @@ def unchecked_share(step: Step) -> float:
         m.path for m in step.masks if m.kind in ("ignore", "any", "choice", "number") and not _is_bound(m)
     }
     spans = {mask.path: mask.spans for mask in step.masks if mask.kind == "text"}
-    total = unchecked = 0
-    for path, size in _sizes(step):
+    seen = essential(step.expected)
+    compared = without(seen, ambient_of(step.masks))
+    total = unchecked = sum(size for _, size in _sizes(seen)) - sum(size for _, size in _sizes(compared))
+    for path, size in _sizes(compared):
         total += size
         if any(path[:depth] in whole for depth in range(1, len(path) + 1)):
             unchecked += size
@@ -52,12 +57,12 @@ def unchecked_share(step: Step) -> float:
 
 
 def _is_bound(mask: Mask) -> bool:
-    return mask.cause == "rule" and mask.amount is not None
+    return mask.cause != "clock" and mask.amount is not None
 
 
-def _sizes(step: Step) -> Iterator[tuple[JsonPath, int]]:
+def _sizes(seen: Observation) -> Iterator[tuple[JsonPath, int]]:
     """The length of each value that says something. The envelope of a result says nothing."""
-    for path, leaf in leaves(step.expected.tree()):
+    for path, leaf in leaves(seen.tree()):
         is_envelope = path[:2] == ("output", "content") and path[3:] == ("type",)
         if len(path) > 1 and not is_envelope:
             yield path, len(leaf if isinstance(leaf, str) else stable_json(leaf))
@@ -79,7 +84,7 @@ def _allowed(mask: Mask) -> str:
             shapes = ", ".join(dict.fromkeys(map(_shape, mask.spans)))
             return f"{shapes} in the {'name' if mask.kind == 'key' else 'text'}"
         case "number" if mask.amount is not None:
-            return f"within {mask.amount:g}" if _is_bound(mask) else "a time since 1970"
+            return _within(mask.amount, mask.cause) if _is_bound(mask) else "a time since 1970"
         case "number":
             return "any number"
         case "choice":
@@ -91,7 +96,11 @@ def _allowed(mask: Mask) -> str:
     return _WORDING[mask.kind]
 
 
+def _within(amount: float, cause: Cause) -> str:
+    return f"within {amount:g}" if cause == "rule" else "within the jitter that was seen"
+
+
 def _shape(span: Span) -> str:
     if span.amount is not None:
-        return f"numbers within {span.amount:g}"
+        return f"numbers {_within(span.amount, span.cause)}"
     return f"one of {len(span.choices)} values" if span.choices else span.shape

@@ -183,7 +183,7 @@ class Crew:
         with self._lock:
             if listing not in self.listings:
                 self.listings.append(listing)
-            if (effects.files or effects.network or effects.decoys) and effects not in self.idle:
+            if effects != Observation("ok") and effects not in self.idle:
                 self.idle.append(effects)
         return listing
 

@@ -13,7 +13,7 @@ from probeid.noise.drafts import Draft
 from probeid.noise.weak import weakness
 from probeid.reducer.mismatch import comparable, first_mismatch
 from probeid_workers.admission import schedule
-from probeid_workers.admission.crew import Crew, Pass, Ran, Run
+from probeid_workers.admission.crew import Crew, Pass, Ran
 
 
 def measure(

@@ -4,17 +4,20 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from random import Random
 
 from msgspec.structs import replace
 
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
-from probeid.calls import NO_ANSWER
+from probeid.calls import NO_ANSWER, Observation
 from probeid.errors import UsageError
 from probeid.launch import Target
 from probeid.listing import Listing
-from probeid.noise.drafts import Draft, Setting
+from probeid.noise.background import sightings
+from probeid.noise.drafts import Draft, Setting, all_seen
+from probeid.noise.effects import ambient_of
 from probeid.noise.present import Present
 from probeid.noise.rules import rule_masks
 from probeid.probes.outcome import label
@@ -52,16 +55,18 @@ def record(
         on_progress(Progress("starting", 0, 1))
         listing = crew.start()
         skipped = _skipped(listing, target, options)
-        tools = [tool for tool in listing.tools if tool not in skipped]
         entries: dict[Draft, Entry] = {}
         profiles = {}
-        if tools:
+        if listing.tools.keys() - skipped.keys():
             budget, random = schedule.Budget(options.budget), Random(options.seed)
             present = Present(began, time.time())
-            setting = Setting(present, {}, options.rules, _holds_today(fixture, present))
+            setting = Setting(present, options.rules, _holds_today(fixture, present))
+            harmless = listing.harmless(target)
+            tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
             exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
             study = Study(crew, setting, random)
             drafts = _drafts(crew, exploration, study, budget)
+            skipped = exploration.skipped | skipped
             entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
             profiles = measure(crew, entries, random, budget.deadline(1))
     if options.timeout:
@@ -74,7 +79,7 @@ def record(
             tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
             for tool in listing.tools
         },
-        startups=tuple(crew.idle),
+        startups=(*crew.idle, *_background(entries)),
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
         later_instructions=tuple(
             sorted({one.instructions for one in crew.listings} - {listing.instructions})
@@ -119,6 +124,12 @@ def _from_a_fresh_start(crew: Crew, drafts: Sequence[Draft]) -> Iterator[Trace]:
         yield replace(ran.draft.trace, observations=seen, labels=tuple(map(label, seen)), seconds=ran.seconds)
 
 
+def _background(entries: Mapping[Draft, Entry]) -> Iterator[Observation]:
+    for entry in islice(entries.values(), 1):
+        if ambient := ambient_of(entry.steps[0].masks):
+            yield sightings(ambient, list(all_seen(entries)))
+
+
 def _holds_today(fixture: bytes, present: Present) -> bool:
     """If so, today's date in an answer may be data that will be the same tomorrow."""
     files = unpack(fixture).items()
@@ -129,7 +140,7 @@ def _notes(
     crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry]
 ) -> Iterator[str]:
     if target.isolated and not crew.clock_moves:
-        yield "The clock could not be moved (is a C compiler installed?), so slow changes may have been missed."
+        yield "The clock could not be moved, so slow changes may have been missed. It takes a C compiler."
     steps = [step for entry in entries for step in entry.steps]
     for rule in options.rules:
         if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):

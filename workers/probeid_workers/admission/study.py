@@ -8,7 +8,7 @@ from random import Random
 from probeid import limits
 from probeid.bank.model import Entry
 from probeid.noise.calendar import clock_offsets
-from probeid.noise.drafts import Draft, Replay, Setting, background, learn_entries
+from probeid.noise.drafts import Draft, Replay, Setting, learn_entries, with_background
 from probeid.noise.present import Present
 from probeid.noise.state import Twins, stateful_tools
 from probeid.reducer.mismatch import comparable, first_mismatch
@@ -113,7 +113,7 @@ class Study:
 
     def _setting_for(self, drafts: Sequence[Draft]) -> Setting:
         present = Present(self._setting.present.start, time.time(), self._crew.clock_moves)
-        return replace(self._setting, present=present, ambient=background(drafts, self._crew.idle))
+        return with_background(replace(self._setting, present=present), drafts, self._crew.idle)
 
 
 def _serving(drafts: Sequence[Draft], tools: Collection[str]) -> list[Draft]:
