@@ -7,6 +7,12 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
+
+from probeid.bank import fixture
+from probeid.calls import Call
+from probeid.launch import Launch, Target
+from probeid_workers.messages import Answered, Batch, Finished, Probe
 
 PATIENCE_SECONDS = 90
 
@@ -85,3 +91,36 @@ def worker(url, *arguments, prefix=(), **settings):
     """`probeid worker`, as a context manager. Give it `--admit` and `--allow-mount FOLDER` as needed."""
     command = [*prefix, sys.executable, "-m", "probeid_orchestrator", "worker", "--broker", url, *arguments]
     return Process(command, "is ready", **settings)
+
+
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def processes_naming(text):
+    """The live processes with this in their command line."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [int(path.parent.name)] * (str(text).encode() in path.read_bytes())
+    return found
+
+
+def batch_of(command, calls, *, name="toy", files=None, **launch):
+    """A batch of single calls, each a tool's name and its arguments, and its fixture."""
+    archive = fixture.pack({path: fixture.Member("file", data) for path, data in (files or {}).items()})
+    target = Target(name, Launch(tuple(command), **launch), fixture.digest(archive))
+    probes = tuple(Probe((Call(*call),), "none", 60.0) for call in calls)
+    return Batch(uuid4().hex, target, probes), archive
+
+
+def run_to_end(executor, batch, archive, on_message=lambda message: None):
+    """The texts that the probes were answered with, and the batch's `Finished`."""
+    executor.submit(batch, archive, {})
+    answers = []
+    while not isinstance(message := executor.receive(), Finished):
+        if isinstance(message, Answered):
+            (seen,) = message.observations
+            answers.append(seen.output["content"][0]["text"] if seen.status == "ok" else seen.status)
+        on_message(message)
+    return answers, message

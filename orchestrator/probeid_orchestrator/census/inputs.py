@@ -81,7 +81,7 @@ def filled(template: str, variables: Mapping[str, Input]) -> str:
 
 
 def _is_switch(argument: Input) -> bool:
-    """The format cannot say that a flag takes no value. One that hints at none, and is wanted, is a switch."""
+    """The format cannot say that a flag takes no value. A wanted one that hints at none is a switch."""
     hints = (argument.value, argument.default, argument.value_hint, argument.choices, argument.is_secret)
     takes_value = any(hints) or argument.format not in ("", "boolean")
     says_value = names_credential(argument.name) or _SAYS_FOLDER.search(argument.name)

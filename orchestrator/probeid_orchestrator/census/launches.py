@@ -57,7 +57,6 @@ def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[Entry]:
     if server.packages or not server.remotes:
         yield Entry(name, *_first_usable(server.packages, _package, allowed), version, status)
     if server.remotes and (allowed.remote or not server.packages):
-        # A name in the registry has no space, but nothing here relies on that: a second of a name is left out.
         remote = f"{name} (remote)" if server.packages else name
         yield Entry(remote, *_first_usable(server.remotes, _remote, allowed), version, status)
 

@@ -1,4 +1,4 @@
-"""Runs batches on Celery workers, and sees to it that a lost worker or broker never shows in their messages."""
+"""Runs batches on Celery workers, so that a lost worker or broker never shows in their messages."""
 
 import time
 from collections import Counter, deque

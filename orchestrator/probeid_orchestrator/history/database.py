@@ -22,7 +22,8 @@ FILE_NAME = "history.sqlite"
 _MIGRATIONS = (
     """
     CREATE TABLE runs (
-        id INTEGER PRIMARY KEY, source TEXT NOT NULL, settings TEXT NOT NULL, started TEXT NOT NULL, finished TEXT
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, settings TEXT NOT NULL,
+        started TEXT NOT NULL, finished TEXT
     );
     CREATE TABLE servers (
         run INTEGER NOT NULL REFERENCES runs, time TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
@@ -33,9 +34,10 @@ _MIGRATIONS = (
     CREATE INDEX servers_by_run ON servers (run, name);
     CREATE INDEX alerts_due ON servers (run) WHERE alert_due;
     CREATE TABLE tools (
-        run INTEGER NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL, reason TEXT NOT NULL,
-        weak INTEGER NOT NULL, calls INTEGER NOT NULL, entries INTEGER NOT NULL, mismatches INTEGER NOT NULL,
-        example TEXT NOT NULL, FOREIGN KEY (server, run) REFERENCES servers ON DELETE CASCADE
+        run INTEGER NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
+        reason TEXT NOT NULL, weak INTEGER NOT NULL, calls INTEGER NOT NULL, entries INTEGER NOT NULL,
+        mismatches INTEGER NOT NULL, example TEXT NOT NULL,
+        FOREIGN KEY (server, run) REFERENCES servers ON DELETE CASCADE
     );
     CREATE INDEX tools_by_server ON tools (server, run)
     """,
@@ -140,7 +142,7 @@ class History:
         return next(self._select(condition, name, before_run), None)
 
     def recorded_version(self, name: str, bank_digest: str) -> str | None:
-        """The version that was listed when this bank was made: where it was first met, or else last compared."""
+        """The version listed when this bank was first met or, if it is new, at the last comparison."""
         query = """SELECT version FROM servers WHERE name = ?1 AND bank_digest NOTNULL
             ORDER BY bank_digest = ?2 DESC, iif(bank_digest = ?2, run, -run) LIMIT 1"""
         row = self._database.execute(query, (_storable(name), bank_digest)).fetchone()
