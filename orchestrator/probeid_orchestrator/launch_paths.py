@@ -12,6 +12,7 @@ from probeid.secrets import PLACEHOLDER
 from probeid_sandbox.interface import DATA
 
 _CODE = re.compile(r".+\.([cm]?[jt]s|[jt]sx|pyz?|jar|sh|rb|php|pl|lua|dll|wasm)")
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _SETTINGS = re.compile(r".+\.(ya?ml|toml|ini|cfg|conf|crt|proto|graphql)")
 _DATABASE = re.compile(r".+\.(db|sqlite3?|duckdb|jsonl|ndjson|csv|parquet|xlsx)")
 _PRIVATE = re.compile(r"\.env(\..+)?|.+\.(env|key|p12)")
@@ -27,6 +28,7 @@ _SEARCH_PATHS = (
     "-cp",
     "-classpath",
 )
+_SOURCE_FLAGS = ("-c", "-lc", "-e", "--eval")
 # The sandbox has its own of these.
 _LEFT_ALONE = re.compile(rf"({DATA}|/usr|/s?bin|/lib|/dev|/proc|/etc/ssl)(/.*)?")
 _FILE_URL = re.compile(r"((?:sqlite|duckdb)[\w+]*:///|file://(?=/))([^?]+)(.*)")
@@ -75,7 +77,7 @@ class PathSorter:
             flag, equals, value = word.partition("=")
             if equals and re.fullmatch(r"[\w.-]+", flag):
                 result.append(f"{flag}={self.value(flag, value)}")
-            elif word.startswith("-") or before in ("-m", "-e", "--eval"):
+            elif word.startswith("-") or before == "-m" or (before in _SOURCE_FLAGS and " " in word):
                 result.append(word)
             elif first_is_code and not before and self._is_local(word):
                 result.append(self.add_code(absolute(word, self._cwd)))
@@ -92,6 +94,8 @@ class PathSorter:
             return ":".join(self.add_code(path) if _exists(path) else str(path) for path in paths)
         if url := _FILE_URL.fullmatch(text):
             return url[1] + self._path(name, url[2]) + url[3]
+        if member := re.fullmatch(r"(.+\.py)(:\w+)", text):  # server.py:app
+            return self._path(name, member[1]) + member[2]
         parts = re.split(r"([,:])", text)
         if all(map(_WRITTEN_AS_PATH.fullmatch, parts[::2])):
             parts[::2] = [self._path(name, part) for part in parts[::2]]
@@ -108,7 +112,7 @@ class PathSorter:
             return text
         if any(path.is_relative_to(folder) for folder in self._chosen_data):
             self.add_data(str(path), is_file(path))
-        elif _CODE.fullmatch(path.name) and is_file(path):
+        elif (_CODE.fullmatch(path.name) and is_file(path)) or _is_program(path):
             if not _exists(path):
                 return text  # Perhaps in the fixture; if not, the server will say so.
             self.add_code(path)
@@ -141,6 +145,16 @@ class PathSorter:
 def is_file(path: Path) -> bool:
     """Data that does not exist yet is judged by its name."""
     return not path.is_dir() if _exists(path) else bool(re.fullmatch(r"\.[a-z]\w{0,6}", path.suffix))
+
+
+def _is_program(path: Path) -> bool:
+    try:
+        if not path.is_file() or not os.access(path, os.X_OK):
+            return False
+        with path.open("rb") as file:
+            return file.read(4).startswith(_PROGRAM_STARTS)
+    except OSError:
+        return False
 
 
 def _is_settings(name: str, path: Path) -> bool:

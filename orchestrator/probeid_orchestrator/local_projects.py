@@ -2,16 +2,29 @@
 
 import os
 import re
+import tomllib
 from pathlib import Path
 
 from probeid.errors import UsageError
 from probeid_orchestrator.launch_paths import PathSorter, absolute
+from probeid_orchestrator.text_files import read_text
 from probeid_workers.launching import NpmRequest, parse
 from probeid_workers.launching.inventory import own_executable, read_object
 from probeid_workers.launching.options import arguments_after, program_name, read_options
 
-_UV_VALUED = ("--directory", "--project", "-p", "--python")
-_UV_SWITCHES = ("-q", "--quiet", "--frozen", "--locked", "--no-sync", "--offline", "--no-dev", "--all-extras")
+_UV_VALUED = ("--directory", "--project", "-p", "--python", "-w", "--with")
+_UV_SWITCHES = (
+    "-q",
+    "--quiet",
+    "--frozen",
+    "--locked",
+    "--no-sync",
+    "--offline",
+    "--no-dev",
+    "--all-extras",
+    "--script",
+    "--no-project",
+)
 
 
 def as_local_command(
@@ -55,16 +68,37 @@ def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str
     options = dict(before + after)
     folder = absolute(options.get("--directory", ""), cwd)
     start = absolute(options.get("--project", ""), folder)
-    project = next((one for one in (start, *start.parents) if (one / ".venv" / "pyvenv.cfg").is_file()), None)
     if not rest:
         raise UsageError("The `uv run` launch names nothing to run.")
-    if project is None:
-        raise UsageError(f"`uv run` needs the project's environment: run `uv sync` in {start} first.")
-    programs = project / ".venv" / "bin"
-    paths.notes.append(f"`uv run` is replaced by the environment in {programs.parent}, as it stands.")
     words = [str(folder / word) if word.endswith(".py") else word for word in rest]
     if "-m" in options or "--module" in options:
         words.insert(0, "-m")
     if words[0] == "-m" or words[0].endswith(".py"):
         words.insert(0, "python")
-    return (str(programs / words[0]), *words[1:])
+    wanted = [value for flag, value in before + after if flag in ("-w", "--with")]
+    wanted += _script_requirements(folder / rest[0])
+    if wanted:
+        paths.notes.append("`uv run` gets the packages that it names, and not those of a project.")
+        python = [f"--python={value}" for flag, value in options.items() if flag in ("-p", "--python")]
+        return ("uvx", *python, f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:]), *words)
+    project = next(
+        (one for one in (start, *start.parents) if os.path.lexists(one / ".venv/pyvenv.cfg")), None
+    )
+    if project is None:
+        raise UsageError(f"`uv run` needs the project's environment: run `uv sync` in {start} first.")
+    paths.notes.append(f"`uv run` is replaced by the environment in {project / '.venv'}, as it stands.")
+    return (str(project / ".venv" / "bin" / words[0]), *words[1:])
+
+
+def _script_requirements(script: Path) -> list[str]:
+    """Those that it declares in a `# /// script` block."""
+    if script.suffix != ".py" or not os.path.lexists(script):
+        return []
+    block = re.search(r"^# /// script\n((?:#.*\n)*?)# ///$", read_text(script), re.MULTILINE)
+    try:
+        declared = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
+        return [str(one) for one in declared.get("dependencies", ())]
+    except (tomllib.TOMLDecodeError, TypeError):
+        raise UsageError(
+            f"The `# /// script` block of {script} does not list its dependencies in TOML."
+        ) from None

@@ -106,6 +106,8 @@ def _json_cause(error: json.JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if "escape" in error.msg:
         return "a backslash in a string must be doubled"
+    if "control character" in error.msg:
+        return "a string is not closed" if found == "\n" else "a string holds a tab or a control character"
     if not found:
         return "the file ends before its brackets are closed"
     if found in "'‘’“”":

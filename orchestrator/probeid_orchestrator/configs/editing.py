@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from tomlkit.exceptions import TOMLKitError
+
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.values import JsonObject, with_value
 from probeid_orchestrator.configs.documents import entries_in, is_toml, parse_document
@@ -29,7 +31,7 @@ class EditableConfig:
         """The file with these entries replaced. It is read back, to be sure that nothing else changed."""
         text, expected = self._saved.text, self._document
         edit = edit_toml if is_toml(self.path, text) else edit_json
-        with suppress(UsageError, UnicodeError):
+        with suppress(UsageError, ValueError, LookupError, TOMLKitError):
             for keys, entry in changes.items():
                 text, expected = edit(text, keys, entry), with_value(expected, keys, entry)
             if _spelled(parse_document(self.path, text)) == _spelled(expected):

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.configs.jsonc import as_plain_json, comments_in, without_comments
 
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r"\n[ \t]*\Z")
 
@@ -32,6 +32,12 @@ def edit_json(text: str, keys: Sequence[str], new: Json) -> str:
         item = [item for item in _items(plain, start) if item.key == key][-1]  # The last one wins.
         start = item.value_start
     return text[:start] + _changed(text[start : item.end], item.value, new) + text[item.end :]
+
+
+def common_end(old: list[Json], new: list[Json]) -> int:
+    """How many elements the lists end with alike."""
+    pairs = zip(reversed(old), reversed(new), strict=False)
+    return next((count for count, (one, other) in enumerate(pairs) if one != other), min(len(old), len(new)))
 
 
 def _changed(text: str, old: Json, new: Json) -> str:
@@ -64,9 +70,7 @@ def _changed_object(text: str, new: JsonObject) -> str:
 
 def _changed_list(text: str, old: list[Json], new: list[Json]) -> str:
     """Wrapping changes only the front of a list."""
-    kept = 0
-    while kept < min(len(old), len(new)) and old[-1 - kept] == new[-1 - kept]:
-        kept += 1
+    kept = common_end(old, new)
     added = new[: len(new) - kept]
     text = _inserted(text, 0, list(map(_spelled, added))) if added else text
     for _ in range(len(old) - kept):

@@ -14,10 +14,10 @@ _STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 def loads(text: str) -> Json:
     """None for a text that holds no value."""
     try:
-        return json.loads(text, strict=False)
+        return json.loads(text)
     except json.JSONDecodeError:
         plain = as_plain_json(text)
-        return json.loads(plain, strict=False) if plain.strip() else None
+        return json.loads(plain) if plain.strip() else None
 
 
 def as_plain_json(text: str) -> str:

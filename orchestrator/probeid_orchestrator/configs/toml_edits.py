@@ -1,67 +1,71 @@
 """Changes a table in TOML text, and leaves the comments and the layout around the change alone."""
 
+import os
+import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import tomlkit
 
-from probeid.values import JsonObject
+from probeid.values import Json, JsonObject
+from probeid_orchestrator.configs.json_edits import common_end
+
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^\\]|\\.)*?"{3,5}|' r"'''.*?'{3,5}|" r'"(?:[^"\\]|\\.)*"|' r"'[^']*'|(#[^\r\n]*)", re.DOTALL
+)
 
 
 def edit_toml(text: str, keys: Sequence[str], new: JsonObject) -> str:
-    document = tomlkit.parse(text)
-    table: Any = document
-    for key in keys:
-        table = table[key]
-    comments = _change(table, table.unwrap(), new)
-    edited = tomlkit.dumps(document)
-    # A comment goes with the key that it stands beside, so those of removed keys are put back.
-    lost = "".join(f"{comment}\n" for comment in comments if comment not in edited)
-    return edited + "\n" * bool(lost and not edited.endswith("\n")) + lost
-
-
-def _change(table: Any, old: JsonObject, new: JsonObject) -> list[str]:
-    comments: list[str] = []
-    for key in [key for key in old if key not in new]:
-        comments += _comments(table, key)
-        del table[key]
+    old = _at(tomlkit.parse(text), keys).unwrap()
     for key, value in new.items():
-        before = old.get(key)
-        if before == value:
-            continue
-        if isinstance(before, dict) and isinstance(value, dict):
-            comments += _change(table[key], before, value)
-        elif isinstance(before, list) and isinstance(value, list):
-            _change_front(table[key], before, value)
-        elif isinstance(value, dict):
-            table[key] = tomlkit.inline_table()
-            table[key].update(value)
-        else:
-            table[key] = value
-    return comments
+        if isinstance(old.get(key), dict) and isinstance(value, dict):
+            text = edit_toml(text, (*keys, key), value)
+        elif old.get(key) != value:
+            text = _with_member(text, keys, key, value)
+    for key in [key for key in old if key not in new]:
+        text = _with_member(text, keys, key, None)
+    return text
 
 
-def _change_front(array: Any, old: list[Any], new: list[Any]) -> None:
-    kept = 0
-    while kept < min(len(old), len(new)) and old[-1 - kept] == new[-1 - kept]:
-        kept += 1
-    added = new[: len(new) - kept]
+def _with_member(text: str, keys: Sequence[str], key: str, value: Json) -> str:
+    """None removes it. The text is parsed anew each time: tomlkit loses track of a table written in parts."""
+    document = tomlkit.parse(text)
+    table = _at(document, keys)
+    if value is None:
+        del table[key]
+    elif isinstance(value, list) and isinstance(table.get(key), list):
+        _change_front(table[key], value)
+    elif isinstance(value, dict):
+        inline = tomlkit.inline_table()
+        inline.update(value)
+        table[key] = inline
+    else:
+        table[key] = value
+    return _with_comments_of(text, tomlkit.dumps(document))
+
+
+def _change_front(array: Any, new: list[Json]) -> None:
+    kept = common_end(array.unwrap(), new)
+    added, dropped = new[: len(new) - kept], len(array) - kept
     for index, value in enumerate(added):
         array.insert(index, value)
-    for _ in range(len(old) - kept):
+    for _ in range(dropped):
         del array[len(added)]
 
 
-def _comments(table: Any, key: str) -> list[str]:
-    item = table[key]
-    own = getattr(getattr(item, "trivia", None), "comment", "")
-    body = getattr(getattr(item, "value", None), "body", ())
-    return [
-        comment
-        for comment in (own, *(child.trivia.comment for _, child in body if _has_trivia(child)))
-        if comment
-    ]
+def _with_comments_of(before: str, after: str) -> str:
+    """A removed key takes its comment along, which is put back on a line of its own."""
+    lost = _comments(before) - _comments(after)
+    line_start = os.path.commonprefix([before, after]).rfind("\n") + 1
+    return after[:line_start] + "".join(f"{comment}\n" for comment in lost.elements()) + after[line_start:]
 
 
-def _has_trivia(item: Any) -> bool:
-    return not isinstance(item, tomlkit.items.Whitespace | tomlkit.items.Null)
+def _comments(text: str) -> Counter[str]:
+    return Counter(filter(None, _STRING_OR_COMMENT.findall(text)))
+
+
+def _at(document: Any, keys: Sequence[str]) -> Any:
+    return reduce(getitem, keys, document)

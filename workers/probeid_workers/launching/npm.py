@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from probeid.errors import InstallError
 from probeid.launch import Launch
+from probeid.limits import START_SECONDS
 from probeid.values import JsonObject, stable_json
 from probeid_workers.launching.cache import Workshop, inside
 from probeid_workers.launching.installer import (
@@ -30,16 +33,15 @@ _SETTING = (
 )
 _VARIABLE = re.compile(rf"npm_config_({_SETTING})", re.IGNORECASE)
 _REGISTRY_VARIABLE = re.compile(r"npm_config_(@[^:]+:)?registry", re.IGNORECASE)
+_GIT_REFUSED = "a dependency comes from git, which runs its code; --allow-scripts permits that"
 
 
 class NpmInstaller:
     def __init__(self, request: NpmRequest, launch: Launch) -> None:
-        node, npm = shutil.which("node"), shutil.which("npm")
-        if not node or not npm:
-            raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")
         self._request = request
+        self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
         self._allow_scripts = launch.allow_scripts
-        self._node, self._npm = Path(node).resolve(), Path(npm).resolve()
+        self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
         self._env = inherited(_VARIABLE) | launch_settings(
             launch.env, _REGISTRY_VARIABLE, *request.install_options
@@ -55,13 +57,16 @@ class NpmInstaller:
         (shop.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
         self._run(shop, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
         lock = read_object(shop.tree / "package-lock.json")
+        packages = npm_versions(lock)
+        if not self._allow_scripts and any("git+" in version for version in packages.values()):
+            raise failure(self._specs, _GIT_REFUSED, "")  # An npm before 11.10 has no setting for this.
         checksums = {
             path: [entry.get("version"), entry.get("integrity") or entry.get("resolved")]
             for path, entry in locked_packages(lock).items()
         }
         # Compiled add-ons fit one Node only.
         built_by = str(self._node) if self._allow_scripts else None
-        return Resolution(npm_versions(lock), stable_json([checksums, built_by]))
+        return Resolution(packages, stable_json([checksums, built_by]))
 
     def install(self, shop: Workshop) -> None:
         self._run(shop, "ci", "--ignore-scripts", "--prefer-offline")
@@ -115,8 +120,21 @@ class NpmInstaller:
         certificates = [value for name, value in self._settings if name.endswith("file")]
         programs = (str(self._node), str(self._npm.parents[1]))
         if output := run_step(shop, command, env, (*programs, *certificates)):
-            specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in self._request.packages]
-            raise failure(specs, _cause(output), output)
+            raise failure(self._specs, _cause(output), output)
+
+
+@cache
+def _node_and_npm(search_path: str | None) -> tuple[Path, Path]:
+    """The real programs: a version manager's stand-ins do not work in isolation."""
+    found, npm = shutil.which("node", path=search_path), shutil.which("npm", path=search_path)
+    if not found or not npm:
+        raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")
+    node = Path(found).resolve()
+    if node.name != "node" or node.parent.name != "bin":
+        asked = subprocess.run([found, "-p", "process.execPath"], capture_output=True, timeout=START_SECONDS)
+        node = Path(os.fsdecode(asked.stdout).strip() or node)
+    bundled = node.parents[1] / "lib" / "node_modules" / "npm" / "bin" / "npm-cli.js"
+    return node, bundled if bundled.is_file() else Path(npm).resolve()
 
 
 def _manifest(request: NpmRequest, pins: Mapping[str, str]) -> JsonObject:
@@ -145,7 +163,7 @@ def _read_settings(node_prefix: Path) -> list[tuple[str, str]]:
 
 def _cause(output: str) -> str:
     if "EALLOWGIT" in output:
-        return "a dependency comes from git, which runs its code; --allow-scripts permits that"
+        return _GIT_REFUSED
     if re.search(r"\bcode E404\b", output):
         return "the registry has no such package, or none of a dependency's name"
     lines = (re.sub(r"^npm (error|ERR!)\s*(notarget )?", "", line) for line in output.splitlines())

@@ -130,14 +130,17 @@ class PythonInstaller:
         return run_step(shop, command, env, (uv, str(self._python.parents[1]), *local_indexes))
 
     def _check(self, output: str | None) -> None:
-        if output is None:
-            return
-        lines = [re.sub(r"^\W*(error:|cause:|Caused by:)?\s*", "", line) for line in output.splitlines()]
-        causes = [line for line in lines if line and not line.startswith(("hint", "warning"))] or [
-            "uv failed"
-        ]
-        cause = _BUILD_REFUSED if _NEEDS_BUILD.search(output) else causes[-1]
-        raise failure(self._request.requirements, cause, output)
+        if output is not None:
+            raise failure(self._request.requirements, _cause(output), output)
+
+
+def _cause(output: str) -> str:
+    if _NEEDS_BUILD.search(output):
+        return _BUILD_REFUSED
+    if re.search(r"current Python version|(requires|depends on) Python", output):
+        return "it needs another Python: name an installed one, as in `uvx --python 3.13 PACKAGE`"
+    deepest = re.split(r"(?m)^\W*(?:error|cause|Caused by):", output)[-1]
+    return " ".join(re.split(r"(?m)^\W*hint:", deepest)[0].split()) or "uv failed"
 
 
 def _interpreter(version: str | None) -> Path:

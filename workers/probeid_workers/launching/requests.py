@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from probeid.errors import UsageError
 from probeid_workers.launching.options import arguments_after, read_options
 
+_NPM_RUNNERS = ("npx", "npm exec", "npm x", "pnpx", "pnpm dlx", "yarn dlx", "bunx", "bun x")
 _NPM_SWITCHES = (
     *("-y", "--yes", "--no", "--no-install", "-q", "--quiet", "-s", "--silent", "--ignore-scripts"),
     *("--prefer-online", "--prefer-offline", "--offline", "--no-audit", "--no-fund", "--no-update-notifier"),
@@ -61,7 +62,7 @@ class PythonRequest:
 
 
 def parse_npm(command: Sequence[str]) -> NpmRequest | None:
-    arguments = arguments_after(command, "npx", "npm exec", "npm x")
+    arguments = arguments_after(command, *_NPM_RUNNERS)
     if arguments is None:
         return None
     options, rest = read_options("npx", arguments, _NPM_VALUED, _NPM_SWITCHES)

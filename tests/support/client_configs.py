@@ -1,0 +1,123 @@
+"""One local and one remote server, as each client's config spells them and as people save those files."""
+
+import json
+import re
+
+URL = "https://mcp.example.invalid/mcp"
+TOKEN = "planted-0123456789"
+VARIABLES = {"MY_TOKEN": TOKEN, "MY_MODE": "fast", "API_KEY": TOKEN}
+
+
+def clients(command):
+    """By client: the file's place in a project or home folder, and its text."""
+    program, *arguments = command
+
+    def local(key=TOKEN, mode="fast"):
+        return {"command": program, "args": arguments, "env": {"API_KEY": key, "MODE": mode}}
+
+    def remote(url_key="url", token=TOKEN):
+        return {url_key: URL, "headers": {"Authorization": f"Bearer {token}"}}
+
+    def both(local, remote):
+        return {"local": local, "remote": remote}
+
+    stdio, http = {"type": "stdio"}, {"type": "http"}
+    editor = both(
+        stdio | local("${input:my-token}", "${env:MY_MODE}"), http | remote(token="${input:my-token}")
+    )
+    vscode = {"inputs": [{"type": "promptString", "id": "my-token", "password": True}], "servers": editor}
+    code = both(stdio | local("${MY_TOKEN}", "${UNSET_MODE:-fast}"), http | remote(token="${MY_TOKEN}"))
+    old_zed = {"command": {"path": program, "args": arguments, "env": local()["env"]}, "settings": {}}
+    documents = {
+        "claude desktop": (
+            ".config/Claude/claude_desktop_config.json",
+            {"mcpServers": both(local(), remote())},
+        ),
+        "claude code": (".mcp.json", {"mcpServers": code}),
+        "claude code, per project": (
+            ".claude.json",
+            {"numStartups": 3, "projects": {"/": {"mcpServers": code}}},
+        ),
+        "cursor": (
+            ".cursor/mcp.json",
+            {"mcpServers": both(local("${env:MY_TOKEN}"), remote(token="${env:MY_TOKEN}"))},
+        ),
+        "vs code": (".vscode/mcp.json", vscode),
+        "vs code, settings": (".vscode/settings.json", {"editor.tabSize": 2, "mcp": vscode}),
+        "copilot": (
+            ".copilot/mcp-config.json",
+            {"mcpServers": both({"type": "local"} | local(), http | remote())},
+        ),
+        "windsurf": (
+            ".codeium/windsurf/mcp_config.json",
+            {"mcpServers": both(local() | {"disabled": False}, remote("serverUrl"))},
+        ),
+        "gemini": (
+            ".gemini/settings.json",
+            {
+                "mcpServers": both(
+                    local("$MY_TOKEN", "$MY_MODE"), remote("httpUrl", "$MY_TOKEN") | {"timeout": 5}
+                )
+            },
+        ),
+        "zed": (".config/zed/settings.json", {"theme": "One", "context_servers": both(local(), remote())}),
+        "zed, older": (".zed/settings.json", {"context_servers": both(old_zed, remote())}),
+    }
+    codex = f"""model = "any"
+
+[mcp_servers.local]
+command = {json.dumps(program)}
+args = {json.dumps(arguments)}
+env_vars = ["API_KEY"]
+
+[mcp_servers.local.env]
+MODE = "fast"
+
+[mcp_servers.remote]
+url = "{URL}"
+bearer_token_env_var = "MY_TOKEN"
+"""
+    texts = {name: (place, json.dumps(value, indent=2) + "\n") for name, (place, value) in documents.items()}
+    return texts | {"codex": (".codex/config.toml", codex)}
+
+
+def _commented(text):
+    if not text.startswith("{"):
+        return '# Mine: "a" [b]\n' + re.sub(r"(?m)(?<=.)$", " # note", text)
+    return '// Mine: "a" {b}\n/* and\n more */\n' + re.sub(r"(?m)(?<=.)$", " // note", text)
+
+
+def _trailing_commas(text):
+    if not text.startswith("{"):
+        return re.sub(r'"\]', '",]', text)
+    return re.sub(r"(?<![\[{,])(\n\s*[\]}])", r",\1", text)
+
+
+def _one_line(text):
+    return json.dumps(json.loads(text)) if text.startswith("{") else text.rstrip()
+
+
+SPELLINGS = {
+    "clean": str.encode,
+    "comments": lambda text: _commented(text).encode(),
+    "trailing commas": lambda text: _trailing_commas(text).encode(),
+    "one line": lambda text: _one_line(text).encode(),
+    "tabs": lambda text: text.replace("  ", "\t").encode(),
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "UTF-16, no mark": lambda text: text.encode("utf-16-le"),
+    "all at once": lambda text: _commented(_trailing_commas(text)).replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+def save(folder, place, content):
+    path = folder / place
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def with_servers(folder, place="mcp.json", **servers):
+    return save(folder, place, json.dumps({"mcpServers": servers}, indent=2))
