@@ -109,6 +109,8 @@ HISTORY_LOCK_SECONDS = 30.0
 
 # Remote servers
 REMOTE_REQUESTS_PER_SECOND = 10.0  # To one origin, from one process.
+LOOPBACK_REQUESTS_PER_SECOND = 200.0  # The same for a server on this machine.
+REMOTE_GOODBYE_SECONDS = 2.0  # To end a session.
 REMOTE_CONNECT_SECONDS = 10.0
 REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
 REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.

@@ -145,7 +145,9 @@ class Server:
             return SandboxedHost(self.target, self._fixture, self._secrets, self._redact, self._movable_clock)
         from probeid_workers.hosts.remote import RemoteHost  # Its HTTP stack is slow to import.
 
-        return RemoteHost(self.target, self._secrets, self._redact)
+        host = RemoteHost(self.target, self._secrets)
+        self._redact = host.redact  # It also knows the tokens that signing in brings.
+        return host
 
     def _bring_up(self) -> tuple[Listing, Observation]:
         self._session = None

@@ -19,7 +19,7 @@ _ENVELOPE = {
     "io.modelcontextprotocol/clientInfo": _CLIENT,
     "io.modelcontextprotocol/clientCapabilities": {},
 }
-_METHOD_NOT_FOUND = -32601
+METHOD_NOT_FOUND = -32601
 _ROUTINE_REQUESTS: dict[str, JsonObject] = {"ping": {}, "roots/list": {"roots": []}}
 
 
@@ -123,7 +123,7 @@ class Session:
         try:
             return self._request("tools/list", params)
         except RejectedError as rejection:
-            if rejection.error.get("code") == _METHOD_NOT_FOUND and not params:
+            if rejection.error.get("code") == METHOD_NOT_FOUND and not params:
                 return {"tools": []}  # It serves only prompts or resources.
             raise
 
@@ -164,7 +164,7 @@ class Session:
         if (result := _routine_answer(request)) is not None:
             reply["result"] = result
         else:
-            reply["error"] = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
+            reply["error"] = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
             self.requests.append({"method": request["method"], "params": request.get("params")})
         self.transport.send(reply)
 
