@@ -30,11 +30,13 @@ _ISSUED_TOKEN = re.compile(
 )
 _SCHEME_TOKEN = re.compile(r"\b(?:Bearer\s+|Basic\s+(?=\S*[0-9=]))([\w.~+/=-]{8,})")
 _URL_USER = re.compile(r"://([^\s/?#\"']*:[^\s/?#\"']+|[^\s/?#:@\"']{12,})@")
+_URL_RAW_PASSWORD = re.compile(r"://([\w.%-]*+:(?!\d+[/?#,])[^\s\"'@]{1,256}+)@")  # Holds / or # unescaped.
 _URL_PATH = re.compile(r"https?://[^\s/]+(/[^\s?#]*)")
 _RANDOM_SEGMENT = re.compile(r"(?<=/)(?=[\w=-]*[a-z])(?=[\w=-]*[A-Z])(?=[\w=-]*\d)[\w=-]{24,}(?=/|$)")
 _ASSIGNMENTS = (
     re.compile(r"(?<![\w.-])([\w.-]+)=([^\s&;#\"'?]+)"),  # A query or a connection string.
     re.compile(r"\"([\w.-]+)\"\s*:\s*\"((?:[^\"\\]|\\.)+)\""),  # JSON.
+    re.compile(r"(?<!\S)(--[\w-]++) +[\"']?([^\s\"'$-][^\s\"']*)"),  # A command line in one word.
 )
 
 
@@ -58,6 +60,8 @@ def names_credential(name: str) -> bool:
 
 def is_credential(name: str, value: str) -> bool:
     """Whether the name says credential, and the value is neither a switch nor the path of a key file."""
+    if "webhook" in name.lower() and value.startswith("https://"):  # Whoever knows the address may post.
+        return True
     return names_credential(name) and not _SWITCH.fullmatch(value) and not _FILE_PATH.fullmatch(value)
 
 
@@ -75,7 +79,7 @@ def _candidates(text: str) -> Iterator[Found]:
         for match in pattern.finditer(text):
             if is_credential(match[1], match[2]):
                 yield Found(*match.span(2), match[1])
-    for match in _URL_USER.finditer(text):
+    for match in (*_URL_USER.finditer(text), *_URL_RAW_PASSWORD.finditer(text)):
         yield Found(*match.span(1), "login")
     for match in _URL_PATH.finditer(text):
         for segment in _RANDOM_SEGMENT.finditer(text, *match.span(1)):

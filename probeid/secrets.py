@@ -21,6 +21,8 @@ DUMMY = "probeid-placeholder"
 
 _ASSIGNMENT = re.compile(r"(--?[\w-]+=)??(-{0,2}[A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
 _HEADER = re.compile(r"(--headers?=)?([A-Za-z][\w-]*):(?!//)\s*(.+)")
+_TAKES_VALUE = re.compile(r"(-|x-)[^=]+|authorization", re.IGNORECASE)  # A flag, or a header's name.
+_FLAG = re.compile(r"--.*|-[\w-]{0,11}|-[A-Za-z.-]+(=.*)?", re.DOTALL)
 _HEADER_FLAGS = ("-H", "--header", "--headers")
 _HOST = re.compile(r"://(?:[^/?#]*@)?([^/?#:]+)")
 
@@ -103,8 +105,7 @@ class _Vault:
         header = _HEADER.fullmatch(text)
         if header and (before in _HEADER_FLAGS or header[1] or is_credential(header[2], header[3])):
             return text[: header.start(3)] + self.whole(variable_name("header", header[2]), header[3])
-        follows_flag = before.startswith("-") and "=" not in before and not text.startswith("-")
-        if follows_flag and is_credential(before, text):
+        if _TAKES_VALUE.fullmatch(before) and not _FLAG.fullmatch(text) and is_credential(before, text):
             return self.whole(variable_name("arg", before), text)
         pair = _ASSIGNMENT.fullmatch(text)
         if pair and is_credential(pair[2], pair[3]):

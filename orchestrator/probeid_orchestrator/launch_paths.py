@@ -35,8 +35,14 @@ _FILE_URL = re.compile(r"((?:sqlite|duckdb)[\w+]*:///|file://(?=/))([^?]+)(.*)")
 _WRITTEN_AS_PATH = re.compile(r"(~|\.\.?)(/.*)?|/.*")
 
 
+def check_text(*texts: str) -> None:
+    if any(re.search(r"[\0\ud800-\udfff]", text) for text in texts):
+        raise UsageError("The launch holds a NUL character, or text that is not valid Unicode.")
+
+
 def absolute(path: str | Path, cwd: Path) -> Path:
     """Links are kept: a virtual environment's Python is one, and means something else once followed."""
+    check_text(str(path))
     return Path(os.path.normpath(cwd / os.path.expanduser(path)))  # noqa: PTH111 (`Path` raises on `~nobody`)
 
 

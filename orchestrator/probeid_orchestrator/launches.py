@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from probeid import secrets as secret_values
 from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
-from probeid_orchestrator.launch_paths import PathSorter, absolute, is_file
+from probeid_orchestrator.launch_paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.local_projects import as_local_command
 from probeid_orchestrator.text_files import read_env_file
 from probeid_workers.launching import ContainerRequest, parse
@@ -118,9 +118,7 @@ def _without_env(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, s
 
 
 def _check(launch: Launch) -> None:
-    texts = (*launch.command, launch.url or "", *launch.env, *launch.env.values(), *launch.headers.values())
-    if any(re.search(r"[\0\ud800-\udfff]", text) for text in texts):
-        raise UsageError("The launch holds a NUL character, or text that is not valid Unicode.")
+    check_text(*launch.command, launch.url or "", *launch.env, *launch.env.values(), *launch.headers.values())
     if any(not name or "=" in name for name in launch.env):
         raise UsageError("A variable's name is empty or holds `=`.")
     if launch.url is not None:
@@ -144,8 +142,8 @@ def _check_remote(launch: Launch, url: str) -> None:
     for name, value in launch.headers.items():
         if not _HEADER_NAME.fullmatch(name):
             raise UsageError("A header's name is empty, or holds a space or a colon.")
-        if re.search(r"[\r\n\0]", value):
-            raise UsageError(f"The header {name} holds a line break.")
+        if re.search(r"[^\t -~]", value):
+            raise UsageError(f"The header {name} holds a line break, or a character that is not plain ASCII.")
 
 
 def _on_this_machine(launch: Launch, paths: PathSorter, cwd: Path) -> Launch:

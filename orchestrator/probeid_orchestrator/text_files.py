@@ -53,8 +53,6 @@ def read_bytes(path: Path) -> bytes:
             raw = file.read(CONFIG_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError:
-        raise UsageError(f"{str(path)!r} cannot name a file.") from None
     if len(raw) > CONFIG_BYTES:
         raise UsageError(f"{path} is too large to be a settings file.")
     return raw

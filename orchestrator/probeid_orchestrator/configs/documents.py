@@ -38,7 +38,7 @@ class Entry:
     @property
     def name(self) -> str:
         """That of its bank. Galleries name servers like `owner/server`."""
-        return self.keys[-1].replace("/", "-")
+        return self.keys[-1].replace("/", "-").encode(errors="replace").decode()
 
     @property
     def disabled(self) -> bool:
@@ -54,11 +54,11 @@ def parse_document(path: Path, text: str) -> JsonObject:
     try:
         document = tomllib.loads(text) if is_toml(path, text) else jsonc.loads(text)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}: {_json_cause(error)}.") from None
+        raise _broken(path, text, error.lineno, _json_cause(error)) from None
     except tomllib.TOMLDecodeError as error:
         cause, _, place = str(error).rpartition(" (at ")
-        line = found[0] if (found := re.search(r"\d+", place)) else text.rstrip().count("\n") + 1
-        raise UsageError(f"{path}, line {line}: {cause[:1].lower()}{cause[1:]}.") from None
+        line = int(found[0]) if (found := re.search(r"\d+", place)) else text.rstrip().count("\n") + 1
+        raise _broken(path, text, line, cause[:1].lower() + cause[1:]) from None
     except (RecursionError, ValueError):
         raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
     if document is not None and not isinstance(document, dict):
@@ -99,6 +99,16 @@ def _at(value: Json, keys: tuple[str, ...]) -> Json:
 def _list_at(document: JsonObject, *keys: str) -> list[Json]:
     value = _at(document, keys)
     return value if isinstance(value, list) else []
+
+
+def _broken(path: Path, text: str, number: int, cause: str) -> UsageError:
+    """Text that was copied from a web page has faults that a parser cannot name."""
+    line = text.split("\n")[number - 1]
+    if line.lstrip().startswith("```"):
+        cause = "remove the Markdown fence"
+    elif "\u00a0" in line:
+        cause += ", and the line holds a no-break space"
+    return UsageError(f"{path}, line {number}: {cause}.")
 
 
 def _json_cause(error: json.JSONDecodeError) -> str:

@@ -1,6 +1,5 @@
 """Changes a table in TOML text, and leaves the comments and the layout around the change alone."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -59,8 +58,10 @@ def _change_front(array: Any, new: list[Json]) -> None:
 def _with_comments_of(before: str, after: str) -> str:
     """A removed key takes its comment along, which is put back on a line of its own."""
     lost = _comments(before) - _comments(after)
-    line_start = os.path.commonprefix([before, after]).rfind("\n") + 1
-    return after[:line_start] + "".join(f"{comment}\n" for comment in lost.elements()) + after[line_start:]
+    lines = after.split("\n")
+    pairs = enumerate(zip(before.split("\n"), lines, strict=False))
+    changed = next((number for number, (old, new) in pairs if old != new), 0)
+    return "\n".join([*lines[:changed], *lost.elements(), *lines[changed:]])
 
 
 def _comments(text: str) -> Counter[str]:

@@ -15,7 +15,7 @@ from probeid_orchestrator.configs.proxy_setup import unwrapped, wrapped
 from tests.support.client_configs import SPELLINGS, clients, save
 
 fuzz = settings(
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "150")),
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "200")),
     derandomize=True,
     database=None,
     deadline=None,
