@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple, Self, TypeVar
 
@@ -67,7 +68,7 @@ class Crew:
         self._timeout = timeout
         self._on_progress = on_progress
         # Real hosts would turn away a client whose clock is wrong.
-        self._open = lambda target: Server(target, fixture, secrets, movable_clock=target.isolated)
+        self._open = partial(Server, fixture=fixture, secrets=secrets, movable_clock=target.isolated)
         self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._pool = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
