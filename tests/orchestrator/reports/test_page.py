@@ -20,6 +20,7 @@ INSPECTOR = """<iframe src="report.html" width="1200"></iframe><iframe src="repo
 <script>onload = () => {
   const [wide, narrow] = [frames[0].document, frames[1].document];
   const all = (selector, read) => [...wide.querySelectorAll(selector)].map(read);
+  const box = element => element.getBoundingClientRect();
   const planted = wide.createElement("script");
   planted.textContent = "document.title = 'ran'";
   const scripts = wide.querySelectorAll("script, img, a, link, iframe").length;
@@ -29,11 +30,11 @@ INSPECTOR = """<iframe src="report.html" width="1200"></iframe><iframe src="repo
     title: wide.title,
     cells: all(".verdicts td:first-child", cell => cell.textContent),
     colours: all(".verdicts .badge", badge => frames[0].getComputedStyle(badge).color),
-    marks: all("mark", mark => [mark.textContent, mark.getBoundingClientRect().x, mark.getBoundingClientRect().y]),
+    marks: all("mark", mark => [mark.textContent, box(mark).x, box(mark).y]),
     plots: all("figure", figure => ["accepted", "refused"].map(side =>
       [...figure.querySelector(`polyline.${side}`).points].at(-1).y
         === figure.querySelector(`line.${side}`).y1.baseVal.value)),
-    overflows: [wide, narrow].map(page => page.documentElement.scrollWidth > page.documentElement.clientWidth),
+    overflows: [wide, narrow].map(({documentElement: page}) => page.scrollWidth > page.clientWidth),
   };
   document.body.textContent = "FACTS" + JSON.stringify(facts) + "END";
 }</script>"""

@@ -92,8 +92,9 @@ from tests.support.banks import *
 store = default_store()
 save(store, greeting="old")
 before = files_in(store.folder)
+large = pack({"a": Member("file", os.urandom(99_000))})
 try:
-    store.save("demo", LAUNCH, recording("new"), pack({"a": Member("file", os.urandom(99_000))}), replace=True)
+    store.save("demo", LAUNCH, recording("new"), large, replace=True)
 except CouldNotRunError as error:
     print(error)
 print(greeting_in(store), files_in(store.folder) == before)
