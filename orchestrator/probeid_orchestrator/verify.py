@@ -11,6 +11,7 @@ from probeid.report import Report, ServerReport, ServerVerdict
 from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject, failure_report
 from probeid_orchestrator.events import Listener, RunFinished, ServerFinished, ignore
 from probeid_orchestrator.executors.interface import Executor
+from probeid_orchestrator.history.sightings import remember
 from probeid_orchestrator.rounds import run_rounds
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.subjects import as_admitted
@@ -66,7 +67,7 @@ def verify(
 ) -> Report:
     run = Run(options, listener)
     for candidate in run_rounds([_candidate(stored, subject, options)], executor, listener):
-        run.add(candidate.conclude(store, waive=waive))
+        run.add(_concluded(candidate, store, waive=waive))
     return run.finish()
 
 
@@ -92,7 +93,7 @@ def audit(
                 run.add(failure_report(subject.name, error, subject.source))
 
     for candidate in run_rounds(candidates(), executor, listener):
-        run.add(candidate.conclude(store))
+        run.add(_concluded(candidate, store))
     places = {(subject.name, subject.source): place for place, subject in enumerate(subjects)}
     run.servers.sort(key=lambda server: places[server.name, server.source])
     return run.finish()
@@ -102,6 +103,12 @@ def check_tools(stored: StoredBank, tools: Sequence[str]) -> None:
     known = stored.bank.recording.listing.tools
     if unknown := [tool for tool in tools if tool not in known]:
         raise UsageError(f"Bank {stored.bank.name} has no tool {unknown[0]!r}; it has {', '.join(known)}.")
+
+
+def _concluded(candidate: Candidate, store: Store, *, waive: bool = True) -> ServerReport:
+    report = candidate.conclude(store, waive=waive)
+    remember(store, candidate, report)
+    return report
 
 
 def _candidate(stored: StoredBank, subject: Subject, options: CheckOptions) -> Candidate:

@@ -136,9 +136,9 @@ class History:
         return list(self._select(condition, name, _time(since) if since else "", last or -1))[::-1]
 
     def last_decided(self, name: str, before_run: int) -> Sighting | None:
-        """A refusal counts only once its sweep has ended: until then nobody was told of it."""
-        condition = """name = ? AND run < ? AND (verdict IN ('accepted', 'recorded') OR verdict = 'refused'
-            AND (SELECT finished FROM runs WHERE id = run) NOTNULL) ORDER BY run DESC LIMIT 1"""
+        """Among sweeps that ended, since no other run can have raised an alert."""
+        condition = """name = ? AND run < ? AND verdict IN ('accepted', 'recorded', 'refused')
+            AND (SELECT source != '' AND finished NOTNULL FROM runs WHERE id = run) ORDER BY run DESC LIMIT 1"""
         return next(self._select(condition, name, before_run), None)
 
     def recorded_version(self, name: str, bank_digest: str) -> str | None:

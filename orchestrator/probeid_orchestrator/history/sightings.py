@@ -1,14 +1,34 @@
 """Makes history's records out of a run's results."""
 
+import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from probeid.errors import ProbeIDError
 from probeid.report import Evidence, ServerReport
 from probeid_orchestrator.candidate import Candidate
 from probeid_orchestrator.history.changes import kind_of_change, package_name
+from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.model import Sighting, ToolSighting
 from probeid_orchestrator.reports.findings import BRIEF, findings
-from probeid_orchestrator.store import StoredBank
+from probeid_orchestrator.store import Store, StoredBank
+
+log = logging.getLogger(__name__)
+
+
+def remember(store: Store, candidate: Candidate, report: ServerReport) -> None:
+    """Keeps a verdict reached outside a census. The verdict matters more than its record, so this never raises."""
+    if report.verdict == "error":
+        return
+    try:
+        with open_history(store.folder, create=True) as history, history.transaction():
+            run = history.begin().id
+            history.add(replace(checked(candidate, report), run=run))
+            history.finish(run)
+    except (ProbeIDError, OSError) as error:
+        log.warning("`probeid history` will not show this run: %s", error)
 
 
 def first_sighting(name: str, stored: StoredBank, version: str = "") -> Sighting:

@@ -31,6 +31,7 @@ _GITIGNORE = f"""\
 # Run history stays on this machine. Commit banks only to a private repository: they hold the probes.
 /runs/
 /exposure/
+/census/
 /history*
 {PENDING}
 """
