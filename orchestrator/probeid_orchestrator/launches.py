@@ -179,8 +179,8 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter, 
         elif name not in env:
             paths.notes.append(f"-e {name} is left out: that variable is not set.")
     for place, source in request.volumes.items():
-        file = "/" in source and is_file(absolute(source, cwd))
-        paths.add_data(place, file, shown_as=f"The volume at {place}")
+        is_one_file = "/" in source and is_file(absolute(source, cwd))
+        paths.add_data(place, is_one_file, shown_as=f"The volume at {place}")
     if request.dropped:
         paths.notes.append(
             f"The sandbox decides these itself, so they are dropped: {', '.join(request.dropped)}."

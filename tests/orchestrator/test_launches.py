@@ -96,8 +96,8 @@ def test_uv_run_with_packages_is_an_install(build, tmp_path):
 
 def test_docker_run_keeps_only_what_the_sandbox_honours(build, monkeypatch):
     monkeypatch.setenv("API_KEY", "from-outside")
-    line = "docker run -i --rm -e API_KEY -e PASSWORD=typed-here -eMODE=1 --network host -v @/notes:/w:ro image /w"
-    built = build(line)
+    variables = "-e API_KEY -e PASSWORD=typed-here -eMODE=1"
+    built = build(f"docker run -i --rm {variables} --network host -v @/notes:/w:ro image /w")
     assert built.launch == Launch(
         ("docker", "run", "image", "/w"),
         env={"API_KEY": "${secret:API_KEY}", "PASSWORD": "${secret:PASSWORD}", "MODE": "1"},

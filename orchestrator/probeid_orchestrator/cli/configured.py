@@ -19,6 +19,7 @@ from probeid_orchestrator.cli.launch_options import LaunchFlags
 from probeid_orchestrator.cli.options import FILE
 from probeid_orchestrator.configs import Choices, find_configs, read_config
 from probeid_orchestrator.launch_paths import absolute
+from probeid_orchestrator.launches import with_credentials_as_in
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -133,7 +134,8 @@ def _distinct(servers: list[Subject | ServerReport]) -> list[Subject | ServerRep
 
 def _recorded(server: Subject, store: Store) -> bool:
     with suppress(ProbeIDError):
-        admitted, launch = store.load(server.name).bank.launch, server.launch
+        admitted = store.load(server.name).bank.launch
+        launch = with_credentials_as_in(admitted, server.launch, server.secrets).launch
         return all(
             getattr(admitted, part) == getattr(launch, part) for part in ("command", "url", "env", "headers")
         )

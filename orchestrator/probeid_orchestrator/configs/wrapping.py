@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from probeid.errors import UsageError
 from probeid.secrets import variable_name
-from probeid.values import Json, JsonObject
+from probeid.values import JsonObject
 from probeid_orchestrator.configs.fields import HEADER_KEYS, URL_KEYS, Fields, read_fields
 from probeid_workers.launching.options import program_name
 
@@ -93,7 +93,7 @@ def unwrap(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
 
 def _with_command(
     entry: JsonObject, words: Sequence[str], change: Callable[[JsonObject], JsonObject]
-) -> Json:
+) -> JsonObject:
     nested = isinstance(entry["command"], dict)
     holder, key = (entry["command"], "path") if nested else (entry, "command")
     env = change(holder.get("env") or {})

@@ -139,7 +139,7 @@ def _node_and_npm(search_path: str | None) -> tuple[Path, Path]:
 
 def _manifest(request: NpmRequest, pins: Mapping[str, str]) -> JsonObject:
     wanted = {name: versions or "*" for name, versions in request.packages}
-    overrides = {}
+    overrides: dict[str, str] = {}
     for name, versions in pins.items():
         if "," in versions:
             # Several copies: each dependent takes the newest that its range admits.
