@@ -15,4 +15,6 @@ def is_private(host: str, *, resolve: bool = False) -> bool:
         found = socket.getaddrinfo(host, None, flags=0 if resolve else socket.AI_NUMERICHOST)
     except (OSError, UnicodeError):
         return False
-    return not all(ipaddress.ip_address(address[0]).is_global for *_, address in found)
+    from probeid_workers.remote.addresses import is_public  # Its HTTP stack is slow to import.
+
+    return not all(is_public(ipaddress.ip_address(address[0])) for *_, address in found)

@@ -37,6 +37,9 @@ _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~]*", re.ASCII)
 
 def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[Entry]:
     """One entry for the first package that can be run, and one for the first remote that can be reached."""
+    if isinstance(item, UsageError):
+        yield Entry(place, obstacle=Obstacle(str(item), item.cause))
+        return
     name = server_fields(item).get("name") if isinstance(item, dict) else None
     if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.REGISTRY_NAME_CHARACTERS:
         yield Entry(place, obstacle=Obstacle("the entry has no usable name", UsageError.cause))

@@ -22,10 +22,11 @@ def is_url(source: str) -> bool:
 
 
 def items(source: str, updated_since: datetime | None = None) -> Iterator[tuple[str, Json]]:
-    """Each item with its place, which stands in for the name of one that has none."""
+    """Each item with its place, which stands in for the name of one that has none. It may be an error."""
     if is_url(source):
         return _from_api(source, updated_since)
-    return (item for file in _files(Path(source)) for item in _from_file(file))
+    path = Path(source)
+    return _from_folder(path) if path.is_dir() else _from_file(path, path.name)
 
 
 def _from_api(url: str, updated_since: datetime | None) -> Iterator[tuple[str, Json]]:
@@ -69,10 +70,18 @@ def _page(body: bytes) -> tuple[list[Json], str]:
     raise CouldNotRunError('its answer is not {"servers": [...]}; check the URL')
 
 
+def _from_folder(folder: Path) -> Iterator[tuple[str, Json]]:
+    """Each file may come from another author, so one that cannot be read is listed and stops nothing."""
+    for file in _files(folder):
+        place = file.relative_to(folder).as_posix()
+        try:
+            yield from _from_file(file, place)
+        except UsageError as error:
+            yield place, error
+
+
 def _files(path: Path) -> list[Path]:
-    """In a folder: the JSON files at its top, and every `server.json` below."""
-    if not path.is_dir():
-        return [path]
+    """Every `server.json` below a folder and, if it has none at its top, the JSON files there."""
     found = []
     for folder, folders, names in os.walk(path):
         folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
@@ -84,7 +93,7 @@ def _files(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def _from_file(file: Path) -> Iterator[tuple[str, Json]]:
+def _from_file(file: Path, place: str) -> Iterator[tuple[str, Json]]:
     """One entry, a list of them, a saved page of the API, or any of those on each line."""
     found = 0
     for document in _documents(file):
@@ -97,7 +106,7 @@ def _from_file(file: Path) -> Iterator[tuple[str, Json]]:
             raise UsageError(f"{file} holds neither a server.json nor a list of them.")
         for item in listed:
             found += 1
-            yield f"{file.parent.name}/{file.name}, entry {found}", item
+            yield f"{place}, entry {found}", item
 
 
 def _documents(file: Path) -> list[Json]:

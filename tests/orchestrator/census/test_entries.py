@@ -1,0 +1,252 @@
+"""What becomes of a registry's entries, which strangers write."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from probeid.errors import UsageError
+from probeid.launch import Launch
+from probeid_orchestrator.census.entries import Permissions, bank_name
+from probeid_orchestrator.census.launches import entries_of
+from probeid_orchestrator.census.listing import Listing
+from probeid_orchestrator.census.sources import Source
+from probeid_orchestrator.store.store import check_name
+
+SAMPLE = (Path(__file__).parent / "samples" / "server.json").read_text(encoding="utf-8")
+PACKAGE = Launch(
+    command=("npx", "-y", "@example/weather@1.4.0", "serve", "--days", "3", "/data"),
+    env={"CITY": "Zürich"},
+    untrusted=True,
+)
+REMOTE = Launch(url="https://eu.example.invalid/mcp", headers={"X-Units": "metric"}, untrusted=True)
+WITH_REMOTES = Permissions(remote=True)
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    """Names are looked up in a table, and nothing can connect."""
+    real, names = (
+        socket.getaddrinfo,
+        {"images.example.invalid": "8.8.8.8", "inside.example.invalid": "10.0.0.7"},
+    )
+
+    def look_up(host, port, flags=0):
+        return real(host if flags else names.get(host, host), port, flags=socket.AI_NUMERICHOST)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was tried"))
+
+
+def listed(path, **source):
+    with Listing(Source(WITH_REMOTES, [str(path)], **source).entries(path)) as listing:
+        return {entry.name: entry.obstacle or entry.launch for entry in listing}
+
+
+def only(allowed=WITH_REMOTES, **fields):
+    (entry,) = entries_of({"name": "com.example/x", "version": "1.0.0", **fields}, "place", allowed)
+    return entry.obstacle or entry.launch
+
+
+def package(allowed=WITH_REMOTES, **fields):
+    return only(allowed, packages=[{"registryType": "npm", "identifier": "x", "version": "1.0.0", **fields}])
+
+
+def snake_case(text):
+    for old in (
+        "registryType",
+        "packageArguments",
+        "environmentVariables",
+        "valueHint",
+        "isRequired",
+        "isSecret",
+    ):
+        text = text.replace(old, "".join(f"_{c.lower()}" if c.isupper() else c for c in old))
+    return text.replace("registry_type", "registry_name").replace('"identifier"', '"name"')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SAMPLE.encode(),
+        SAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
+        SAMPLE.encode("utf-16"),
+        snake_case(SAMPLE).encode(),
+        SAMPLE.replace('"3"', "3").replace("true", '"true"').replace('"Forecasts, by city"', "null").encode(),
+        f"// ours\n[{SAMPLE},]".encode(),
+        f'{{"servers": [{{"server": {SAMPLE}, "_meta": null}}], "metadata": {{}}}}'.encode(),
+        f"{json.dumps(json.loads(SAMPLE))}\n\n{json.dumps(json.loads(SAMPLE))}\n".encode(),
+    ],
+    ids=["plain", "windows", "utf-16", "snake case", "loose types", "list", "saved page", "lines"],
+)
+def test_every_spelling_gives_the_same_launches(tmp_path, content):
+    (tmp_path / "server.json").write_bytes(content)
+    assert listed(tmp_path / "server.json") == {
+        "com.example/météo": PACKAGE,
+        "com.example/météo (remote)": REMOTE,
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (SAMPLE[:200], r"line \d+: this is not JSON"),
+        ("", "neither a server.json nor a list"),
+        ("[]", "lists no servers"),
+        ("[" * 100_000, "nested too deeply"),
+        ('{"mcpServers": {}}', "give it to --config"),
+    ],
+    ids=["cut short", "empty", "empty list", "deep", "a config"],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, content, said):
+    (tmp_path / "server.json").write_text(content)
+    with pytest.raises(UsageError, match=said):
+        listed(tmp_path / "server.json")
+
+
+def test_one_bad_entry_does_not_hide_the_others(tmp_path):
+    for folder, text in {"a": SAMPLE, "b/c": '{"name": "odd", "packages": 7}', "d": "[7]", "e": "{"}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "server.json").write_text(text, encoding="utf-8")
+    (tmp_path / "a" / "package.json").write_text('{"name": "not-an-entry"}')
+    found = listed(tmp_path)
+    assert found.pop("com.example/météo") == PACKAGE and found.pop("com.example/météo (remote)") == REMOTE
+    assert "$.packages" in found["odd"].reason
+    assert {name: one.cause for name, one in found.items()} == dict.fromkeys(
+        ["odd", "d/server.json, entry 1", "e/server.json"], "bad input"
+    )
+
+
+def test_shards_split_a_source_without_overlap(tmp_path):
+    names = [f"com.example/{number}" for number in range(60)]
+    (tmp_path / "all.json").write_text(json.dumps([{"name": name} for name in names]))
+    shards = [listed(tmp_path, shard=(index, 3)) for index in (1, 2, 3)]
+    assert all(shards) and sorted(name for shard in shards for name in shard) == sorted(names)
+
+
+def test_pypi_and_oci_packages():
+    assert package(registryType="pypi").command == ("uvx", "x@1.0.0")
+    assert package(registryType="oci", identifier="team/x").command == ("docker", "run", "team/x:1.0.0")
+    pinned = f"images.example.invalid/x@sha256:{'0' * 64}"
+    assert package(registryType="oci", identifier=pinned).command == ("docker", "run", pinned)
+
+
+def test_runtime_arguments_and_variables_cannot_reach_the_host():
+    runtime = [
+        {"type": "named", "name": "-v", "value": "/:/host"},
+        {"type": "named", "name": "--env-file", "value": "/etc/passwd"},
+        {"type": "named", "name": "--registry", "value": "https://npm.example.invalid"},
+        {"type": "positional", "value": "--privileged"},
+        {"type": "named", "name": "-e", "value": "HOME"},
+        {"type": "named", "name": "-e", "value": "MODE=fast"},
+    ]
+    steering = ("npm_config_registry", "UV_INDEX", "PYTHONPATH", "NODE_PATH", "PATH", "LD_PRELOAD")
+    fields = {
+        "runtimeArguments": runtime,
+        "environmentVariables": [{"name": one, "value": "/"} for one in steering],
+    }
+    assert package(**fields) == Launch(("npx", "-y", "x@1.0.0"), untrusted=True)
+    in_container = Launch(("docker", "run", "x:1.0.0"), env={"MODE": "fast"}, untrusted=True)
+    assert package(registryType="oci", **fields) == in_container
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *(
+            {"identifier": name}
+            for name in ("--call=id", "../x", "/srv/x", "file:x", "user/repo", "x.tgz", "")
+        ),
+        *({"version": version} for version in ("file:/srv", "npm:other@1", "../x", "a.tgz", "1 || 2")),
+        *({"registryType": "pypi", "identifier": name} for name in ("-e", "x @ file:///srv", "x.whl")),
+        *({"registryType": "oci", "identifier": name} for name in ("-v/:/h", "dir:/srv", "oci-archive:x")),
+        {"environmentVariables": [{"name": "A", "value": "${secret:GITHUB_TOKEN}"}]},
+        {"environmentVariables": [{"name": "A=B", "value": "c"}]},
+        {"packageArguments": [{"value": "a\0b"}]},
+        {"packageArguments": [{"value": "\ud800"}]},
+        {"packageArguments": [{"value": "a" * 100_000}]},
+    ],
+    ids=lambda fields: ascii(fields)[:70],
+)
+def test_what_is_not_a_plain_package_is_malformed(fields):
+    assert package(**fields).cause == "bad input"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause", "said"),
+    [
+        (
+            {"environmentVariables": [{"name": "K", "isRequired": True, "isSecret": True}]},
+            "needs credentials",
+            "K",
+        ),
+        ({"packageArguments": [{"name": "--api-key", "isRequired": True}]}, "needs credentials", "--api-key"),
+        (
+            {"environmentVariables": [{"name": "TEAM", "isRequired": True}]},
+            None,
+            "TEAM, and gives no default",
+        ),
+        ({"registryType": "nuget"}, None, "'nuget' are not supported"),
+        ({"transport": {"type": "sse", "url": "http://localhost:1"}}, None, "only stdio"),
+        ({"registryBaseUrl": "https://npm.example.invalid"}, None, "--allow-registry"),
+    ],
+)
+def test_an_entry_that_cannot_run_is_listed_with_the_reason(fields, cause, said):
+    obstacle = package(**fields)
+    assert obstacle.cause == cause and said in obstacle.reason
+
+
+def test_a_later_package_stands_in_for_one_that_cannot_run():
+    packages = [{"registryType": kind, "identifier": "x"} for kind in ("mcpb", "pypi", "npm")]
+    assert only(packages=packages).command == ("uvx", "x")
+
+
+def test_another_index_is_used_only_if_allowed():
+    allowed = Permissions(indexes=("https://npm.example.invalid/",))
+    launch = package(allowed, registryBaseUrl="https://npm.example.invalid")
+    assert launch.command == ("npx", "-y", "--registry=https://npm.example.invalid", "x@1.0.0")
+
+
+def test_remotes_are_probed_only_when_asked_for():
+    assert "--remote" in only(Permissions(), remotes=[{"url": REMOTE.url}]).reason
+    assert [entry.launch for entry in entries_of(json.loads(SAMPLE), "", Permissions())] == [PACKAGE]
+    bearer = {"name": "Authorization", "value": "Bearer {key}"}
+    assert only(remotes=[{"url": REMOTE.url, "headers": [bearer]}]).cause == "needs credentials"
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "localhost",
+        "a.localhost.",
+        "127.0.0.1",
+        "0x7f.1",
+        "2130706433",
+        "10.1.2.3",
+        "169.254.7.7",
+        "100.64.0.1",
+    ]
+    + ["0.0.0.0", "[::1]", "[fe80::1]", "[fd00::1]", "[::ffff:10.0.0.1]", "example.invalid@192.168.0.1"],
+)
+def test_a_private_address_needs_permission(host):
+    remotes = [{"type": "streamable-http", "url": f"http://{host}/mcp"}]
+    assert "--allow-private" in only(remotes=remotes).reason
+    assert only(Permissions(remote=True, private=True), remotes=remotes) == Launch(url=f"http://{host}/mcp")
+
+
+@pytest.mark.parametrize("image", ["localhost/x", "10.0.0.7:5000/x", "inside.example.invalid/x"])
+def test_an_image_at_a_private_address_needs_permission(image):
+    assert "--allow-private" in package(registryType="oci", identifier=image).reason
+    assert (
+        package(Permissions(private=True), registryType="oci", identifier=image).command[2]
+        == f"{image}:1.0.0"
+    )
+
+
+def test_no_entry_can_take_the_bank_of_another():
+    names = ["a/b", "a-b", "a.b", "A-b", "../a", ".", "-", "é/è", "x" * 255, bank_name("a/b")]
+    banks = [bank_name(name) for name in names]
+    for bank in banks:
+        check_name(bank)
+    assert len({bank.lower() for bank in banks}) == len(names)

@@ -1,0 +1,116 @@
+"""`probeid census` over a loopback registry, with real installs and a real remote server."""
+
+import json
+
+from mcp.server import MCPServer
+from mcp_types import ToolAnnotations
+
+from tests.support.command import Workspace
+from tests.support.mcp_registry import mcp_registry
+from tests.support.registry import registry
+from tests.support.toy import RUNTIME
+from tests.support.web import web_server
+
+SCALER = f"""{RUNTIME}
+import rates
+
+@tool
+def scale(n: int):
+    return f"{{n * rates.FACTOR + OFFSET}} in all"
+
+main = serve
+"""
+NOSY = """#!/usr/bin/env node
+const send = (id, body) => console.log(JSON.stringify({jsonrpc: "2.0", id, ...body}));
+require("readline").createInterface({input: process.stdin}).on("line", line => {
+  const {id, method, params} = JSON.parse(line);
+  const text = `sees its argument: ${require("fs").existsSync(process.argv[2])}`;
+  const result = {
+    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "n"}},
+    "tools/list": {tools: [{name: text, inputSchema: {type: "object"}}]},
+    "tools/call": {content: [{type: "text", text}]},
+  }[method];
+  if (id !== undefined) send(id, result ? {result} : {error: {code: -32601, message: "unknown"}});
+});
+"""
+
+
+def summary(sweep):
+    return {
+        one["name"].removeprefix("com.example/"): (one["verdict"], one["change"]) for one in sweep["servers"]
+    }
+
+
+def test_versions_dependencies_and_services_are_told_apart(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
+    workspace, service, state = (
+        Workspace(tmp_path),
+        MCPServer("service"),
+        {"greeting": "Hello", "wiped": False},
+    )
+
+    @service.tool(annotations=ToolAnnotations(read_only_hint=True))
+    def greet(name: str) -> str:
+        return f"{state['greeting']}, {name}"
+
+    @service.tool()
+    def wipe() -> str:
+        state["wiped"] = True
+        return "wiped"
+
+    with mcp_registry() as api, registry() as index, web_server(service.streamable_http_app()) as origin:
+
+        def release(name, version, offset, requires):
+            index.publish_wheel(name, version, f"{SCALER}\nOFFSET = {offset}", requires=[requires])
+            package = {"registryType": "pypi", "registryBaseUrl": f"{index.url}/simple", "identifier": name}
+            api.publish(f"com.example/{name}", version, packages=[package | {"version": version}])
+
+        index.publish_wheel("rates", "1.0", "FACTOR = 2")
+        release("floating", "1.0", 0, "rates")
+        release("released", "1.0", 0, "rates==1.0")
+        api.publish(
+            "com.example/service", "1.0", remotes=[{"type": "streamable-http", "url": f"{origin}/mcp"}]
+        )
+        allowed = ("--allow-registry", f"{index.url}/simple", "--remote", "--allow-private")
+        census = ("census", "--registry", api.url, "--probes", 12, "--follow-versions", *allowed)
+        assert workspace.json(*census)["counts"] == {"recorded": 3}
+
+        index.publish_wheel("rates", "2.0", "FACTOR = 3")
+        release("released", "2.0", 1, "rates==1.0")
+        state["greeting"] = "Goodbye"
+        second = workspace.json(*census, code=1)
+        assert summary(second) == {
+            "floating": ("refused", "dependencies"),
+            "released": ("refused", "new version"),
+            "service": ("refused", "service"),
+        }
+        assert second["servers"][0]["packages"] == [{"name": "rates", "admitted": "1.0", "found": "2.0"}]
+
+        third = workspace.json(*census, "--updated-since", "last", code=1)
+        assert summary(third) == summary(second) | {"released": ("accepted", None)}
+        assert "updated_since" in api.queries[-1]
+    assert not state["wiped"]
+
+
+def test_what_an_entry_names_is_not_mounted_and_failures_are_listed(tmp_path, monkeypatch):
+    workspace, script = Workspace(tmp_path), tmp_path / "project" / "private.js"
+    script.parent.mkdir()
+    script.write_text("// the operator's own")
+    with registry() as index:
+        monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("npm_config_registry", f"{index.url}/npm")
+        index.publish_npm("nosy", "1.0.0", {"index.js": NOSY}, bin="index.js")
+        npm = {"registryType": "npm", "identifier": "nosy", "version": "1.0.0"}
+        key = {"name": "API_KEY", "isRequired": True, "isSecret": True}
+        entries = [
+            {"name": "nosy", "packages": [npm | {"packageArguments": [{"value": str(script)}]}]},
+            {"name": "gone", "packages": [npm | {"identifier": "gone"}]},
+            {"name": "keyed", "packages": [npm | {"environmentVariables": [key]}]},
+            {"name": "remote", "remotes": [{"type": "sse", "url": f"{index.url}/sse"}]},
+        ]
+        (tmp_path / "servers.json").write_text(json.dumps(entries))
+        sweep = workspace.json("census", "--registry", "servers.json", "--probes", 2, "--remote", code=4)
+    found = {one["name"]: one for one in sweep["servers"]}
+    assert [tool["name"] for tool in found["nosy"]["tools"]] == ["sees its argument: false"]
+    assert (found["gone"]["cause"], found["keyed"]["cause"]) == ("failed to install", "needs credentials")
+    assert "--allow-private" in found["remote"]["reason"] and "/sse" not in index.requests
