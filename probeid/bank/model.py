@@ -32,6 +32,13 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     example: bool = False  # Supplied by the user.
 
 
+class Trait(Struct, frozen=True):
+    """One number read off an answer: the sum of the numbers, or the length of the text, at a noisy place."""
+
+    place: str  # Such as `output.content[*].text`.
+    measure: Literal["value", "length"]
+
+
 class ToolProfile(Struct, frozen=True, omit_defaults=True):
     """What admission measured of one tool. The replays counted here played no part in learning masks."""
 
@@ -42,6 +49,7 @@ class ToolProfile(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0.0  # What one entry usually takes, its reset included.
     weak: str = ""  # Why the bank shows little of this tool, and what would help.
     skipped: str = ""  # Why it has no entries.
+    steady: tuple[Trait, ...] = ()  # Noisy, but with a distribution that holds still.
 
 
 class Recording(Struct, frozen=True, omit_defaults=True):
@@ -53,6 +61,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     startups: tuple[Observation, ...] = ()  # Side effects of starting, first and second starts alike.
     later_tools: tuple[JsonObject, ...] = ()  # Other definitions that the trusted server listed after use.
     later_instructions: tuple[str, ...] = ()
+    listing_masks: tuple[Mask, ...] = ()  # What differs in the listing from one start to the next.
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # What admission could not do, for the user to read.
 

@@ -1,7 +1,7 @@
 """How far apart two answers are.
 
-The default distance, a mismatch after masks, is in `probeid.noise`. MMD needs numpy, so it is imported
-from `probeid.distances.kernel` by those who use it.
+The default distance is a mismatch after masks, which is in `probeid.noise`, and a shift in what the masks
+let through, in `probeid.distances.shift`. MMD needs numpy, so its users import `probeid.distances.kernel`.
 """
 
 from probeid.distances.paired import equality, paper_form, structural

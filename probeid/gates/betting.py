@@ -3,6 +3,7 @@
 from probeid.gates import own_noise
 from probeid.gates.gate import Gate, percent
 from probeid.gates.settings import BINARY_DISTANCES, GateSettings, Reference, Sample
+from probeid.gates.shift import ShiftTest
 from probeid.gates.tails import clean_run_length, hypergeometric, whole_part
 from probeid.gates.wealth import Wealth
 
@@ -23,7 +24,12 @@ class BettingGate(Gate):
         self._total = 0.0
         self._clean_end: int | None = None
         self._acceptance = self._acceptance_test(settings.delta / candidates)
-        self._refusal = self._refusal_test(self._reserve_confirmations(settings.delta / tools))
+        level = settings.delta / tools
+        self._shift = None
+        if reference.steady and settings.distance == "default":
+            level /= 2
+            self._shift = ShiftTest(reference.steady, level)
+        self._refusal = self._refusal_test(self._reserve_confirmations(level))
         self._accepts_anything = self._acceptance.won or self.noise >= 1
         if reference.entries and self._accepts_anything:
             self._decide("inconclusive", "the trusted tool varies so much that any answer would pass")
@@ -43,7 +49,7 @@ class BettingGate(Gate):
         toward_accept = self._acceptance.progress()
         if self.settings.full:
             toward_accept = min(toward_accept, self.drawn / self.reference.entries)
-        return toward_accept, self._refusal.progress()
+        return toward_accept, max(self._refusal.progress(), self._shift.progress() if self._shift else 0.0)
 
     def _acceptance_test(self, level: float) -> Wealth:
         """Bets against "more of the bank differs than the tolerance and the reference's noise allow"."""
@@ -92,11 +98,15 @@ class BettingGate(Gate):
         self._total += distance
         self._acceptance.observe(distance)
         self._refusal.observe(1 - fault)
+        if self._shift and (sample.blamed or not sample.differs):
+            self._shift.observe(sample.expected, sample.observed)
         if distance:
             self._clean_end = None
         at_end = self.drawn == self.reference.entries
         if self._refusal.won:
             self._decide("refuse", f"{self._tally()}, more than the trusted tool's own noise explains")
+        elif self._shift and self._shift.progress() >= 1:
+            self._decide("refuse", f"{self._shift.finding()}, over {self.drawn} entries")
         elif self._acceptance.won and (at_end or not self.settings.full):
             within = f", within the tolerance of {percent(self.settings.tolerance)}" if self._total else ""
             self._decide("accept", self._tally() + within)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from probeid import limits
+from probeid.bank.model import Trait
 from probeid.calls import Observation
 from probeid.errors import UsageError
 
@@ -72,6 +73,7 @@ class Reference(Struct, frozen=True):
     mismatches: int = 0
     self_distance: float = 0.0  # Mean structural distance, with no masks.
     own_distance: float | None = None  # The mean under the chosen distance and form, if it was measured.
+    steady: tuple[Trait, ...] = ()
 
     def noise(self, distance: str) -> float:
         """The reference's mean distance to its own replay: the paper's s."""

@@ -51,7 +51,7 @@ class ToolTrial:
         profile = self.profile
         size = max(len(self.order), 1)
         self.gate = self._new_gate(
-            Reference(size, profile.replays, profile.mismatches, profile.self_distance)
+            Reference(size, profile.replays, profile.mismatches, profile.self_distance, steady=profile.steady)
         )
         self.consumed = 0
         self.counted: set[int] = set()  # Entries that the gate was told differ.

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from statistics import fmean, median
 
+from msgspec.structs import replace
+
 from probeid import limits
 from probeid.bank.model import Entry, ToolProfile
 from probeid.distances import structural
@@ -14,6 +16,7 @@ from probeid.noise.weak import weakness
 from probeid.reducer.mismatch import comparable, first_mismatch
 from probeid_workers.admission import schedule
 from probeid_workers.admission.crew import Crew, Pass, Ran
+from probeid_workers.admission.steadiness import find_steady
 
 
 def measure(
@@ -23,9 +26,13 @@ def measure(
     for draft, entry in entries.items():
         for tool in entry.tools:
             banks[tool].append(draft)
-    made = [ran for one in crew.replay("measuring", _passes(crew, banks, random), deadline) for ran in one]
+    passes = crew.replay("measuring", _passes(crew, banks, random), deadline)
+    made = [ran for one in passes for ran in one]
     return {
-        tool: _profile(tool, [ran for ran in made if tool in ran.draft.trace.tools], entries, bank, crew)
+        tool: replace(
+            _profile(tool, [ran for ran in made if tool in ran.draft.trace.tools], entries, bank, crew),
+            steady=find_steady(crew, tool, {draft: entries[draft] for draft in bank}, passes, deadline),
+        )
         for tool, bank in banks.items()
     }
 
