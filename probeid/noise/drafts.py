@@ -9,6 +9,7 @@ from probeid.bank.model import Entry, Step
 from probeid.calls import NO_ANSWER, Observation, Reset
 from probeid.noise.background import background_masks
 from probeid.noise.effects import Ambient, ambient_of, essential, learn_ambient, without
+from probeid.noise.flakes import without_flakes
 from probeid.noise.learn import Evidence, learn_masks
 from probeid.noise.masks import Mask, Rule
 from probeid.noise.present import Present
@@ -84,7 +85,7 @@ def learn_entries(drafts: Sequence[Draft], setting: Setting) -> dict[Draft, Entr
     ambient = ambient_of(setting.shared)
     steps = {}
     for tool, group in places.items():
-        evidence = [_evidence(draft, position, ambient) for draft, position in group]
+        evidence = without_flakes([_evidence(draft, position, ambient) for draft, position in group])
         learned = learn_masks(evidence, setting.present, setting.fixture_holds_today)
         for (draft, at), seen, masks in zip(group, evidence, learned, strict=True):
             ruled = [mask for rule in setting.rules for mask in rule_masks(rule, tool, seen.expected)]

@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from probeid.bank.model import Step
 from probeid.calls import Observation
+from probeid.canonical import BLOB
 from probeid.noise.effects import ambient_of, essential, without
 from probeid.noise.masks import Cause, Mask, Span
 from probeid.noise.shapes import outline
-from probeid.values import JsonPath, leaves, path_text, stable_json
+from probeid.values import JsonPath, leaves, path_text, stable_json, value_at
 
+_DIGEST = (BLOB, "sha256")
 _WORDING = {
     "unordered": "any order",
     "shuffled": "words in any order",
@@ -29,7 +31,7 @@ class NoiseSummary(Struct, frozen=True):
 
 def summarize(steps: Iterable[Step]) -> NoiseSummary:
     steps = list(steps)
-    rows = Counter(row for step in steps for row in dict.fromkeys(map(_row, step.masks)))
+    rows = Counter(row for step in steps for row in dict.fromkeys(map(mask_row, step.masks)))
     shares = [unchecked_share(step) for step in steps]
     return NoiseSummary(
         tuple(f"{row}, in {count} of {len(steps)} calls" for row, count in rows.most_common()),
@@ -49,7 +51,9 @@ def unchecked_share(step: Step) -> float:
     total = unchecked = sum(size for _, size in _sizes(seen)) - sum(size for _, size in _sizes(compared))
     for path, size in _sizes(compared):
         total += size
-        if any(path[:depth] in whole for depth in range(1, len(path) + 1)):
+        if any(path[:depth] in whole for depth in range(1, len(path) + 1)) or (
+            path[-2:] == _DIGEST and path in spans
+        ):
             unchecked += size
         else:
             unchecked += sum(span.end - span.start for span in spans.get(path, ()) if span.amount is None)
@@ -64,11 +68,13 @@ def _sizes(seen: Observation) -> Iterator[tuple[JsonPath, int]]:
     """The length of each value that says something. The envelope of a result says nothing."""
     for path, leaf in leaves(seen.tree()):
         is_envelope = path[:2] == ("output", "content") and path[3:] == ("type",)
-        if len(path) > 1 and not is_envelope:
+        if path[-2:] == _DIGEST:  # It stands for all the bytes that it was taken of.
+            yield path, value_at(seen.tree(), path[:-1])["bytes"]
+        elif len(path) > 1 and not is_envelope:
             yield path, len(leaf if isinstance(leaf, str) else stable_json(leaf))
 
 
-def _row(mask: Mask) -> str:
+def mask_row(mask: Mask) -> str:
     path = ["*" if isinstance(key, int) else key for key in mask.path]
     if mask.kind == "key" or path[0] == "files":
         at = -1 if mask.kind == "key" else min(1, len(path) - 1)

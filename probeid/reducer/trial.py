@@ -7,6 +7,7 @@ from probeid.bank.model import Recording
 from probeid.calls import Observation
 from probeid.gates import Gate, GateSettings, Reference, make_gate
 from probeid.listing import Listing, Moment
+from probeid.noise.listings import denoised
 from probeid.reducer import declarations
 from probeid.reducer.mismatch import comparable, first_mismatch
 from probeid.reducer.plan import Plan, Planner
@@ -88,6 +89,7 @@ class Trial:
         return plans
 
     def listed(self, moment: Moment, listing: Listing, effects: Observation) -> None:
+        listing = denoised(listing, self.recording.listing, self.recording.listing_masks)
         if self.listing is None:
             self.listing = listing
             self.blind.update(listing.unwatched)

@@ -30,6 +30,13 @@ def test_a_value_that_repeated_by_chance_is_not_pinned():
     assert learned.caught(lambda n, r, now: {"n": n, "retries": "none"}) == 1
 
 
+def test_a_stock_answer_now_and_then_opens_no_mask():
+    learned = Learned(
+        lambda n, r, now: "Busy, try again later" if r.random() < 0.1 else f"Item {n} is in stock"
+    )
+    assert not any(step.masks for step in learned.steps)
+
+
 def test_one_wrong_leaf_among_many_is_a_mismatch():
     def table(n, r, now, wrong=None):
         return {"request": uuid(r), "rows": [n + at + (at == wrong) for at in range(200)]}
@@ -148,6 +155,7 @@ def test_the_summary_names_each_mask_and_the_share_unchecked():
     ("tool", "says"),
     [
         (lambda n, r, now: uuid(r), "all noise"),
+        (lambda n, r, now: f"Report {n}\n" + r.randbytes(99_000).hex("\n", 40), "all noise"),
         (lambda n, r, now: [], "all empty"),
         (lambda n, r, now: "Done", "one answer"),
         (lambda n, r, now: answer("Done", files={"/data/out": str(n)}), None),
@@ -155,5 +163,5 @@ def test_the_summary_names_each_mask_and_the_share_unchecked():
     ],
 )
 def test_weak_tools(tool, says):
-    found = weakness("tool", Learned(tool).entries, replays=48, mismatches=0)
+    found = weakness("tool", Learned(tool, entries=8).entries, replays=48, mismatches=0)
     assert says in found if says else not found

@@ -59,9 +59,9 @@ class Crew:
     ) -> None:
         self.servers: list[Server] = []
         self.listings: list[Listing] = []
+        self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
-        self.start_seconds = 0.0
         self.clock_moves = False
         self.can_restart = target.launch.url is None
         self._target = target
@@ -176,9 +176,9 @@ class Crew:
         return server
 
     def _start(self, server: Server) -> None:
-        began = time.monotonic()
-        self._keep(*server.start())
-        self.start_seconds = time.monotonic() - began
+        listing = self._keep(*server.start())
+        if listing not in self.first_listings:
+            self.first_listings.append(listing)
 
     def _keep(self, listing: Listing, effects: Observation) -> Listing:
         with self._lock:

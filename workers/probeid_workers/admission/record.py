@@ -18,8 +18,11 @@ from probeid.listing import Listing
 from probeid.noise.background import sightings
 from probeid.noise.drafts import Draft, Setting, all_seen
 from probeid.noise.effects import ambient_of
+from probeid.noise.listings import denoised, listing_masks
+from probeid.noise.masks import Mask
 from probeid.noise.present import Present
 from probeid.noise.rules import rule_masks
+from probeid.noise.summary import mask_row
 from probeid.probes.outcome import label
 from probeid.probes.trace import Trace
 from probeid.values import stable_json
@@ -71,7 +74,9 @@ def record(
             profiles = measure(crew, entries, random, budget.deadline(1))
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
-    later = {stable_json(tool): tool for other in crew.listings for tool in other.tools.values()}
+    masks = listing_masks(listing, crew.first_listings, Present(began, time.time(), crew.clock_moves))
+    listings = [denoised(other, listing, masks) for other in crew.listings]
+    later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
         listing=listing,
         entries=tuple(entries.values()),
@@ -81,11 +86,10 @@ def record(
         },
         startups=(*crew.idle, *_background(entries)),
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
-        later_instructions=tuple(
-            sorted({one.instructions for one in crew.listings} - {listing.instructions})
-        ),
+        later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
+        listing_masks=masks,
         rules=options.rules,
-        notes=tuple(_notes(crew, target, options, entries.values())),
+        notes=tuple(_notes(crew, target, options, entries.values(), masks)),
     )
 
 
@@ -137,10 +141,12 @@ def _holds_today(fixture: bytes, present: Present) -> bool:
 
 
 def _notes(
-    crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry]
+    crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry], masks: Sequence[Mask]
 ) -> Iterator[str]:
     if target.isolated and not crew.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed. It takes a C compiler."
+    for mask in masks:
+        yield f"The listing differs from one start to the next, at {mask_row(mask)}."
     steps = [step for entry in entries for step in entry.steps]
     for rule in options.rules:
         if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from random import Random
+from statistics import fmean
 
 from probeid import limits
 from probeid.bank.model import Entry
@@ -69,6 +70,8 @@ class Study:
         runs = [Run(draft) for group in groups for draft in group[:_RUNS_AROUND_A_SECOND_START]]
         runs = runs or [Run(draft) for draft in drafts[:1]]
         passes = [Pass([*runs, *runs], required=len(runs) + 1, second_start=len(runs))]
+        # Some servers read the clock only as they start.
+        passes.append(Pass([Run(run.draft, self._offsets[-1]) for run in runs]))
         # The tools that an episode switches on are listed only after it.
         for group in schedule.by_tool(draft for draft in drafts if draft.restart).values():
             longest = Run(max(group, key=lambda draft: len(draft.trace.calls)))
@@ -129,10 +132,12 @@ def _fits(entry: Entry, replay: Replay) -> bool:
 
 
 def _steady(entries: dict[Draft, Entry]) -> dict[Draft, Entry]:
-    """Without the entries that no mask explains, unless they are most of a tool's: then the tool is flaky."""
+    """Without the entries that no mask explains. If that is most of a tool's, the tool is flaky."""
     dropped = set()
     for group in schedule.by_tool(entries).values():
-        erratic = [d for d in group if not all(_fits(entries[d], replay) for replay in d.replays)]
-        if 2 * len(erratic) <= len(group):
-            dropped |= {draft for draft in erratic if not draft.trace.example}
+        misses = {d: fmean(not _fits(entries[d], replay) for replay in d.replays) for d in group}
+        for most_missed in (0, 1 / 2):  # The second drops only those whose recording was itself the flake.
+            erratic = [draft for draft in group if misses[draft] > most_missed]
+            if 2 * len(erratic) <= len(group):
+                dropped |= {draft for draft in erratic if not draft.trace.example}
     return {draft: entry for draft, entry in entries.items() if draft not in dropped}
