@@ -77,7 +77,6 @@ INSTALL_SECONDS = 600.0  # For each step.
 INSTALL_MEMORY_BYTES = 4096 * MIB
 INSTALL_DISK_BYTES = 4096 * MIB
 INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each core.
-RESOLUTION_SECONDS = 60.0  # How long a worker reuses what an unpinned launch resolved to.
 
 # Client configs
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, islice
 from queue import SimpleQueue
 
 from probeid.bank.model import Recording
@@ -14,10 +14,14 @@ from probeid.launch import Target
 from probeid_orchestrator.executors.interface import RecordingRequest, RecordingResult
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.batch import run_batch
+from probeid_workers.launching import forget_resolutions
 from probeid_workers.messages import Batch, Finished, Message
 
 # A thread still waiting on a call after this is left behind; its sandbox ends with this process.
 CLOSE_SECONDS = 2.0
+# A batch may run one answer further ahead of its scoring for every so many that it has sent.
+ANSWERS_PER_LEAD = 16
+LONGEST_LEAD = 16
 
 
 @dataclass
@@ -27,9 +31,10 @@ class _Job:
 
 
 class LocalExecutor:
-    """Each batch waits until its last answer has been scored, so no call is made that is not needed."""
+    """A batch starts in step with its scoring, so an early refusal wastes no call. Later the two overlap."""
 
     def __init__(self, capacity: int | None = None) -> None:
+        forget_resolutions()  # A package may have been released since this process last checked it.
         self.capacity = capacity or os.cpu_count() or 1
         self._slots = threading.Semaphore(self.capacity)
         self._inbox: SimpleQueue[Message] = SimpleQueue()
@@ -103,9 +108,13 @@ class LocalExecutor:
             thread.join(max(0.0, deadline - time.monotonic()))
 
     def _run(self, job: _Job, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        sent = count(1)
+
         def emit(message: Message) -> None:
             self._inbox.put(message)
-            if not self._closed and not isinstance(message, Finished):
+            lead, since = divmod(next(sent), ANSWERS_PER_LEAD)
+            gains_lead = since == 0 and lead <= LONGEST_LEAD
+            if not (self._closed or gains_lead or isinstance(message, Finished)):
                 job.scored.get()
 
         with self._slots:

@@ -60,8 +60,8 @@ def prepare(target: Target) -> Prepared:
 
 def _installed(installer: Installer, target: Target) -> Prepared:
     launch = target.launch
-    install = ensure_installed(installer, target.packages, launch.allow_scripts)
     mountable = target.sandbox != "none"
+    install = ensure_installed(installer, target.packages, launch.allow_scripts, unisolated=not mountable)
     entry = installer.entry(install.folder, INSTALL_PLACE if mountable else install.folder)
     path = ":".join(filter(None, (entry.env["PATH"], launch.env.get("PATH"))))
     return replace(

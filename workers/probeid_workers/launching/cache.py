@@ -47,6 +47,7 @@ class Workshop:
     """The only folder that an installer may write. No two requests share one, so none can poison another."""
 
     folder: Path
+    unisolated: bool  # The server will run with no sandbox, so its install may too where there is none.
 
     @property
     def downloads(self) -> Path:
@@ -73,8 +74,8 @@ class Workshop:
 
 
 @contextmanager
-def workshop(key: str) -> Iterator[Workshop]:
-    shop = Workshop(cache_folder() / "workshops" / key)
+def workshop(key: str, unisolated: bool) -> Iterator[Workshop]:
+    shop = Workshop(cache_folder() / "workshops" / key, unisolated)
     shop.folder.parent.mkdir(parents=True, exist_ok=True)
     shop.folder.parent.chmod(0o700)  # A job holds a copy of the user's registry credentials.
     with shop.folder.with_suffix(".lock").open("w") as lock:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,7 @@ def run_step(
     shop: Workshop, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> str | None:
     """Runs one isolated step, with network. Returns its output if it failed."""
-    from probeid_sandbox.oneshot import run_isolated
+    from probeid_sandbox import obstacle_to
 
     env = {
         "PATH": SYSTEM_PATH,
@@ -76,11 +77,25 @@ def run_step(
         **inherited(_CERTIFICATES),
         **env,
     }
+    if (obstacle := obstacle_to("bwrap")) is None:
+        code, output = _run_isolated(shop, command, env, mounts)
+    elif shop.unisolated:
+        code, output = _run_unisolated(shop, command, env)
+    else:
+        raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
+    return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+
+
+def _run_isolated(
+    shop: Workshop, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+) -> tuple[int, str]:
+    from probeid_sandbox.oneshot import run_isolated
+
     certificates = [
         path for name in env if _CERTIFICATES.fullmatch(name) for path in env[name].split(os.pathsep)
     ]
     try:
-        code, output = run_isolated(
+        return run_isolated(
             tuple(command),
             env=env,
             writable=shop.folder,
@@ -90,7 +105,22 @@ def run_step(
         )
     except SandboxError as error:
         raise CouldNotRunError(str(error)) from error
-    return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+
+
+def _run_unisolated(shop: Workshop, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
+    try:
+        done = subprocess.run(
+            command,
+            cwd=shop.folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=limits.INSTALL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return 1, f"Stopped after {limits.INSTALL_SECONDS:g} seconds."
+    return done.returncode, done.stdout[-limits.STDERR_TAIL_BYTES :].decode(errors="replace")
 
 
 def failure(packages: Iterable[object], cause: str, output: str) -> InstallError:

@@ -1,15 +1,13 @@
-"""Resolves a request once in a process, and installs a set of packages once on a machine."""
+"""Resolves a request once in a job, and installs a set of packages once on a machine."""
 
 import re
 import threading
-import time
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import InstallError
-from probeid.limits import RESOLUTION_SECONDS
 from probeid_workers.launching import cache
 from probeid_workers.launching.installer import Installer
 
@@ -24,26 +22,24 @@ class Install:
 
 
 _lock = threading.Lock()
-_installs: dict[str, tuple[float, Future[Install]]] = {}
+_installs: dict[str, Future[Install]] = {}
 
 
-def forget_resolutions(older_than_seconds: float = RESOLUTION_SECONDS) -> None:
+def forget_resolutions() -> None:
     """A long-lived process calls this between jobs, never within one, whose sandboxes must all be alike."""
     with _lock:
-        for key, (started, _) in list(_installs.items()):
-            if time.monotonic() - started >= older_than_seconds:
-                del _installs[key]
+        _installs.clear()
 
 
-def ensure_installed(installer: Installer, pins: Mapping[str, str], allow_scripts: bool) -> Install:
+def ensure_installed(installer: Installer, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool) -> Install:
     request_key = cache.key_of(installer.identity, allow_scripts)
     key = cache.key_of(request_key, pins, str(cache.cache_folder()))
     mine: Future[Install] = Future()
     with _lock:
-        _, shared = _installs.setdefault(key, (time.monotonic(), mine))
+        shared = _installs.setdefault(key, mine)
     if shared is mine:
         try:
-            mine.set_result(_install(installer, request_key, pins, allow_scripts))
+            mine.set_result(_install(installer, request_key, pins, allow_scripts, unisolated))
         except BaseException as error:
             with _lock:  # Those who wait now share the failure; a later call tries again.
                 _installs.pop(key, None)
@@ -51,14 +47,14 @@ def ensure_installed(installer: Installer, pins: Mapping[str, str], allow_script
     return shared.result()
 
 
-def _install(installer: Installer, request_key: str, pins: Mapping[str, str], allow_scripts: bool) -> Install:
+def _install(installer: Installer, request_key: str, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool) -> Install:
     for name, versions in pins.items():
         if not _PIN_NAME.fullmatch(name) or not _PIN_VERSIONS.fullmatch(versions):
             raise InstallError(f"{name!r} cannot be pinned to {versions!r}: that is not an exact version.")
     try:
         if pins and (folder := cache.recall(cache.key_of(request_key, pins))):
             return Install(folder, dict(pins))
-        with cache.workshop(request_key) as shop:
+        with cache.workshop(request_key, unisolated) as shop:
             resolution = installer.resolve(shop, pins)
             _check_pins(pins, resolution.packages)
             # A tree that scripts have touched is trusted only by the request that allowed them.
