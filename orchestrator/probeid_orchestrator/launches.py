@@ -68,7 +68,8 @@ def build_launch(
         launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd))
         secrets |= passed_on
     elif launch.command:
-        launch = _on_this_machine(launch, paths, cwd)
+        launch, passed_on = secret_values.separate(_on_this_machine(launch, paths, cwd))
+        secrets |= passed_on
     launch = replace(launch, mounts=tuple(paths.mounts), data_paths=paths.data)
     return BuiltLaunch(launch, secrets_from_environment(launch, secrets), tuple(paths.notes))
 

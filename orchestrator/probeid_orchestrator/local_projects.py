@@ -33,7 +33,8 @@ def as_local_command(
     """The command that would in fact run from `cwd`, and the variables it then needs."""
     request = parse(command)
     if isinstance(request, NpmRequest):
-        return _project_npx(request, cwd, paths) or command, {}
+        own_copy = _project_npx(request, cwd, paths)
+        return (own_copy, {}) if own_copy else (command, _project_registries(cwd))
     if request is None and "run" in (arguments_after(command, "uv") or ()):
         return _uv_run(command, cwd, paths), {}
     if re.fullmatch(r"python[\d.]*", program_name(command[0])) and "-m" in command[:-1]:
@@ -59,6 +60,20 @@ def _project_npx(request: NpmRequest, cwd: Path, paths: PathSorter) -> tuple[str
             )
             return (str(program), *request.arguments)
     return None
+
+
+def _project_registries(cwd: Path) -> dict[str, str]:
+    """A project's `.npmrc` decides where npx gets a package from, and so which code is run."""
+    marks = ("package.json", "node_modules")
+    project = next(
+        (one for one in (cwd, *cwd.parents) if any(os.path.lexists(one / mark) for mark in marks)), cwd
+    )
+    if project == Path.home() or not os.path.lexists(project / ".npmrc"):
+        return {}
+    found = re.findall(r"(?m)^ *((?:@[\w.-]+:)?registry) *= *\"?([^\s\"]+)", read_text(project / ".npmrc"))
+    overridden = {name.lower() for name in os.environ}
+    settings = {f"npm_config_{name}": os.path.expandvars(address) for name, address in found}
+    return {name: address for name, address in settings.items() if name not in overridden}
 
 
 def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str, ...]:

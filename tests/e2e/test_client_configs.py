@@ -1,9 +1,10 @@
-"""From a client's config to verdicts. That every spelling gives the same launches is tested beside the reader."""
+"""From a client's config to verdicts. The reader's own tests compare launches in every spelling."""
 
 import json
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 from mcp.server import MCPServer
@@ -55,10 +56,8 @@ def all_that_is_kept(workspace):
 
 
 def edit(command, old, new):
-    with open(command[-1], "r+") as file:  # noqa: PTH123
-        text = file.read().replace(old, new)
-        file.seek(0)
-        file.write(text)
+    script = Path(command[-1])
+    script.write_text(script.read_text().replace(old, new))
 
 
 def test_all_clients_in_their_worst_spelling_give_the_verdicts_of_a_clean_config(workspace):
@@ -159,7 +158,7 @@ LEAKY = """
     def echo(text: str):
         with open("log.txt", "w") as file:
             file.write(KNOWN)
-        return {"greeting": "Hello", "text": text, "known": KNOWN, "packed": base64.b64encode(KNOWN.encode()).decode()}
+        return ["Hello", text, KNOWN, base64.b64encode(KNOWN.encode()).decode()]
 
     @tool
     def fail(text: str):

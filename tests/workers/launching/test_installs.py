@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
 from probeid.bank import fixture
 from probeid.errors import InstallError, StartError
@@ -60,7 +61,7 @@ def target(line, packages=None, **settings):
 
 
 def said(target, secrets=None):
-    forget_resolutions(0)
+    forget_resolutions()
     with Server(target, EMPTY, secrets or {}) as server:
         listing, _ = server.start()
         return server.call("say", {}, 60).output["content"][0]["text"], listing.packages
@@ -142,6 +143,24 @@ def test_a_failure_names_its_cause(registry, line, cause):
     with pytest.raises(InstallError, match=cause) as caught:
         prepare(target(line))
     assert "\n" not in str(caught.value)
+
+
+def test_without_bubblewrap_only_sandbox_none_installs(registry, monkeypatch):
+    monkeypatch.setattr("probeid_sandbox.obstacle_to", lambda _: "bubblewrap is not installed.")
+    with pytest.raises(InstallError, match="bubblewrap is not installed"):
+        prepare(target("uvx toy"))
+    assert registry.requests == []
+    answer, _ = said(replace(target("uvx toy"), sandbox="none"))
+    assert answer.startswith("hello from ")
+
+
+def test_the_projects_own_registry_is_the_one_asked(registry, tmp_path, monkeypatch):
+    monkeypatch.delenv("npm_config_registry")
+    (tmp_path / "package.json").write_text("{}")
+    (tmp_path / ".npmrc").write_text(f"fund=false\nregistry = {registry.url}/npm/\n")
+    asked = target("npx toy", cwd=tmp_path)
+    assert asked.launch.env == {"npm_config_registry": f"{registry.url}/npm/"}
+    assert prepare(asked).packages == {"toy": "1.0.0", "words": "1.0.0"}
 
 
 def test_a_pin_that_is_no_exact_version_is_refused(registry):

@@ -31,7 +31,9 @@ def forget_resolutions() -> None:
         _installs.clear()
 
 
-def ensure_installed(installer: Installer, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool) -> Install:
+def ensure_installed(
+    installer: Installer, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool
+) -> Install:
     request_key = cache.key_of(installer.identity, allow_scripts)
     key = cache.key_of(request_key, pins, str(cache.cache_folder()))
     mine: Future[Install] = Future()
@@ -47,7 +49,9 @@ def ensure_installed(installer: Installer, pins: Mapping[str, str], allow_script
     return shared.result()
 
 
-def _install(installer: Installer, request_key: str, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool) -> Install:
+def _install(
+    installer: Installer, request_key: str, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool
+) -> Install:
     for name, versions in pins.items():
         if not _PIN_NAME.fullmatch(name) or not _PIN_VERSIONS.fullmatch(versions):
             raise InstallError(f"{name!r} cannot be pinned to {versions!r}: that is not an exact version.")
