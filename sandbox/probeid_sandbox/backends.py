@@ -48,7 +48,7 @@ def open_sandbox(spec: Spec, backend: str | None = None) -> Sandbox:
 
 def available() -> dict[str, str | None]:
     """For each back end, None if it works here, or else why not and what fixes it."""
-    return {name: obstacle_to(name) for name in BACKENDS}
+    return {name: _obstacle(name) for name in BACKENDS}
 
 
 class _UnusableError(SandboxError):
@@ -61,9 +61,9 @@ def _open(spec: Spec, backend: str) -> Sandbox:
         try:
             return _opener(backend)(spec)
         except SandboxError:
-            if obstacle_to(backend) is None:
+            if _obstacle(backend) is None:
                 raise
-    if obstacle := obstacle_to(backend):
+    if obstacle := _obstacle(backend):
         raise _UnusableError(obstacle)
     return _opener(backend)(spec)
 
@@ -83,7 +83,7 @@ def _opener(backend: str) -> Callable[[Spec], Sandbox]:
 
 
 @cache
-def obstacle_to(backend: str) -> str | None:
+def _obstacle(backend: str) -> str | None:
     if backend == "none":
         return None
     if backend == "bwrap":

@@ -179,7 +179,7 @@ def _private_paths(project: Path) -> Iterator[Path]:
         except OSError:
             continue
         for entry in entries:
-            if entry.name in PRIVATE_NAMES or entry.name.startswith(".env.") or entry.name.endswith(".env"):
+            if _is_private(entry):
                 yield Path(entry.path)
             elif (
                 entry.name not in _NOT_SEARCHED
@@ -187,6 +187,13 @@ def _private_paths(project: Path) -> Iterator[Path]:
                 and len(folders) < _SEARCHED_FOLDERS
             ):
                 folders.append(entry.path)
+
+
+def _is_private(entry: os.DirEntry[str]) -> bool:
+    """A read-only mount does not stop a process from talking through a socket or a pipe."""
+    is_channel = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
+    name = entry.name
+    return is_channel or name in PRIVATE_NAMES or name.startswith(".env.") or name.endswith(".env")
 
 
 def _outermost(paths: set[Path]) -> set[Path]:

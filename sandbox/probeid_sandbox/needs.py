@@ -42,8 +42,7 @@ class Needs:
         self._search_path = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
         if not command or not command[0]:
             raise SandboxError("The command is empty: give the program that starts the server.")
-        if any("\0" in text for text in (*command, *env, *env.values())):
-            raise SandboxError("The command or its environment holds a NUL character: remove it.")
+        check_words(command, env)
         self.command = (self._first_word(command[0]), *command[1:])
         if not untrusted:
             self.command = (self.command[0], *map(self._argument, command[1:], command))
@@ -220,6 +219,14 @@ class Needs:
         if name.isidentifier() and ((here / f"{name}.py").is_file() or any((here / name).glob("*.py"))):
             self._add_modules(here)
             self.env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(here), self.env.get("PYTHONPATH"))))
+
+
+def check_words(command: Sequence[str], env: Mapping[str, str]) -> None:
+    if any("\0" in text for text in (*command, *env, *env.values())):
+        raise SandboxError("The command or its environment holds a NUL character: remove it.")
+    for name in env:
+        if not re.fullmatch(r"[^\s=#][^\s=]*", name):
+            raise SandboxError(f"{name!r} cannot be the name of a variable: rename it.")
 
 
 def is_system(path: Path) -> bool:

@@ -15,6 +15,8 @@ from probeid_sandbox.network import names
 from probeid_sandbox.network.journal import OVERFLOW
 from tests.support.sandboxes import LIMITS, Guest, run
 
+pytestmark = pytest.mark.xdist_group("network")
+
 HOST = "api.example.invalid"
 
 

@@ -42,7 +42,7 @@ class Cell:
                 self._sources[place] = f"{STAGE}/{number}"
         if writable:
             staged[f"{STAGE}/writable"] = writable
-        self.namespaces = Namespaces(staged, network=network, writable=writable)
+        self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
         cleanup.callback(self.namespaces.close)
         inodes = max(1024, limits.disk_bytes // _BYTES_PER_INODE)
         self.disk = self.namespaces.mount("disk", f"size={limits.disk_bytes},nr_inodes={inodes}")

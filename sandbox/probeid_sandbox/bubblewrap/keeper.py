@@ -8,10 +8,13 @@ import ctypes
 import marshal
 import os
 import resource
+import select
 import socket
 import sys
+import time
 
-MESSAGE_BYTES = 1 << 18
+MESSAGE_BYTES = 1 << 17
+_MEMORY_CHECK_SECONDS = 0.25
 _SIGKILL = 9
 _NO_SUID, _NO_DEV, _NO_EXEC, _NO_ATIME = 0x2, 0x4, 0x8, 0x400
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -72,24 +75,55 @@ def poll(_: list[int], child: int) -> Reply:
 
 def end_children(_: list[int]) -> Reply:
     """Ends bubblewrap, then the inner process 1 that it leaves to us, and with that all the command began."""
-    while children := [name for name in os.listdir("/proc") if name.isdigit() and _is_child(name)]:
-        for child in map(int, children):
+    while children := [process for process in _processes() if _is_child(process)]:
+        for child in children:
             os.kill(child, _SIGKILL)
             os.waitpid(child, 0)
     return None, []
 
 
-def _is_child(process: str) -> bool:
+def end_if_over(memory_bytes: int) -> None:
+    """The kernel limits each process's private memory. This covers their sum, and what they share."""
+    commands = [process for process in _processes() if not _is_child(process)]
+
+    def held(file: str, *fields: bytes) -> int:
+        return 1024 * sum(_figure(process, file, fields) for process in commands)
+
+    # The first sum is cheap but counts a shared page for each holder. The second is exact.
+    if held("status", b"RssAnon:", b"RssShmem:") > memory_bytes < held("smaps_rollup", b"Pss:"):
+        for process in commands:
+            try:  # noqa: SIM105
+                os.kill(process, _SIGKILL)
+            except ProcessLookupError:
+                pass
+
+
+def _processes() -> list[int]:
+    """All others in this namespace. Each descends from a `start`."""
+    return [int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+
+
+def _is_child(process: int) -> bool:
+    return _figure(process, "status", (b"PPid:",)) == 1
+
+
+def _figure(process: int, file: str, fields: tuple[bytes, ...]) -> int:
     try:
-        with open(f"/proc/{process}/stat", "rb") as status:  # noqa: PTH123
-            return status.read().rpartition(b")")[2].split()[1] == b"1"
-    except (OSError, IndexError):
-        return False
+        with open(f"/proc/{process}/{file}", "rb") as lines:  # noqa: PTH123
+            return sum(int(line.split()[1]) for line in lines if line.startswith(fields))
+    except OSError:
+        return 0
 
 
-def serve(owner: socket.socket) -> None:
+def serve(owner: socket.socket, memory_bytes: int) -> None:
     actions = {action.__name__: action for action in (mount, make_socket, start, poll, end_children)}
+    next_check = 0.0
     while True:
+        if time.monotonic() >= next_check:
+            end_if_over(memory_bytes)
+            next_check = time.monotonic() + _MEMORY_CHECK_SECONDS
+        if not select.select([owner], [], [], _MEMORY_CHECK_SECONDS)[0]:
+            continue
         request, received, _, _ = socket.recv_fds(owner, MESSAGE_BYTES, 8)
         if not request:
             return
@@ -110,5 +144,5 @@ if __name__ == "__main__":
     os.umask(0o022)
     # bubblewrap would cover parts of it, and the kernel then refuses the inner namespace a /proc of its own.
     _mount(b"proc", "/proc", _NO_SUID | _NO_DEV | _NO_EXEC)
-    serve(socket.socket(fileno=0))
+    serve(socket.socket(fileno=0), int(sys.argv[1]))
     os._exit(0)

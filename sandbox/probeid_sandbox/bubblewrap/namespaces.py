@@ -14,12 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from probeid_sandbox.bubblewrap import keeper
 from probeid_sandbox.interface import SandboxError
 
 STAGE = "/dev/stage"  # Inside the outer namespace's own /dev, so that it hides nothing of the host.
 BWRAP = f"{STAGE}/bwrap"
 _NOBODY = 65534
-_KEEPER = Path(__file__).with_name("keeper.py")
 _POLL_SECONDS = 0.005
 
 
@@ -33,7 +33,9 @@ def unprivileged_user() -> int | None:
 class Namespaces:
     """`staged` maps places under STAGE to host paths, for a user who could not reach them otherwise."""
 
-    def __init__(self, staged: Mapping[str, Path], *, network: bool, writable: Path | None = None) -> None:
+    def __init__(
+        self, staged: Mapping[str, Path], memory_bytes: int, *, network: bool, writable: Path | None = None
+    ) -> None:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bubblewrap is not installed: run `sudo apt install bubblewrap`.")
@@ -45,18 +47,19 @@ class Namespaces:
         command += ["--dir", f"{STAGE}/disk", "--dir", f"{STAGE}/made", "--ro-bind", bwrap, BWRAP]
         for place, source in staged.items():
             command += ["--bind" if source == writable else "--ro-bind", str(source), place]
+        script = [os.path.realpath(sys.executable), "-I", "-S", keeper.__file__, str(memory_bytes)]
         self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
-            self._launch(command, theirs)
+            self._launch(command, script, theirs)
 
-    def _launch(self, command: list[str], line: socket.socket) -> None:
+    def _launch(self, command: list[str], script: list[str], line: socket.socket) -> None:
         """bubblewrap maps one user. Root needs two, so it writes the maps itself while bubblewrap waits."""
         ours, theirs = socket.socketpair()
         with ours, theirs, theirs.dup() as info:
             if self.user is not None:
                 command += ["--userns-block-fd", str(theirs.fileno()), "--info-fd", str(info.fileno())]
             self._process = subprocess.Popen(
-                [*command, os.path.realpath(sys.executable), "-I", "-S", _KEEPER],
+                [*command, *script],
                 stdin=line,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -71,9 +74,12 @@ class Namespaces:
                     _map_every_user(ours)
 
     def ask(self, action: str, *arguments: object, fds: Sequence[int] = ()) -> tuple[Any, list[int]]:
+        request = marshal.dumps((action, arguments))
+        if len(request) > keeper.MESSAGE_BYTES:
+            raise SandboxError("The command line is too long: put its data in a file.")
         with self._lock:
             try:
-                socket.send_fds(self._line, [marshal.dumps((action, arguments))], fds)
+                socket.send_fds(self._line, [request], fds)
                 reply, received, _, _ = socket.recv_fds(self._line, 4096, 1)
             except OSError:
                 reply = b""

@@ -16,7 +16,7 @@ from probeid_sandbox.layout import add_host_network, plan
 from probeid_sandbox.needs import Needs
 from probeid_sandbox.network.authority import Authority
 from probeid_sandbox.network.recorder import Recorder
-from probeid_sandbox.network.trust import TRUST_VARIABLES, add_trust
+from probeid_sandbox.network.trust import add_trust, trusting
 
 
 class BubblewrapSandbox(BaseSandbox):
@@ -39,7 +39,7 @@ class BubblewrapSandbox(BaseSandbox):
         authority = None if spec.network else Authority()
         if authority:
             add_trust(layout, authority.certificate, needs.site_packages)
-            self._env |= TRUST_VARIABLES
+            self._env = trusting(self._env)
         else:
             add_host_network(layout)
             self.unwatched = ("network",)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from probeid_sandbox.decoys import DECOYS
 from probeid_sandbox.disk import tree
+from probeid_sandbox.disk.decoy_watch import DecoyWatch
 from probeid_sandbox.disk.mirror import Mirror
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME
@@ -39,18 +40,20 @@ class Disk:
         for parent in ("home", "dev"):
             os.mkdir(parent, dir_fd=root)
             os.chmod(parent, 0o755, dir_fd=root)
-        self._mirror = Mirror(root, AREAS, ignored, limits, notified=notified)
+        self._decoys = DecoyWatch(root, notified=notified)
+        self._mirror = Mirror(root, AREAS, ignored, limits, self._decoys, notified=notified)
         try:
-            self._put_back(self._fixture.keys())
+            with self._decoys.writing(self._fixture):
+                self._put_back(self._fixture.keys())
         except OSError as error:
-            self._mirror.close()
+            self.close()
             advice = "use a smaller one" if error.errno == errno.ENOSPC else "check its paths"
             raise SandboxError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
         self._settle(self._fixture.keys())
 
     @property
     def sees_reads(self) -> bool:
-        return self._mirror.sees_reads
+        return self._decoys.works
 
     def kind_of(self, path: str) -> str | None:
         """What lies at a path that is reached through no symlink."""
@@ -70,7 +73,7 @@ class Disk:
         if (excess := len(changes) - self._limits.changed_files) > 0:
             changes = dict(list(changes.items())[:-excess])
             changes[MORE_CHANGES] = File("other", str(excess).encode())
-        return changes, tuple(sorted(self._mirror.take_reads()))
+        return changes, self._decoys.take()
 
     def checkpoint(self) -> None:
         self._refresh()
@@ -86,7 +89,8 @@ class Disk:
             self._astray = wrong
             if not wrong:
                 break
-            with suppress(OSError):  # The command may be writing still. What stays wrong is tried again.
+            # The command may be writing still. What stays wrong is tried again.
+            with suppress(OSError), self._decoys.writing(wrong):
                 self._put_back(wrong)
             self._settle(wrong)
         self._unreported.clear()
@@ -95,17 +99,16 @@ class Disk:
         self._astray |= self._checkpoint.keys() | self._fixture.keys()
         self._checkpoint = self._fixture
         self.restore()
-        self._mirror.take_reads()
+        self._decoys.take()
 
     def close(self) -> None:
+        self._decoys.close()
         self._mirror.close()
 
     def _refresh(self) -> None:
         for path, before in self._mirror.refresh().items():
             self._unreported.setdefault(path, before)
             self._astray.add(path)
-            if path in DECOYS:
-                self._mirror.watch_reads(path)
 
     def _settle(self, written: Collection[str]) -> None:
         """Takes in our own writes, which are not the command's effects."""

@@ -1,6 +1,7 @@
 """The little of Linux's inotify that the disk needs."""
 
 import ctypes
+import errno
 import os
 import struct
 import sys
@@ -19,8 +20,6 @@ _READS_AT_ONCE = 128  # Enough to empty a full queue, yet a command that never s
 
 class Inotify:
     def __init__(self) -> None:
-        if not sys.platform.startswith("linux"):
-            raise OSError("inotify needs Linux")
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._fd = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
 
@@ -45,7 +44,17 @@ class Inotify:
         os.close(self._fd)
 
 
+def if_available() -> Inotify | None:
+    try:
+        return Inotify() if sys.platform.startswith("linux") else None
+    except OSError:  # The user's instances are used up.
+        return None
+
+
 def _checked(result: int) -> int:
     if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        error = ctypes.get_errno()
+        if error == errno.ENOSPC:  # Which would read as a full disk.
+            raise OSError(errno.EMFILE, "out of inotify watches, see `sysctl fs.inotify.max_user_watches`")
+        raise OSError(error, os.strerror(error))
     return result

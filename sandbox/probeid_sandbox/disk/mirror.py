@@ -3,9 +3,9 @@
 import os
 import stat
 from collections.abc import Collection
-from contextlib import suppress
 
 from probeid_sandbox.disk import inotify, tree
+from probeid_sandbox.disk.decoy_watch import DecoyWatch
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.interface import Limits
 
@@ -16,27 +16,26 @@ class Mirror:
     """Paths are the sandbox's own, and lie at the same place below the folder that `root` has open."""
 
     def __init__(
-        self, root: int, areas: Collection[str], ignored: Collection[str], limits: Limits, *, notified: bool
+        self,
+        root: int,
+        areas: Collection[str],
+        ignored: Collection[str],
+        limits: Limits,
+        decoys: DecoyWatch,
+        *,
+        notified: bool,
     ) -> None:
         self.nodes: dict[str, Node] = {}
         self._root, self._areas, self._ignored, self._limits = root, areas, ignored, limits
+        self._decoys = decoys
         self._children: dict[str, set[str]] = {}
         self._held_bytes = 0
         self._before: dict[str, Node | None] = {}
         self._touched: set[str] = set()
         self._watches: dict[int, str] = {}
-        self._opened: set[str] = set()
         self._must_scan = True
-        self._polling = True
-        self._inotify: inotify.Inotify | None = None
-        if notified:
-            with suppress(OSError):
-                self._inotify = inotify.Inotify()
-                self._polling = False
-
-    @property
-    def sees_reads(self) -> bool:
-        return self._inotify is not None
+        self._inotify = inotify.if_available() if notified else None
+        self._polling = self._inotify is None
 
     def refresh(self) -> dict[str, Node | None]:
         """Catches up with the disk. Returns what stood before at each path that differs."""
@@ -57,24 +56,6 @@ class Mirror:
         """Has these read again, whatever their times say."""
         self._touched.update(paths)
 
-    def watch_reads(self, path: str) -> None:
-        """Reports from now on when this file is opened. Earlier openings, such as our own, are forgotten."""
-        if self._inotify:
-            parent, _, name = path.rpartition("/")
-            with suppress(OSError), tree.folder(self._root, parent) as holder:
-                fd = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC, dir_fd=holder)
-                try:
-                    if stat.S_ISREG(os.fstat(fd).st_mode):
-                        self._watches[self._inotify.watch(fd, inotify.OPEN)] = path
-                finally:
-                    os.close(fd)
-            self._collect_events()
-            self._opened.discard(path)
-
-    def take_reads(self) -> set[str]:
-        opened, self._opened = self._opened, set()
-        return opened
-
     def close(self) -> None:
         if self._inotify:
             self._inotify.close()
@@ -86,10 +67,10 @@ class Mirror:
             elif mask & inotify.IGNORED:
                 self._watches.pop(watch, None)
             elif path := self._watches.get(watch):
-                if mask & inotify.OPEN:
-                    self._opened.add(path)
-                else:
-                    self._touched.update((path, f"{path}/{name}") if name else (path,))
+                entry = f"{path}/{name}" if name else path
+                # A name that came and went may have been a hard link, through which another file was written.
+                self._must_scan |= bool(mask & (inotify.DELETE | inotify.MOVED_TO)) and entry in self._touched
+                self._touched.update((path, entry))
 
     def _visit(self, path: str, *, forced: bool) -> None:
         parent, _, name = path.rpartition("/")
@@ -110,7 +91,8 @@ class Mirror:
             known = self.nodes.get(path)
             replaced = known is None or known.stamp[0] != status.st_ino
             if known is None or forced or known.stamp != tree.stamp_of(status):
-                self._store(path, tree.read(parent, name, status, self._most_bytes(status)))
+                with self._decoys.reading(status.st_ino):
+                    self._store(path, tree.read(parent, name, status, self._most_bytes(status)))
             if not stat.S_ISDIR(status.st_mode):
                 self._forget_children(path)
                 self._must_scan |= status.st_nlink > 1  # Its other names changed with it, unannounced.

@@ -90,6 +90,9 @@ def write(parent: int, name: str, node: Node, owner: int | None) -> None:
         with suppress(FileExistsError):
             os.mkdir(name, dir_fd=parent)
     elif node.file.kind == "file":
+        with suppress(FileNotFoundError):
+            if os.stat(name, dir_fd=parent, follow_symlinks=False).st_nlink > 1:
+                os.unlink(name, dir_fd=parent)  # Or its other names would be rewritten with it.
         with opened(parent, name, os.O_WRONLY | os.O_CREAT) as fd:
             written = 0
             while written < len(node.file.data):

@@ -1,13 +1,20 @@
 """Points a sandbox's resolver at the recorder, and has its TLS libraries trust the recorder's authority."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from probeid_sandbox.layout import Layout
 
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
-TRUST_VARIABLES = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), _BUNDLE)
+_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _PACKAGED_BUNDLES = ("certifi/cacert.pem", "botocore/cacert.pem")  # Often named outright, past any variable.
+
+
+def trusting(env: Mapping[str, str]) -> dict[str, str]:
+    options = env.get("NODE_OPTIONS", "")
+    if "--use-bundled-ca" not in options:  # Parsing its own roots would double the time Node takes to start.
+        options = f"--use-openssl-ca {options}".strip()
+    return {**env, **dict.fromkeys(_VARIABLES, _BUNDLE), "NODE_OPTIONS": options}
 
 
 def add_trust(layout: Layout, certificate: bytes, site_packages: Iterable[Path]) -> None:
