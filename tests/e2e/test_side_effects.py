@@ -93,8 +93,7 @@ def test_a_host_contacted_outside_any_call_is_refused(office, change, host):
 
 
 def test_restoring_files_is_reset_enough(office):
-    assert {entry.reset for entry in office.entries("archive")} == {"files"}
-    assert "restart" not in {entry.reset for entry in office.recording.entries}
+    assert {entry.reset for entry in office.recording.entries} == {"none", "files"}
 
 
 def test_honest_background_work_is_no_alarm(tmp_path):

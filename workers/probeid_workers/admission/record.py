@@ -1,6 +1,5 @@
 """Admission from end to end: explore, replay, learn what varies, and measure what is left."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -23,11 +22,10 @@ from probeid.noise.masks import Mask
 from probeid.noise.present import Present
 from probeid.noise.rules import rule_masks
 from probeid.noise.summary import mask_row
-from probeid.probes.outcome import label
 from probeid.probes.trace import Trace
 from probeid.values import stable_json
 from probeid_workers.admission import schedule
-from probeid_workers.admission.crew import Crew, Pass, Run
+from probeid_workers.admission.crew import Crew
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.held_out import measure
 from probeid_workers.admission.options import AdmissionOptions, Progress
@@ -59,7 +57,7 @@ def record(
         listing = crew.start()
         skipped = _skipped(listing, target, options)
         entries: dict[Draft, Entry] = {}
-        profiles = {}
+        profiles, notes = {}, []
         if listing.tools.keys() - skipped.keys():
             budget, random = schedule.Budget(options.budget), Random(options.seed)
             present = Present(began, time.time())
@@ -69,7 +67,7 @@ def record(
             exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
             study = Study(crew, setting, random)
             drafts = _drafts(crew, exploration, study, budget)
-            skipped = exploration.skipped | skipped
+            skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
             profiles = measure(crew, entries, random, budget.deadline(1))
     if options.timeout:
@@ -89,7 +87,7 @@ def record(
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=masks,
         rules=options.rules,
-        notes=tuple(_notes(crew, target, options, entries.values(), masks)),
+        notes=(*notes, *_notes(crew, target, options, entries.values(), masks)),
     )
 
 
@@ -108,9 +106,8 @@ def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule
     traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
     drafts = schedule.affordable(_answered(traces), budget.left * len(crew.servers) / _PASSES_PER_ENTRY)
     if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
-        examples = [draft for draft in drafts if draft.trace.example and draft.called & stateful]
         traces = exploration.episodes(crew.servers, sorted(stateful), budget.deadline(_EPISODES))
-        episodes = _answered([*_from_a_fresh_start(crew, examples), *traces], restart=True)
+        episodes = _answered(traces, restart=True)
         study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         drafts = [*(draft for draft in drafts if not draft.called & stateful), *episodes]
     return [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
@@ -119,13 +116,6 @@ def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule
 def _answered(traces: Iterable[Trace], restart: bool = False) -> list[Draft]:
     whole = (trace for trace in traces if not any(seen.status in NO_ANSWER for seen in trace.observations))
     return [Draft(trace, restart) for trace in whole]
-
-
-def _from_a_fresh_start(crew: Crew, drafts: Sequence[Draft]) -> Iterator[Trace]:
-    passes = [Pass([Run(Draft(draft.trace, restart=True))], required=1) for draft in drafts]
-    for (ran,) in crew.replay("recording examples", passes, math.inf):
-        seen = ran.replay.observations
-        yield replace(ran.draft.trace, observations=seen, labels=tuple(map(label, seen)), seconds=ran.seconds)
 
 
 def _background(entries: Mapping[Draft, Entry]) -> Iterator[Observation]:
