@@ -57,6 +57,27 @@ FEWEST_HELD_OUT_REPLAYS = 8  # Made even when time is up: with fewer, nothing co
 TIMEOUT_FACTOR = 5.0  # Times a tool's slowest call, since verification may run on a busier machine.
 LEAST_TIMEOUT_SECONDS = 5.0
 
+# Making up probes
+PROBE_LEVELS = 12  # Nesting of made-up arguments, and so how far a recursive schema is followed.
+PROBE_VALUES = 2_000  # In one call, whatever the schema demands.
+PROBE_CHARACTERS = 8 * KIB  # In one made-up text.
+PROBE_INTEGER = 2**53 - 1  # Beyond this, JavaScript servers round.
+SCHEMA_MERGES = 64  # References and `allOf` parts followed for one value.
+SCHEMA_FIELDS = 128  # Optional fields, or alternatives, considered for one value.
+SCHEMA_CHECK_STEPS = 100_000  # A schema that could cost more to apply is not used to check probes.
+PATTERN_BACKTRACKS = 20_000
+PATTERN_BYTES = 2 * MIB  # One compiled pattern.
+MINED_FILES = 100  # Files of a fixture that are read for values, the shallowest first.
+MINED_FILE_BYTES = 8 * MIB
+FACT_GROUPS = 500  # Fields of answers and files whose values are remembered.
+TOOL_EXPLORATION_SECONDS = 30.0  # Calls to one tool, so that a slow one gets fewer entries.
+TOOL_HANGS = 3  # A tool that has never answered is given up after this many.
+SHORTEST_EXPLORING_TIMEOUT_SECONDS = 3.0  # For a tool that has been answering at once.
+TOOL_ANSWER_BYTES = 8 * MIB  # A tool with large answers gets fewer entries.
+EPISODE_CALLS = 12
+RESTARTED_EPISODES = 48  # For one tool. Each costs a server start, in every verification too.
+EXAMPLES = 10_000
+
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.
 FIXTURE_MEMBERS = 20_000

@@ -1,0 +1,240 @@
+"""Builds arguments of the shape that a schema asks for."""
+
+from collections.abc import Collection
+from random import Random
+
+from probeid import limits
+from probeid.probes import scalars
+from probeid.probes.draft import Draft, Draw, Place
+from probeid.probes.facts import Facts, Record
+from probeid.probes.numbers import is_wait
+from probeid.probes.reserved import names_a_host
+from probeid.probes.slot import Slot, Tool
+from probeid.probes.world import World
+from probeid.values import Json, JsonObject, JsonPath, leaves, stable_json, value_at, with_value
+
+_ROOMY_LEVELS = 6  # Below this depth, and past this many values, only what the schema demands is added.
+_ROOMY_VALUES = 150
+_LEARNED_OPTIONS = 40
+_BRANCH_PRIORS = {"null": 0.08, "string": 1.5}
+
+
+class Builder:
+    """Makes one draft. Some keywords, such as `not`, are ignored: the caller validates the result."""
+
+    def __init__(self, world: World, rng: Random, scene: Facts | None = None, richness: float = 1.0) -> None:
+        self._world = world
+        self._rng = rng
+        self._scene = scene
+        self._richness = richness  # How readily optional fields are given.
+        self._draft = Draft()
+        self._others: list[str] = []
+        self._values = 0
+        self._origin = ""
+        # Lists of one length make square matrices, and vectors that match.
+        self._common_length = rng.choice((2, 2, 3, 3, 4))
+
+    def fresh(self, tool: Tool) -> Draft:
+        arguments = self._value(tool.root, ())
+        self._draft.arguments = arguments if isinstance(arguments, dict) else {}
+        return self._draft
+
+    def revise(self, base: Draft, paths: Collection[JsonPath]) -> Draft:
+        """The same arguments, but for new values at `paths`. An optional field there may come or go."""
+        tops = [path for path in paths if not any(is_under(path, other) and path != other for other in paths)]
+
+        def stays(path: JsonPath) -> bool:
+            return not any(is_under(path, top) for top in tops)
+
+        draft = self._draft = Draft(
+            base.arguments,
+            {path: place for path, place in base.places.items() if stays(path)},
+            {path: slot for path, slot in base.filled.items() if stays(path)},
+            [decision for decision in base.decisions if stays(decision.path)],
+            tuple(tops),
+        )
+        self._others = [
+            each for path, each in leaves(base.arguments) if isinstance(each, str) and stays(path)
+        ]
+        for path in tops:
+            place = draft.places[path] = base.places[path]
+            if place.is_optional and not self._gives(place.slot, path, 2.0 if path in base.filled else 50.0):
+                rest = {
+                    key: each for key, each in value_at(draft.arguments, path[:-1]).items() if key != path[-1]
+                }
+                draft.arguments = with_value(draft.arguments, path[:-1], rest)
+            else:
+                draft.arguments = with_value(draft.arguments, path, self._value(place.slot, path))
+        return draft
+
+    def _draw(self, slot: Slot, path: JsonPath) -> Draw:
+        return Draw(
+            slot, path, self._rng, self._world, self._scene, self._others, self._draft.decisions, self._origin
+        )
+
+    def _is_cramped(self, path: JsonPath) -> bool:
+        return len(path) > _ROOMY_LEVELS or self._values > _ROOMY_VALUES
+
+    def _value(self, slot: Slot, path: JsonPath) -> Json:
+        self._values += 1
+        if len(path) > limits.PROBE_LEVELS or self._values > limits.PROBE_VALUES:
+            return None
+        for _ in range(limits.PROBE_LEVELS):
+            if not slot.branches:
+                break
+            slot = self._branch(slot, path)
+        self._draft.filled[path] = slot
+        draw = self._draw(slot, path)
+        if options := slot.schema.get("enum"):
+            if len(options) > _LEARNED_OPTIONS:
+                return self._rng.choice(options)
+            return options[int(draw.among("member", *map(str, range(len(options)))))]
+        if slot.types == ["object"]:
+            return self._object(draw)
+        if slot.types == ["array"]:
+            return self._array(draw)
+        value = scalars.make(draw)
+        if isinstance(value, str):
+            self._others.append(value)
+        return value
+
+    def _branch(self, slot: Slot, path: JsonPath) -> Slot:
+        def prior(branch: Slot) -> float:
+            if branch.types in (["object"], ["array"]):
+                return (
+                    1e-6 if self._is_cramped(path) else 1.0 if slot.types or "anyOf" in slot.schema else 0.15
+                )
+            return _BRANCH_PRIORS.get("".join(branch.types), 1.0)
+
+        priors = {str(index): prior(branch) for index, branch in enumerate(slot.branches)}
+        return slot.branches[int(self._draw(slot, path).choose("branch", priors))]
+
+    def _gives(self, slot: Slot, path: JsonPath, readiness: float) -> bool:
+        # Left to its default, such a field would send the server to a real host, or to sleep.
+        if any(isinstance(each, str) and names_a_host(each) for each in slot.declared) or is_wait(slot):
+            return True
+        if self._scene and slot.name in self._scene.accepted:
+            readiness += 1
+        return self._draw(slot, path).choose("presence", {"give": readiness, "omit": 1.0}) == "give"
+
+    def _object(self, draw: Draw) -> JsonObject:
+        slot, path = draw.slot, draw.path
+        required = dict.fromkeys(slot.required[: limits.PROBE_VALUES])
+        optional = [name for name in slot.fields if name not in required]
+        if len(optional) > limits.SCHEMA_FIELDS:
+            optional = self._rng.sample(optional, limits.SCHEMA_FIELDS)
+        readiness = 8.0 if slot.is_open else self._richness * min(1, 3 / (len(optional) or 1))
+        if path and not required:
+            readiness = max(readiness, 1 / (len(optional) or 1))
+        record = self._record(draw)
+        outer_origin, self._origin = self._origin, record.origin if record else self._origin
+        result: JsonObject = {}
+        for name in (*required, *optional):
+            inner, field = (*path, name), slot.field(name)
+            self._draft.places[inner] = Place(field, name not in required)
+            if record and name in record.fields and self._copies(field, inner, record.fields[name]):
+                result[name] = record.fields[name]
+            elif (
+                name in required
+                or len(result) < slot.schema.get("minProperties", 0)
+                or (not self._is_cramped(path) and self._gives(field, inner, readiness))
+            ):
+                result[name] = self._value(field, inner)
+        self._origin = outer_origin
+        return self._completed(draw, result)
+
+    def _completed(self, draw: Draw, result: JsonObject) -> JsonObject:
+        slot, path = draw.slot, draw.path
+        for name, needed in slot.schema.get("dependentRequired", {}).items():
+            for other in needed if name in result and isinstance(needed, list) else ():
+                if isinstance(other, str) and other not in result:
+                    result[other] = self._value(slot.field(other), (*path, other))
+        if not (slot.is_open and path and not slot.fields):
+            return result
+        # Beside a tool's name, a free-form object is likely to be that tool's arguments.
+        named = [pool for (origin, _), pool in self._world.facts.records.items() if origin in self._others]
+        if named and draw.choose("wrap", {"yes": 4, "no": 1}) == "yes":
+            return result | self._rng.choice(self._rng.choice(named).values).fields
+        return result | self._map(draw)
+
+    def _map(self, draw: Draw) -> JsonObject:
+        slot, schema = draw.slot, draw.slot.schema
+        names, values = schema.get("propertyNames", {}), schema.get("additionalProperties")
+        for pattern, constrained in list(schema.get("patternProperties", {}).items())[:1]:
+            names, values = {"pattern": pattern}, constrained
+        key_slot = slot.inner("key", "", {"allOf": [{"type": "string"}, names]})
+        result = {}
+        for _ in range(self._length(draw, "minProperties", "maxProperties")):
+            listed = [each for each in key_slot.schema.get("enum", []) if isinstance(each, str)]
+            key = self._rng.choice(listed) if listed else scalars.make(self._draw(key_slot, draw.path))
+            if key not in result:
+                result[key] = self._item(slot.inner("entry", "", values), (*draw.path, key))
+        return result
+
+    def _record(self, draw: Draw) -> Record | None:
+        seen = self._world.facts.record_for(draw.slot, self._rng)
+        earlier = self._scene.record_for(draw.slot, self._rng) if self._scene else None
+        if seen is None and earlier is None:
+            return None
+        priors = {
+            "none": 1.0,
+            "seen": (1.5 if draw.slot.is_open else 0.3) * bool(seen),
+            "earlier": 2.0 * bool(earlier),
+        }
+        option = draw.choose("copy", {name: prior for name, prior in priors.items() if prior})
+        return {"seen": seen, "earlier": earlier}.get(option)
+
+    def _copies(self, slot: Slot, path: JsonPath, value: Json) -> bool:
+        taken = next((each for each in slot.branches or [slot] if each.fits(value)), None)
+        if taken is None or self._rng.random() < 0.12 or not scalars.is_safe(self._draw(taken, path), value):
+            return False
+        self._draft.filled[path] = taken
+        self._others += [value] if isinstance(value, str) else []
+        return True
+
+    def _length(self, draw: Draw, least_keyword: str, most_keyword: str) -> int:
+        least = int(draw.slot.schema.get(least_keyword, 0))
+        most = int(draw.slot.schema.get(most_keyword, limits.PROBE_VALUES))
+        length = 0
+        if not self._is_cramped(draw.path):
+            is_row = bool(draw.path) and isinstance(draw.path[-1], int)
+            priors = {"none": 0.1, "one": 2.0, "common": 2.0, "few": 0.7, "many": 0.15}
+            if is_row or draw.slot.inner("item", "", draw.slot.schema.get("items")).types == ["array"]:
+                priors["common"] = 30.0 if is_row else 8.0
+            lengths = {"none": 0, "one": 1, "common": self._common_length, "few": self._rng.randint(2, 5)}
+            length = lengths.get(draw.choose("length", priors), self._rng.randint(6, 12))
+        return min(max(length, least), most, max(limits.PROBE_VALUES - self._values, 0))
+
+    def _array(self, draw: Draw) -> list[Json]:
+        slot, schema = draw.slot, draw.slot.schema
+        prefix = schema.get("prefixItems", [])[: limits.SCHEMA_FIELDS]
+        result = [
+            self._item(slot.inner("at", str(at), each), (*draw.path, at)) for at, each in enumerate(prefix)
+        ]
+        length = int(schema.get("minItems", 0)) if prefix else self._length(draw, "minItems", "maxItems")
+        item = slot.inner("item", "", schema.get("items", schema.get("contains")))
+        seen = set(map(stable_json, result))
+        for _ in range(3 * min(length, limits.PROBE_VALUES)):
+            if len(result) >= length or self._values > limits.PROBE_VALUES:
+                break
+            path = (*draw.path, len(result))
+            result.append(self._item(item, path))
+            if schema.get("uniqueItems") and stable_json(result[-1]) in seen:
+                result.pop()
+                self._forget(path)
+            elif schema.get("uniqueItems"):
+                seen.add(stable_json(result[-1]))
+        return result
+
+    def _item(self, slot: Slot, path: JsonPath) -> Json:
+        self._draft.places[path] = Place(slot)
+        return self._value(slot, path)
+
+    def _forget(self, top: JsonPath) -> None:
+        for known in (self._draft.places, self._draft.filled):
+            while known and is_under(next(reversed(known)), top):
+                known.popitem()
+
+
+def is_under(path: JsonPath, top: JsonPath) -> bool:
+    return path[: len(top)] == top

@@ -1,0 +1,92 @@
+"""Reads an answer back into the decisions that led to it."""
+
+import re
+
+from probeid.probes import mining
+from probeid.probes.builder import is_under
+from probeid.probes.draft import Draft
+from probeid.probes.facts import Facts
+from probeid.values import Json, JsonPath, value_at
+
+_COMPLAINT_CHARACTERS = 300
+_ECHO_CHARACTERS = 40
+
+
+def credit(draft: Draft, reward: float, trials: float = 1.0) -> None:
+    """For an answer that says nothing of which argument it is due to. After a revision, the new values are."""
+    for decision in draft.decisions:
+        if not draft.revised or any(is_under(decision.path, top) for top in draft.revised):
+            decision.odds.score(decision.option, reward, trials)
+
+
+def complain(draft: Draft, complaint: str, facts: Facts) -> list[JsonPath]:
+    """Learns from an error, and returns the places that it seems to be about."""
+    values = {path: value_at(draft.arguments, path) for path in draft.filled if path}
+    rest = complaint
+    for value in sorted((each for each in values.values() if isinstance(each, str)), key=len, reverse=True):
+        rest = rest.replace(value, "") if len(value) > 2 else rest
+    suspects = _suspects(draft, values, complaint, rest, facts)
+    _charge(draft, suspects)
+    proposals = [*mining.suggested(rest), *mining.numbers_in(rest)[:4]]
+    for path in suspects or list(values)[:8]:
+        for inner, slot in draft.filled.items():
+            if inner[: len(path)] == path and len(inner) <= len(path) + 1:
+                is_text = slot.types == ["string"]
+                slot.hints.add(*(each for each in proposals if isinstance(each, str) == is_text))
+                slot.complaints.add(rest[:_COMPLAINT_CHARACTERS])
+                slot.priors = {}
+    if missing := mining.missing_fields(complaint):
+        for slot in draft.filled.values():
+            if slot.is_open:
+                slot.required += [name for name in missing[:8] if name not in slot.required]
+    return suspects
+
+
+def _suspects(
+    draft: Draft, values: dict[JsonPath, Json], complaint: str, rest: str, facts: Facts
+) -> list[JsonPath]:
+    def is_proven(path: JsonPath) -> bool:
+        pool = facts.accepted.get(draft.places[path].slot.name)
+        return bool(pool and path in values and values[path] in pool.values)
+
+    # The tool's own name often opens the message, and holds the names of its parameters.
+    rest = rest.replace(draft.filled[()].tool.name, "").lower()
+    echoed = [path for path in draft.places if _is_echoed(values.get(path), complaint)]
+    named = [path for path in draft.places if isinstance(path[-1], str) and _is_named(path[-1], rest)]
+    named = [path for path in named if not any(other != path and is_under(other, path) for other in named)]
+    for group in (echoed, named):
+        if doubtful := [path for path in group if not is_proven(path)]:
+            absent = [path for path in named if path not in values and path not in doubtful]
+            return doubtful + absent
+    return echoed or named
+
+
+def _is_echoed(value: Json, complaint: str) -> bool:
+    if type(value) in (int, float):
+        value = str(value) if abs(value) > 9 else None
+    if not isinstance(value, str):
+        return False
+    if len(value) < 2:
+        return f"'{value}'" in complaint or f'"{value}"' in complaint
+    start = value.removeprefix("./")[:_ECHO_CHARACTERS]
+    at = complaint.find(start)
+    return (at >= 0 and not complaint[max(at - 1, 0) : at].isalnum()) or repr(start)[:-1] in complaint
+
+
+def _is_named(name: str, complaint: str) -> bool:
+    name = name.lower()
+    if len(name) < 3 or name in ("from", "for", "the"):
+        return any(f"{mark}{name}{mark}" in complaint for mark in "'\"`")
+    spelled = "[_ ]".join(map(re.escape, name.split("_")))
+    return name.split("_")[0] in complaint and bool(re.search(rf"(?<![a-z_]){spelled}(?![a-z_])", complaint))
+
+
+def _charge(draft: Draft, suspects: list[JsonPath]) -> None:
+    if not suspects:
+        credit(draft, 0.0, 1 / max(len(draft.revised or draft.filled) - 1, 1) ** 0.5)
+        return
+    for decision in draft.decisions:
+        if any(is_under(decision.path, path) for path in suspects):
+            decision.odds.score(decision.option, 0.0, 1 / len(suspects) ** 0.5)
+        elif any(is_under(path, decision.path) for path in suspects):
+            decision.odds.score(decision.option, 0.0, 0.3)

@@ -1,0 +1,74 @@
+"""What one tool's exploration has found and cost, and whether that is enough."""
+
+from collections import Counter
+
+import msgspec
+
+from probeid import limits
+from probeid.probes.choice import Find, Worth
+from probeid.values import stable_json
+
+_FEWEST_ATTEMPTS = 48  # Finding the way in costs the same however small the bank.
+_MOST_REPEATS = 10
+_KEPT_PER_KIND = 40  # Of errors and the like, which get a small share of the bank.
+
+
+class Ledger:
+    def __init__(self, size: int, most_bytes: int, *, restarts: bool) -> None:
+        self.size = size
+        self.finds: list[Find] = []
+        self.real: list[Find] = []
+        self.worths: Counter[Worth] = Counter()
+        self.attempts = 0
+        self.episodes = 0
+        self.seconds = 0.0
+        self.singles_missed = 0  # In a row: times that no new arguments were found.
+        self.hangs: list[str] = []
+        self.running = 0
+        self._restarts = restarts
+        self._bytes_left = most_bytes
+        self._repeats = 0
+        self._seen: set[int] = set()
+        self._kinds: Counter[tuple[Worth, str]] = Counter()
+        self._last_new_kind = 0
+
+    def add(self, find: Find | None) -> None:
+        key = find and hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
+        if find is None or key is None or key in self._seen:
+            self._repeats += 1
+            return
+        self._repeats = 0
+        self._seen.add(key)
+        self.worths[find.worth] += 1
+        self._kinds[find.worth, find.kind] += 1
+        count = self._kinds[find.worth, find.kind]
+        if find.worth == "real":
+            self.real.append(find)
+            self._last_new_kind = self.attempts if count == 1 else self._last_new_kind
+        elif count > _KEPT_PER_KIND:
+            return
+        self.finds.append(find)
+        self._bytes_left -= len(msgspec.json.encode(find.trace.observations))
+
+    @property
+    def is_done(self) -> bool:
+        if self._repeats >= _MOST_REPEATS or self._bytes_left < 0:
+            return True
+        if self.seconds > limits.TOOL_EXPLORATION_SECONDS:
+            return True
+        if len(self.hangs) >= limits.TOOL_HANGS and not self.finds:
+            return True
+        if self._restarts:
+            return (
+                self.attempts >= (2 if self.real else 1) * max(self.size, 16) or len(self.real) >= self.size
+            )
+        if self.attempts >= 2.5 * self.size + (1 if self.real else 5) * _FEWEST_ATTEMPTS:
+            return True
+        is_settled = self.attempts - self._last_new_kind > self.size / 8 or len(self.real) >= 1.5 * self.size
+        return len(self.real) >= self.size and self.attempts >= _FEWEST_ATTEMPTS and is_settled
+
+    @property
+    def turn(self) -> tuple[bool, int, float]:
+        """Lowest goes next. Every tool answers a few times first, since each may know what the others need."""
+        may_hang = self.running > 0 and not self.finds
+        return may_hang, min(self.attempts, 4), self.seconds * (1.0 if self.real else 0.4)

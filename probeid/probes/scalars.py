@@ -1,0 +1,194 @@
+"""Fills one place with text, a number or a flag, from whichever source has been working there."""
+
+import re
+from collections.abc import Callable
+from random import Random
+
+from probeid import limits
+from probeid.probes import mining, numbers, patterns, vocabulary
+from probeid.probes.draft import Draw
+from probeid.probes.facts import Facts
+from probeid.probes.reserved import HOST, confined, is_safe_destination, names_a_host
+from probeid.probes.slot import Slot
+from probeid.values import Json, leaves
+
+_TRIES = 10
+_DESTINATIONS = frozenset({"host", "hostname", "domain", "ip", "url", "uri", "endpoint", "website", "href"})
+_IDENTIFIERS = frozenset({"id", "token", "handle", "key", "hash", "sha", "session", "ref", "name"})
+
+
+def make(draw: Draw) -> Json:
+    slot = draw.slot
+    if slot.types == ["boolean"]:
+        return draw.among("flag", "yes", "no") == "yes"
+    if slot.types not in (["string"], ["number"], ["integer"]):
+        return None
+    slot.priors = slot.priors or _priors(slot)
+    priors = slot.priors | (_scene_priors(slot) if draw.scene else {})
+    start = len(draw.decisions)
+    for _ in range(_TRIES):
+        source = draw.choose("source", priors)
+        value = _from(draw, source)
+        if value is not None and slot.fits(value) and is_safe(draw, value):
+            return value
+        del draw.decisions[start:]
+        priors[source] /= 50
+    return _last_resort(draw)
+
+
+def is_safe(draw: Draw, value: Json) -> bool:
+    """Whether it names no real host and no file of the machine."""
+    if isinstance(value, str) and _is_destination(draw.slot) and not is_safe_destination(value):
+        return False
+    texts = (each for _, each in leaves(value) if isinstance(each, str))
+    return not any(names_a_host(text) or draw.world.is_foreign(text) for text in texts)
+
+
+def _is_destination(slot: Slot) -> bool:
+    return not _DESTINATIONS.isdisjoint(slot.words) and slot.words.isdisjoint({"id", "type", "path"})
+
+
+def _from(draw: Draw, source: str) -> Json:
+    is_text = draw.slot.types == ["string"]
+    if source in _KNOWN:
+        value = _KNOWN[source](draw)
+    else:
+        value = vocabulary.make(draw, source) if is_text else numbers.make(draw, source)
+    if is_text and type(value) in (int, float):
+        value = str(value)
+    return confined(value[: limits.PROBE_CHARACTERS]) if isinstance(value, str) else value
+
+
+def _last_resort(draw: Draw) -> Json:
+    slot, rng = draw.slot, draw.rng
+    if slot.types != ["string"]:
+        return numbers.make(draw, "few")
+    least = min(int(slot.schema.get("minLength", 0)), limits.PROBE_CHARACTERS)
+    most = max(min(int(slot.schema.get("maxLength", least + 12)), least + 12), least)
+    text = "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randint(least, most)))
+    for _ in range(_TRIES if "pattern" in slot.schema else 0):
+        text = patterns.matching(slot.schema["pattern"], rng, rng.choice((2, most))).ljust(least, "a")
+        if slot.fits(text):
+            break
+    return text if is_safe(draw, text) else f"{rng.randrange(1000)}.{HOST}"
+
+
+def _priors(slot: Slot) -> dict[str, float]:
+    is_name = not _IDENTIFIERS.isdisjoint(slot.words)
+    found = {"declared": 1.5 * bool(slot.declared), "hinted": 8.0 * bool(slot.hints)}
+    if slot.types != ["string"]:
+        found |= {"accepted": 0.5, "seen": 6.0 if is_name else 0.2, "described": 0.5 * bool(slot.text)}
+        found = numbers.priors(slot) | ({} if numbers.is_wait(slot) else found)
+    else:
+        found |= vocabulary.priors(slot)
+        found |= {"accepted": 4.0, "varied": 1.5, "seen": 5.0 if is_name else 2.0, "in file": 2.0}
+        found |= {
+            "suggested": 5.0 * bool(slot.suggested),
+            "mentioned": 0.6,
+            "described": 0.1 * bool(slot.text),
+        }
+        found |= {
+            "launched": 0.5,
+            "origin": 6.0,
+            "repeated": 0.1,
+            "pattern": 8.0 * ("pattern" in slot.schema),
+        }
+        found["tool"] = (
+            0.02 if slot.words.isdisjoint({"tool", "operation", "method", "op", "action"}) else 3.0
+        )
+    return {source: prior for source, prior in found.items() if prior}
+
+
+def _scene_priors(slot: Slot) -> dict[str, float]:
+    is_name = not _IDENTIFIERS.isdisjoint(slot.words)
+    if slot.types == ["string"]:
+        return {"given earlier": 60.0, "seen earlier": 60.0 if is_name else 15.0}
+    return {"given earlier": 20.0 if is_name else 2.0, "seen earlier": 40.0 if is_name else 1.0}
+
+
+def _any(values: list[Json], rng: Random) -> Json:
+    return rng.choice(values) if values else None
+
+
+def _accepted(draw: Draw, facts: Facts | None) -> Json:
+    pool = facts.accepted.get(draw.slot.name) if facts else None
+    return pool.pick(draw.rng) if pool else None
+
+
+def _seen(draw: Draw, facts: Facts | None, question: str) -> Json:
+    is_text = draw.slot.types == ["string"]
+    groups = {label: each for label, each in facts.groups.items() if each.is_text == is_text} if facts else {}
+    if not groups:
+        return None
+    known = draw.slot.affinities
+    known.update({label: groups[label].affinity(draw.slot) for label in groups if label not in known})
+    return groups[draw.choose(question, {label: known[label] for label in groups})].values.pick(draw.rng)
+
+
+def _in_file(draw: Draw) -> Json:
+    """A piece of the file that another argument names."""
+    named = [path for path in map(draw.world.relative, draw.others) if path in draw.world.contents]
+    if not named:
+        return None
+    path = draw.rng.choice(named)
+    if lines := draw.world.texts.get(path, "").splitlines():
+        line = draw.rng.choice(lines)
+        start = draw.rng.randrange(len(line) // 2 + 1)
+        piece = draw.among("piece", "line", "part", "field")
+        if piece != "field":
+            return line if piece == "line" else line[start : start + draw.rng.randint(3, 20)]
+    return _seen(draw, draw.world.contents[path], "part of file")
+
+
+def _varied(draw: Draw) -> Json:
+    """Something close to a value that works or was proposed: a new case of the same kind, or a near miss."""
+    rng, slot = draw.rng, draw.slot
+    bases = [_accepted(draw, draw.world.facts), _any(slot.suggested, rng), _any(slot.declared, rng)]
+    base = _any([each for each in bases if isinstance(each, str) and each], rng)
+    if base is None:
+        return None
+    change = draw.choose("change", {"digits": 4, "case": 0.5, "cut": 0.5, "extend": 1, "pad": 0.2})
+    if change == "digits" and re.search("[0-9]", base):
+        return re.sub("[0-9]", lambda match: rng.choice((match[0], str(rng.randint(1, 9)))), base)
+    if change == "case":
+        return rng.choice((base.upper(), base.lower(), base.title()))
+    if change == "cut":
+        return base[: rng.randint(len(base) // 2, len(base) - 1)]
+    return (
+        f" {base} " if change == "pad" else base + rng.choice(("", "_", "-", " ")) + str(rng.randrange(1000))
+    )
+
+
+def _described(draw: Draw) -> Json:
+    text = draw.slot.text[: limits.PROBE_CHARACTERS]
+    is_text = draw.slot.types == ["string"]
+    return _any(re.findall(r"[\w/-]{2,}", text) if is_text else mining.numbers_in(text), draw.rng)
+
+
+def _origin(draw: Draw) -> Json:
+    """A batch item often names the single tool that it stands for, or a part of that name."""
+    if not draw.origin or not draw.path[1:]:
+        return None
+    verb, *rest = re.split(r"[_-]", draw.origin, maxsplit=1)
+    parts = {"whole": draw.origin, "verb": verb, "rest": "".join(rest)}
+    return parts[draw.among("part of name", *parts)]
+
+
+_KNOWN: dict[str, Callable[[Draw], Json]] = {
+    "declared": lambda draw: _any(draw.slot.declared, draw.rng),
+    "suggested": lambda draw: _any(draw.slot.suggested, draw.rng),
+    "mentioned": lambda draw: _any(draw.slot.tool.suggested + draw.world.instructed, draw.rng),
+    "described": _described,
+    "hinted": lambda draw: draw.slot.hints.pick(draw.rng),
+    "launched": lambda draw: _any(draw.world.launched, draw.rng),
+    "accepted": lambda draw: _accepted(draw, draw.world.facts),
+    "given earlier": lambda draw: _accepted(draw, draw.scene),
+    "seen": lambda draw: _seen(draw, draw.world.facts, "group"),
+    "seen earlier": lambda draw: _seen(draw, draw.scene, "earlier group"),
+    "in file": _in_file,
+    "varied": _varied,
+    "repeated": lambda draw: _any(draw.others, draw.rng),
+    "origin": _origin,
+    "tool": lambda draw: _any([origin for origin, _ in draw.world.facts.records], draw.rng),
+    "pattern": lambda draw: patterns.matching(draw.slot.schema["pattern"], draw.rng),
+}

@@ -1,0 +1,117 @@
+"""The search for one tool's real behaviour: what to try next, and what each answer teaches."""
+
+from collections import defaultdict
+from random import Random
+
+from probeid.calls import NO_ANSWER, Call, Observation
+from probeid.probes import feedback, outcome
+from probeid.probes.builder import Builder, is_under
+from probeid.probes.draft import Draft
+from probeid.probes.facts import Facts
+from probeid.probes.invalid import broken
+from probeid.probes.odds import Pool
+from probeid.probes.slot import Tool
+from probeid.probes.world import World
+from probeid.values import JsonObject, JsonPath, stable_json
+
+_TRIES = 12
+_REPAIRS = 6  # In a row. Past that, a fresh start is the better bet.
+_SLOW_SECONDS = 1.0
+
+
+class Search:
+    def __init__(self, tool: Tool, world: World, rng: Random) -> None:
+        self.tool = tool
+        self._world = world
+        self._rng = rng
+        self._tried: set[int] = set()
+        self._seeds: dict[str, Pool[Draft]] = defaultdict(lambda: Pool(16))  # By kind of answer.
+        self._failure: tuple[Draft, list[JsonPath]] | None = None
+        self._repairs = 0
+
+    def novel(self) -> Draft | None:
+        """Arguments that were not tried before, or None if none turn up."""
+        failure, self._failure = self._failure, None
+        keeps_on = self._repairs < _REPAIRS and (not self._seeds or self._rng.random() < 0.5)
+        self._repairs = self._repairs + 1 if failure and keeps_on else 0
+        unfit = None
+        for attempt in range(_TRIES):
+            if failure and keeps_on and attempt < 3:
+                draft = self.repaired(*failure, scene=None)
+            elif self._seeds and self._rng.random() < 0.4:
+                draft = self.changed(self._seed(), None, self._rng.randint(1, 3))
+            else:
+                draft = self._fresh(None)
+            if not self._is_valid(draft):
+                unfit = draft
+            elif self._claim(draft.arguments):
+                return draft
+        # A schema that nothing seems to satisfy may be stricter than the tool.
+        return unfit if unfit and not self._seeds and self._claim(unfit.arguments) else None
+
+    def following(self, scene: Facts) -> Draft:
+        """Arguments that build on the earlier calls of an episode."""
+        for _ in range(_TRIES):
+            if self._is_valid(draft := self._fresh(scene)):
+                break
+        return draft
+
+    def invalid(self) -> JsonObject | None:
+        for _ in range(_TRIES):
+            arguments = broken(self._seed() if self._seeds else self._fresh(None), self._rng)
+            if arguments is not None and not self.tool.validity.allows(arguments) and self._claim(arguments):
+                return arguments
+        return None
+
+    def changed(self, draft: Draft, scene: Facts | None, places: int = 1) -> Draft:
+        paths = self._rng.sample(list(draft.places), min(places, len(draft.places)))
+        return Builder(self._world, self._rng, scene).revise(draft, paths)
+
+    def repaired(self, draft: Draft, suspects: list[JsonPath], scene: Facts | None) -> Draft:
+        if not suspects or self._rng.random() < 0.15:
+            return self.changed(draft, scene, self._rng.randint(1, 2))
+        paths = self._rng.sample(suspects, self._rng.randint(1, min(len(suspects), 3)))
+        return Builder(self._world, self._rng, scene).revise(draft, paths)
+
+    def learn(self, draft: Draft, answer: Observation, seconds: float, *, is_first: bool) -> list[JsonPath]:
+        """Returns the places that an error seems to be about. `is_first` means that no call set the scene."""
+        if answer.status in NO_ANSWER or seconds > _SLOW_SECONDS:
+            feedback.credit(draft, 0.0, 5.0 if answer.status in NO_ANSWER else 1.0)
+        if answer.status in NO_ANSWER:
+            return []
+        if outcome.label(answer) == "error":
+            suspects = feedback.complain(draft, outcome.message(answer), self._world.facts)
+            if suspects and not any(is_under(path, top) for path in suspects for top in draft.revised):
+                feedback.credit(draft, 0.7, 0.3 * bool(draft.revised))  # The complaint has moved on.
+            self._failure = (draft, suspects) if is_first else self._failure
+            return suspects
+        is_hollow = outcome.is_hollow(answer)
+        feedback.credit(draft, 0.2 if is_hollow else 1.0)
+        if is_first and not is_hollow:
+            self._seeds[outcome.answer_kind(answer, draft.arguments, self._world.paths)].add(draft)
+            call = Call(self.tool.name, draft.arguments)
+            if answer.files:  # What it says is true only of files that are about to be restored.
+                self._world.facts.learn_arguments(call)
+            else:
+                self._world.facts.learn(call, answer)
+        return []
+
+    def _fresh(self, scene: Facts | None) -> Draft:
+        richness = self._rng.choice((0.2, 0.7, 1.0, 3.0) if self._seeds else (0.02, 0.02, 0.3, 1.0))
+        return Builder(self._world, self._rng, scene, richness).fresh(self.tool)
+
+    def _seed(self) -> Draft:
+        """Each kind of answer is as likely as any other, which makes rare ones less rare."""
+        return self._rng.choice(self._rng.choice(list(self._seeds.values())).values)
+
+    def _is_valid(self, draft: Draft) -> bool:
+        if self.tool.validity.allows(draft.arguments):
+            return True
+        feedback.credit(draft, 0.0, 0.2)
+        return False
+
+    def _claim(self, arguments: JsonObject) -> bool:
+        key = hash(stable_json(arguments))
+        is_new = key not in self._tried
+        self._tried.add(key)
+        return is_new

@@ -1,0 +1,145 @@
+"""Runs the explorer's scripts on live servers, one thread for each."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from typing import TypeVar
+
+from probeid import limits
+from probeid.bank.fixture import unpack
+from probeid.calls import NO_ANSWER, Call, Observation, Reset
+from probeid.errors import UsageError
+from probeid.launch import Launch
+from probeid.listing import Listing
+from probeid.probes.episode import Script
+from probeid.probes.explorer import Explorer
+from probeid.probes.trace import Trace
+from probeid.probes.world import World
+from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.server import Server
+
+T = TypeVar("T")
+
+_PROGRESS_SECONDS = 0.25
+_TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
+
+
+class Exploration:
+    """`tools` are the only ones that are ever called. Entries are recorded for those that `options` selects."""
+
+    def __init__(
+        self,
+        listing: Listing,
+        launch: Launch,
+        fixture: bytes,
+        tools: Sequence[str],
+        options: AdmissionOptions,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        _check_examples(options.examples, listing, tools)
+        self.skipped: dict[str, str] = {}  # Why a tool has no trace.
+        self.notes: list[str] = []
+        self._wanted = [name for name in tools if not options.tools or name in options.tools]
+        self._options = options
+        self._on_progress = on_progress
+        world = World(unpack(fixture), launch, listing.instructions)
+        self._explorer = Explorer({name: listing.tools[name] for name in tools}, world, Random(options.seed))
+        self._lock = threading.Lock()  # Held for all use of the explorer, and never during a call.
+        self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._stopped = False
+        self._reported = 0.0
+
+    def explore(self, servers: Sequence[Server], deadline: float) -> list[Trace]:
+        """Only the files are restored between traces, so those of a tool with state in memory are tainted."""
+        return self._round(servers, self._wanted, "files", deadline)
+
+    def episodes(self, servers: Sequence[Server], tools: Collection[str], deadline: float) -> list[Trace]:
+        """Traces that each begin on a new process, in place of all that `tools` had."""
+        return self._round(servers, [name for name in self._wanted if name in tools], "restart", deadline)
+
+    def _round(
+        self, servers: Sequence[Server], tools: list[str], reset: Reset, deadline: float
+    ) -> list[Trace]:
+        self._explorer.begin(tools, self._options.probes, restarts=reset == "restart")
+        examples = [calls for calls in self._options.examples if any(call.tool in tools for call in calls)]
+        examples = list({repr(calls): calls for calls in reversed(examples)}.values())
+        self._stopped = False
+        with ThreadPoolExecutor(len(servers)) as threads:
+            try:
+                for job in [threads.submit(self._work, each, examples, reset, deadline) for each in servers]:
+                    job.result()
+            finally:
+                self._stopped = True
+        if examples:
+            self.notes.append(f"Admission ran out of time with {len(examples)} examples still to run.")
+        traces = self._explorer.chosen()
+        covered = {name for trace in traces for name in trace.tools}
+        self.skipped = {name: reason for name, reason in self.skipped.items() if name not in covered}
+        self.skipped |= {name: self._explorer.why_empty(name) for name in tools if name not in covered}
+        return traces
+
+    def _work(self, server: Server, examples: list[tuple[Call, ...]], reset: Reset, deadline: float) -> None:
+        try:
+            while not self._stopped and time.monotonic() < deadline:
+                with self._lock:
+                    example = examples.pop() if examples else None
+                    tool = None if example else self._explorer.next_tool()
+                    self._report(reset)
+                if example:
+                    note = self._run(self._explorer.example(example), server, reset, is_patient=True)
+                    self.notes += [note] if note and note not in self.notes else []
+                elif tool is None:
+                    return
+                else:
+                    began = time.monotonic()
+                    self._run(self._explorer.script(tool), server, reset, is_patient=False)
+                    with self._lock:
+                        self._explorer.charge(tool, time.monotonic() - began)
+        except BaseException:
+            self._stopped = True
+            raise
+
+    def _run(self, script: Script[T], server: Server, reset: Reset, *, is_patient: bool) -> T | None:
+        answer: tuple[Observation, float] | None = None
+        while not self._stopped:
+            try:
+                with self._lock:
+                    call = script.send(answer) if answer else next(script)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            timeout = self._timeout(None if is_patient else call.tool)
+            if answer is None:
+                server.run((), reset, timeout)
+            answer = server.call(call.tool, call.arguments, timeout), server.last_seconds
+            if answer[0].status not in NO_ANSWER:
+                self._seconds[call.tool].append(server.last_seconds)
+        return None
+
+    def _timeout(self, tool: str | None) -> float:
+        if self._options.timeout is not None:
+            return self._options.timeout
+        if tool is None or len(self._seconds[tool]) < _TIMED_CALLS:
+            return limits.CALL_SECONDS
+        usual = max(self._seconds[tool][-4 * _TIMED_CALLS :])
+        return min(max(10 * usual, limits.SHORTEST_EXPLORING_TIMEOUT_SECONDS), limits.CALL_SECONDS)
+
+    def _report(self, reset: Reset) -> None:
+        if time.monotonic() - self._reported >= _PROGRESS_SECONDS:
+            self._reported = time.monotonic()
+            stage = "recording episodes" if reset == "restart" else "exploring"
+            self._on_progress(Progress(stage, *self._explorer.progress()))
+
+
+def _check_examples(examples: Sequence[Sequence[Call]], listing: Listing, tools: Collection[str]) -> None:
+    for name in dict.fromkeys(call.tool for calls in examples for call in calls):
+        if name not in listing.tools:
+            raise UsageError(f"An example calls {name!r}, but the server lists no such tool.")
+        if name not in tools:
+            raise UsageError(
+                f"An example calls {name!r}, which is not read-only and would run outside a sandbox "
+                "with no network. Pass --allow-tool to permit that."
+            )
