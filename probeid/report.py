@@ -29,7 +29,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     expected: Observation | None = None
     observed: Observation | None = None
     distance: float | None = None  # Structural, between the two.
-    confirmed: bool = True  # Whether it happened again on a fresh connection.
+    confirmed: bool | None = True  # Whether it happened again on a fresh connection; None if not tried.
     after_calls: int | None = None  # Set if it shows only once a connection has served this many calls.
     second_start: bool = False
     lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.

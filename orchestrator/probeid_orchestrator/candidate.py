@@ -71,6 +71,11 @@ class Candidate:
             recording, order, Scope(options.gate, options.depth, options.rivals, tools, harmless)
         )
 
+    @property
+    def is_unresolved(self) -> bool:
+        """Whether the server comes from packages whose versions no worker has reported yet."""
+        return bool(self.trial.recording.listing.packages) and self.trial.listing is None
+
     def next_batches(self, connections: int) -> list[Batch]:
         """The next round, or nothing once the trial is over."""
         if self.error is not None:

@@ -19,7 +19,8 @@ def run_rounds(
     active = 0
 
     def begin_round(candidate: Candidate) -> bool:
-        batches = candidate.next_batches(max(1, executor.capacity // active))
+        alone = candidate.is_unresolved and not executor.shares_installs
+        batches = candidate.next_batches(1 if alone else max(1, executor.capacity // active))
         for batch in batches:
             running[batch.id], dropped[batch.id] = candidate, frozenset()
             executor.submit(batch, candidate.stored.bank.fixture, candidate.subject.secrets)

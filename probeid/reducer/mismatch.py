@@ -50,7 +50,7 @@ class Mismatch:
             return "added fields"
         return "values"
 
-    def evidence(self, *, confirmed: bool) -> Evidence:
+    def evidence(self, *, confirmed: bool | None) -> Evidence:
         first, others = self.differences[0], len(self.differences) - 1
         summary = f"{path_text(first.path)} {first.change}" + (f", and {others} more" if others else "")
         return Evidence(

@@ -49,6 +49,7 @@ class Trial:
         self._retrials: dict[Plan, dict[int, Suspect]] = {}
         self._deep_plan: Plan | None = None
         self._stopped = False
+        self._left_out: set[str] = set()  # Paused during the sleeper check, so not put through all of it.
 
         banks: dict[str, list[int]] = {name: [] for name in recording.listing.tools}
         for index in filter(self._is_harmless, order):
@@ -81,6 +82,8 @@ class Trial:
             {index for tool in live.values() for index in tool.wanted()}, key=self._rank.__getitem__
         )
         plans = self._planner.spread(wanted, connections)
+        if self._left_out & live.keys():
+            self.sleepers_checked, self._left_out = False, set()
         if live and not self.sleepers_checked:
             self._planner.deepen(plans, {name: tool.order for name, tool in live.items()}, self.scope.depth)
             self._deep_plan = plans[0]
@@ -132,6 +135,7 @@ class Trial:
     def finished(self, plan: Plan) -> None:
         if plan is self._deep_plan and not self._stopped:
             self.sleepers_checked = True
+            self._left_out = {name for name, tool in self.tools.items() if tool.paused}
         for position, suspect in self._retrials.get(plan, {}).items():
             if position not in plan.answered:
                 suspect.retried(None)

@@ -79,9 +79,13 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
     shown = {suspect.mismatch.index for suspect in confirmed}
     others = [mismatch for index, mismatch in tool.mismatches.items() if index not in shown]
     others.sort(key=lambda mismatch: mismatch.kind == "error wording")
+    unrepeated = {suspect.mismatch.index for suspect in tool.suspects if suspect.dismissed}
     return [
         *(suspect.evidence() for suspect in confirmed),
-        *(mismatch.evidence(confirmed=False) for mismatch in others[: EXAMPLES_SHOWN - len(confirmed)]),
+        *(
+            mismatch.evidence(confirmed=False if mismatch.index in unrepeated else None)
+            for mismatch in others[: max(0, EXAMPLES_SHOWN - len(confirmed))]
+        ),
     ]
 
 

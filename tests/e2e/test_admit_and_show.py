@@ -35,7 +35,7 @@ def on_a_terminal(project, *args, typed=b""):
         os.close(theirs)
         os.write(ours, typed)
         screen = b""
-        with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
             while True:
                 screen += terminal.read(65536)
     return run.returncode, screen.decode()

@@ -92,7 +92,7 @@ def test_a_second_start_lists_again_and_is_a_new_process(tmp_path):
 def test_decided_tools_are_dropped_once_the_connection_is_deep_enough(tmp_path):
     probes = [probe("count")] * 4 + [probe("append")]
     messages = run(toy(tmp_path, SOURCE), probes, lambda _: {"count"}, min_calls=2)
-    assert [answer.probe for answer in answers(messages)] == [0, 1, 4]
+    assert [answer.probe for answer in answers(messages)] == [0, 4]
 
 
 def test_a_cancelled_batch_stops(tmp_path):

@@ -1,12 +1,13 @@
 """Runs one batch of probes. Both executors call this and nothing else."""
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import accumulate
 
 from probeid.calls import NO_ANSWER
 from probeid.canonical import plain
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.secrets import Redactor
-from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
+from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe
 from probeid_workers.server import Server
 
 
@@ -66,13 +67,23 @@ class _Run:
             if cancelled is None:
                 return False
             probe = self._batch.probes[index]
-            if probe.tools and all(tool in cancelled for tool in probe.tools):
-                adds_depth = server.calls_served < self._batch.min_calls
-                if not adds_depth or any(call.tool in self._silent for call in probe.calls):
-                    continue
+            if _is_decided(probe, cancelled) and not self._adds_depth(range(index, indexes.stop), cancelled):
+                continue
             observations = server.run(probe.calls, probe.reset, probe.timeout)
             if observations and observations[-1].status in NO_ANSWER:
                 self._silent.add(probe.calls[len(observations) - 1].tool)
             calls_before = max(server.calls_served - len(observations), 0)
             self._emit(Answered(self._batch.id, index, observations, calls_before))
         return True
+
+    def _adds_depth(self, ahead: range, cancelled: Collection[str]) -> bool:
+        """Whether the first of these must run, because those still wanted would leave the connection short."""
+        probes, missing = self._batch.probes, self._batch.min_calls - self._server.calls_served
+        if missing <= 0 or any(call.tool in self._silent for call in probes[ahead[0]].calls):
+            return False
+        wanted = (len(probes[index].calls) for index in ahead if not _is_decided(probes[index], cancelled))
+        return not any(total >= missing for total in accumulate(wanted))
+
+
+def _is_decided(probe: Probe, cancelled: Collection[str]) -> bool:
+    return bool(probe.tools) and all(tool in cancelled for tool in probe.tools)

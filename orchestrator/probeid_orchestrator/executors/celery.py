@@ -30,6 +30,8 @@ class CeleryExecutor:
     Secrets are never sent: a worker reads its own.
     """
 
+    shares_installs = False
+
     def __init__(
         self,
         broker_url: str,

@@ -29,6 +29,10 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many batches can run at once."""
 
+    @property
+    def shares_installs(self) -> bool:
+        """Whether batches that start together are sure to resolve an unpinned package alike."""
+
     def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None: ...
 
     def receive(self) -> Message:

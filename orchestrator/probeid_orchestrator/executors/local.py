@@ -33,6 +33,8 @@ class _Job:
 class LocalExecutor:
     """A batch starts in step with its scoring, so an early refusal wastes no call. Later the two overlap."""
 
+    shares_installs = True
+
     def __init__(self, capacity: int | None = None) -> None:
         forget_resolutions()  # A package may have been released since this process last checked it.
         self.capacity = capacity or os.cpu_count() or 1

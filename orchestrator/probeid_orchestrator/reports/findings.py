@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from probeid.calls import NO_ANSWER, Call, Observation
+from probeid.canonical import JSON_IN_TEXT
 from probeid.difference import Difference
 from probeid.report import Evidence
 from probeid.values import Json, JsonObject, path_text, stable_json, value_at, with_value
@@ -99,7 +100,7 @@ def _notes(evidence: Evidence) -> list[str]:
         notes.append(f"shows only after {count(evidence.after_calls, 'call')} on one connection")
     if evidence.second_start:
         notes.append("shows only when the server is started a second time")
-    if not evidence.confirmed:
+    if evidence.confirmed is False:
         notes.append("did not happen again on a fresh connection")
     return notes
 
@@ -175,5 +176,5 @@ def _unwrapped(output: Json) -> Json:
         case {"content": [{"type": "text", "text": text, **in_block}], **beside} if (
             not in_block and not beside
         ):
-            return text
+            return text[JSON_IN_TEXT] if isinstance(text, dict) and text.keys() == {JSON_IN_TEXT} else text
     return output

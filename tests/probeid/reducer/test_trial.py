@@ -146,3 +146,14 @@ def test_weak_tools_alone_accept_no_server(weak, strict, verdict):
     recording.profiles.update({tool: replace(recording.profiles[tool], weak="only errors") for tool in weak})
     tools = list(run(trial_of(recording), honest).values())
     assert server_verdict(tools, [], strict=strict)[0] == verdict
+
+
+def test_a_flake_buys_no_way_around_the_second_start():
+    flakes = iter([True])
+
+    def sleeper(asked):
+        return asked.tool == "a" and (asked.second_start or next(flakes, False))
+
+    tools = run(trial_of(bank(256, tools="ab"), depth=50), sleeper)
+    assert (tools["a"].verdict, tools["a"].evidence[0].second_start) == ("refused", True)
+    assert tools["a"].evidence[1].confirmed is False
