@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -88,7 +89,8 @@ class LocalExecutor:
             except ProbeIDError as error:
                 results.put((one, error))
             except Exception as error:  # Its text is left out: it may quote a secret.
-                results.put((one, CouldNotRunError(f"Recording failed with {type(error).__name__}.")))
+                where = "".join(traceback.format_tb(error.__traceback__))
+                results.put((one, CouldNotRunError(f"Recording failed with {type(error).__name__}.", where)))
 
         waiting, running = iter(requests), 0
         while True:
