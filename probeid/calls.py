@@ -60,7 +60,9 @@ def bound_arguments(call: Call, earlier: Sequence[Observation]) -> JsonObject:
             value = value_at(earlier[binding.step].output, binding.source)
             if binding.word is not None:
                 value = WORD.findall(value)[binding.word]
-        except (LookupError, TypeError):
+                if type(value_at(arguments, binding.argument)) is int:
+                    value = int(value)
+        except (LookupError, TypeError, ValueError):
             continue
         arguments = with_value(arguments, binding.argument, value)
     return arguments

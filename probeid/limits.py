@@ -75,7 +75,7 @@ TOOL_HANGS = 3  # A tool that has never answered is given up after this many.
 SHORTEST_EXPLORING_TIMEOUT_SECONDS = 3.0  # For a tool that has been answering at once.
 TOOL_ANSWER_BYTES = 8 * MIB  # A tool with large answers gets fewer entries.
 EPISODE_CALLS = 12
-RESTARTED_EPISODES = 48  # For one tool. Each costs a server start, in every verification too.
+RESTARTED_EPISODES = 32  # For one tool. Each costs a server start, in every verification too.
 EXAMPLES = 10_000
 
 # Banks and fixtures

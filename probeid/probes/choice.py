@@ -50,8 +50,11 @@ def choose(finds: Sequence[Find], size: int, rng: Random) -> list[Trace]:
         ranked.get(worth, [])[: max(round(share * total), min(_FEWEST[worth], size // 8))]
         for worth, share in _SHARES.items()
     ]
-    rest = list(chain.from_iterable(others))
-    return [find.trace for find in real[: size - len(rest)] + rest]
+
+    groups = [real[: size - sum(map(len, others))], *others]
+    # Evenly mixed and best first, so that a list that is cut short keeps its shares.
+    placed = [((at + 0.5) / len(group), find) for group in groups for at, find in enumerate(group)]
+    return [find.trace for _, find in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _varied(finds: Iterable[Find], rng: Random) -> list[Find]:

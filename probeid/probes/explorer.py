@@ -224,9 +224,7 @@ class Explorer:
         told = own.words | mining.words(" ".join(own.root.fields)) | mining.words(own.description[:200])
         priors = {}
         for name in self._searches:
-            if name in names and (
-                self._earlier.get(name) or (name in self._ledgers and self._ledgers[name].real)
-            ):
+            if name in names and self._scenes(name):
                 other = self._searches[name].tool
                 nouns = other.words - _MAKERS
                 kinship = 1 + 12 * len(nouns & own.words) * (name != tool) + 3 * len(nouns & told)

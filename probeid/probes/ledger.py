@@ -9,7 +9,7 @@ from probeid.probes.choice import Find, Worth
 from probeid.values import stable_json
 
 _FEWEST_ATTEMPTS = 48  # Finding the way in costs the same however small the bank.
-_MOST_REPEATS = 10
+_MOST_REPEATS = 16
 _KEPT_PER_KIND = 40  # Of errors and the like, which get a small share of the bank.
 
 
@@ -29,16 +29,16 @@ class Ledger:
         self._bytes_left = most_bytes
         self._repeats = 0
         self._seen: set[int] = set()
+        self._answers: set[int] = set()
         self._kinds: Counter[tuple[Worth, str]] = Counter()
         self._last_new_kind = 0
 
     def add(self, find: Find | None) -> None:
-        key = find and hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
-        if find is None or key is None or key in self._seen:
+        if find is None or not self._is_news(find):
             self._repeats += 1
             return
         self._repeats = 0
-        self._seen.add(key)
+
         self.worths[find.worth] += 1
         self._kinds[find.worth, find.kind] += 1
         count = self._kinds[find.worth, find.kind]
@@ -50,9 +50,19 @@ class Ledger:
         self.finds.append(find)
         self._bytes_left -= len(msgspec.json.encode(find.trace.observations))
 
+    def _is_news(self, find: Find) -> bool:
+        """An episode is worth its cost only if its scene led to an answer that was not seen without it."""
+        key = hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
+        is_idle = len(find.trace.calls) > 1 and find.answer in self._answers and not self._restarts
+        if key in self._seen or is_idle:
+            return False
+        self._seen.add(key)
+        self._answers.add(find.answer)
+        return True
+
     @property
     def is_done(self) -> bool:
-        if self._repeats >= _MOST_REPEATS or self._bytes_left < 0:
+        if self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else 4) or self._bytes_left < 0:
             return True
         if self.seconds > limits.TOOL_EXPLORATION_SECONDS:
             return True
