@@ -1,4 +1,4 @@
-"""A loopback copy of the MCP registry's `GET /v0.1/servers`, as its docs describe it. It also takes webhooks."""
+"""A loopback copy of the MCP registry's `GET /v0.1/servers`, after its docs. It also takes webhooks."""
 
 import json
 import threading

@@ -46,16 +46,11 @@ def take(census: Census, store: Store, listener: Listener) -> int:
     ):
         run = _run_to_fill(census, history, started)
         with _watching(census.metrics, history, run, listing.total, listener) as on_saved:
-            Sweep(
-                run.id,
-                listing,
-                census.settings,
-                store,
-                history,
-                executor,
-                on_saved,
-                lambda: _check_fleet(census),
-            ).visit_all()
+            sweep = Sweep(run.id, listing, census.settings, store, history, executor, on_saved, census.broker)
+            try:
+                sweep.visit_all()
+            except CouldNotRunError as error:
+                raise CouldNotRunError(f"{str(error).rstrip('.')}. Then go on with --resume.") from None
             closing.close(history, run.id, census.settings.false_discovery_rate, alert=bool(census.webhook))
         if census.webhook:
             try:
@@ -107,14 +102,6 @@ def _watching(
     yield on_saved
     if metrics:
         metrics.finished()
-
-
-def _check_fleet(census: Census) -> None:
-    try:
-        with open_executor(census.broker):
-            pass
-    except CouldNotRunError as error:
-        raise CouldNotRunError(f"{error} Then go on with --resume.") from None
 
 
 @contextmanager

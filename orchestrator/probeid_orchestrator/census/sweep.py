@@ -20,6 +20,7 @@ from probeid_orchestrator.census.discoveries import Levels
 from probeid_orchestrator.census.entries import Entry, bank_name
 from probeid_orchestrator.census.listing import Listing
 from probeid_orchestrator.events import ignore
+from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.history import sightings
 from probeid_orchestrator.history.database import History
@@ -50,7 +51,7 @@ class Sweep:
     history: History
     executor: Executor
     on_saved: Callable[[Sighting], None]
-    check_fleet: Callable[[], None]  # Raises if the broker or the workers are gone.
+    broker: str | None
 
     def __post_init__(self) -> None:
         self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home)
@@ -163,8 +164,9 @@ class Sweep:
 
     def _stop_if_our_fault(self, error: ProbeIDError | None) -> None:
         """With the fleet gone, every server left would be listed as failed, and so as finished."""
-        if error is not None and error.cause == CouldNotRunError.cause:
-            self.check_fleet()
+        if self.broker and error is not None and error.cause == CouldNotRunError.cause:
+            with open_executor(self.broker):  # Raises if the broker or the workers are gone.
+                pass
 
     def _save_failure(self, entry: Entry, error: ProbeIDError) -> None:
         self._stop_if_our_fault(error)

@@ -138,7 +138,8 @@ class History:
     def last_decided(self, name: str, before_run: int) -> Sighting | None:
         """Among sweeps that ended, since no other run can have raised an alert."""
         condition = """name = ? AND run < ? AND verdict IN ('accepted', 'recorded', 'refused')
-            AND (SELECT source != '' AND finished NOTNULL FROM runs WHERE id = run) ORDER BY run DESC LIMIT 1"""
+            AND (SELECT source != '' AND finished NOTNULL FROM runs WHERE id = run)
+            ORDER BY run DESC LIMIT 1"""
         return next(self._select(condition, name, before_run), None)
 
     def recorded_version(self, name: str, bank_digest: str) -> str | None:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def remember(store: Store, candidate: Candidate, report: ServerReport) -> None:
-    """Keeps a verdict reached outside a census. The verdict matters more than its record, so this never raises."""
+    """Keeps a verdict from outside a census. It never raises: the verdict matters more than its record."""
     if report.verdict == "error":
         return
     try:

@@ -226,8 +226,13 @@ def test_remotes_are_probed_only_when_asked_for():
         "10.1.2.3",
         "169.254.7.7",
         "100.64.0.1",
-    ]
-    + ["0.0.0.0", "[::1]", "[fe80::1]", "[fd00::1]", "[::ffff:10.0.0.1]", "example.invalid@192.168.0.1"],
+        "0.0.0.0",
+        "[::1]",
+        "[fe80::1]",
+        "[fd00::1]",
+        "[::ffff:10.0.0.1]",
+        "example.invalid@192.168.0.1",
+    ],
 )
 def test_a_private_address_needs_permission(host):
     remotes = [{"type": "streamable-http", "url": f"http://{host}/mcp"}]

@@ -26,7 +26,7 @@ require("readline").createInterface({input: process.stdin}).on("line", line => {
   const {id, method, params} = JSON.parse(line);
   const text = `sees its argument: ${require("fs").existsSync(process.argv[2])}`;
   const result = {
-    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "n"}},
+    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}},
     "tools/list": {tools: [{name: text, inputSchema: {type: "object"}}]},
     "tools/call": {content: [{type: "text", text}]},
   }[method];

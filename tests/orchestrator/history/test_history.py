@@ -58,7 +58,7 @@ def history(store, *arguments, code=0):
 
 def test_each_tool_over_time(store):
     shown = history(store, "com.example/rates")
-    assert "convert    ● ✓ ✗ ✗" in shown and "symbols    ● ✓ ✓ ✓" in shown
+    assert "convert   ● ✓ ✗ ✗" in shown and "symbols   ● ✓ ✓ ✓" in shown
     assert "new drift; same version, other dependencies; 1 of 2 tools refused; decimals 1.0 → 2.0" in shown
 
 

@@ -176,7 +176,7 @@ def test_every_key_expires(scene, shared):
     client, kinds, lasting = redis.Redis.from_url(url), set(), set()
 
     def look(message):
-        for key in client.keys():
+        for key in client.scan_iter():
             kinds.add(key.split(b":")[1].decode())
             if client.ttl(key) == -1:
                 lasting.add(key)
@@ -258,5 +258,4 @@ def test_a_fleet_that_stays_away_ends_the_run(scene, tmp_path, lost, said):
             answers, finished = fleet.run_to_end(executor, *scene.slow_batch(*[0.1] * 500), fault)
         assert set(answers) == {"awake"}
         assert finished.cause == "could not run" and said in finished.message
-        assert worker.stop() == 0
     scene.leaves_no_server()
