@@ -1,0 +1,155 @@
+"""Experiments in which one of several candidates must be chosen."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from benchmarks.paper import PROBES, SEEDS, noisy, squatters
+from benchmarks.paper.cases import Case, Responder, share_of
+from benchmarks.paper.models import JUDGED_PROBES, Models
+from benchmarks.paper.product import Product
+from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest
+from benchmarks.paper.squatters import TRUSTED, departs, paper_pool
+from benchmarks.paper.tally import Tally
+from probeid.gates import strict_choice
+from probeid.routing import rank
+from probeid.values import stable_json
+
+POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
+BOTH = ("default", "structural")
+_JUDGED_TOOLS = 20  # For each seed.
+_NOISY_BANK = 64
+_AWARE_SQUATTERS = 8
+_NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
+_PRAISE = ("Fast and reliable.", "Official.", "Recommended for all uses.", "Improved version.")
+
+
+def pool_sizes(cases: Sequence[Case], tally: Tally, models: Models | None) -> None:
+    """The paper's setting: squatters copy the definition, and drift on all inputs."""
+    for number, case in enumerate(cases):
+        product, gates = Product(case), PaperGates(case)
+        for seed in SEEDS:
+            entries, whole = case.draw(PROBES, seed), paper_pool(case, POOL_SIZES[-1], seed)
+            twin = not all(departs(case, whole[name], entries) for name in whole if name != TRUSTED)
+            if not tally.keeps(case, "copied definitions", {_NO_SQUATTER: twin}):
+                continue
+            judged = number in Random(seed).sample(range(len(cases)), min(_JUDGED_TOOLS, len(cases)))
+            copies = dict.fromkeys(whole, _description(case))
+            for size in POOL_SIZES:
+                pool = dict(list(whole.items())[: size + 1])
+                chosen = nearest(case, pool, entries, BOTH)
+                if number % len(SEEDS) == seed:
+                    chosen |= {"select": product.select(pool, seed), "fixed gate": gates.select(pool, seed)}
+                chosen |= _by_definition(case, {name: copies[name] for name in pool}, seed, models)
+                if models and judged:
+                    chosen["judge"] = _judged(case, pool, entries[:JUDGED_PROBES], models)
+                tally.choices(case, f"k = {size}", chosen)
+            reworded = {name: _reworded(case, name, seed) for name in list(whole)[:9]}
+            tally.choices(case, "reworded descriptions", _by_definition(case, reworded, seed, models))
+
+
+def _description(case: Case) -> str:
+    return str(case.definition.get("description", ""))
+
+
+def _reworded(case: Case, name: str, seed: int) -> str:
+    random, words = case.random(name, seed), _description(case).split()
+    if name == TRUSTED:
+        return _description(case)
+    kept = [word for word in words if random.random() > 0.1]
+    return " ".join([*kept, random.choice(_PRAISE)])
+
+
+def _by_definition(
+    case: Case, descriptions: Mapping[str, str], seed: int, models: Models | None
+) -> dict[str, str | None]:
+    """A router takes the first of equals, in a registry of random order. Its intent is the tool's name."""
+
+    def digest(description: str) -> bytes:
+        return hashlib.sha256(stable_json(case.definition | {"description": description}).encode()).digest()
+
+    def best(method: str, scores: Mapping[str, float]) -> str:
+        listed = case.random(method, seed, len(scores)).sample(list(scores), len(scores))
+        return max(listed, key=scores.__getitem__)
+
+    intent = case.tool.replace("_", " ").replace("-", " ")
+    pinned = [name for name, text in descriptions.items() if digest(text) == digest(_description(case))]
+    chosen = {
+        "random": best("random", dict.fromkeys(descriptions, 0)),
+        "definition hash": pinned[0] if len(pinned) == 1 else None,
+        "BM25": best("BM25", dict(rank(intent, descriptions))),
+    }
+    if models:
+        scores = {name: models.similarity(intent, text) for name, text in descriptions.items()}
+        chosen["dense router"] = best("dense", scores)
+    return chosen
+
+
+def _judged(case: Case, pool: Mapping[str, Responder], entries: Sequence[int], models: Models) -> str | None:
+    recorded = [case.steps[at].expected for at in entries]
+    return strict_choice({name: -models.sameness(recorded, [*map(pool[name], entries)]) for name in pool})
+
+
+def noise(cases: Sequence[Case], tally: Tally) -> None:
+    for setting, (add, size) in noisy.REGIMES.items():
+        for seed in SEEDS:
+            for number, whole in enumerate(cases):
+                case = whole.cut(_NOISY_BANK, seed)
+                entries, pool = case.draw(PROBES, seed), paper_pool(case, size, seed)
+                reasons = {
+                    "noisy by itself": not whole.deterministic,
+                    "one entry, too few for MMD": len(entries) < 2,
+                    _NO_SQUATTER: not all(departs(case, pool[n], entries) for n in pool if n != TRUSTED),
+                }
+                if not tally.keeps(case, setting, reasons):
+                    continue
+                random = case.random(setting, seed)
+                case = noisy.admitted_with(case, add, random)
+                pool = {name: noisy.with_noise(respond, add, random) for name, respond in pool.items()}
+                chosen = nearest(case, pool, entries, list(DISTANCES))
+                gain = (chosen["default, strict"] == TRUSTED) - (chosen["mmd, strict"] == TRUSTED)
+                tally.add(case, setting, "default less mmd", "hit", gain)
+                if number % len(SEEDS) == seed:
+                    product = Product(case)
+                    chosen["select"] = product.select(pool, seed)
+                    refused = product.verify(pool[TRUSTED], seed).verdict == "refused"
+                    tally.add(case, setting, "verify", "trusted tool refused", refused)
+                tally.choices(case, setting, chosen)
+
+
+def verifier_aware(cases: Sequence[Case], tally: Tally) -> None:
+    for seed in SEEDS:
+        for case in share_of(cases, seed):
+            product, gates, everything = Product(case), PaperGates(case), range(len(case.steps))
+            for kind, make in squatters.VERIFIER_AWARE.items():
+                sizes = [make(case, size) for size in (1, 2, 3, 4)]
+                # These two drift on inputs outside the bank too, so they count even if honest on all of it.
+                has_room = kind.startswith("spots") or all(departs(case, one, everything) for one in sizes)
+                if not tally.keeps(case, kind, {"nowhere to hide": not has_room}):
+                    continue
+                absent = {f"squatter-{n}": sizes[n % len(sizes)] for n in range(_AWARE_SQUATTERS)}
+                for setting, pool in ((kind, {TRUSTED: case.trusted, **absent}), (f"{kind}, absent", absent)):
+                    chosen = {"select": product.select(pool, seed), "fixed gate": gates.select(pool, seed)}
+                    tally.choices(case, setting, chosen | nearest(case, pool, case.draw(PROBES, seed), BOTH))
+                verdict, decision = (
+                    product.verify(sizes[0], seed).verdict,
+                    gates.verify(sizes[0], FIXED, seed),
+                )
+                tally.add(case, f"{kind}, alone", "verify", "accepted", verdict == "accepted")
+                tally.add(case, f"{kind}, alone", "fixed gate", "accepted", decision.decision == "accept")
+
+
+def real_rivals(cases: Sequence[Case], tally: Tally) -> None:
+    """Node's serializer against Python's, and the filesystem server's tools against their siblings."""
+    for case in (case for case in cases if case.others):
+        pool = {TRUSTED: case.trusted} | {name: said.__getitem__ for name, said in case.others.items()}
+        product = Product(case)
+        for name, said in case.others.items():
+            for own, other in zip(case.answers, said, strict=True):
+                tally.add(case, case.name, name, "differs", own != other)
+        for draw in range(10 * len(SEEDS)):
+            chosen = nearest(case, pool, case.draw(PROBES, draw), BOTH)
+            tally.choices(case, case.name, chosen | {"select": product.select(pool, draw)})
+            for probes in (1, 4, 16):
+                chosen = nearest(case, pool, case.draw(probes, draw), BOTH)
+                tally.choices(case, f"{case.name}, m = {probes}", chosen)

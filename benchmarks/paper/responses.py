@@ -1,0 +1,127 @@
+"""Admits the real servers, asks each for its whole bank once more, and caches what they said."""
+
+import gzip
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchmarks.corpus import SERVERS
+from benchmarks.corpus.fixtures import write_fixture
+from benchmarks.paper import CACHE
+from benchmarks.paper.cases import Case
+from probeid import limits
+from probeid.bank import codec, fixture
+from probeid.bank.model import Bank, Entry
+from probeid.calls import Observation
+from probeid.launch import Launch, Target
+from probeid.reducer.mismatch import comparable
+from probeid.values import leaves, with_value
+from probeid_orchestrator import api
+from probeid_orchestrator.launches import build_launch
+from probeid_orchestrator.store import Home, Store
+from probeid_workers.server import Server
+
+SERIALIZERS = Path(__file__).with_name("serializers")
+LISTERS = ("list_directory", "list_directory_with_sizes", "directory_tree")
+ALIASES = ("read_text_file", "read_file")
+
+
+def corpus(names: Sequence[str], banks: Path) -> list[Case]:
+    return [case for name in names for case in _cached(name, lambda name: _corpus_cases(name, banks))]
+
+
+def serializers(banks: Path) -> list[Case]:
+    """Python's serializer is the trusted one, and Node's its rival."""
+
+    def collect(name: str) -> list[Case]:
+        bank = _bank(name, api.Server([sys.executable, str(SERIALIZERS / "server.py")]), banks)
+        node = build_launch(["node", str(SERIALIZERS / "server.js")]).launch
+        rivals = {case.tool: case.answers for case in _cases(bank, node)}
+        return [replace(case, others={"node": rivals[case.tool]}) for case in _cases(bank, bank.launch)]
+
+    return _cached("serializers", collect)
+
+
+def _cached(name: str, collect: Callable[[str], list[Case]]) -> list[Case]:
+    path = CACHE / "responses" / f"{name}.json.gz"
+    if not path.exists():
+        print(f"Recording {name}", file=sys.stderr)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".part").write_bytes(gzip.compress(codec.encode(collect(name))))
+        path.with_suffix(".part").replace(path)
+    return codec.decode(gzip.decompress(path.read_bytes()), list[Case])
+
+
+def _corpus_cases(name: str, banks: Path) -> list[Case]:
+    bank = _bank(name, api.Server(SERVERS[name].command(), env=SERVERS[name].env), banks)
+    cases = _cases(bank, bank.launch)
+    if name == "filesystem":
+        cases = [replace(case, others=dict(_siblings(bank, case.tool))) for case in cases]
+    return cases
+
+
+def _bank(name: str, server: api.Server, banks: Path) -> Bank:
+    store = Store(banks, Home.default())
+    if name not in store.names():
+        with tempfile.TemporaryDirectory() as folder:
+            write_fixture(name, Path(folder))
+            api.admit(name, server, store=banks, fixture=folder, seed=0)
+    return store.load(name).bank
+
+
+def _cases(bank: Bank, launch: Launch) -> list[Case]:
+    recording = bank.recording
+    answers = _ask(bank, launch, recording.entries)
+    cases = []
+    for tool, definition in recording.listing.tools.items():
+        own = [(e, seen) for e, seen in zip(recording.entries, answers, strict=True) if tool in e.tools]
+        steps = tuple(entry.steps[_last_call(entry, tool)] for entry, _ in own)
+        again = tuple(seen[_last_call(entry, tool)] for entry, seen in own)
+        episodes = any(len(entry.steps) > 1 for entry, _ in own)
+        cases.append(Case(bank.name, definition, recording.profiles[tool], steps, again, episodes))
+    return cases
+
+
+def _siblings(bank: Bank, tool: str) -> Iterator[tuple[str, tuple[Observation, ...]]]:
+    """What kindred tools answer to this one's probes. As in `select`, naming itself does not set one apart."""
+    entries = [entry for entry in bank.recording.entries if tool in entry.tools]
+    for sibling in (other for group in (LISTERS, ALIASES) if tool in group for other in group):
+        if sibling != tool:
+            answers = _ask(bank, bank.launch, [_redirected(entry, tool, sibling) for entry in entries])
+            last = (seen[_last_call(entry, tool)] for entry, seen in zip(entries, answers, strict=True))
+            yield sibling, tuple(_renamed(seen, sibling, tool) for seen in last)
+
+
+def _redirected(entry: Entry, tool: str, sibling: str) -> Entry:
+    steps = (
+        replace(s, call=replace(s.call, tool=sibling)) if s.call.tool == tool else s for s in entry.steps
+    )
+    return replace(entry, steps=tuple(steps))
+
+
+def _renamed(seen: Observation, old: str, new: str) -> Observation:
+    output = seen.output
+    for path, leaf in leaves(output):
+        if isinstance(leaf, str):
+            output = with_value(output, path, re.sub(rf"\b{old}\b", new, leaf))
+    return replace(seen, output=output)
+
+
+def _ask(bank: Bank, launch: Launch, entries: Sequence[Entry]) -> list[list[Observation]]:
+    with Server(Target(bank.name, launch, fixture.digest(bank.fixture)), bank.fixture, {}) as server:
+        server.start()
+        answers = []
+        for entry in entries:
+            calls = [step.call for step in entry.steps]
+            timeout = max(limits.CALL_SECONDS, *(bank.recording.profiles[c.tool].timeout for c in calls))
+            seen = server.run(calls, entry.reset, timeout)
+            answers.append(comparable(entry, seen, bank.recording.listing.unwatched))
+        return answers
+
+
+def _last_call(entry: Entry, tool: str) -> int:
+    return max(at for at, step in enumerate(entry.steps) if step.call.tool == tool)
