@@ -9,7 +9,9 @@ from pathlib import Path
 
 from probeid_sandbox.interface import Sandbox, SandboxError, Spec
 
-BACKENDS = ("bwrap", "podman", "docker", "none")  # Best first.
+_ENGINES = ("podman", "docker")
+_ISOLATING = ("bwrap", *_ENGINES)  # Best first.
+BACKENDS = (*_ISOLATING, "none")
 _SWITCHES = (  # A kernel setting, the value that forbids user namespaces, and the way to allow them.
     (
         "kernel/apparmor_restrict_unprivileged_userns",
@@ -38,7 +40,7 @@ def open_sandbox(spec: Spec, backend: str | None = None) -> Sandbox:
             raise SandboxError(f"Unknown sandbox {backend!r}: choose from {', '.join(BACKENDS)}.")
         return _open(spec, backend)
     reasons = []
-    for name in ("podman", "docker") if spec.image else ("bwrap", "podman", "docker"):
+    for name in _ENGINES if spec.image else _ISOLATING:
         try:
             return _open(spec, name)
         except _UnusableError as error:
@@ -46,9 +48,25 @@ def open_sandbox(spec: Spec, backend: str | None = None) -> Sandbox:
     raise SandboxError(f"No sandbox is available. {' '.join(reasons)}")
 
 
+def best_backend() -> str:
+    reasons = []
+    for name in _ISOLATING:
+        if (reason := obstacle_to(name)) is None:
+            return name
+        reasons.append(reason)
+    raise SandboxError(f"No sandbox is available. {' '.join(reasons)}")
+
+
 def available() -> dict[str, str | None]:
-    """For each back end, None if it works here, or else why not and what fixes it."""
-    return {name: _obstacle(name) for name in BACKENDS}
+    """Like `obstacle` for each back end, but an engine must also run a command."""
+    return {name: obstacle_to(name) or _engine_failure(name) for name in BACKENDS}
+
+
+def _engine_failure(backend: str) -> str | None:
+    """Off Linux a trial would have to pull an image."""
+    from probeid_sandbox.oneshot import trial_run
+
+    return trial_run(backend) if backend in _ENGINES and sys.platform == "linux" else None
 
 
 class _UnusableError(SandboxError):
@@ -56,15 +74,15 @@ class _UnusableError(SandboxError):
 
 
 def _open(spec: Spec, backend: str) -> Sandbox:
-    """bubblewrap is simply tried, and examined only if that fails: a trial run would slow every first start."""
+    """bubblewrap is examined only if it fails: a trial run would slow every first start."""
     if backend == "bwrap" and shutil.which("bwrap"):
         try:
             return _opener(backend)(spec)
         except SandboxError:
-            if _obstacle(backend) is None:
+            if obstacle_to(backend) is None:
                 raise
-    if obstacle := _obstacle(backend):
-        raise _UnusableError(obstacle)
+    if reason := obstacle_to(backend):
+        raise _UnusableError(reason)
     return _opener(backend)(spec)
 
 
@@ -77,18 +95,26 @@ def _opener(backend: str) -> Callable[[Spec], Sandbox]:
         from probeid_sandbox.unisolated import UnisolatedSandbox
 
         return UnisolatedSandbox
+    from probeid_sandbox.containers.engine import engine_named
     from probeid_sandbox.containers.sandbox import ContainerSandbox
 
-    return lambda spec: ContainerSandbox(spec, backend)
+    return lambda spec: ContainerSandbox(spec, engine_named(backend))
 
 
 @cache
-def _obstacle(backend: str) -> str | None:
+def obstacle_to(backend: str) -> str | None:
+    """None if the back end is there to be used, or else why not and what fixes it."""
     if backend == "none":
         return None
     if backend == "bwrap":
         return _bubblewrap_obstacle()
-    return f"{backend} is not supported yet."
+    from probeid_sandbox.containers.engine import engine_named
+
+    try:
+        engine_named(backend)
+    except SandboxError as error:
+        return str(error)
+    return None
 
 
 def _bubblewrap_obstacle() -> str | None:
@@ -98,7 +124,7 @@ def _bubblewrap_obstacle() -> str | None:
         return "bubblewrap is not installed: run `sudo apt install bubblewrap` (or dnf, pacman, apk)."
     from probeid_sandbox.oneshot import trial_run
 
-    failure = trial_run()
+    failure = trial_run("bwrap")
     return failure and explain_bubblewrap_failure(failure, Path("/proc/sys"))
 
 

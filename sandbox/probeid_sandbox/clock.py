@@ -59,6 +59,10 @@ def add_clock(layout: Layout, movable: bool) -> bool:
     return True
 
 
+def can_move() -> bool:
+    return _library() is not None
+
+
 def refuse_offset(reason: str) -> None:
     if seconds_ahead():
         raise SandboxError(f"{AHEAD_VARIABLE} is set, but {reason}, or unset it.")

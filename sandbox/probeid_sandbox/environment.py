@@ -5,6 +5,8 @@ from collections.abc import Mapping
 HOME = "/home/user"
 HOST_NAME = "sandbox"
 USER_ID = 1000
+NOBODY = 65534  # Whom root runs commands as.
+OPEN_FILES = 4096
 FILE_TIME_NS = 1_704_067_200 * 10**9  # 2024-01-01T00:00:00Z
 PROGRAMS = "/opt/programs"  # Leads to programs that the host found on its own PATH.
 
@@ -30,10 +32,10 @@ def variables(own: Mapping[str, str]) -> dict[str, str]:
     return merged
 
 
-def identity_files(user_id: int = USER_ID) -> dict[str, bytes]:
+def identity_files(user_id: int = USER_ID, group_id: int = USER_ID) -> dict[str, bytes]:
     return {
-        "/etc/passwd": f"user:x:{user_id}:{user_id}::{HOME}:/bin/sh\n".encode(),
-        "/etc/group": f"user:x:{user_id}:\n".encode(),
+        "/etc/passwd": f"user:x:{user_id}:{group_id}::{HOME}:/bin/sh\n".encode(),
+        "/etc/group": f"user:x:{group_id}:\n".encode(),
         "/etc/hostname": f"{HOST_NAME}\n".encode(),
         "/etc/hosts": f"127.0.0.1 localhost {HOST_NAME}\n".encode(),
         "/etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\n",

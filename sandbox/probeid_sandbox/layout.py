@@ -1,8 +1,11 @@
 """Plans a sandbox's file system: which host paths are shown, and which stay hidden."""
 
+# ruff: noqa: PTH110, PTH112, PTH113 - pathlib raises on a forbidden or overlong path, and os.path does not.
+
 import os
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +14,11 @@ from probeid_sandbox.environment import PROGRAMS
 from probeid_sandbox.interface import DATA, File, SandboxError
 from probeid_sandbox.needs import SYSTEM, Needs, is_broad, is_system
 
-PRIVATE_NAMES = frozenset(
-    ".aws .claude .codex .cursor .envrc .gemini .git .git-credentials .hg .mcp.json .netrc .npmrc .probeid "
-    ".pypirc .ssh .vscode".split()
-)
+PRIVATE_NAMES = {
+    *(".aws", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".probeid", ".pypirc", ".ssh"),  # Credentials
+    *(".claude", ".codex", ".cursor", ".gemini", ".mcp.json", ".vscode"),  # Client configs, which hold some
+    *(".git", ".hg"),  # History, which may
+}
 _PRIVATE_SETTINGS = ("PROBEID_HOME", "PROBEID_STORE")
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__", ".cache", ".venv", "venv"})
 _SEARCHED_FOLDERS = 2_000  # Bounds the search of one project for private files, which goes level by level.
@@ -37,6 +41,7 @@ class Layout:
     links: dict[Path, str] = field(default_factory=dict)
     made: dict[Path, File] = field(default_factory=dict)  # Read-only files of our own.
     aliases: dict[Path, str] = field(default_factory=dict)  # Folders of the disk, shown a second time.
+    file_aliases: set[Path] = field(default_factory=set)  # Those aliases that are single files.
     writable: Path | None = None  # A host folder that the command may write in.
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
@@ -51,6 +56,29 @@ class Layout:
         """Removes the symlinks that lie directly in a writable folder. They belong on the disk."""
         paths = [path for path in self.links if str(path.parent) in AREAS]
         return {str(path): File("link", os.fsencode(self.links.pop(path))) for path in paths}
+
+    def mount_linked_aliases(self, disk: Mapping[str, File]) -> None:
+        """For an image, in which we can make no symlink."""
+        for path, target in list(self.links.items()):
+            if target in disk and disk[target].kind == "file":
+                self.aliases[path] = self.links.pop(path)
+                self.file_aliases.add(path)
+
+    def lost_aliases(self, kind_of: Callable[[str], str | None]) -> list[Path]:
+        """An earlier process may have left a symlink in an alias's place. A mount would follow it outside."""
+        kinds = {path: "file" if path in self.file_aliases else "folder" for path in self.aliases}
+        return [path for path, source in self.aliases.items() if kind_of(source) != kinds[path]]
+
+    def floors(self) -> set[Path]:
+        """The folders above a mount in a writable area. Unless read-only, they could be written unseen."""
+        return self.mount_points() - {
+            *self.shown,
+            *self.binds,
+            *self.made,
+            *self.links,
+            *self.aliases,
+            self.writable,
+        }
 
     def mount_points(self) -> set[Path]:
         """The entries of writable folders at or below which something else is put."""
@@ -125,7 +153,23 @@ def is_closed(path: Path) -> bool:
     return path.stat().st_mode & needed != needed
 
 
-def add_aliases(layout: Layout, aliases: Mapping[str, str], disk: Mapping[str, File]) -> None:
+def copy_for_all(source: Path, target: Path) -> None:
+    """Copies code that only root may read."""
+    if source.is_symlink():
+        target.symlink_to(source.readlink())
+    elif source.is_dir():
+        target.mkdir()
+        target.chmod(0o755)
+        for entry in source.iterdir():
+            copy_for_all(entry, target / entry.name)
+    elif source.is_file():
+        shutil.copy2(source, target)
+        target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+
+
+def add_aliases(
+    layout: Layout, aliases: Mapping[str, str], disk: Mapping[str, File], *, with_folders: bool = True
+) -> None:
     """A file comes with its folder where it can, so that a journal or a temporary copy fits beside it."""
     others = (*layout.shown, *layout.binds, *layout.links, *layout.made, *map(Path, AREAS), Path("/proc"))
     for alias, source in aliases.items():
@@ -136,7 +180,8 @@ def add_aliases(layout: Layout, aliases: Mapping[str, str], disk: Mapping[str, F
             continue
         if not is_folder(source, disk):
             siblings = [Path(other) for other in aliases if other != alias]
-            if path.name != origin.name or any(p.is_relative_to(path.parent) for p in (*others, *siblings)):
+            is_shared = any(other.is_relative_to(path.parent) for other in (*others, *siblings))
+            if is_shared or path.name != origin.name or not with_folders:
                 layout.links[path] = source
                 continue
             path, origin = path.parent, origin.parent

@@ -1,5 +1,7 @@
 """Works out which of the host's files a Node or Python command needs, without running it."""
 
+# ruff: noqa: PTH112, PTH113 - pathlib raises on a forbidden or overlong path, and os.path does not.
+
 import os
 import re
 import shutil

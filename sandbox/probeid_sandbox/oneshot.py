@@ -1,4 +1,4 @@
-"""Runs one command to its end, isolated but with the network: for installing packages."""
+"""Runs one command to its end, isolated but with the network: for installing packages, on Linux."""
 
 import os
 import select
@@ -9,8 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from probeid_sandbox import environment
+from probeid_sandbox.backends import best_backend
 from probeid_sandbox.bubblewrap.cell import Cell
 from probeid_sandbox.bubblewrap.namespaces import unprivileged_user
+from probeid_sandbox.containers.container import Container
+from probeid_sandbox.containers.engine import engine_named
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
@@ -29,16 +32,19 @@ def run_isolated(
     mounts: Sequence[str | Path] = (),
     seconds: float,
     limits: Limits,
+    backend: str | None = None,
 ) -> tuple[int, str]:
     """Returns the exit code and the end of the output. `writable` is also the working directory."""
-    user, real = unprivileged_user(), writable.resolve()
+    backend = backend or best_backend()
+    engine = None if backend == "bwrap" else engine_named(backend)
+    user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
     needs = Needs(command, env, {})
     needs.follow(writable)
     layout = plan(needs, [str(mount) for mount in mounts], {}, {}, {}, dropping=user is not None)
     layout.shown = {path for path in layout.shown if not path.is_relative_to(real)}
     layout.links = {path: to for path, to in layout.links.items() if not path.is_relative_to(real)}
     layout.writable = real
-    layout.add_files(environment.identity_files())
+    layout.add_files(environment.identity_files(*engine.user if engine else ()))
     add_host_network(layout)
     links = layout.take_links_in_areas()
     with ExitStack() as cleanup:
@@ -46,32 +52,41 @@ def run_isolated(
             status = real.stat()
             cleanup.callback(_give, real, status.st_uid, status.st_gid)
             _give(real, user, user)
-        cell = Cell(layout, limits, cleanup, network=True)
-        Disk(cell.disk, links, limits, owner=user, notified=False).close()
+        place = (
+            Container(engine, None, layout, limits, cleanup, network=True)
+            if engine
+            else Cell(layout, limits, cleanup, network=True)
+        )
+        Disk(place.disk, links, limits, owner=user, notified=False).close()
         output, theirs = os.pipe()
         cleanup.callback(os.close, output)
         with open(os.devnull, "rb") as nothing, open(theirs, "wb"):  # noqa: PTH123
             streams = (nothing.fileno(), theirs, theirs)
-            wait = cell.spawn(needs.command, environment.variables(needs.env), str(real), streams)
+            wait = place.spawn(needs.command, environment.variables(needs.env), str(real), streams)
         deadline = time.monotonic() + seconds
-        tail = read_tail(output, deadline)
+        tail = _read_tail(output, deadline)
         code = wait(max(0.0, deadline - time.monotonic()))
     return (TIMED_OUT, f"{tail}\nStopped after {seconds:g} seconds.") if code is None else (code, tail)
 
 
-def trial_run() -> str | None:
-    """Why bubblewrap cannot run even an empty command here, or None if it can."""
+def trial_run(backend: str) -> str | None:
+    """Why a back end cannot run even an empty command here, or None if it can."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             code, output = run_isolated(
-                ["/bin/sh", "-c", ":"], env={}, writable=Path(folder), seconds=60, limits=_TRIAL_LIMITS
+                ["/bin/sh", "-c", ":"],
+                env={},
+                writable=Path(folder),
+                seconds=60,
+                limits=_TRIAL_LIMITS,
+                backend=backend,
             )
         except SandboxError as error:
             return str(error)
-    return f"bubblewrap failed: {' '.join(output.split())}." if code else None
+    return f"{backend} cannot run a command: {' '.join(output.split()).rstrip('.')}." if code else None
 
 
-def read_tail(fd: int, deadline: float) -> str:
+def _read_tail(fd: int, deadline: float) -> str:
     tail = b""
     poller = select.poll()
     poller.register(fd, select.POLLIN)

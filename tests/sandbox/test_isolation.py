@@ -61,14 +61,13 @@ def test_the_hosts_files_and_processes_are_out_of_sight(guest, tmp_path):
 def test_it_has_no_privilege_and_is_never_the_hosts_root():
     marker = os.urandom(8).hex()
     with Guest(python=(PYTHON, "-S", "-X", marker)) as guest:
-        status = guest(
-            "dict(line.rstrip().split(':\\t', 1) for line in open('/proc/self/status') if ':\\t' in line.rstrip())"
-        )
+        status = guest("open('/proc/self/status').read()")
         owners = {
             Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
             for pid in processes_with(marker)
         }
-    assert (int(status["CapEff"], 16), status["NoNewPrivs"]) == (0, "1")
+    assert "CapEff:\t0000000000000000" in status
+    assert "NoNewPrivs:\t1" in status
     assert owners == {str(os.geteuid() or 65534)}
 
 
@@ -110,7 +109,8 @@ def test_a_project_is_shown_without_its_private_files(tmp_path, monkeypatch):
     for name in ("helper.py", ".env", ".git/config"):
         (tmp_path / "app" / name).write_text("")
     (tmp_path / "app/main.py").write_text(
-        "import helper, os; here = os.path.dirname(__file__); print(sorted(os.listdir(here)), os.listdir(here + '/..'))"
+        "import helper, os; here = os.path.dirname(__file__)\n"
+        "print(sorted(os.listdir(here)), os.listdir(here + '/..'))"
     )
     monkeypatch.chdir(tmp_path / "app")
     with socket.socket(socket.AF_UNIX) as listener:

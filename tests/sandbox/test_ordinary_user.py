@@ -11,7 +11,11 @@ from probeid_sandbox.layout import is_closed
 
 ROOT = Path(__file__).parents[2]
 USER = 54321  # Has no account, and so no files or processes.
-BECOME_USER = f"import os, sys; os.setgroups([]); os.setgid({USER}); os.setuid({USER}); os.execv(sys.argv[1], sys.argv[1:])"
+BECOME_USER = f"""
+import os, sys
+os.setgroups([]); os.setgid({USER}); os.setuid({USER})
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 MODULES = [f"tests/sandbox/test_{name}.py" for name in ("isolation", "limits", "disk", "network")]
 ALIKE_FOR_BOTH = "not (bad_spec or flood or garbage or damaged or processor_time or bundle or node)"
 
@@ -24,7 +28,7 @@ def test_the_sandbox_holds_for_an_ordinary_user():
     for closed in sorted({parent for path in needed for parent in path.parents if is_closed(parent)}):
         view += ["--tmpfs", closed]
     for path in needed:
-        view += ["--ro-bind", path, path]
+        view += ["--dir", path, "--ro-bind", path, path]
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", ALIKE_FOR_BOTH, *MODULES]
     env = {"PATH": os.environ["PATH"], "HOME": "/var/tmp", "TMPDIR": "/var/tmp"}
     command = [*view, sys.executable, "-c", BECOME_USER, *tests]

@@ -21,7 +21,7 @@ from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.selection import select
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.verify import verify
-from probeid_sandbox import available
+from probeid_sandbox import obstacle_to
 
 _NAME = "payments"
 _CANDIDATES = ("rounder", "injector", "honest", "sleeper")
@@ -39,7 +39,7 @@ def command(as_json: bool) -> None:
     The demo's key and bank live in a temporary folder; yours are not touched.
     """
     # A container engine would need an image, and take a second for each of thirty starts.
-    sandbox: SandboxName = "bwrap" if available()["bwrap"] is None else "none"
+    sandbox: SandboxName = "bwrap" if obstacle_to("bwrap") is None else "none"
     if sandbox == "none":
         click.echo(_NO_SANDBOX, err=True)
     with TemporaryDirectory(prefix="probeid-demo-") as folder, open_executor() as executor:

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,12 +12,10 @@ from probeid_sandbox.base import Streams, Wait
 from probeid_sandbox.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
 from probeid_sandbox.bubblewrap.seccomp import system_call_filter
 from probeid_sandbox.disk.disk import AREAS
-from probeid_sandbox.environment import HOST_NAME, USER_ID
+from probeid_sandbox.disk.quota import LEAST_FILE_BYTES
+from probeid_sandbox.environment import HOST_NAME, OPEN_FILES, USER_ID
 from probeid_sandbox.interface import Limits
-from probeid_sandbox.layout import Layout, is_closed
-
-_BYTES_PER_INODE = 4096
-_OPEN_FILES = 4096
+from probeid_sandbox.layout import Layout, copy_for_all, is_closed
 
 
 class Cell:
@@ -44,14 +41,14 @@ class Cell:
             staged[f"{STAGE}/writable"] = writable
         self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
         cleanup.callback(self.namespaces.close)
-        inodes = max(1024, limits.disk_bytes // _BYTES_PER_INODE)
+        inodes = max(1024, limits.disk_bytes // LEAST_FILE_BYTES)
         self.disk = self.namespaces.mount("disk", f"size={limits.disk_bytes},nr_inodes={inodes}")
         cleanup.callback(os.close, self.disk)
         made = self.namespaces.mount("made", "size=50%")
         cleanup.callback(os.close, made)
         self._made = Path(f"/proc/self/fd/{made}")
         for name, path in copied.items():
-            _copy_for_all(path, self._made / name)
+            copy_for_all(path, self._made / name)
         for number, (path, file) in enumerate(layout.made.items()):
             self._sources[path] = f"{STAGE}/made/{number}"
             self.made_file(path).write_bytes(file.data)
@@ -77,7 +74,7 @@ class Cell:
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_CPU: self._limits.cpu_seconds,
             resource.RLIMIT_DATA: self._limits.memory_bytes,  # RLIMIT_AS would stop Node from starting.
-            resource.RLIMIT_NOFILE: _OPEN_FILES,
+            resource.RLIMIT_NOFILE: OPEN_FILES,
             resource.RLIMIT_NPROC: self._limits.processes,
         }
         with ExitStack() as files:
@@ -94,8 +91,7 @@ class Cell:
     def _file_system(self, lost_aliases: Collection[Path]) -> list[str]:
         layout = self._layout
         steps: dict[Path, list[str]] = {Path(area): ["--bind", f"{STAGE}/disk{area}"] for area in AREAS}
-        # What is put below a writable area gets a read-only floor, or it would be a place to write unseen.
-        floors = layout.mount_points() - {*self._sources, *layout.links, *layout.aliases, layout.writable}
+        floors = layout.floors()
         steps |= {path: ["--tmpfs"] for path in floors}
         steps |= {path: ["--symlink", target] for path, target in layout.links.items()}
         steps |= {path: ["--ro-bind", source] for path, source in self._sources.items()}
@@ -128,17 +124,3 @@ def _file_holding(data: bytes, cleanup: ExitStack) -> int:
     file.write(data)
     file.seek(0)
     return file.fileno()
-
-
-def _copy_for_all(source: Path, target: Path) -> None:
-    """Copies code that only root may read."""
-    if source.is_symlink():
-        target.symlink_to(source.readlink())
-    elif source.is_dir():
-        target.mkdir()
-        target.chmod(0o755)
-        for entry in source.iterdir():
-            _copy_for_all(entry, target / entry.name)
-    elif source.is_file():
-        shutil.copy2(source, target)
-        target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)

@@ -19,7 +19,7 @@ _SIGKILL = 9
 _NO_SUID, _NO_DEV, _NO_EXEC, _NO_ATIME = 0x2, 0x4, 0x8, 0x400
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
-Reply = tuple[object, list[int]]
+Reply = tuple[int | None, list[int]]
 
 
 def mount(_: list[int], path: str, options: str) -> Reply:
@@ -100,7 +100,7 @@ def end_if_over(memory_bytes: int) -> None:
 
 def _processes() -> list[int]:
     """All others in this namespace. Each descends from a `start`."""
-    return [int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+    return [int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"]  # noqa: PTH208
 
 
 def _is_child(process: int) -> bool:
@@ -129,7 +129,7 @@ def serve(owner: socket.socket, memory_bytes: int) -> None:
             return
         name, arguments = marshal.loads(request)
         try:
-            value, fds = actions[name](received, *arguments)  # type: ignore[operator]
+            value, fds = actions[name](received, *arguments)
             socket.send_fds(owner, [marshal.dumps((None, value))], fds)
         except OSError as error:
             fds = []

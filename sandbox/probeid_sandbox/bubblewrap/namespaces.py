@@ -15,18 +15,18 @@ from pathlib import Path
 from typing import Any
 
 from probeid_sandbox.bubblewrap import keeper
+from probeid_sandbox.environment import NOBODY
 from probeid_sandbox.interface import SandboxError
 
 STAGE = "/dev/stage"  # Inside the outer namespace's own /dev, so that it hides nothing of the host.
 BWRAP = f"{STAGE}/bwrap"
-_NOBODY = 65534
 _POLL_SECONDS = 0.005
 
 
 def unprivileged_user() -> int | None:
     """Whom root runs commands as. Left as root, they could write to /proc/sys and ignore process limits."""
-    if os.geteuid() == 0 and any(start <= _NOBODY < start + count for start, count in _id_ranges("uid_map")):
-        return _NOBODY
+    if os.geteuid() == 0 and any(start <= NOBODY < start + count for start, count in _id_ranges("uid_map")):
+        return NOBODY
     return None
 
 
@@ -60,7 +60,7 @@ class Namespaces:
                 command += ["--userns-block-fd", str(theirs.fileno()), "--info-fd", str(info.fileno())]
             self._process = subprocess.Popen(
                 [*command, *script],
-                stdin=line,
+                stdin=line.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=() if self.user is None else (theirs.fileno(), info.fileno()),
@@ -73,7 +73,7 @@ class Namespaces:
                 with suppress(OSError):  # bubblewrap then fails, and the first request reports its words.
                     _map_every_user(ours)
 
-    def ask(self, action: str, *arguments: object, fds: Sequence[int] = ()) -> tuple[Any, list[int]]:
+    def ask(self, action: str, *arguments: Any, fds: Sequence[int] = ()) -> tuple[Any, list[int]]:
         request = marshal.dumps((action, arguments))
         if len(request) > keeper.MESSAGE_BYTES:
             raise SandboxError("The command line is too long: put its data in a file.")

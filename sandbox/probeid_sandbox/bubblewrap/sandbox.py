@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from probeid_sandbox import clock, environment
@@ -61,10 +60,7 @@ class BubblewrapSandbox(BaseSandbox):
             self._cleanup.callback(self._clock.close)
 
     def _spawn(self, streams: Streams) -> Wait:
-        # An earlier process may have left a symlink for an alias's folder. A mount would follow it outside.
-        lost = [
-            path for path, source in self._layout.aliases.items() if self._disk.kind_of(source) != "folder"
-        ]
+        lost = self._layout.lost_aliases(self._disk.kind_of)
         return self._cell.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:

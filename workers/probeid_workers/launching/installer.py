@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +78,9 @@ def run_step(
         **inherited(_CERTIFICATES),
         **env,
     }
-    if (obstacle := obstacle_to("bwrap")) is None:
+    obstacle = obstacle_to("bwrap")
+    # An install runs the host's own npm and uv, which a container can do only on Linux.
+    if obstacle is None or (sys.platform == "linux" and not all(map(obstacle_to, ("podman", "docker")))):
         code, output = _run_isolated(shop, command, env, mounts)
     elif shop.unisolated:
         code, output = _run_unisolated(shop, command, env)
