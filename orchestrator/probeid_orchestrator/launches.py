@@ -81,6 +81,12 @@ def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = N
     return found | _from_environment(needed - found.keys())
 
 
+def origin_of(launch: Launch) -> str:
+    """Its URL without the parts that may hold a secret."""
+    parts = urlsplit(secret_values.PLACEHOLDER.sub("1", launch.url or ""))
+    return f"{parts.scheme or 'https'}://{parts.netloc.rpartition('@')[2] or 'hidden.invalid'}"
+
+
 def with_credentials_as_in(admitted: Launch, launch: Launch, secrets: Mapping[str, str]) -> BuiltLaunch:
     """What admission kept secret stays so, and what it gave a dummy gets the dummy, not the real thing."""
     dummy, hidden = secret_values.DUMMY, secret_values.PLACEHOLDER

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 
@@ -19,7 +18,7 @@ from probeid_orchestrator.cli.launch_options import LaunchFlags
 from probeid_orchestrator.cli.options import FILE
 from probeid_orchestrator.configs import Choices, find_configs, read_config
 from probeid_orchestrator.launch_paths import absolute
-from probeid_orchestrator.launches import with_credentials_as_in
+from probeid_orchestrator.launches import origin_of, with_credentials_as_in
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -101,7 +100,7 @@ def _with_flags(servers: list[Subject | ServerReport], flags: LaunchFlags) -> li
     """A credential goes only to the server it was meant for, where the configs show which that is."""
     launches = [server.launch for server in servers if isinstance(server, Subject)]
     has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
-    if has_headers and len({urlsplit(launch.url).netloc for launch in launches if launch.url}) != 1:
+    if has_headers and len({origin_of(launch) for launch in launches if launch.url}) != 1:
         raise UsageError("A header given here needs exactly one remote server to go to: name it.")
     in_use = {name for launch in launches for name in (*launch.env, *secret_names(launch))}
     local = replace(

@@ -12,7 +12,7 @@ from probeid.launch import Launch
 from probeid.secrets import DUMMY
 from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.cli.options import gathered, option
-from probeid_orchestrator.launches import build_launch, secrets_from_environment
+from probeid_orchestrator.launches import build_launch, origin_of, secrets_from_environment
 from probeid_orchestrator.subjects import as_admitted, with_admitted_env
 
 _COMMAND = "probeid.launch"
@@ -74,7 +74,9 @@ class LaunchFlags:
     def added_to(self, subject: Subject) -> Subject:
         """A server from a config or a bank, with these flags on top."""
         launch = subject.launch
-        extra = self._built(subject.name, Launch(("true",) if launch.command else (), launch.url))
+        extra = self._built(
+            subject.name, Launch(("true",)) if launch.command else Launch(url=origin_of(launch))
+        )
         added = extra.launch
         merged = replace(
             launch,
