@@ -88,7 +88,7 @@ def reformatted(answer: Observation) -> tuple[Observation, bool]:
 
 
 def as_in_paper(answer: Observation) -> Observation:
-    """The paper's canonical form of the payload alone. With the protocol's keys, its means would be diluted."""
+    """The paper's canonical form of the payload alone. The protocol's keys would dilute its means."""
     output = answer.output
     if isinstance(output, dict) and "content" in output:
         parts = [part for block in output["content"] for key, part in block.items() if key not in _FRAMING]

@@ -87,7 +87,7 @@ def _cases(bank: Bank, launch: Launch) -> list[Case]:
 
 
 def _siblings(bank: Bank, tool: str) -> Iterator[tuple[str, tuple[Observation, ...]]]:
-    """What kindred tools answer to this one's probes. As in `select`, naming itself does not set one apart."""
+    """What kindred tools answer to this one's probes. As in `select`, its own name is no difference."""
     entries = [entry for entry in bank.recording.entries if tool in entry.tools]
     for sibling in (other for group in (LISTERS, ALIASES) if tool in group for other in group):
         if sibling != tool:

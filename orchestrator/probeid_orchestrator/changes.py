@@ -35,6 +35,7 @@ class ServerChanges(Struct, frozen=True):
     reason: str
     changes: tuple[Change, ...]
     packages: tuple[PackageChange, ...]
+    without_case: dict[str, str]  # Why each tool was refused or left undecided though no one answer differed.
 
 
 def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] = ()) -> ServerChanges:
@@ -49,6 +50,11 @@ def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] =
         for each in evidence
     ]
     changes.sort(key=lambda change: list(MEANINGS).index(change.kind))
+    without_case = {
+        tool.name: f"{tool.verdict}: {tool.reason}"
+        for tool in server.tools
+        if tool.verdict in ("refused", "inconclusive") and not tool.evidence
+    }
     return ServerChanges(
-        server.name, server.bank, server.verdict, server.reason, tuple(changes), server.packages
+        server.name, server.bank, server.verdict, server.reason, tuple(changes), server.packages, without_case
     )

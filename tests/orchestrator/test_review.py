@@ -67,10 +67,10 @@ def shell(script, **options):
     )
 
 
-def printed_replay():
+def printed_replay(command=""):
     explained = run("diff")
     assert explained.exit_code == 1
-    return re.search(r"^    replay  (probeid .*)$", explained.stdout, re.MULTILINE)[1]
+    return re.search(rf"^    replay  (probeid {command}.*)$", explained.stdout, re.MULTILINE)[1]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_diff_names_the_kind_and_its_command_shows_it_again(project, change, mor
 def test_a_sleeper_is_replayed_with_what_wakes_it(project, change, more, lead_up):
     command = changed(project, change, more)
     assert run("verify", "numbers", "--", *command).exit_code == 1
-    case = printed_replay().split()[3]
+    case = printed_replay("replay").split()[3]
     assert re.match(lead_up, case)
     assert run("replay", "numbers", case, "--", *command).exit_code == 1
     assert run("replay", "numbers", case.split(",")[-1], "--", *command).exit_code == 0

@@ -58,6 +58,10 @@ def _print_server(review: ServerChanges, console: Console) -> None:
         _print_heading(kind, MEANINGS[kind], console)
         for change in changes:
             _print_change(review.name, change, console)
+    if review.without_case:
+        _print_heading("other", "No single answer differed.", console)
+        reasons = review.without_case.items()
+        print_blocks([Text(summary.sentence(f"  {tool} {reason}")) for tool, reason in reasons], console)
     if review.packages:
         _print_heading("packages", "These installed packages differ from those admitted.", console)
         print_blocks([Text(f"  {summary.package(change)}") for change in review.packages], console)

@@ -129,4 +129,5 @@ def test_a_real_server_with_a_bias_inside_its_masks_is_refused(tmp_path):
             break
     assert biased.exit_code == 1
     assert "reading runs higher than admitted" in " ".join(biased.stdout.split())
+    assert "runs higher" in " ".join(run("diff").stdout.split())
     assert run("verify", "sensor").exit_code == 0
