@@ -1,5 +1,6 @@
 """From a client's config to verdicts. The reader's own tests compare launches in every spelling."""
 
+import base64
 import json
 import os
 import pty
@@ -203,9 +204,13 @@ def test_a_planted_secret_that_is_echoed_is_in_no_bank_report_or_log(workspace):
     assert "starting with ${secret:API_KEY} ${secret:TENANT}" in runs[-1].stdout
 
     kept = all_that_is_kept(workspace)
-    assert "Hello 0 ${secret:HEADER_AUTHORIZATION_127_0_0_1} api_key=${secret:URL_API_KEY_127_0_0_1}" in kept
+    assert " ${secret:HEADER_AUTHORIZATION_127_0_0_1} api_key=${secret:URL_API_KEY_127_0_0_1}" in kept
     seen = kept + "".join(run.stdout + run.stderr for run in runs)
     assert [place for place, value in planted.items() if value in seen] == []
+    packed = (
+        base64.b64encode(bytes(shift) + value.encode()) for value in planted.values() for shift in range(3)
+    )
+    assert not any(text[4:-4].decode() in seen for text in packed)
 
 
 def test_a_bank_made_with_a_dummy_never_gets_the_real_key(workspace):

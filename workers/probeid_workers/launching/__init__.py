@@ -1,5 +1,6 @@
 """Turns a launch into what a sandbox starts."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -87,5 +88,5 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
         image=request.image,
         entrypoint=request.entrypoint,
         workdir=request.workdir,
-        backend=target.sandbox or request.engine,
+        backend=target.sandbox or (request.engine if shutil.which(request.engine) else None),
     )
