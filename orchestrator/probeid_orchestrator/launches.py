@@ -65,7 +65,7 @@ def build_launch(
     launch, secrets = secret_values.separate(launch, secret_names, known_secrets)
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
-        launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd))
+        launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd), secret_names)
         secrets |= passed_on
     elif launch.command:
         launch, passed_on = secret_values.separate(_on_this_machine(launch, paths, cwd))

@@ -12,7 +12,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 
 from probeid_orchestrator.store import Home, Store
-from tests.support.client_configs import SPELLINGS, TOKEN, URL, VARIABLES, clients, save, with_servers
+from tests.support.client_configs import SPELLINGS, TOKEN, VARIABLES, clients, save, with_servers
 from tests.support.command import PROBEID, Workspace
 from tests.support.sdk_server import READ_ONLY
 from tests.support.toy import toy
@@ -221,9 +221,3 @@ def test_a_bank_made_with_a_dummy_never_gets_the_real_key(workspace):
     assert "fast, probeid-placeholder" in all_that_is_kept(workspace)
     with_servers(workspace.folder, one=entry(command, API_KEY=TOKEN, MODE="fast"))
     workspace.run("audit", "--config", config, *QUICK)
-
-
-def test_a_header_is_not_sent_to_several_hosts(workspace):
-    config = with_servers(workspace.folder, a={"url": URL}, b={"url": "https://other.invalid"})
-    refusal = workspace.run("admit", "--config", config, "--token-from", "MY_TOKEN", code=2)
-    assert "exactly one remote server" in refusal.stderr

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from probeid.errors import UsageError
+from probeid.launch import Launch
 from probeid.values import JsonObject
 from probeid_orchestrator.cli.configured import config_paths, shown
 from probeid_orchestrator.configs.documents import Entry
@@ -74,7 +75,7 @@ def _plan(
             new = change(config.path, entry)
             if new != entry.fields:
                 fields = read_fields(new)
-                launch = shown(() if fields.url else (fields.program, *fields.arguments), fields.url)
+                launch = shown(Launch((fields.program, *fields.arguments), fields.url, fields.env))
                 click.echo(printable(f"{config.path}: {entry.name} → {launch}"))
                 changes[entry.keys] = new
                 edits.changed.append(entry.name)

@@ -12,11 +12,11 @@ import click
 from probeid.errors import ProbeIDError, UsageError
 from probeid.launch import Launch
 from probeid.report import ServerReport
-from probeid.secrets import secret_names, separate
+from probeid.secrets import separate
 from probeid_orchestrator.candidate import Subject, failure_report
 from probeid_orchestrator.cli.launch_options import LaunchFlags
 from probeid_orchestrator.cli.options import FILE
-from probeid_orchestrator.configs import Choices, find_configs, read_config
+from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config
 from probeid_orchestrator.launch_paths import absolute
 from probeid_orchestrator.launches import origin_of, with_credentials_as_in
 from probeid_orchestrator.reports.text import printable
@@ -35,9 +35,9 @@ def config_paths(configs: Sequence[Path]) -> list[Path]:
     return paths
 
 
-def shown(command: Sequence[str], url: str | None) -> str:
+def shown(launch: Launch) -> str:
     """A launch for the user to read, without its credentials."""
-    launch, _ = separate(Launch(tuple(command), url))
+    launch, _ = separate(launch)
     return launch.url or shlex.join(launch.command)
 
 
@@ -50,21 +50,23 @@ def configured_servers(
         tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
     )
     choices = Choices(mounts, data, flags.secrets, flags.placeholders)
-    servers: list[Subject | ServerReport] = []
+    entries: list[ConfiguredServer] = []
     for path in paths:
         try:
-            servers += _read(path, choices)
+            entries += [entry for entry in read_config(path, choices) if not entry.disabled]
         except UsageError as error:
             if configs:
                 raise
-            servers.append(failure_report(path.name, error, str(path)))
+            entries.append(ConfiguredServer(path.name, path, error=error))
     names = [name.replace("/", "-") for name in names]
     where = ", ".join(map(str, paths))
-    if missing := set(names) - {server.name for server in servers}:
+    if missing := set(names) - {entry.name for entry in entries}:
         raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
-    if not servers:
+    if not entries:
         raise UsageError(f"There are no enabled servers in {where}.")
-    return _with_flags(_distinct([server for server in servers if not names or server.name in names]), flags)
+    entries = [entry for entry in entries if not names or entry.name in names]
+    in_use = {name for entry in entries for name in entry.uses}
+    return _with_flags(_distinct(list(map(_as_subject, entries))), flags, in_use)
 
 
 def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> None:
@@ -73,7 +75,7 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
     for server in servers:
         # Variables and headers can change what runs, or send a credential somewhere.
         settings = [f"{name}={value}" for name, value in (server.launch.env | server.launch.headers).items()]
-        launch = " ".join([*map(shlex.quote, settings), shown(server.launch.command, server.launch.url)])
+        launch = " ".join([*map(shlex.quote, settings), shown(server.launch)])
         mark = "  (not in any bank)" if server in unrecorded else ""
         click.echo(printable(f"{server.name}: {launch}  [{server.source}]{mark}"), err=True)
     if not unrecorded or yes:
@@ -84,25 +86,21 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
         raise UsageError("Nothing was started.")
 
 
-def _read(path: Path, choices: Choices) -> list[Subject | ServerReport]:
-    servers: list[Subject | ServerReport] = []
-    for entry in read_config(path, choices):
-        if entry.disabled:
-            continue
-        if entry.error is not None:
-            servers.append(failure_report(entry.name, entry.error, str(entry.source)))
-        elif (built := entry.built) is not None:
-            servers.append(Subject(entry.name, built.launch, built.secrets, str(entry.source), built.notes))
-    return servers
+def _as_subject(entry: ConfiguredServer) -> Subject | ServerReport:
+    if built := entry.built:
+        return Subject(entry.name, built.launch, built.secrets, str(entry.source), built.notes)
+    assert entry.error is not None
+    return failure_report(entry.name, entry.error, str(entry.source))
 
 
-def _with_flags(servers: list[Subject | ServerReport], flags: LaunchFlags) -> list[Subject | ServerReport]:
+def _with_flags(
+    servers: list[Subject | ServerReport], flags: LaunchFlags, in_use: set[str]
+) -> list[Subject | ServerReport]:
     """A credential goes only to the server it was meant for, where the configs show which that is."""
     launches = [server.launch for server in servers if isinstance(server, Subject)]
     has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
     if has_headers and len({origin_of(launch) for launch in launches if launch.url}) != 1:
         raise UsageError("A header given here needs exactly one remote server to go to: name it.")
-    in_use = {name for launch in launches for name in (*launch.env, *secret_names(launch))}
     local = replace(
         flags,
         secrets=tuple(name for name in flags.secrets if name not in in_use),

@@ -1,9 +1,12 @@
 """Makes a launch of each entry in a config."""
 
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import ProbeIDError, UsageError
+from probeid.secrets import variable_name
 from probeid_orchestrator.configs.documents import Entry, entries_in, parse_document
 from probeid_orchestrator.configs.fields import Fields, read_fields
 from probeid_orchestrator.configs.proxy_setup import is_own_proxy
@@ -23,6 +26,7 @@ class ConfiguredServer:
     built: BuiltLaunch | None = None
     error: ProbeIDError | None = None
     disabled: bool = False
+    uses: frozenset[str] = frozenset()  # Which of the chosen secrets and placeholders it refers to.
 
 
 def read_config(path: Path, choices: Choices | None = None) -> list[ConfiguredServer]:
@@ -34,11 +38,14 @@ def read_config(path: Path, choices: Choices | None = None) -> list[ConfiguredSe
 def _server(path: Path, entry: Entry, choices: Choices | None) -> ConfiguredServer:
     if entry.disabled:
         return ConfiguredServer(entry.name, path, disabled=True)
+    written = json.dumps(entry.fields, default=str, ensure_ascii=False)
+    words = {*re.findall(r"\w+", written), *map(variable_name, re.findall(r"\{input:([^{}]+)", written))}
+    chosen = frozenset((*choices.secrets, *choices.placeholders) if choices else ())
     try:
         built = Surroundings(path, entry, choices).launch(_behind_proxy(entry))
     except ProbeIDError as error:
-        return ConfiguredServer(entry.name, path, error=error)
-    return ConfiguredServer(entry.name, path, built)
+        return ConfiguredServer(entry.name, path, error=error, uses=chosen & words)
+    return ConfiguredServer(entry.name, path, built, uses=chosen & {*words, *built.launch.env})
 
 
 def _behind_proxy(entry: Entry) -> Fields:

@@ -37,7 +37,7 @@ class Surroundings:
         return build_launch(
             command,
             env=env,
-            secret_names=[name for name in choices.secrets if name in env],
+            secret_names=[name for name in choices.secrets if name in env or name in command],
             mounts=choices.mounts,
             data=choices.data,
             cwd=self._cwd(fields),
