@@ -42,6 +42,7 @@ class Subject:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     source: str | None = None
     notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
+    packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
 
 
 def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
@@ -51,7 +52,8 @@ def failure_report(name: str, error: ProbeIDError, source: str | None = None) ->
 
 
 def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
-    return Target(subject.name, subject.launch, fixture.digest(stored.bank.fixture), options.sandbox)
+    archive = fixture.digest(stored.bank.fixture)
+    return Target(subject.name, subject.launch, archive, options.sandbox, packages=dict(subject.packages))
 
 
 class Candidate:

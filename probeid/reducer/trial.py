@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from probeid.bank.model import Recording
 from probeid.calls import Observation
 from probeid.gates import Gate, GateSettings, Reference, make_gate
@@ -148,7 +150,7 @@ class Trial:
 
     def read_on(self) -> None:
         """Goes on to the end of the bank, although the gate has accepted."""
-        self.scope = replace(self.scope, gate=replace(self.scope.gate, full=True))
+        self.scope = replace(self.scope, gate=structs.replace(self.scope.gate, full=True))
         for tool in self.tools.values():
             tool.restart_gate()
 

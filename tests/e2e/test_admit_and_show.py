@@ -59,18 +59,19 @@ def test_replace_shows_the_change_asks_and_keeps_the_earlier_bank(project, tmp_p
     (tmp_path / "examples.json").write_text(json.dumps([{"tool": "price", "arguments": {"count": 7}}]))
     settings = ["--examples", tmp_path / "examples.json", "--ignore", "broken:output"]
     project.run("admit", "shop", "--probes", "32", *settings, "--", *toy(tmp_path, SHOP))
-    before = project.stored()
+    file = project.folder / "store" / "banks" / "shop.bank"
+    before = file.read_bytes()
     toy(tmp_path, DEARER)
 
     code, screen = on_a_terminal(project, "admit", "shop", "--replace", typed=b"n\n")
-    assert (code, project.stored()) == (2, before)
+    assert (code, file.read_bytes()) == (2, before)
     assert "total" in screen.partition("Trust the server as it is now?")[0]
     assert "━" in screen  # A progress bar.
 
     assert "total" in project.run("admit", "shop", "--replace", "--probes", "32").stderr
     bank = project.json("show", "shop")
     assert (bank["sequence"], bank["rules"]) == (2, ["ignore broken:output"])
-    assert before[project.folder / "store" / "banks" / "shop.bank"] in project.stored().values()
+    assert before in project.stored().values()
     project.run("verify", "shop")
 
 
