@@ -51,14 +51,14 @@ class Builder:
             {path: place for path, place in base.places.items() if stays(path)},
             {path: slot for path, slot in base.filled.items() if stays(path)},
             [decision for decision in base.decisions if stays(decision.path)],
-            tuple(tops),
+            revised=tuple(tops),
         )
         self._others = [
             each for path, each in leaves(base.arguments) if isinstance(each, str) and stays(path)
         ]
         for path in tops:
             place = draft.places[path] = base.places[path]
-            if place.is_optional and not self._gives(place.slot, path, 2.0 if path in base.filled else 50.0):
+            if place.is_optional and not self._gives(place.slot, path, 0.4 if path in base.filled else 50.0):
                 rest = {
                     key: each for key, each in value_at(draft.arguments, path[:-1]).items() if key != path[-1]
                 }
@@ -114,7 +114,7 @@ class Builder:
         if any(isinstance(each, str) and names_a_host(each) for each in slot.declared) or is_wait(slot):
             return True
         if self._scene and slot.name in self._scene.accepted:
-            readiness += 1
+            readiness += 0.3
         return self._draw(slot, path).choose("presence", {"give": readiness, "omit": 1.0}) == "give"
 
     def _object(self, draw: Draw) -> JsonObject:
@@ -198,9 +198,15 @@ class Builder:
         length = 0
         if not self._is_cramped(draw.path):
             is_row = bool(draw.path) and isinstance(draw.path[-1], int)
-            priors = {"none": 0.1, "one": 2.0, "common": 2.0, "few": 0.7, "many": 0.15}
+            priors = {
+                "none": 0.1,
+                "one": 2.0 / min(self._richness + 0.1, 1),
+                "common": 2.0,
+                "few": 0.7,
+                "many": 0.15,
+            }
             if is_row or draw.slot.inner("item", "", draw.slot.schema.get("items")).types == ["array"]:
-                priors["common"] = 30.0 if is_row else 8.0
+                priors["common"] = priors["one"] * (15 if is_row else 4)
             lengths = {"none": 0, "one": 1, "common": self._common_length, "few": self._rng.randint(2, 5)}
             length = lengths.get(draw.choose("length", priors), self._rng.randint(6, 12))
         return min(max(length, least), most, max(limits.PROBE_VALUES - self._values, 0))

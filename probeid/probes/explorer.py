@@ -26,6 +26,7 @@ _LONGEST_SETUP = 4
 _MAKERS = frozenset(
     {"create", "add", "set", "write", "insert", "new", "put", "open", "start", "login", "store"}
 )
+_VERBS = _MAKERS | {"delete", "remove", "get", "list", "read", "update", "describe", "find", "search"}
 _FAILURES = {
     "timeout": "did not answer in time",
     "crash": "ended the server",
@@ -40,6 +41,7 @@ class Explorer:
         self._world = world
         self._rng = rng
         self._searches = {name: Search(Tool(name, each), world, rng) for name, each in definitions.items()}
+        self._spread = Counter(word for name in definitions for word in mining.words(name))
         self._writers: set[str] = set()
         self._companions: dict[tuple[str, str], Odds] = defaultdict(Odds)
         self._ledgers: dict[str, Ledger] = {}
@@ -160,14 +162,16 @@ class Explorer:
     def _story(self, tool: str, episode: Episode, setups: dict[str, float]) -> Script[int]:
         """Create, update, use, use again, read back: each part but the use may be missing."""
         rng, odds = self._rng, self._companions["before", tool]
-        chosen = [odds.pick(setups, rng) for _ in range(rng.choice((1, 1, 1, 2)) if setups else 0)]
+        chosen = [odds.pick(setups, rng) for _ in range(rng.choice((1, 1, 1, 1, 2)) if setups else 0)]
         for name in chosen:
             yield from self._set_up(name, episode)
         start = len(episode.calls)
         yield from episode.reach(tool, rng.choice((1, 3, 3)) if self._ledgers[tool].real else 4)
         is_real = episode.worth() == "real"
+        find = self._find(tool, episode, start)
+        is_new = find is not None and not self._ledgers[tool].has_seen(find)
         for name in chosen:
-            odds.score(name, float(is_real), 1 / len(chosen))
+            odds.score(name, is_real * (1.0 if is_new else 0.2), 1 / len(chosen))
         if not is_real or not (self._restarts or episode.answers[-1].files):
             return start
         for _ in range(rng.choice((0, 0, 1, 1, 2, 3, 8) if self._restarts else (0, 0, 0, 1))):
@@ -180,7 +184,7 @@ class Explorer:
         return start
 
     def _set_up(self, tool: str, episode: Episode) -> Script[None]:
-        find = self._rng.choice(self._scenes(tool))
+        find = min(self._rng.choices(self._scenes(tool), k=3), key=lambda each: len(each.trace.calls))
         if len(episode.calls) + len(find.trace.calls) > _LONGEST_SETUP + 1:
             return
         yield from episode.replay(find.trace.calls)
@@ -188,7 +192,7 @@ class Explorer:
         if episode.labels[-1] != "real" and not self._restarts:  # The server may remember the first time.
             episode.take_back()
             yield from episode.reach(tool, 2)
-        if self._rng.random() < (0.5 if self._restarts else 0.2):
+        if self._rng.random() < (0.5 if self._restarts else 0.12):
             yield from self._again(episode)
 
     def _again(self, episode: Episode) -> Script[None]:
@@ -226,8 +230,11 @@ class Explorer:
         for name in self._searches:
             if name in names and self._scenes(name):
                 other = self._searches[name].tool
-                nouns = other.words - _MAKERS
-                kinship = 1 + 12 * len(nouns & own.words) * (name != tool) + 3 * len(nouns & told)
+                # A noun that few tools share says the most.
+                kinship = 0.5 + sum(
+                    (20 if word in own.words and name != tool else 2) / max(self._spread[word] - 1, 1)
+                    for word in (other.words - _VERBS) & told
+                )
                 effect = 1.0 if name in self._writers or not self._writers else 0.1
                 priors[name] = kinship * effect * (3 if other.words & _MAKERS else 1)
         return priors

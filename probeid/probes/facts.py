@@ -50,7 +50,7 @@ class Record:
 class Facts:
     def __init__(self) -> None:
         self.groups: dict[str, Group] = {}
-        self.accepted: dict[str, Pool[Json]] = defaultdict(Pool)  # By parameter name.
+        self.accepted: dict[str, Pool[Json]] = defaultdict(lambda: Pool(repeats=True))  # By name.
         self.records: dict[tuple[str, frozenset[str]], Pool[Record]] = {}
         self.tables: dict[str, list[str]] = {}  # SQL tables, with their columns.
 

@@ -50,10 +50,13 @@ class Ledger:
         self.finds.append(find)
         self._bytes_left -= len(msgspec.json.encode(find.trace.observations))
 
+    def has_seen(self, find: Find) -> bool:
+        return find.answer in self._answers
+
     def _is_news(self, find: Find) -> bool:
         """An episode is worth its cost only if its scene led to an answer that was not seen without it."""
         key = hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
-        is_idle = len(find.trace.calls) > 1 and find.answer in self._answers and not self._restarts
+        is_idle = len(find.trace.calls) > 1 and self.has_seen(find) and not self._restarts
         if key in self._seen or is_idle:
             return False
         self._seen.add(key)
@@ -81,4 +84,4 @@ class Ledger:
     def turn(self) -> tuple[bool, int, float]:
         """Lowest goes next. Every tool answers a few times first, since each may know what the others need."""
         may_hang = self.running > 0 and not self.finds
-        return may_hang, min(self.attempts, 4), self.seconds * (1.0 if self.real else 0.4)
+        return may_hang, min(self.attempts, 4), self.seconds * min(1.0, 0.3 + len(self.real) / 16)

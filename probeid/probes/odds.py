@@ -6,6 +6,11 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
+STRONG_PRIOR = 8.0  # An option with this much weight is tried before it has proved itself.
+
+_FEW_OPTIONS = 5
+_PROVEN_RATE = 0.56
+_HOPELESS_RATE = 0.13
 _UNTRIED = (0.0, 0.0)
 _PRIOR_TRIALS = 1.5
 
@@ -16,24 +21,31 @@ class Odds:
     def __init__(self, kin: "Odds | None" = None) -> None:
         self._kin = kin
         self._scores: dict[str, tuple[float, float]] = {}
-        self._wins = self._trials = 0.0
 
     def pick(self, priors: Mapping[str, float], rng: Random) -> str:
-        return rng.choices(list(priors), [self._weight(*each) for each in priors.items()])[0]
+        rates = {option: self._rate(option) for option in priors}
+        weights = {option: prior * rates[option] ** 2 + 1e-9 for option, prior in priors.items()}
+        # Among many options that mostly fail, the sum of the long shots would drown the few that work.
+        if len(priors) > _FEW_OPTIONS and rng.random() < self._fussiness():
+            likely = {
+                option: max(priors[option], 1.5) * rate**4
+                for option, rate in rates.items()
+                if rate > _PROVEN_RATE or (priors[option] >= STRONG_PRIOR and rate > _HOPELESS_RATE)
+            }
+            weights = likely or weights
+        return rng.choices(list(weights), list(weights.values()))[0]
 
     def score(self, option: str, reward: float, trials: float = 1.0) -> None:
         wins, tried = self._scores.get(option, _UNTRIED)
         self._scores[option] = (wins + reward * trials, tried + trials)
-        self._wins += reward * trials
-        self._trials += trials
         if self._kin:
             self._kin.score(option, reward, trials)
 
-    def _weight(self, option: str, prior: float) -> float:
-        wins, _ = self._scores.get(option, _UNTRIED)
-        if wins:  # A long shot that works is worth the more, the more often the others fail.
-            prior += min(wins, 4) * (1 - self._wins / self._trials) ** 2
-        return prior * self._rate(option) ** 2 + 1e-9
+    def _fussiness(self) -> float:
+        """How much it matters which option is taken. Each counts once, however often it was."""
+        scores = (self._kin._scores if self._kin else {}) | self._scores
+        failed = sum(min(tried, 1) * (1 - wins / tried) for wins, tried in scores.values() if tried)
+        return min(0.92, 1.4 * (failed + 0.5) / (sum(min(tried, 1) for _, tried in scores.values()) + 1))
 
     def _rate(self, option: str) -> float:
         wins, tried = self._scores.get(option, _UNTRIED)
@@ -42,9 +54,10 @@ class Odds:
 
 
 class Pool(Generic[T]):
-    """Distinct values, of bounded number. The first half stay for good and the rest make way for newer ones."""
+    """A bounded number of values. The first half stay for good and the rest make way for newer ones."""
 
-    def __init__(self, size: int = 64) -> None:
+    def __init__(self, size: int = 64, *, repeats: bool = False) -> None:
+        self._repeats = repeats  # Whether a value that is added often is picked often.
         self._size = size
         self._added = 0
         self.values: list[T] = []
@@ -54,7 +67,7 @@ class Pool(Generic[T]):
 
     def add(self, *values: T) -> None:
         for value in values:
-            if value in self.values:
+            if not self._repeats and value in self.values:
                 continue
             if len(self.values) < self._size:
                 self.values.append(value)

@@ -25,6 +25,8 @@ def make(draw: Draw) -> Json:
         return None
     slot.priors = slot.priors or _priors(slot)
     priors = slot.priors | (_scene_priors(slot) if draw.scene else {})
+    if not draw.origin:
+        priors.pop("origin", None)
     start = len(draw.decisions)
     for _ in range(_TRIES):
         source = draw.choose("source", priors)
@@ -33,6 +35,8 @@ def make(draw: Draw) -> Json:
             return value
         del draw.decisions[start:]
         priors[source] /= 50
+        if value is None and len(priors) > 1:
+            del priors[source]
     return _last_resort(draw)
 
 
@@ -83,13 +87,13 @@ def _priors(slot: Slot) -> dict[str, float]:
         found |= vocabulary.priors(slot)
         found |= {"accepted": 4.0, "varied": 1.5, "seen": 5.0 if is_name else 2.0, "in file": 2.0}
         found |= {
-            "suggested": 5.0 * bool(slot.suggested),
+            "suggested": 8.0 * bool(slot.suggested),
             "mentioned": 0.6,
             "described": 0.1 * bool(slot.text),
         }
         found |= {
             "launched": 0.5,
-            "origin": 6.0,
+            "origin": 8.0,
             "repeated": 0.1,
             "pattern": 8.0 * ("pattern" in slot.schema),
         }
@@ -108,6 +112,12 @@ def _scene_priors(slot: Slot) -> dict[str, float]:
 
 def _any(values: list[Json], rng: Random) -> Json:
     return rng.choice(values) if values else None
+
+
+def _tested(draw: Draw, question: str, values: list[Json]) -> Json:
+    """Much of what is mined from prose is chaff, so each value has a record of its own."""
+    by_text = {str(value): value for value in values}
+    return by_text[draw.among(question, *by_text)] if values else None
 
 
 def _accepted(draw: Draw, facts: Facts | None) -> Json:
@@ -176,11 +186,11 @@ def _origin(draw: Draw) -> Json:
 
 _KNOWN: dict[str, Callable[[Draw], Json]] = {
     "declared": lambda draw: _any(draw.slot.declared, draw.rng),
-    "suggested": lambda draw: _any(draw.slot.suggested, draw.rng),
-    "mentioned": lambda draw: _any(draw.slot.tool.suggested + draw.world.instructed, draw.rng),
+    "suggested": lambda draw: _tested(draw, "suggestion", draw.slot.suggested),
+    "mentioned": lambda draw: _tested(draw, "mention", draw.slot.tool.suggested + draw.world.instructed),
     "described": _described,
-    "hinted": lambda draw: draw.slot.hints.pick(draw.rng),
-    "launched": lambda draw: _any(draw.world.launched, draw.rng),
+    "hinted": lambda draw: _tested(draw, "hint", draw.slot.hints.values),
+    "launched": lambda draw: _tested(draw, "setting", draw.world.launched),
     "accepted": lambda draw: _accepted(draw, draw.world.facts),
     "given earlier": lambda draw: _accepted(draw, draw.scene),
     "seen": lambda draw: _seen(draw, draw.world.facts, "group"),

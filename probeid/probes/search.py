@@ -28,6 +28,7 @@ class Search:
         self._seeds: dict[str, Pool[Draft]] = defaultdict(lambda: Pool(16))  # By kind of answer.
         self._failure: tuple[Draft, list[JsonPath]] | None = None
         self._repairs = 0
+        self._works = False
 
     def novel(self) -> Draft | None:
         """Arguments that were not tried before, or None if none turn up."""
@@ -70,8 +71,14 @@ class Search:
     def repaired(self, draft: Draft, suspects: list[JsonPath], scene: Facts | None) -> Draft:
         if not suspects or self._rng.random() < 0.15:
             return self.changed(draft, scene, self._rng.randint(1, 2))
-        paths = self._rng.sample(suspects, self._rng.randint(1, min(len(suspects), 3)))
-        return Builder(self._world, self._rng, scene).revise(draft, paths)
+        # A complaint may name both what should not be there and what should: mend one or the other.
+        is_given = self._rng.choice(suspects) in draft.filled
+        paths = [path for path in suspects if (path in draft.filled) == is_given]
+        if self._rng.random() < 0.5 or not is_given:
+            paths = self._rng.sample(paths, self._rng.randint(1, min(len(paths), 2)))
+        repair = Builder(self._world, self._rng, scene).revise(draft, paths)
+        repair.is_repair = True
+        return repair
 
     def learn(self, draft: Draft, answer: Observation, seconds: float, *, is_first: bool) -> list[JsonPath]:
         """Returns the places that an error seems to be about. `is_first` means that no call set the scene."""
@@ -81,12 +88,14 @@ class Search:
             return []
         if outcome.label(answer) == "error":
             suspects = feedback.complain(draft, outcome.message(answer), self._world.facts)
-            if suspects and not any(is_under(path, top) for path in suspects for top in draft.revised):
-                feedback.credit(draft, 0.7, 0.3 * bool(draft.revised))  # The complaint has moved on.
+            is_still = any(is_under(path, top) for path in suspects for top in draft.revised)
+            if draft.is_repair and suspects and not is_still:
+                feedback.credit(draft, 1.0, 0.4)  # The complaint has moved on.
             self._failure = (draft, suspects) if is_first else self._failure
             return suspects
         is_hollow = outcome.is_hollow(answer)
         feedback.credit(draft, 0.2 if is_hollow else 1.0)
+        self._works |= not is_hollow
         if is_first and not is_hollow:
             self._seeds[outcome.answer_kind(answer, draft.arguments, self._world.paths)].add(draft)
             call = Call(self.tool.name, draft.arguments)
@@ -97,7 +106,7 @@ class Search:
         return []
 
     def _fresh(self, scene: Facts | None) -> Draft:
-        richness = self._rng.choice((0.2, 0.7, 1.0, 3.0) if self._seeds else (0.02, 0.02, 0.3, 1.0))
+        richness = self._rng.choice((0.2, 0.7, 1.0, 3.0) if self._works else (0.02, 0.02, 0.1, 0.7))
         return Builder(self._world, self._rng, scene, richness).fresh(self.tool)
 
     def _seed(self) -> Draft:

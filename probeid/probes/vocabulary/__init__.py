@@ -1,5 +1,6 @@
 """Built-in kinds of text, each with the words that call for it in a name, a description or a complaint."""
 
+import re
 from collections.abc import Callable
 
 from probeid.probes import mining
@@ -80,6 +81,19 @@ _FORMATS = {
     **{"email": "email", "hostname": "host", "ipv4": "address", "ipv6": "address", "regex": "regex"},
     **{"uri": "url", "url": "url", "uri-reference": "url", "byte": "base64"},
 }
+_SHAPES = {  # An example in a description tells its kind.
+    "range": r"\b[A-Z]{1,2}\$?\d+:\$?[A-Z]{1,2}\$?\d",
+    "cell": r"['\"][A-Z]\d{1,2}['\"]",
+    "colour": r"#[0-9A-Fa-f]{6}\b",
+    "moment": r"\d{4}-\d\d-\d\d[T ]\d\d:",
+    "date": r"\d{4}-\d\d-\d\d(?![T ]\d)",
+    "time zone": r"\b(?:America|Europe|Asia)/[A-Z]",
+    "version": r"\b\d+\.\d+\.\d+\b",
+    "url": r"https?://",
+    "data uri": r"\bdata:",
+    "sql": r"\bSELECT\b",
+    "glob": r"\*\.\w|\*\*/",
+}
 _ALWAYS = {"name": 1.5, "word": 0.7, "sentence": 1.5, "awkward": 1.5, "lines": 0.3}
 
 
@@ -97,6 +111,10 @@ def priors(slot: Slot) -> dict[str, float]:
         kind: _ALWAYS.get(kind, _LONG_SHOT) + sum(weight for words, weight in evidence if cues & words)
         for kind, cues in _CUES.items()
     }
+    for shaped, shape in _SHAPES.items():
+        found[shaped] += 8.0 * bool(re.search(shape, slot.text[:2000])) + 3.0 * bool(
+            re.search(shape, complaints)
+        )
     found["layout"] = 25.0 * bool(times.layouts(slot))
     if kind := _FORMATS.get(slot.schema.get("format", "")):
         found[kind] += 30

@@ -7,6 +7,7 @@ import json
 from html import escape
 from urllib.parse import quote
 
+from probeid.probes import mining
 from probeid.probes.binary_files import png, workbook
 from probeid.probes.draft import Draw
 from probeid.probes.vocabulary import places, prose
@@ -110,9 +111,12 @@ def _document(draw: Draw) -> tuple[str, bytes]:
         "application/xml": xml,
     }
     sheet = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-    kind = draw.choose(
-        "media type", dict.fromkeys(texts, 1.0) | {"text/html": 2.5, "image/png": 0.5, sheet: 0.5}
-    )
+    told = draw.slot.words | mining.words(f"{draw.slot.text} {draw.slot.tool.description}")
+    priors = {kind: 1.0 + 8 * (kind.partition("/")[2] in told) for kind in texts}
+    priors["text/html"] += 1.5
+    priors["image/png"] = 0.5 + 8 * bool(told & {"image", "png", "picture"})
+    priors[sheet] = 0.5 + 8 * bool(told & {"xlsx", "workbook", "spreadsheet"})
+    kind = draw.choose("media type", priors)
     if kind == sheet:
         rows = [
             [cell if isinstance(cell, float) else prose.name(draw) for cell in row] for row in _rows(draw)
