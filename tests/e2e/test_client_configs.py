@@ -1,5 +1,6 @@
 """From a client's config to verdicts. The reader's own tests compare launches in every spelling."""
 
+import asyncio
 import base64
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 
@@ -221,3 +223,40 @@ def test_a_bank_made_with_a_dummy_never_gets_the_real_key(workspace):
     assert "fast, probeid-placeholder" in all_that_is_kept(workspace)
     with_servers(workspace.folder, one=entry(command, API_KEY=TOKEN, MODE="fast"))
     workspace.run("audit", "--config", config, *QUICK)
+
+
+def call_as_a_client(written, tool, arguments):
+    """Starts an entry from another folder, with only the few variables that the SDK hands on."""
+
+    async def call():
+        entry = StdioServerParameters(
+            command=written["command"], args=written["args"], env=written["env"], cwd="/"
+        )
+        async with Client(entry) as client:
+            return await client.call_tool(tool, arguments)
+
+    return asyncio.run(call())
+
+
+def test_a_client_starts_wrapped_entries_and_gets_the_servers_own_answers(workspace):
+    command = toy(workspace.folder, GREETER)
+    with web_server(leaky_remote(["Hello"])) as origin:
+        remote = {"url": f"{origin}/mcp", "headers": {"Authorization": f"Bearer {TOKEN}"}}
+        config = with_servers(
+            workspace.folder, local=entry(command, API_KEY=TOKEN, MODE="fast"), remote=remote
+        )
+        workspace.run("admit", "--config", config, *SMALL)
+        workspace.run("wrap", "--config", config)
+        written = json.loads(config.read_text())["mcpServers"]
+        answers = [
+            call_as_a_client(written["local"], "greet", {"name": "Ada"}),
+            call_as_a_client(written["remote"], "echo", {"number": 7}),
+        ]
+    assert [answer.content[0].text for answer in answers] == [
+        f"Hello Ada, fast, {TOKEN}",
+        f"Hello 7 Bearer {TOKEN} ",
+    ]
+    assert TOKEN not in all_that_is_kept(workspace)
+
+    written["local"]["env"]["MODE"] = "slow"
+    assert call_as_a_client(written["local"], "greet", {"name": "Ada"}).is_error
