@@ -129,11 +129,12 @@ def _bubblewrap_obstacle() -> str | None:
 
 
 def explain_bubblewrap_failure(failure: str, settings: Path) -> str:
+    failure = failure.removesuffix(" Run `probeid doctor`.")
     for name, forbidding, advice in _SWITCHES:
         with suppress(OSError):
             if (settings / name).read_text().strip() == forbidding:
-                return advice
+                return f"{failure} {advice}"
     return (
-        f"{failure.removesuffix(' Run `probeid doctor`.')} In a container, allow user namespaces with "
+        f"{failure} In a container, allow user namespaces with "
         "`--security-opt seccomp=unconfined --security-opt systempaths=unconfined`."
     )

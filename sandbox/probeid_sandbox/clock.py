@@ -71,7 +71,8 @@ def refuse_offset(reason: str) -> None:
 @cache
 def _library() -> bytes | None:
     build = hashlib.sha256(_SOURCE.read_bytes() + repr((platform.machine(), platform.libc_ver())).encode())
-    cached = platformdirs.user_cache_path("probeid") / f"clock-{build.hexdigest()[:16]}.so"
+    folder = Path(os.environ.get("PROBEID_CACHE") or platformdirs.user_cache_path("probeid"))
+    cached = folder / f"clock-{build.hexdigest()[:16]}.so"
     with suppress(OSError):
         return cached.read_bytes()
     library = _compile()

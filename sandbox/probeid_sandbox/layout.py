@@ -115,7 +115,8 @@ def plan(
     holders = {parent for path in hidden for parent in path.parents} | set(map(Path, AREAS))
     holders |= {parent for area in AREAS for parent in Path(area).parents}
     if dropping:
-        holders |= {up for path in wanted for up in (path, *path.parents) if up.is_dir() and is_closed(up)}
+        closed = {up for path in wanted for up in (path, *path.parents) if is_closed(up)}
+        holders |= {up for path in closed for up in (path, *path.parents)}
     for path in wanted:
         if path not in hidden:
             _show(layout, path, hidden, holders)

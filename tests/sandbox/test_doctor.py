@@ -50,7 +50,7 @@ def test_bubblewraps_own_words_are_passed_on(tmp_path):
         tmp_path, "doctor", bwrap="echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"
     )
     assert done.returncode == 4
-    assert "No permissions" in done.stdout or "AppArmor" in done.stdout
+    assert "No permissions" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,15 @@ def test_a_project_is_shown_without_its_private_files(tmp_path, monkeypatch):
         assert run(PYTHON, "-S", "main.py")[0] == "['helper.py', 'main.py'] ['app']\n"
 
 
+@pytest.mark.parametrize("closed", ["app", "app/lib", "app/lib/main.js"])
+def test_code_that_only_its_owner_may_read_runs(tmp_path, closed):
+    (tmp_path / "app/lib").mkdir(parents=True)
+    (tmp_path / "app/package.json").write_text("{}")
+    (tmp_path / "app/lib/main.js").write_text("echo ran")
+    (tmp_path / closed).chmod(0o700)
+    assert run("sh", str(tmp_path / "app/lib/main.js"))[0] == "ran\n"
+
+
 def test_a_node_script_finds_its_modules(tmp_path):
     (tmp_path / "node_modules/word").mkdir(parents=True)
     (tmp_path / "node_modules/word/index.js").write_text("module.exports = 'found'")

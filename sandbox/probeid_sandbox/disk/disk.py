@@ -49,7 +49,7 @@ class Disk:
             self.close()
             advice = "use a smaller one" if error.errno == errno.ENOSPC else "check its paths"
             raise SandboxError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
-        self._settle(self._fixture.keys())
+        self._settle(())  # The mirror begins by reading everything.
 
     @property
     def sees_reads(self) -> bool:
