@@ -23,7 +23,7 @@ from probeid_orchestrator.candidate import CheckOptions, Subject
 from probeid_orchestrator.events import Event, Listener, ignore
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.launches import build_launch, secrets_from_environment
-from probeid_orchestrator.store import Home, Store
+from probeid_orchestrator.store import Home, Store, StoredBank
 from probeid_orchestrator.subjects import as_admitted, with_admitted_env
 from probeid_workers.admission.options import AdmissionOptions
 
@@ -128,6 +128,15 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
 
 def verify(name: str, server: Server | None = None, **settings: Unpack[CheckSettings]) -> Report:
     """Checks `server`, or the admitted launch. A refusal is a report; an untrusted bank is raised."""
+    check = prepare_check(name, server, settings)
+    with open_executor(settings.get("broker")) as executor:
+        return verification.verify(*check, executor, settings.get("on_event", ignore))
+
+
+def prepare_check(
+    name: str, server: Server | None, settings: CheckSettings
+) -> tuple[StoredBank, Subject, Store, CheckOptions]:
+    """What `verify` and the guard both start from."""
     _check_names(settings, CheckSettings.__optional_keys__)
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)
@@ -136,10 +145,7 @@ def verify(name: str, server: Server | None = None, **settings: Unpack[CheckSett
         subject = Subject(name, admitted, secrets_from_environment(admitted))
     else:
         subject = as_admitted(with_admitted_env(_subject(name, server), admitted), admitted)
-    with open_executor(settings.get("broker")) as executor:
-        return verification.verify(
-            stored, subject, store, options, executor, settings.get("on_event", ignore)
-        )
+    return stored, subject, store, options
 
 
 def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]) -> Report:

@@ -1,0 +1,96 @@
+"""The manual's commands work as typed, and the manual matches the product."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+
+from probeid import limits
+from probeid_orchestrator.cli import probeid
+from tests.support.command import PROBEID, Workspace
+from tests.support.toy import toy
+
+CHECKOUT = Path(__file__).parents[2]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+SHOP = """
+@tool
+def price(count: int):
+    return {"total": count * 3}
+"""
+
+
+def commands_in(text):
+    return [line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()]
+
+
+def type_in(lines, folder):
+    env = os.environ | {"PATH": f"{Path(PROBEID).parent}:{os.environ['PATH']}"}
+    del env["PROBEID_STORE"]
+    assert lines
+    for line in lines:
+        done = subprocess.run(
+            ["bash", "-c", line], cwd=folder, env=env, input="", capture_output=True, text=True
+        )
+        stated = re.search(r"# exits (\d)", line)
+        assert done.returncode == (int(stated[1]) if stated else 0), f"{line}\n{done.stdout}{done.stderr}"
+
+
+def test_the_guide_leads_to_a_failing_and_then_an_approved_check(tmp_path):
+    project = Workspace(tmp_path / "project")
+    project.config(shop=toy(project.folder, SHOP)).rename(project.folder / ".mcp.json")
+    before, after = (
+        (CHECKOUT / "docs" / "guide.md").read_text().split("<!-- The test changes the server here. -->")
+    )
+    type_in(commands_in(before), project.folder)
+    toy(project.folder, SHOP.replace("* 3", "* 4"))
+    type_in(commands_in(after), project.folder)
+
+
+def test_the_readme_admits_and_verifies_a_real_server(tmp_path):
+    lines = [
+        line
+        for line in commands_in(PAGES[0].read_text())
+        if line.startswith(("probeid admit", "probeid verify"))
+    ]
+    assert "npx -y" in lines[0]
+    type_in(lines[:2], tmp_path)
+
+
+def every_command(command=probeid, words=()):
+    yield words, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from every_command(command.get_command(context, name), (*words, name))
+
+
+def test_the_manual_names_every_command_and_flag():
+    manual = "\n".join(page.read_text() for page in PAGES)
+    reference = (CHECKOUT / "docs" / "commands.md").read_text()
+    for words, command in every_command():
+        assert len(words) != 1 or re.search(rf"`{words[0]}[ `]", reference), words
+        flags = [max(option.opts, key=len) for option in command.params if isinstance(option, click.Option)]
+        assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", manual)] == [], words
+
+
+def test_the_page_of_limits_is_current():
+    page = subprocess.check_output(
+        [Path(PROBEID).with_name("python"), CHECKOUT / "scripts" / "limits_page.py"], text=True
+    )
+    assert page == (CHECKOUT / "docs" / "limits.md").read_text(), (
+        "run scripts/limits_page.py > docs/limits.md"
+    )
+    assert all(f"`{name}`" in page for name in vars(limits) if "_" in name and name.isupper())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
