@@ -1,6 +1,7 @@
 """The `probeid` command. Each subcommand is the `command` of a module here, imported only when it is run."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -16,6 +17,7 @@ COMMANDS = {
     "verify": "Check that a server still behaves as admitted.",
     "audit": "Verify every server in your MCP client configs.",
     "select": "Pick the candidate that behaves as admitted, or abstain.",
+    "proxy": "Stand between an MCP client and a server, and let only verified tools through.",
     "census": "Sweep a registry or a config: record new servers, verify the rest.",
     "history": "Show each tool over time, or export that.",
     "show": "Describe a bank: its coverage and its masks.",
@@ -93,4 +95,6 @@ def probeid() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes UTF-8.
     probeid(prog_name="probeid")
