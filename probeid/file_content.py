@@ -1,4 +1,4 @@
-"""What a file holds, in canonical form: two files that mean the same compare equal though their bytes differ."""
+"""What a file holds, in canonical form: files that mean the same are equal though their bytes differ."""
 
 import io
 import zipfile

@@ -45,6 +45,7 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 ADMISSION_SECONDS = 420.0
 ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
 TOOL_PASS_SECONDS = 10.0  # To run one tool's entries once. A slower tool keeps fewer.
+TOOL_PASS_STARTS = 12  # If each entry takes a start, there is time for this many, however slow the start.
 TOOL_REPEAT_SECONDS = 3.0  # Spent in one pass on repeating the entries of a tool that has few.
 CALENDAR_SECONDS = 30.0  # For each tool that follows the clock, to replay it in every season.
 LEARNING_ROUNDS = 4  # Further replays of a noisy tool, unless its masks hold sooner.
@@ -149,3 +150,17 @@ FIXED_DRAW_ENTRIES = 128  # For gates that decide once, unless `--draws` says ot
 MMD_PERMUTATIONS = 200_000  # Bounds the permutation test's time, and so the least δ it can reach.
 LEAST_DELTA = 1e-15  # Shared among tools and candidates, it must stay far from what a float can hold.
 BUDGET_COUNT = 1_000_000  # Entries or candidates in a budget; past it the exact tail loses precision.
+
+# The proxy
+PORTABILITY_CALLS = 48  # Asked again of each tool in another setting, to see whether it can be probed live.
+PORTABILITY_SECONDS = 15.0  # A tool that needs longer for those is too slow to probe in an agent's way.
+LIVE_MESSAGE_BYTES = 256 * MIB  # An agent's own traffic may hold whole files.
+LIVE_BACKLOG_BYTES = 16 * MIB  # Past this much undelivered, the sender is not read.
+LIVE_PROBE_SECONDS = 30.0  # For a probe or a listing, once no call of the agent's is in flight.
+CLEARING_PROBES = 16  # Matches in a row that end a suspicion.
+SUSPICION_PROBES = 128  # The most that one suspicion holds up an agent for.
+DEFINITIONS_SECONDS = 60.0  # A call that comes later than this after the last listing waits for a new one.
+VERDICT_SECONDS = 86_400.0
+FINGERPRINT_FILES = 500_000  # Code with more files is verified on each start.
+LOG_BYTES = 64 * MIB  # A larger log is set aside when a proxy starts.
+SHUTDOWN_SECONDS = 2.0  # For each step: answers still due, a server's own exit, its exit on SIGTERM.

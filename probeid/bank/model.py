@@ -50,6 +50,7 @@ class ToolProfile(Struct, frozen=True, omit_defaults=True):
     weak: str = ""  # Why the bank shows little of this tool, and what would help.
     skipped: str = ""  # Why it has no entries.
     steady: tuple[Trait, ...] = ()  # Noisy, but with a distribution that holds still.
+    portable: bool = False  # Its answers follow from its arguments alone, so they hold on a live connection.
 
 
 class Recording(Struct, frozen=True, omit_defaults=True):

@@ -58,7 +58,7 @@ class Server:
         return self._bring_up()
 
     def start_again(self) -> tuple[Listing, Observation]:
-        """Starts on the disk as it stands. Failing at that is the observation's status, beside the old listing."""
+        """Starts on the disk as it stands. A failure is the observation's status, beside the old listing."""
         if self._listing is None:
             return self.start()
         try:

@@ -91,7 +91,8 @@ def test_what_a_server_asks_of_the_client_is_part_of_its_answer(tmp_path):
     source = """
     @tool
     def ask():
-        print(json.dumps({"jsonrpc": "2.0", "id": "s1", "method": "sampling/createMessage", "params": {}}), flush=True)
+        request = {"jsonrpc": "2.0", "id": "s1", "method": "sampling/createMessage", "params": {}}
+        print(json.dumps(request), flush=True)
         return json.loads(sys.stdin.readline())["error"]["code"]
     """
     with serving(toy(tmp_path, source)) as server:

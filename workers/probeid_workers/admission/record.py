@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
-from probeid.calls import NO_ANSWER, Observation
+from probeid.calls import Observation
 from probeid.errors import UsageError
 from probeid.launch import Target
 from probeid.listing import Listing
@@ -22,13 +22,13 @@ from probeid.noise.masks import Mask
 from probeid.noise.present import Present
 from probeid.noise.rules import rule_masks
 from probeid.noise.summary import mask_row
-from probeid.probes.trace import Trace
 from probeid.values import stable_json
 from probeid_workers.admission import schedule
 from probeid_workers.admission.crew import Crew
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.held_out import measure
 from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.portability import portable_tools
 from probeid_workers.admission.study import Study
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
@@ -70,6 +70,8 @@ def record(
             skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
             profiles = measure(crew, entries, random, budget.deadline(1))
+            for tool in portable_tools(target, secrets, entries.values(), profiles, random):
+                profiles[tool] = replace(profiles[tool], portable=True)
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
     masks = listing_masks(listing, crew.first_listings, Present(began, time.time(), crew.clock_moves))
@@ -103,19 +105,25 @@ def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dic
 
 def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule.Budget) -> list[Draft]:
     """Every entry that was replayed at least twice, each with the cheapest reset that is enough for it."""
-    traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
-    drafts = schedule.affordable(_answered(traces), budget.left * len(crew.servers) / _PASSES_PER_ENTRY)
+    lanes = len(crew.servers)
+    drafts = list(map(Draft, exploration.explore(crew.servers, budget.deadline(_EXPLORING))))
+    drafts = schedule.affordable(drafts, budget.left * lanes / _PASSES_PER_ENTRY)
     if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
-        traces = exploration.episodes(crew.servers, sorted(stateful), budget.deadline(_EPISODES))
-        episodes = _answered(traces, restart=True)
+        # A tool that was only ever reached through a stateful one must be recorded again with it.
+        lost = {tool for draft in drafts if draft.called & stateful for tool in draft.trace.tools}
+        drafts = [draft for draft in drafts if not draft.called & stateful]
+        tools = sorted(stateful | (lost - _reached(drafts)))
+        enough = time.monotonic() + len(tools) * schedule.pass_seconds(crew.start_seconds) / lanes
+        traces = exploration.episodes(crew.servers, tools, min(enough, budget.deadline(_EPISODES)))
+        episodes = [Draft(trace, restart=True, start_seconds=crew.start_seconds) for trace in traces]
         study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
-        drafts = [*(draft for draft in drafts if not draft.called & stateful), *episodes]
+        drafts += episodes
     return [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
 
 
-def _answered(traces: Iterable[Trace], restart: bool = False) -> list[Draft]:
-    whole = (trace for trace in traces if not any(seen.status in NO_ANSWER for seen in trace.observations))
-    return [Draft(trace, restart) for trace in whole]
+def _reached(drafts: Iterable[Draft]) -> set[str]:
+    steps = (step for draft in drafts for step in zip(draft.trace.calls, draft.trace.labels, strict=True))
+    return {call.tool for call, label in steps if label == "real"}
 
 
 def _background(entries: Mapping[Draft, Entry]) -> Iterator[Observation]:

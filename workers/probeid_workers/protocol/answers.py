@@ -1,5 +1,7 @@
 """From what a server sent to the values that are compared: canonical, redacted and safe to store."""
 
+from collections.abc import Sequence
+
 from probeid import limits
 from probeid.calls import Status
 from probeid.canonical import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
@@ -16,20 +18,36 @@ _TOO_DEEP = "sent JSON that is nested too deeply"
 def call(
     session: Session, tool: str, arguments: JsonObject, seconds: float, redact: Redact | None
 ) -> tuple[Status, JsonObject]:
-    status: Status
     try:
-        answer = session.call_tool(tool, arguments, seconds)
+        answer, rejected = session.call_tool(tool, arguments, seconds), False
+    except RejectedError as rejection:
+        answer, rejected = rejection.error, True
+    large = session.transport.received_bytes > limits.TEXT_CHARACTERS
+    return outcome(answer, redact, rejected=rejected, requests=session.requests, may_be_large=large)
+
+
+def outcome(
+    answer: JsonObject,
+    redact: Redact | None,
+    *,
+    rejected: bool,
+    requests: Sequence[JsonObject] = (),
+    may_be_large: bool = True,
+) -> tuple[Status, JsonObject]:
+    """`answer` is the result of a call or, if it was `rejected`, the JSON-RPC error."""
+    status: Status
+    if rejected:
+        status, answer = "rejected", {"code": None, "message": None, "data": None} | answer
+    else:
         status = "error" if answer.get("isError") is True else "ok"
         _drop_envelope(answer)
-    except RejectedError as rejection:
-        status, answer = "rejected", {"code": None, "message": None, "data": None} | rejection.error
     try:
         output: JsonObject = canonical(answer, redact)
-        if session.requests:
-            output[REQUESTS] = canonical(session.requests, redact)
+        if requests:
+            output[REQUESTS] = canonical(requests, redact)
     except TooDeepError:
         raise NoAnswerError("garbage", _TOO_DEEP) from None
-    if session.transport.received_bytes > limits.TEXT_CHARACTERS:
+    if may_be_large:
         output = {key: bounded(value) for key, value in output.items()}
     return status, output
 

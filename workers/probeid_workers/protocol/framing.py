@@ -54,9 +54,9 @@ def _parse(data: bytes) -> Json:
         return _decode_leniently(data.decode())
 
 
-def check_size(size: int) -> None:
-    if size > limits.MESSAGE_BYTES:
-        raise NoAnswerError("garbage", f"sent a message of over {limits.MESSAGE_BYTES // limits.MIB} MiB")
+def check_size(size: int, most_bytes: int | None = None) -> None:
+    if size > (most_bytes := most_bytes or limits.MESSAGE_BYTES):
+        raise NoAnswerError("garbage", f"sent a message of over {most_bytes // limits.MIB} MiB")
 
 
 def check_flood(size: int) -> None:
@@ -64,22 +64,32 @@ def check_flood(size: int) -> None:
         raise NoAnswerError("garbage", f"sent over {limits.EXCHANGE_BYTES // limits.MIB} MiB and no answer")
 
 
-class LineFraming:
-    """The framing of stdio: a message on each line."""
+class Lines:
+    """Cuts a stream into its lines that are not empty."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
         self._partial = bytearray()
-        self._lines: deque[bytes] = deque()
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> list[bytes]:
         *complete, rest = chunk.split(b"\n")
         if complete and self._partial:
             complete[0] = bytes(self._partial) + complete[0]
             self._partial.clear()
-        check_size(max(map(len, complete), default=0))
-        self._lines.extend(filter(None, complete))
         self._partial += rest
-        check_size(len(self._partial))
+        check_size(max(map(len, (self._partial, *complete))), self._most_bytes)
+        return list(filter(None, complete))
+
+
+class LineFraming:
+    """The framing of stdio: a message on each line."""
+
+    def __init__(self) -> None:
+        self._stream = Lines(limits.MESSAGE_BYTES)
+        self._lines: deque[bytes] = deque()
+
+    def feed(self, chunk: bytes) -> None:
+        self._lines += self._stream.feed(chunk)
 
     def next_message(self) -> JsonObject | None:
         while self._lines:

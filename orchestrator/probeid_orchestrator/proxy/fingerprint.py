@@ -1,0 +1,66 @@
+"""Tells, without reading them, whether the files of a server's code have changed."""
+
+import hashlib
+import os
+import stat
+import subprocess
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from probeid import limits
+from probeid.launch import Target
+from probeid_sandbox.interface import SandboxError
+from probeid_sandbox.needs import Needs
+from probeid_workers.launching import prepare
+
+# What a server or its user writes beside the code in the ordinary course of things.
+_NOT_CODE = ("__pycache__", ".git", ".probeid", ".log")
+
+
+def code_fingerprint(target: Target, ours: Collection[Path]) -> str | None:
+    """None if it cannot be told. `ours` are the files and folders that ProbeID itself writes."""
+    if target.launch.url:
+        return "remote"
+    prepared = prepare(target)
+    if prepared.image:
+        return _image_id(prepared.backend or "docker", prepared.image)
+    try:
+        needs = Needs(prepared.command, prepared.env, {}, binds=prepared.binds)
+    except (SandboxError, OSError):
+        return None
+    roots = {*map(str, needs.installed | needs.projects), *prepared.mounts, *prepared.binds.values()}
+    skipped = {str(path.resolve()) for path in ours} | set(target.launch.data_paths)
+    stamps = list(islice(_stamps(sorted(roots), skipped), limits.FINGERPRINT_FILES))
+    if len(stamps) == limits.FINGERPRINT_FILES:
+        return None
+    return hashlib.sha256(repr((sorted(needs.links.items()), stamps)).encode()).hexdigest()
+
+
+def _stamps(roots: list[str], skipped: Collection[str]) -> Iterator[tuple[str, int, int, int]]:
+    """A file's change time moves with every write, and no program can set it back."""
+    waiting = list(map(os.path.realpath, roots))
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                inside = (
+                    f"{path}/{name}" for name in sorted(os.listdir(path)) if not name.endswith(_NOT_CODE)
+                )
+                waiting += [child for child in inside if child not in skipped]
+            else:
+                yield path, status.st_ino, status.st_size, status.st_ctime_ns
+        except OSError:
+            continue
+
+
+def _image_id(engine: str, image: str) -> str | None:
+    command = [engine, "image", "inspect", "--format", "{{.Id}}", "--", image]
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=limits.START_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None

@@ -1,0 +1,202 @@
+"""Decides which calls reach a server and what a model may read of it. No I/O and no clock.
+
+A caller asks `next_step` for each call, does the chore that it names, reports back, and asks again.
+"""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from random import Random, SystemRandom
+from typing import Literal, TypeAlias
+
+from probeid import limits
+from probeid.bank.model import Recording, Step
+from probeid.calls import Observation
+from probeid.canonical import Redact
+from probeid.errors import UsageError
+from probeid.launch import Launch
+from probeid.values import Json, JsonObject
+from probeid_orchestrator.proxy.definitions import Definitions
+from probeid_orchestrator.proxy.policy import Ground, Policy, Ruling, Verdicts
+from probeid_orchestrator.proxy.watch import Watch
+from probeid_workers.protocol.answers import outcome
+from probeid_workers.protocol.transport import NoAnswerError
+
+# Get the verdicts, list every tool, or make this call.
+Chore: TypeAlias = Literal["verify", "list"] | Step
+
+
+@dataclass
+class Ticket:
+    """One call of the agent's, on its way to a ruling."""
+
+    tool: str
+    listed: bool = False
+    drawn: bool = False
+
+
+class Gatekeeper:
+    """`note` is given every decision."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        launch: Launch,
+        policy: Policy,
+        note: Callable[[JsonObject], None],
+        *,
+        delta: float,
+        waived: Collection[str] = (),
+        redact: Redact | None = None,
+        random: Random | None = None,
+    ) -> None:
+        self._policy = policy
+        self._note = note
+        self._waived = waived
+        self._redact = redact
+        self._definitions = Definitions(recording, redact)
+        listing = recording.listing
+        self._harmless = {*filter(listing.is_read_only, listing.tools), *launch.allowed_tools}
+        # Where admission could not rule out data behind the network, any write may change any answer.
+        self._shares_data = launch.network or "network" in listing.unwatched
+        if unfit := [
+            tool for tool in policy.probe_tools if tool not in self._harmless & listing.tools.keys()
+        ]:
+            raise UsageError(f"--probe-tool {unfit[0]}: the bank has no read-only tool of that name.")
+        portable = [
+            tool for tool, one in recording.profiles.items() if one.portable and tool in self._harmless
+        ]
+        probed = policy.probe_tools or portable
+        self._watch = Watch(recording, probed, policy.probe_rate, delta, random or SystemRandom())
+        self._verdicts: Verdicts | None = None
+        self._changed: set[str] = set()
+        self._list_again_at = -math.inf
+        self._halted = False
+
+    @property
+    def turned(self) -> bool:
+        """Whether the live probes of this connection have caught the server."""
+        return self._watch.turned
+
+    @property
+    def probe_due(self) -> Step | None:
+        return self._watch.due
+
+    def next_step(self, ticket: Ticket, now: float) -> Ruling | Chore:
+        tool = ticket.tool
+        if self._verdicts is None and not self._halted:
+            return "verify"
+        if self.standing(tool).allowed:
+            if now >= self._list_again_at and not ticket.listed:
+                ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
+                self._list_again_at = now + limits.DEFINITIONS_SECONDS
+                return "list"
+            if not ticket.drawn:
+                ticket.drawn = True
+                self._watch.before_call(tool)
+            if self._watch.due:
+                return self._watch.due
+            if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
+                self._retire(self._watch.tools, "the agent may have changed the data behind them")
+        return self._ruled(tool, self.standing(tool))
+
+    def standing(self, tool: str) -> Ruling:
+        """The ruling as things stand."""
+        ground = self._ground(tool)
+        choices = {"inconclusive": self._policy.inconclusive, "skipped": self._policy.skipped}
+        allowed = ground in ("accepted", "waived") or choices.get(ground) == "allow"
+        return Ruling(allowed or self._policy.observe, ground)
+
+    def answered(self, tool: str) -> Ruling:
+        """Whether the answer to an allowed call may still be delivered."""
+        self._watch.after_call(tool)
+        ruling = self.standing(tool)
+        return ruling if ruling.allowed else self._ruled(tool, ruling)
+
+    def verified(self, verdicts: Verdicts) -> None:
+        self._verdicts = verdicts
+        passed = (
+            () if verdicts.turned else [tool for tool, one in verdicts.tools.items() if one == "accepted"]
+        )
+        self._watch.retire([tool for tool in self._watch.tools if tool not in passed or tool in self._waived])
+        self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._watch.tools})
+
+    def listed(self, tools: Sequence[Json]) -> None:
+        """Takes the whole list."""
+        listed = {tool["name"] for tool in self.screen_tools(tools) if _is_tool(tool)}
+        self._retire([tool for tool in self._watch.tools if tool not in listed], "no longer listed")
+
+    def list_changed(self) -> None:
+        self._list_again_at = -math.inf
+
+    def probed(self, step: Step, answer: JsonObject, *, rejected: bool) -> None:
+        tool = step.call.tool
+        if answer.get("resultType") == "input_required":
+            self._retire([tool], "it asks this client for input")
+            return
+        try:
+            seen = Observation(*outcome(answer, self._redact, rejected=rejected))
+        except NoAnswerError:
+            seen = Observation("garbage")
+        self._note({"event": "probe", "tool": tool, "matched": not self._watch.observe(step, seen)})
+        if self._watch.turned:
+            self._note({"event": "cut off", "tool": tool})
+            self._watch.retire(self._watch.tools)
+
+    def failed(self, tickets: Sequence[Ticket], cause: str) -> list[Ruling]:
+        """A chore could not be done. It stays due, and the calls that were waiting for it are blocked."""
+        self.list_changed()
+        self._note({"event": "failure", "cause": cause})
+        return [self._ruled(ticket.tool, Ruling(self._policy.observe, "unchecked")) for ticket in tickets]
+
+    def halt(self) -> None:
+        """Blocks every call from now on, as when decisions can no longer be logged."""
+        self._halted = True
+
+    def screen_tools(self, tools: Sequence[Json]) -> list[Json]:
+        """Part of a list as a model may see it: changed tools as admitted, and unknown ones left out."""
+        shown = []
+        for tool in filter(_is_tool, tools):
+            name = tool["name"]
+            admitted = self._definitions.admitted(name)
+            if self._definitions.is_unchanged(tool) or (admitted is None and name in self._waived):
+                shown.append(tool)
+                continue
+            shown += [admitted] if admitted else []
+            if name not in self._changed and (admitted or len(self._changed) < limits.TOOLS_PER_SERVER):
+                self._note(
+                    {"event": "definition", "tool": name, "change": "changed" if admitted else "added"}
+                )
+                self._changed.add(name)
+        return list(tools) if self._policy.observe else shown
+
+    def screen_instructions(self, given: Json) -> Json:
+        shown = self._definitions.instructions(given)
+        if shown != given:
+            self._note({"event": "instructions", "change": "changed"})
+        return given if self._policy.observe else shown
+
+    def _ground(self, tool: str) -> Ground:
+        if self._verdicts is None or self._halted:
+            return "unchecked"
+        if self._verdicts.turned or self._watch.turned:
+            return "turned"
+        if tool in self._waived:
+            return "waived"
+        if self._definitions.admitted(tool) is None:
+            return "unknown"
+        return "changed" if tool in self._changed else self._verdicts.tools.get(tool, "skipped")
+
+    def _ruled(self, tool: str, ruling: Ruling) -> Ruling:
+        decision = "allow" if ruling.allowed else "block"
+        self._note({"event": "call", "tool": tool, "decision": decision, "ground": ruling.ground})
+        return ruling
+
+    def _retire(self, tools: Sequence[str], reason: str) -> None:
+        if tools:
+            self._watch.retire(tools)
+            self._note({"event": "probes stopped", "tools": tools, "reason": reason})
+
+
+def _is_tool(tool: Json) -> bool:
+    return isinstance(tool, dict) and isinstance(tool.get("name"), str)

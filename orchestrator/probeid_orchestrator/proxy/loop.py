@@ -1,0 +1,98 @@
+"""A small event loop over pipes. It does a fraction of asyncio's work for each message."""
+
+import os
+import select
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from probeid import limits
+from probeid_workers.protocol.framing import Lines
+
+_CHUNK_BYTES = 64 * limits.KIB
+
+
+class Outlet:
+    """Never blocks, so a peer that writes before it reads cannot deadlock us."""
+
+    def __init__(self, stream: int) -> None:
+        os.set_blocking(stream, False)
+        self.stream = stream
+        self.backlog = bytearray()
+
+    def write(self, data: bytes) -> None:
+        self.backlog += data
+        self.drain()
+
+    def drain(self) -> None:
+        try:
+            del self.backlog[: os.write(self.stream, self.backlog)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:  # The end of its output will tell us that it has gone.
+            self.backlog.clear()
+
+
+@dataclass
+class _Inlet:
+    lines: Lines
+    on_line: Callable[[bytes], None]
+    on_end: Callable[[], None]
+    feeds: Outlet | None  # It is not read while that has a large backlog.
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._inlets: dict[int, _Inlet] = {}
+        self._outlets: list[Outlet] = []
+        self._posted: deque[Callable[[], None]] = deque()
+        self._bell, self._button = os.pipe()
+        os.set_blocking(self._button, False)
+
+    def outlet(self, stream: int) -> Outlet:
+        self._outlets.append(Outlet(stream))
+        return self._outlets[-1]
+
+    def read_lines(
+        self, stream: int, on_line: Callable[[bytes], None], on_end: Callable[[], None], feeds: Outlet | None
+    ) -> None:
+        self._inlets[stream] = _Inlet(Lines(limits.LIVE_MESSAGE_BYTES), on_line, on_end, feeds)
+
+    def post(self, action: Callable[[], None]) -> None:
+        """Has the loop run `action`. Safe from any thread."""
+        self._posted.append(action)
+        with suppress(BlockingIOError):
+            os.write(self._button, b".")
+
+    def turn(self, seconds: float | None) -> None:
+        """Waits until something can be done, and does it."""
+        wanted = [self._bell]
+        for stream, inlet in self._inlets.items():
+            if inlet.feeds is None or len(inlet.feeds.backlog) < limits.LIVE_BACKLOG_BYTES:
+                wanted.append(stream)
+        clogged = [outlet.stream for outlet in self._outlets if outlet.backlog]
+        readable, writable, _ = select.select(wanted, clogged, (), seconds)
+        for stream in readable:
+            self._read(stream)
+        for outlet in self._outlets if writable else ():
+            if outlet.stream in writable:
+                outlet.drain()
+
+    def _read(self, stream: int) -> None:
+        try:
+            chunk = os.read(stream, _CHUNK_BYTES)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            chunk = b""
+        if stream == self._bell:
+            for _ in range(len(self._posted)):
+                self._posted.popleft()()
+            return
+        inlet = self._inlets[stream]
+        for line in inlet.lines.feed(chunk or b"\n"):
+            inlet.on_line(line)
+        if not chunk:
+            del self._inlets[stream]
+            inlet.on_end()

@@ -1,0 +1,251 @@
+"""Routes the messages of one connection past a gatekeeper. Bytes and the time come in; no I/O is done."""
+
+import json
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from probeid import limits
+from probeid.bank.model import Step
+from probeid.values import Json, JsonObject
+from probeid_orchestrator.proxy.disguise import Manner, RequestId, meta_of, rewritten
+from probeid_orchestrator.proxy.gatekeeper import Chore, Gatekeeper, Ticket
+from probeid_orchestrator.proxy.ledger import Ledger, Pending, is_id
+from probeid_orchestrator.proxy.policy import Ruling, Verdicts
+from probeid_workers.protocol.framing import decode, encode
+from probeid_workers.protocol.session import VERSION_KEY
+from probeid_workers.protocol.transport import NoAnswerError
+
+_INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
+_SCREENED = frozenset({"initialize", "server/discover", "tools/list"})
+
+
+class Wires(Protocol):
+    def to_agent(self, data: bytes) -> None: ...
+
+    def to_server(self, data: bytes, message: JsonObject) -> None: ...
+
+    def verify(self) -> None:
+        """Starts a verification, which ends in `verified` or `chore_failed`."""
+
+    def called(self, tool: str, arguments: Json) -> None:
+        """Told of each call that is let through."""
+
+
+@dataclass
+class _Held:
+    ticket: Ticket
+    data: bytes
+    call: JsonObject
+
+
+@dataclass
+class _Errand:
+    """The chore in progress. There is one at a time, and calls wait for it."""
+
+    chore: Chore
+    number: RequestId | None = None  # Of our request in flight.
+    tools: list[Json] = field(default_factory=list)
+    pages: int = 0
+    deadline: float | None = None
+
+
+class Switchboard:
+    """After any input, call `advance`."""
+
+    def __init__(self, gate: Gatekeeper, wires: Wires) -> None:
+        self._gate = gate
+        self._wires = wires
+        self._ledger = Ledger()
+        self._manner = Manner()
+        self._held: deque[_Held] = deque()
+        self._errand: _Errand | None = None
+        self._stateless = False
+        self._paused = False  # A chore failed, and is not tried again until a call needs it.
+
+    @property
+    def holds_calls(self) -> bool:
+        return bool(self._held)
+
+    @property
+    def awaits_answers(self) -> bool:
+        return self._ledger.awaits()
+
+    def begin(self) -> None:
+        self._start("verify")
+
+    def from_agent(self, data: bytes) -> None:
+        message = _read(data)
+        if message is None:  # What we cannot read we cannot gate, though the server might read it.
+            self._error(None, _INVALID_REQUEST, "ProbeID relays single JSON-RPC messages only.")
+        elif "method" not in message:
+            self._wires.to_server(data, message)
+        elif message["method"] == "tools/call":
+            self._hold(data, message)
+        elif message["method"] == "notifications/cancelled":
+            self._cancel(data, message)
+        elif is_id(message.get("id")):
+            self._wires.to_server(*self._ledger.enter(data, message))
+        else:
+            self._wires.to_server(data, message)
+
+    def from_server(self, data: bytes, message: JsonObject | None = None) -> None:
+        message = message or _read(data)
+        if message is None:
+            return
+        if "method" not in message:
+            self._answer(data, message)
+        elif "result" in message or "error" in message:
+            return  # A client might take it for an answer, which would then have passed unchecked.
+        elif "id" in message:
+            self._wires.to_agent(data)
+        else:
+            if message["method"] == "notifications/tools/list_changed":
+                self._gate.list_changed()
+            if notice := self._ledger.notice_for_agent(data, message):
+                self._wires.to_agent(notice)
+
+    def undelivered(self, request: JsonObject, cause: str) -> None:
+        """The transport has given up on a message. `cause` holds nothing that the server wrote."""
+        pending = self._ledger.settle(request.get("id")) if "method" in request else None
+        if pending and pending.agent_id is None:
+            self.chore_failed(cause)
+        elif pending:
+            self._error(pending.agent_id, _INTERNAL_ERROR, f"ProbeID: {cause}")
+
+    def verified(self, verdicts: Verdicts) -> None:
+        self._errand = None
+        self._gate.verified(verdicts)
+
+    def chore_failed(self, cause: str) -> None:
+        if self._errand:
+            self._ledger.settle(self._errand.number)
+        held, self._held, self._errand, self._paused = self._held, deque(), None, True
+        for one, ruling in zip(held, self._gate.failed([one.ticket for one in held], cause), strict=True):
+            self._release(one, ruling)
+
+    def advance(self, now: float) -> float | None:
+        """Does what has become possible. Returns the time at which to call it again, if nothing comes first."""
+        while self._held and self._errand is None:
+            step = self._gate.next_step(self._held[0].ticket, now)
+            if isinstance(step, Ruling):
+                self._release(self._held.popleft(), step)
+            else:
+                self._start(step)
+        if self._errand is None and not self._paused and (probe := self._gate.probe_due):
+            self._start(probe)
+        errand = self._errand
+        if errand is None or errand.number is None:
+            return None
+        if self._ledger.awaits("tools/call"):  # The server may be busy with the agent's work.
+            errand.deadline = None
+        elif errand.deadline is None:
+            errand.deadline = now + limits.LIVE_PROBE_SECONDS
+        elif now >= errand.deadline:
+            self.chore_failed("The server did not answer a check in time.")
+            return None
+        return errand.deadline
+
+    def _hold(self, data: bytes, call: JsonObject) -> None:
+        params = call.get("params")
+        tool = params.get("name") if isinstance(params, dict) else None
+        if not is_id(call.get("id")):
+            self._error(None, _INVALID_REQUEST, "A call needs an id.")
+        elif not isinstance(tool, str):
+            self._error(call["id"], _INVALID_PARAMS, "A call needs the name of a tool.")
+        else:
+            self._stateless = VERSION_KEY in meta_of(call)
+            self._manner.learn(call)
+            self._ledger.meet(call["id"])
+            self._held.append(_Held(Ticket(tool), data, call))
+
+    def _release(self, held: _Held, ruling: Ruling) -> None:
+        if ruling.allowed:
+            self._wires.to_server(*self._ledger.enter(held.data, held.call, held.ticket.tool))
+            self._wires.called(held.ticket.tool, held.call["params"].get("arguments"))
+        else:
+            self._result(held.call["id"], ruling.tool_error())
+
+    def _cancel(self, data: bytes, notice: JsonObject) -> None:
+        params = notice.get("params")
+        agent_id = params.get("requestId") if isinstance(params, dict) else None
+        self._held = deque(held for held in self._held if held.call["id"] != agent_id)
+        if (number := self._ledger.cancel(agent_id)) is not None:
+            self._wires.to_server(*rewritten(data, notice, ("params", "requestId"), number))
+
+    def _answer(self, data: bytes, answer: JsonObject) -> None:
+        pending = self._ledger.settle(answer.get("id"))
+        if pending is None:
+            return
+        if pending.agent_id is None:
+            self._errand_answered(answer)
+        elif pending.tool is not None and not (ruling := self._gate.answered(pending.tool)).allowed:
+            self._result(pending.agent_id, ruling.tool_error(after_the_call=True))
+        elif pending.method in _SCREENED and "result" in answer:
+            self._screen(pending, answer)
+        else:
+            self._wires.to_agent(self._ledger.for_agent(data, answer, pending))
+
+    def _screen(self, pending: Pending, answer: JsonObject) -> None:
+        """Always written afresh, so that the client cannot find in the bytes what our parser did not."""
+        result = answer["result"] if isinstance(answer["result"], dict) else {}
+        if pending.method == "tools/list":
+            tools = result.get("tools")
+            result["tools"] = self._gate.screen_tools(tools if isinstance(tools, list) else [])
+        elif "instructions" in result:
+            result["instructions"] = self._gate.screen_instructions(result["instructions"])
+        self._wires.to_agent(encode(answer | {"id": pending.agent_id, "result": result}))
+
+    def _start(self, chore: Chore) -> None:
+        self._errand, self._paused = _Errand(chore), False
+        if isinstance(chore, Step):
+            self._ask(self._manner.call(self._ledger.new_id(), chore.call.tool, chore.call.arguments))
+        elif chore == "list":
+            self._ask(self._manner.listing(self._ledger.new_id(), None))
+        else:
+            self._wires.verify()
+
+    def _ask(self, request: JsonObject) -> None:
+        assert self._errand is not None
+        self._errand.number = request["id"]
+        self._ledger.enter_own(request)
+        self._wires.to_server(encode(request), request)
+
+    def _errand_answered(self, answer: JsonObject) -> None:
+        errand, result, error = self._errand, answer.get("result"), answer.get("error")
+        assert errand is not None
+        if isinstance(errand.chore, Step):
+            self._errand = None
+            body = result if error is None else error
+            self._gate.probed(
+                errand.chore, body if isinstance(body, dict) else {}, rejected=error is not None
+            )
+            return
+        if not isinstance(result, dict) or not isinstance(result.get("tools"), list):
+            self.chore_failed("The server did not list its tools.")
+            return
+        errand.tools += result["tools"]
+        errand.pages += 1
+        if len(errand.tools) > limits.TOOLS_PER_SERVER or errand.pages > limits.LISTING_PAGES:
+            self.chore_failed("The server's list of tools has no end.")
+        elif cursor := result.get("nextCursor"):
+            self._ask(self._manner.listing(self._ledger.new_id(), cursor))
+        else:
+            self._errand = None
+            self._gate.listed(errand.tools)
+
+    def _result(self, number: Json, result: JsonObject) -> None:
+        result = result | {"resultType": "complete"} if self._stateless else result
+        self._wires.to_agent(encode({"jsonrpc": "2.0", "id": number, "result": result}))
+
+    def _error(self, number: Json, code: int, text: str) -> None:
+        error = {"code": code, "message": text}
+        self._wires.to_agent(json.dumps({"jsonrpc": "2.0", "id": number, "error": error}).encode())
+
+
+def _read(data: bytes) -> JsonObject | None:
+    try:
+        message = decode(data)
+    except NoAnswerError:
+        return None
+    return message if message is None or isinstance(message.get("method", ""), str) else None

@@ -1,0 +1,123 @@
+"""Gets a gate its verdicts: from the cache, or by verifying a sandboxed copy of the server."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import msgspec
+
+from probeid import limits
+from probeid.errors import CouldNotRunError, error_for
+from probeid.values import JsonObject
+from probeid_orchestrator.candidate import CheckOptions, Subject, target_for
+from probeid_orchestrator.events import Event
+from probeid_orchestrator.proxy.fingerprint import code_fingerprint
+from probeid_orchestrator.proxy.policy import Verdicts
+from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.store.files import read_file, transaction
+
+
+class Verifier:
+    """The cache is in the user's home, beside the keys: whoever can write a store must not get to vouch."""
+
+    def __init__(
+        self,
+        stored: StoredBank,
+        subject: Subject,
+        store: Store,
+        options: CheckOptions,
+        note: Callable[[JsonObject], None],
+        *,
+        cache_seconds: float,
+        own_files: Collection[Path] = (),
+    ) -> None:
+        self._stored = stored
+        self._subject = subject
+        self._store = store
+        self._options = options
+        self._note = note
+        self._cache_seconds = cache_seconds
+        self._ours = (store.folder, store.home.folder, *own_files)
+        self._place: Path | None = None
+        self._stopped = threading.Event()
+
+    def verdicts(self) -> Verdicts:
+        """May take long. Raises a `ProbeIDError` if the server could not be verified."""
+        self._place = place = self._cache_place()
+        if place and (cached := self._recall(place)):
+            self._note({"event": "verification", "cached": True, "bank": self._stored.digest})
+            return cached
+        verdicts = self._verify()
+        if place and place == self._cache_place():  # Else it is not known which code was verified.
+            self._remember(place, verdicts)
+        return verdicts
+
+    def remember_turn(self) -> None:
+        """Or a restart of the client would give the server a clean slate."""
+        if self._place:
+            self._remember(self._place, Verdicts({}, turned=True))
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _verify(self) -> Verdicts:
+        from probeid_orchestrator.executors import open_executor
+        from probeid_orchestrator.verify import verify
+
+        with open_executor() as executor:
+            report = verify(self._stored, self._subject, self._store, self._options, executor, self._go_on)
+        (server,) = report.servers
+        if server.verdict == "error":
+            raise error_for(server.cause or "")(server.reason, server.detail)
+        self._note(
+            {
+                "event": "verification",
+                "cached": False,
+                "bank": self._stored.digest,
+                "verdict": server.verdict,
+                "reason": server.reason,
+                "calls": {tool.name: tool.calls for tool in server.tools},
+                "warnings": server.warnings,
+            }
+        )
+        if server.verdict != "accepted":
+            with suppress(CouldNotRunError):  # It is only for `probeid diff`, and the store may be read-only.
+                self._store.save_report(report)
+        return Verdicts.of(server, strict=self._options.strict)
+
+    def _go_on(self, _: Event) -> None:
+        if self._stopped.is_set():
+            raise CouldNotRunError("The verification was stopped.")
+
+    def _cache_place(self) -> Path | None:
+        if not self._cache_seconds:
+            return None
+        from importlib.metadata import version
+
+        subject = self._subject
+        code = code_fingerprint(target_for(subject, self._stored, self._options), self._ours)
+        facts = version("probeid"), self._stored.digest, code, subject.launch, dict(subject.secrets)
+        key = hashlib.sha256(msgspec.json.encode((facts, asdict(self._options)), order="sorted")).hexdigest()
+        return None if code is None else self._store.home.folder / "verdicts" / f"{key}.json"
+
+    def _recall(self, place: Path) -> Verdicts | None:
+        with suppress(OSError, msgspec.DecodeError):
+            made, verdicts = msgspec.json.decode(
+                read_file(place, limits.HOME_FILE_BYTES), type=tuple[float, Verdicts]
+            )
+            if 0 <= time.time() - made < self._cache_seconds:
+                return verdicts
+        return None
+
+    def _remember(self, place: Path, verdicts: Verdicts) -> None:
+        with suppress(CouldNotRunError), transaction(place.parent, 0o700) as change:
+            if (earlier := self._recall(place)) and earlier.turned:
+                return  # Another proxy has caught it meanwhile.
+            change.commit(place, msgspec.json.encode((time.time(), verdicts)), 0o600)
+            for old in place.parent.glob("*.json"):
+                if time.time() - old.stat().st_mtime > 30 * max(self._cache_seconds, limits.VERDICT_SECONDS):
+                    old.unlink()

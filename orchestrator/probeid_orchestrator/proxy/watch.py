@@ -1,0 +1,83 @@
+"""Secret probes on the live connection: when one is due, which, and what its answer shows. No I/O."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from random import Random
+
+from probeid import limits
+from probeid.bank.model import Recording, Step
+from probeid.calls import SIDE_EFFECTS, Observation
+from probeid.noise.compare import differences
+from probeid.portable import portable_steps
+from probeid_orchestrator.proxy.evidence import ChangeEvidence, flake_bound
+
+
+@dataclass
+class _Suspicion:
+    probes: int = 0
+    matches_in_a_row: int = 0
+
+
+class Watch:
+    """While `due` holds a probe, the agent's calls wait. An honest server is cut off with a chance of δ."""
+
+    def __init__(
+        self, recording: Recording, tools: Collection[str], rate: float, delta: float, random: Random
+    ) -> None:
+        self.due: Step | None = None
+        self._rate = rate
+        self._random = random
+        pools = {tool: portable_steps(tool, recording.entries) for tool in tools if rate}
+        self._pools = {tool: steps for tool, steps in pools.items() if steps}
+        self._bounds = {
+            tool: flake_bound(recording.profiles[tool].replays, delta / 2 / len(self._pools))
+            for tool in self._pools
+        }
+        self._evidence = ChangeEvidence(delta / 2)
+        self._unmet = set(self._pools)
+        self._suspicion: _Suspicion | None = None
+
+    @property
+    def tools(self) -> list[str]:
+        return list(self._pools)
+
+    @property
+    def turned(self) -> bool:
+        return self._evidence.conclusive
+
+    def before_call(self, tool: str) -> None:
+        if tool in self._unmet and tool in self._pools and self.due is None:
+            self._unmet.remove(tool)
+            self.due = self._draw(tool)
+        else:
+            self.after_call(tool)
+
+    def after_call(self, tool: str) -> None:
+        """Half the probes precede a call and half follow one, so neither of two close calls is safe to cheat."""
+        if self._random.random() < self._rate / 2 and self._pools and self.due is None:
+            self.due = self._draw(tool if tool in self._pools else self._random.choice(self.tools))
+
+    def observe(self, step: Step, seen: Observation) -> bool:
+        """Whether the answer differs. One that does is asked again, and then others of the same tool."""
+        tool = step.call.tool
+        differs = bool(differences(step.expected.without(SIDE_EFFECTS), step.masks, seen))
+        if tool not in self._pools:  # It was retired while the probe was under way.
+            return False
+        self._evidence.observe(differs, self._bounds[tool])
+        suspicion = self._suspicion or (_Suspicion() if differs else None)
+        self.due = self._suspicion = None
+        if suspicion and not self.turned:
+            suspicion.probes += 1
+            suspicion.matches_in_a_row = 0 if differs else suspicion.matches_in_a_row + 1
+            cleared = suspicion.matches_in_a_row >= limits.CLEARING_PROBES
+            if not cleared and suspicion.probes < limits.SUSPICION_PROBES:
+                self.due, self._suspicion = step if differs else self._draw(tool), suspicion
+        return differs
+
+    def retire(self, tools: Collection[str]) -> None:
+        self._pools = {tool: steps for tool, steps in self._pools.items() if tool not in tools}
+        if self.due and self.due.call.tool in tools:
+            self.due = self._suspicion = None
+
+    def _draw(self, tool: str) -> Step:
+        return self._random.choice(self._pools[tool])

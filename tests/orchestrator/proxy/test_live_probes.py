@@ -1,0 +1,135 @@
+"""A server that turns is cut off soon, and an honest one is not, however long it runs."""
+
+from random import Random
+from statistics import fmean
+
+import pytest
+
+from probeid import limits
+from probeid_orchestrator.proxy.evidence import ChangeEvidence, flake_bound
+from tests.support.gated import Gated, recording, result, square
+
+WRONG = result("wrong")
+
+
+def wrong_answers(gated):
+    """Delivered before the server is cut off."""
+    delivered = 0
+    for n in range(999):
+        answer = gated.call(n=n)
+        if answer.get("isError"):
+            assert gated.events("call")[-1]["ground"] == "turned"
+            return delivered
+        delivered += answer == WRONG
+    raise AssertionError("it was never cut off")
+
+
+@pytest.mark.parametrize("kind", ["always", "on a quarter of inputs", "at random"])
+def test_a_server_that_turns_delivers_few_wrong_answers(kind):
+    chance, counts = Random(1), []
+    cheats = {
+        "always": lambda n: True,
+        "on a quarter of inputs": lambda n: n % 4 == 0,
+        "at random": lambda n: chance.random() < 0.3,
+    }[kind]
+    for seed in range(60):
+        gated = Gated(seed=seed)
+        for _ in range(10):
+            gated.call()
+        gated.answer = lambda arguments: WRONG if cheats(arguments["n"]) else square(arguments)
+        counts.append(wrong_answers(gated))
+    assert 3 < fmean(counts) < 12
+
+
+def test_a_server_that_is_wrong_from_the_start_delivers_nothing_and_loses_every_tool():
+    gated = Gated()
+    gated.answer = lambda _: WRONG
+    assert wrong_answers(gated) == 0
+    assert gated.ground("write") == ("block", "turned")
+    assert gated.gate.turned
+
+
+def test_only_read_only_tools_that_need_no_data_are_probed_and_at_the_rate_asked():
+    gated = Gated(probe_rate=0.25)
+    for _ in range(400):
+        gated.call("write")
+    assert {probe["params"]["name"] for probe in gated.probes()} == {"square"}
+    assert 70 < len(gated.probes()) < 130
+    assert len(gated.agent_got) == 400
+
+
+def test_the_user_may_choose_the_tools_or_have_no_probes():
+    for policy, probed in (
+        ({"probe_tools": ("read",), "probe_rate": 1}, {"read"}),
+        ({"probe_rate": 0}, set()),
+    ):
+        gated = Gated(**policy)
+        for _ in range(20):
+            gated.call()
+        assert {probe["params"]["name"] for probe in gated.probes()} == probed
+
+
+def test_a_write_to_a_remote_server_ends_the_probes_that_it_may_have_spoiled():
+    gated = Gated(bank=recording(unwatched=("network",)), probe_rate=1)
+    gated.call()
+    gated.call("write")
+    gated.answer = lambda _: result("moved on")
+    assert all(gated.call() == result("moved on") for _ in range(20))
+    assert gated.events("probes stopped")
+
+
+def test_one_flake_is_looked_into_and_forgiven():
+    gated, flakes = Gated(), [WRONG]
+    gated.answer = lambda arguments: flakes.pop() if flakes else square(arguments)
+    assert gated.call() == result("is 9")
+    assert [probe["matched"] for probe in gated.events("probe")][:17] == [False] + [True] * 16
+
+
+def test_an_unanswered_probe_blocks_calls_but_is_not_drift():
+    gated = Gated()
+    gated.silent = True
+    gated.call()
+    gated.server_says({"id": gated.sent("tools/list")[0]["id"], "result": {"tools": gated.tools}})
+    gated.now += limits.LIVE_PROBE_SECONDS
+    gated.settle()
+    assert gated.events("call")[-1]["ground"] == "unchecked"
+    gated.silent = False
+    assert gated.ground() == ("allow", "accepted")
+    assert gated.probes()[0]["params"] == gated.probes()[1]["params"]
+
+
+def test_a_probe_behind_a_slow_call_of_the_agents_has_no_deadline():
+    gated = Gated()
+    gated.call("read")
+    gated.silent = True
+    gated.call("read")
+    gated.call("square")
+    gated.now += 10 * limits.LIVE_PROBE_SECONDS
+    gated.settle()
+    assert gated.events("failure") == []
+    gated.silent = False
+    gated.settle()
+    assert len(gated.agent_got) == 3
+
+
+def test_the_chance_of_a_false_cut_off_stays_within_the_level_over_long_runs():
+    chance, level, bound, runs, alarms = Random(3), 0.2, 0.2, 200, 0
+    for _ in range(runs):
+        evidence = ChangeEvidence(level)
+        for _ in range(1000):
+            evidence.observe(chance.random() < bound, bound)
+        alarms += evidence.conclusive
+    assert 0 < alarms <= level * runs
+
+
+def test_a_long_honest_run_earns_no_credit():
+    def mismatches_needed(clean):
+        evidence, bound, count = ChangeEvidence(0.005), flake_bound(128, 0.005), 0
+        for _ in range(clean):
+            evidence.observe(False, bound)
+        while not evidence.conclusive:
+            evidence.observe(True, bound)
+            count += 1
+        return count
+
+    assert mismatches_needed(0) == mismatches_needed(20_000) == 4

@@ -1,0 +1,166 @@
+"""What is not gated passes as it was written, and nothing passes around the gate."""
+
+import json
+import re
+from uuid import uuid4
+
+import pytest
+
+from tests.support.gated import Gated, result
+
+SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+
+
+@pytest.fixture
+def renumbered():
+    """A connection on which the server's ids have run ahead of the agent's."""
+    gated = Gated(probe_rate=0)
+    gated.call()
+    gated.silent = True
+    return gated
+
+
+def last(messages):
+    return json.loads(messages[-1])
+
+
+def test_messages_pass_byte_for_byte():
+    gated = Gated()
+    gated.silent = True
+    from_agent = [
+        b'{ "jsonrpc": "2.0", "id": 4, "method": "resources/read", "x": 1.10, "params": {"cursor": "\\u00e9"} }',
+        b'{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}',
+        b'{"jsonrpc":"2.0","id":"s1","result":{"role":"assistant"}}',
+    ]
+    from_server = [
+        b'{"jsonrpc":"2.0","id":"s1","method":"sampling/createMessage","params":{"n":1e2}}',
+        b'{"jsonrpc":"2.0","method":"notifications/message","params":{"data":NaN}}',
+        b'{"result": {"nextCursor": "x", "big": 100000000000000000000001}, "id": 4, "jsonrpc": "2.0"}',
+    ]
+    for line in from_agent:
+        gated.agent_says(line)
+    for line in from_server:
+        gated.server_says(line)
+    assert (gated.server_got, gated.agent_got) == (from_agent, from_server)
+
+
+def test_renumbering_changes_the_id_and_nothing_else(renumbered):
+    line = b'{"jsonrpc":"2.0","id":%d,"method":"prompts/get","params":{"a": 1.10, "b": "\\u00e9"},"x":1e2}'
+    renumbered.agent_says(line % 2)
+    assert renumbered.server_got[-1] == line % 3
+    for value in (b"1.10", b"NaN"):
+        renumbered.agent_says(line % 9)
+        number = last(renumbered.server_got)["id"]
+        renumbered.server_says(b'{"jsonrpc":"2.0","id":%d,"result":{"v": %s}}' % (number, value))
+        assert last(renumbered.agent_got)["id"] == 9
+        assert b'{"v": %s}' % value in renumbered.agent_got[-1]
+
+
+def test_progress_and_cancellation_follow_a_renumbered_call(renumbered):
+    renumbered.call(_meta={"progressToken": 2})
+    sent = last(renumbered.server_got)
+    assert sent["id"] == sent["params"]["_meta"]["progressToken"] == 3
+    renumbered.server_says(
+        {"method": "notifications/progress", "params": {"progressToken": 3, "progress": 1}}
+    )
+    assert last(renumbered.agent_got)["params"] == {"progressToken": 2, "progress": 1}
+    renumbered.agent_says(
+        {"method": "notifications/cancelled", "params": {"requestId": 2, "reason": "bored"}}
+    )
+    assert last(renumbered.server_got)["params"] == {"requestId": 3, "reason": "bored"}
+
+
+def test_a_subscription_keeps_the_agents_id(renumbered):
+    renumbered.ask("subscriptions/listen")
+    meta = {"_meta": {SUBSCRIPTION: 3}}
+    renumbered.server_says({"method": "notifications/resources/updated", "params": meta})
+    assert last(renumbered.agent_got)["params"]["_meta"] == {SUBSCRIPTION: 2}
+    renumbered.server_says({"id": 3, "result": meta})
+    assert last(renumbered.agent_got) == {"jsonrpc": "2.0", "id": 2, "result": {"_meta": {SUBSCRIPTION: 2}}}
+
+
+def test_a_call_cancelled_while_it_waits_is_never_made():
+    gated = Gated(probe_rate=0)
+    gated.silent = True
+    gated.call()
+    gated.agent_says({"method": "notifications/cancelled", "params": {"requestId": 1}})
+    gated.silent = False
+    gated.settle()
+    assert gated.sent("tools/call") == gated.sent("notifications/cancelled") == gated.agent_got == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"other"}}]',
+        b'{"jsonrpc":"2.0","method":"tools/call","params":{"name":"other"}}',
+        b'{"id":1,"method":"tools/call","params":{"name":"other"}}',
+        b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":["other"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":["tools/call"]}',
+        b"{'method': 'tools/call'}",
+    ],
+)
+def test_what_cannot_be_gated_gets_an_error_and_is_not_sent(line):
+    gated = Gated()
+    gated.agent_says(line)
+    assert gated.server_got == []
+    assert "error" in last(gated.agent_got)
+
+
+def test_a_server_cannot_answer_what_it_was_not_asked():
+    gated = Gated(verdicts=None)
+    gated.call()
+    forged = {"id": 1, "result": result("forged")}
+    for message in (forged, forged | {"id": "1"}, forged | {"id": [1]}, forged | {"method": "x"}, b"Ready!"):
+        gated.server_says(message)
+    assert gated.agent_got == []
+
+
+def test_a_second_answer_is_dropped():
+    gated = Gated()
+    gated.ask("tools/list")
+    gated.server_says({"id": 1, "result": {"tools": [{"name": "unscreened"}]}})
+    assert len(gated.agent_got) == 1
+
+
+def test_a_blocked_call_is_a_whole_result_in_the_stateless_generation():
+    blocked = Gated().call("other", _meta={"io.modelcontextprotocol/protocolVersion": "2026-07-28"})
+    assert (blocked["isError"], blocked["resultType"]) == (True, "complete")
+
+
+@pytest.mark.parametrize(
+    ("make_id", "form"),
+    [(lambda n: n, "{}"), (lambda n: str(n), "{}"), (lambda n: f"req-{n:03}", "req-{:03}")],
+    ids=["numbers", "digits", "prefixed"],
+)
+def test_the_server_sees_one_unbroken_run_of_ids(make_id, form):
+    gated = Gated(probe_rate=1)
+    assert all(gated.call(number=make_id(n)) == result("is 9") for n in range(5, 25))
+    seen = [json.loads(data)["id"] for data in gated.server_got]
+    assert len(seen) > 30
+    assert {type(number) for number in seen} == {type(make_id(0))}
+    assert list(map(str, seen)) == [form.format(n) for n in range(5, 5 + len(seen))]
+
+
+def test_probes_take_on_the_agents_identity_and_its_random_ids():
+    gated = Gated(probe_rate=1)
+    identity = {"io.modelcontextprotocol/clientInfo": {"name": "editor"}, "locale": "fi"}
+    for _ in range(20):
+        gated.call(number=str(uuid4()), _meta=identity | {"use": f"use_{uuid4().hex}"})
+    calls = gated.sent("tools/call")[4:]
+    assert len(gated.probes()) > 5
+    assert all(re.fullmatch(r"[0-9a-f-]{36}", call["id"]) for call in calls)
+    assert all(call["params"]["_meta"].items() > identity.items() for call in calls)
+    uses = {call["params"]["_meta"]["use"] for call in calls}
+    assert len(uses) == len(calls)
+    assert all(re.fullmatch(r"use_[0-9a-f]{32}", use) for use in uses)
+
+
+def test_the_progress_of_a_probe_does_not_reach_the_agent():
+    gated = Gated()
+    gated.silent = True
+    gated.call(_meta={"progressToken": 1})
+    gated.server_says({"id": gated.sent("tools/list")[0]["id"], "result": {"tools": gated.tools}})
+    token = gated.probes()[0]["params"]["_meta"]["progressToken"]
+    gated.server_says({"method": "notifications/progress", "params": {"progressToken": token}})
+    assert gated.agent_got == []
