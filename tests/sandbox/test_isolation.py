@@ -1,6 +1,7 @@
 import os
 import platform
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,12 @@ def test_it_has_no_privilege_and_is_never_the_hosts_root():
 def test_calls_that_reach_past_the_limits_are_refused(guest):
     assert guest("os.memfd_create('uncounted')") == "ENOSYS"
     assert guest("import socket; socket.socket(socket.AF_PACKET, socket.SOCK_RAW)") == "EAFNOSUPPORT"
+
+
+def test_it_cannot_make_a_user_namespace(guest):
+    if b"--disable-userns" not in subprocess.run(["bwrap", "--help"], capture_output=True).stdout:
+        pytest.skip("bubblewrap is older than 0.8")
+    assert guest("import ctypes; CLONE_NEWUSER = 0x10000000; ctypes.CDLL(None).unshare(CLONE_NEWUSER)") == -1
 
 
 def test_a_mount_and_a_bind_are_read_only(tmp_path):

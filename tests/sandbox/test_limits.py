@@ -47,9 +47,10 @@ def test_one_process_cannot_pass_the_memory_limit():
     "hog",
     [
         "sleepers(4, lambda: b'x' * (24 << 20))",
+        "import ctypes; ctypes.CDLL(None).prctl(4, 0); sleepers(4, lambda: b'x' * (24 << 20))",
         "import mmap; shared = mmap.mmap(-1, 80 << 20); [shared.write(b'x' * (1 << 20)) for _ in range(80)]",
     ],
-    ids=["in several processes", "in a shared map"],
+    ids=["in several processes", "in undumpable ones", "in a shared map"],
 )
 def test_memory_held_otherwise_ends_the_command(hog):
     with Guest(limits={"memory_bytes": 64 * MIB}) as guest:
