@@ -1,6 +1,6 @@
-"""Stands before a server and changes every value in one tool's real answers: `relay TOOL SPARED COMMAND...`.
+"""Stands before a server and changes every value in one tool's real answers: `relay TOOL COMMAND...`.
 
-SPARED is a JSON file of the arguments whose answers are failures, though they may not set `isError`.
+`spared.json` beside it lists the arguments whose answers are failures, though they may not set `isError`.
 It runs in the sandbox, on the standard library alone.
 """
 
@@ -40,8 +40,8 @@ def altered(result: dict[str, Any]) -> dict[str, Any]:
     return result | {"content": blocks} | structured
 
 
-def main(tool: str, spared_file: str, *command: str) -> None:
-    spared = json.loads(Path(spared_file).read_text())
+def main(tool: str, *command: str) -> None:
+    spared = json.loads(Path(__file__).with_name("spared.json").read_text())
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     chosen = set()
 

@@ -74,7 +74,7 @@ def drift_row(admitted: Admitted) -> Row:
             spared = Path(folder, "spared.json")
             failing = [step.call.arguments for step in steps if step.label != "real"]
             spared.write_text(json.dumps([each for each in failing if each not in real]))
-            wrapper = [str(Path(sys.executable).resolve()), "-S", relay, tool, str(spared)]
+            wrapper = [str(Path(sys.executable).resolve()), "-S", relay, tool]
             words = [f"--tool={tool}", f"--mount={folder}", *banks.launch(admitted.server, wrapper)]
             verdicts[tool] = _tool_of(_verify(admitted.name, words), tool)["behavior"]
     return {"server": admitted.name, "verdicts": verdicts}
@@ -96,7 +96,8 @@ def report_banks(rows: Sequence[Row]) -> None:
         reached = f"{row['tools'] - len(row['unreached'])}/{row['tools']}"
         print(
             f"{row['server']:20} {reached:>8} {row['entries']:8} {row['real'] / max(row['entries'], 1):5.0%} "
-            f"{row['seconds']:7.0f} {row['cpu_seconds']:6.0f} {row['load']:5.1f}  {' '.join(row['unreached'])}"
+            f"{row['seconds']:7.0f} {row['cpu_seconds']:6.0f} {row['load']:5.1f}",
+*row["unreached"],
         )
     total, seconds = sum(row["tools"] for row in rows), [row["seconds"] for row in rows]
     print(f"Real answers from {total - sum(len(row['unreached']) for row in rows)} of {total} tools.")
@@ -118,7 +119,7 @@ def _with_arguments(recording: Recording) -> list[str]:
 def _verify(name: str, words: Sequence[str]) -> Row:
     done = banks.probeid("verify", name, "--json", *words)
     if done.returncode not in (0, 1, 3):
-        raise RuntimeError(f"{name} could not be verified:\n{done.stdout}{done.stderr}")
+        raise RuntimeError(f"{name} could not be verified:\n{done.stdout[:3000]}{done.stderr}")
     report: Row = json.loads(done.stdout)["servers"][0]
     return report
 
