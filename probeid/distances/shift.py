@@ -28,13 +28,19 @@ class Replayed(NamedTuple):
 
 
 def default_distance(steps: Sequence[Step], observed: Sequence[Observation]) -> float:
-    """Between two sets of answers: the share that mismatch, plus the strongest lean that is not chance."""
+    """Between two sets of answers: the share that mismatch, and then what the masks let by.
+
+    That is the strongest lean that chance does not explain and, worth less than one mismatch, how often
+    a trait moved at all.
+    """
     pairs = list(zip(steps, observed, strict=True))
     mismatches = sum(bool(differences(step.expected, step.masks, seen)) for step, seen in pairs)
     places = {_place(mask.path) for step in steps for mask in step.masks if mask.cause in ("jitter", "id")}
     traits = list(_traits_at(places))
     rows = [leanings(traits, step.expected, seen) for step, seen in pairs] if traits else []
-    return (mismatches + max([0.0, *map(_beyond_chance, zip(*rows, strict=True))])) / len(pairs)
+    lean = max([0.0, *map(_beyond_chance, zip(*rows, strict=True))])
+    moved = sum(abs(sign) for row in rows for sign in row) / (len(rows) * len(traits) + 1)
+    return (mismatches + lean + moved) / len(pairs)
 
 
 def leanings(traits: Sequence[Trait], expected: Observation, observed: Observation) -> list[int]:

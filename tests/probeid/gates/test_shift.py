@@ -105,9 +105,16 @@ def test_the_default_distance_sees_a_bias_that_every_mask_lets_through():
     random = Random(0)
     mask = Mask(PATH, "number", "jitter")
     steps = [Step(Call("t", {}), seen(random.random()), "real", (mask,)) for _ in range(12)]
-    assert default_distance(steps, [seen(random.random()) for _ in steps]) == 0
+    assert default_distance(steps, [seen(random.random()) for _ in steps]) < 1 / 12
     assert default_distance(steps, [seen(1 + random.random()) for _ in steps]) > 0.25
     assert default_distance(steps, [seen("text") for _ in steps]) >= 1
+
+
+def test_with_few_probes_the_answers_that_moved_least_are_nearest():
+    steps = [Step(Call("t", {}), seen(n), "real", (Mask(PATH, "number", "jitter"),)) for n in range(2)]
+    answers = ([0, 1], [0, 5], [5, 5], [0, "text"])
+    distances = [default_distance(steps, [seen(value) for value in values]) for values in answers]
+    assert distances == sorted(set(distances))
 
 
 SENSOR = """
