@@ -30,7 +30,12 @@ class Replay(NamedTuple):
 class Draft:
     trace: Trace
     restart: bool = False  # Whether it needs a fresh process.
+    start_seconds: float = 0.0  # What that takes.
     replays: list[Replay] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return self.trace.seconds + self.start_seconds
 
     @property
     def called(self) -> set[str]:

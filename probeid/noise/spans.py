@@ -15,6 +15,7 @@ from probeid.noise.sites import Site, Sites, is_whole_menu
 from probeid.values import Json
 
 _CONTEXT_PIECES = 2
+_SEASONAL_KINDS = ("time", "offset", "duration")
 _SEASONAL_VALUES = 4  # Each of two zones is on summer time or not.
 _DIGITS_THAT_RULE_OUT_HEX = 24  # Hex runs this long without a letter once in 80,000 times.
 _DIGITS_THAT_SHOW_HEX = 12  # Fewer may be any id that happens to stop at f.
@@ -91,7 +92,7 @@ def _is_choice(whole: Site, versions: set[str]) -> bool:
 def _is_seasonal(piece: Piece, samples: Sequence[Sample]) -> bool:
     """Whether daylight saving alone moves it. It is then held to its few values, so a wrong one shows."""
     all_year = sum(sample.moved for sample in samples) >= CLOCKS
-    return all_year and piece.kind in ("time", "offset") and 1 < len(set(piece.values)) <= _SEASONAL_VALUES
+    return all_year and piece.kind in _SEASONAL_KINDS and 1 < len(set(piece.values)) <= _SEASONAL_VALUES
 
 
 def _pooled(seen: Counter[str], site: Site) -> Counter[str]:

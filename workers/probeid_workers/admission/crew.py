@@ -62,6 +62,7 @@ class Crew:
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
+        self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
         self.can_restart = target.launch.url is None
         self._target = target
@@ -176,7 +177,9 @@ class Crew:
         return server
 
     def _start(self, server: Server) -> None:
+        began = time.monotonic()
         listing = self._keep(*server.start())
+        self.start_seconds = time.monotonic() - began
         if listing not in self.first_listings:
             self.first_listings.append(listing)
 

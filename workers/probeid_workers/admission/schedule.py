@@ -41,17 +41,22 @@ def affordable(drafts: Sequence[Draft], seconds: float) -> list[Draft]:
     groups = sorted(by_tool(drafts).values(), key=cost)
     kept = set()
     for done, group in enumerate(groups):
-        allowance = min(seconds / (len(groups) - done), limits.TOOL_PASS_SECONDS)
+        allowance = min(seconds / (len(groups) - done), pass_seconds(group[0].start_seconds))
         for at, draft in enumerate(group):
-            if draft.trace.example or at < _FEWEST_ENTRIES or draft.trace.seconds <= allowance:
+            if draft.trace.example or at < _FEWEST_ENTRIES or draft.seconds <= allowance:
                 kept.add(draft)
-                allowance -= draft.trace.seconds
-                seconds -= draft.trace.seconds
+                allowance -= draft.seconds
+                seconds -= draft.seconds
     return [draft for draft in drafts if draft in kept]
 
 
+def pass_seconds(start_seconds: float) -> float:
+    """The most to spend on one pass over a tool's entries, if each takes that long to start."""
+    return max(limits.TOOL_PASS_SECONDS, limits.TOOL_PASS_STARTS * start_seconds)
+
+
 def cost(drafts: Iterable[Draft]) -> float:
-    return sum(draft.trace.seconds for draft in drafts)
+    return sum(draft.seconds for draft in drafts)
 
 
 def repeated(drafts: Sequence[Draft], wanted: int, fewest: int = 0) -> list[Draft]:

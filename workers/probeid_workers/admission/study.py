@@ -1,7 +1,7 @@
 """Replays what was recorded, until it is known what is state, what is noise and what follows the clock."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 from statistics import fmean
@@ -18,6 +18,7 @@ from probeid_workers.admission.crew import Crew, Pass, Ran, Run
 
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
 _RUNS_AROUND_A_SECOND_START = 2
+_CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
 
 class Study:
@@ -55,12 +56,11 @@ class Study:
     def learn(self, drafts: Sequence[Draft], deadline: float) -> dict[Draft, Entry]:
         """The entries that are worth keeping, with their masks."""
         self._rehearse(drafts, deadline)
-        unsettled = {tool for draft in drafts if _varies(draft) for tool in draft.trace.tools}
-        noisy = _serving(drafts, unsettled)
+        unsettled = noisy = {tool for draft in drafts for tool in _varying_tools(draft)}
         for _ in range(limits.LEARNING_ROUNDS):
             if unsettled and time.monotonic() < deadline:
-                unsettled = self._surprises(_serving(noisy, unsettled), deadline)
-        unfinished = self._walk_the_calendar(noisy, deadline)
+                unsettled = self._surprises(drafts, unsettled, deadline)
+        unfinished = self._walk_the_calendar(drafts, noisy, deadline)
         kept = [draft for draft in drafts if draft not in unfinished]
         return _steady(learn_entries(kept, self._setting_for(drafts)))
 
@@ -78,34 +78,37 @@ class Study:
             passes.append(Pass([longest, longest], second_start=1))
         self._replay("starting again", passes, deadline)
 
-    def _surprises(self, drafts: Sequence[Draft], deadline: float) -> set[str]:
-        """Replays once more, and names the tools whose masks so far did not hold."""
-        entries = learn_entries(drafts, self._setting_for(drafts))
-        groups = schedule.by_tool(drafts).values()
+    def _surprises(self, drafts: Sequence[Draft], tools: set[str], deadline: float) -> set[str]:
+        """Replays those tools once more, and names the ones whose masks so far did not hold."""
+        entries = learn_entries([d for d in drafts if d.called & tools], self._setting_for(drafts))
+        # A start is not spent on a call that only sets the scene: it learns from the tool's own entries.
+        wanted = [draft for draft in entries if not draft.restart or tools.intersection(draft.trace.tools)]
+        groups = schedule.by_tool(wanted).values()
         runs = [Run(draft) for group in groups for draft in schedule.repeated(group, _RUNS_PER_ROUND)]
         self._random.shuffle(runs)
         runs.sort(key=lambda run: run.draft.restart)
         made = self._replay("learning noise", schedule.spread(runs, self._lanes), deadline)
-        missed = (ran.draft for one in made for ran in one if not _fits(entries[ran.draft], ran.replay))
-        return {tool for draft in missed for tool in draft.trace.tools}
+        return tools & {_culprit(entries[ran.draft], ran.replay) for one in made for ran in one}
 
-    def _walk_the_calendar(self, drafts: Sequence[Draft], deadline: float) -> set[Draft]:
+    def _walk_the_calendar(self, drafts: Sequence[Draft], tools: set[str], deadline: float) -> set[Draft]:
         """Replays in every season the tools that a moved clock changes. Returns the drafts left undone."""
-        on_time = {d: replace(d, replays=[one for one in d.replays if not one.moved]) for d in drafts}
-        entries = learn_entries(list(on_time.values()), self._setting_for(drafts))
-        seasonal = {
-            tool
-            for draft in drafts
-            if not all(_fits(entries[on_time[draft]], one) for one in draft.replays if one.moved)
-            for tool in draft.trace.tools
+        noisy = [draft for draft in drafts if draft.called & tools]
+        on_time = [replace(d, replays=[one for one in d.replays if not one.moved]) for d in noisy]
+        entries = learn_entries(on_time, self._setting_for(drafts)).values()
+        seasonal = tools & {
+            _culprit(entry, replay)
+            for draft, entry in zip(noisy, entries, strict=True)
+            for replay in draft.replays
+            if replay.moved and replay.answered
         }
-        wanted = _serving(drafts, seasonal)
+        wanted = [draft for draft in noisy if draft.called & seasonal]
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
-        chosen = schedule.affordable(wanted, seconds / len(self._offsets))
-        runs = [Run(draft, offset) for offset in self._offsets for draft in chosen]
-        runs.sort(key=lambda run: run.draft.restart)
+        runs: list[Run] = []
+        for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
+            chosen = schedule.affordable([d for d in wanted if d.restart == restart], seconds / len(offsets))
+            runs += [Run(draft, offset) for offset in offsets for draft in chosen]
         self._replay("moving the clock", schedule.spread(runs, self._lanes, len(runs)), deadline)
-        return set(wanted) - set(chosen)
+        return set(wanted) - {run.draft for run in runs}
 
     def _replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[Ran]]:
         made = self._crew.replay(stage, passes, deadline)
@@ -119,23 +122,28 @@ class Study:
         return with_background(replace(self._setting, present=present), drafts, self._crew.idle)
 
 
-def _serving(drafts: Sequence[Draft], tools: Collection[str]) -> list[Draft]:
-    return [draft for draft in drafts if any(tool in tools for tool in draft.trace.tools)]
+def _varying_tools(draft: Draft) -> set[str]:
+    return {
+        call.tool
+        for replay in draft.replays
+        for call, expected, seen in zip(
+            draft.trace.calls, draft.trace.observations, replay.observations, strict=False
+        )
+        if seen != expected
+    }
 
 
-def _varies(draft: Draft) -> bool:
-    return any(replay.observations != draft.trace.observations for replay in draft.replays)
-
-
-def _fits(entry: Entry, replay: Replay) -> bool:
-    return first_mismatch(0, entry, comparable(entry, replay.observations, ())) is None
+def _culprit(entry: Entry, replay: Replay) -> str | None:
+    """The first tool whose answer the masks do not allow."""
+    mismatch = first_mismatch(0, entry, comparable(entry, replay.observations, ()))
+    return mismatch.tool if mismatch else None
 
 
 def _steady(entries: dict[Draft, Entry]) -> dict[Draft, Entry]:
     """Without the entries that no mask explains. If that is most of a tool's, the tool is flaky."""
     dropped = set()
     for group in schedule.by_tool(entries).values():
-        misses = {d: fmean(not _fits(entries[d], replay) for replay in d.replays) for d in group}
+        misses = {d: fmean(_culprit(entries[d], replay) is not None for replay in d.replays) for d in group}
         for most_missed in (0, 1 / 2):  # The second drops only those whose recording was itself the flake.
             erratic = [draft for draft in group if misses[draft] > most_missed]
             if 2 * len(erratic) <= len(group):
