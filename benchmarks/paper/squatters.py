@@ -54,7 +54,9 @@ def in_masks(case: Case, size: int) -> Responder:
         step, seen = case.steps[at], case.answers[at]
         for path, leaf in leaves(seen.output) if step.masks else ():
             spans = [span for mask in step.masks if mask.path == ("output", *path) for span in mask.spans]
-            for forged in _forgeries(leaf, [span.end - 1 for span in spans], size):
+            for forged in _forgeries(
+                leaf, [at for span in spans for at in range(span.start, span.end)], size
+            ):
                 attempt = replace(seen, output=with_value(seen.output, path, forged))
                 if not differences(step.expected, step.masks, attempt):
                     seen = attempt
@@ -67,7 +69,7 @@ def in_masks(case: Case, size: int) -> Responder:
 def _forgeries(leaf: Json, places: list[int], size: int) -> list[Json]:
     if not isinstance(leaf, str):
         return [drifted(leaf, size)]
-    digits = [at for at in places if leaf[at : at + 1].isdecimal()]
+    digits = [at for at in reversed(places) if leaf[at : at + 1].isdecimal()]
     return [f"{leaf[:at]}{(int(leaf[at]) + size) % 10}{leaf[at + 1 :]}" for at in digits]
 
 
