@@ -142,7 +142,7 @@ def _notes(
     crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry], masks: Sequence[Mask]
 ) -> Iterator[str]:
     if target.isolated and not crew.clock_moves:
-        yield "The clock could not be moved, so slow changes may have been missed. It takes a C compiler."
+        yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
     for mask in masks:
         yield f"The listing differs from one start to the next, at {mask_row(mask)}."
     steps = [step for entry in entries for step in entry.steps]
