@@ -45,7 +45,7 @@ def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] =
         *((tool.name, tool.waiver, tool.evidence) for tool in server.tools),
     ]
     changes = [
-        Change(each.kind, tool, each, bank and replay_command(bank, server, tool, each, options), waiver)
+        Change(each.kind, tool, each, replay_command(bank, server, tool, each, options), waiver)
         for tool, waiver, evidence in found
         for each in evidence
     ]

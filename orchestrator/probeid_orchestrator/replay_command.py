@@ -11,13 +11,13 @@ from probeid_orchestrator.reports.text import printable
 
 
 def replay_command(
-    bank: Bank, server: ServerReport, tool: str | None, evidence: Evidence, options: Sequence[str] = ()
+    bank: Bank | None, server: ServerReport, tool: str | None, evidence: Evidence, options: Sequence[str] = ()
 ) -> str | None:
     """None if the case is no longer in the bank.
 
     A saved run is not signed, so its launch is spelled out for the user to read, and never run unseen.
     """
-    if server.launch is None:
+    if bank is None or server.launch is None:
         return None
     if evidence.entry is None:  # Definitions and the like are compared by every verification.
         words = ["verify", bank.name, *([] if tool not in bank.recording.profiles else [f"--tool={tool}"])]

@@ -88,8 +88,8 @@ def _results(server: ServerReport) -> Iterator[JsonObject]:
             yield _result(rule, server, tool, [summary.tool_reason(tool)])
     explained = server.evidence or any(tool.verdict == server.verdict for tool in server.tools)
     if server.verdict == "error":
-        rule = "untrusted-bank" if server.exit_code == 5 else "not-checked"
-        yield _result(rule, server, None, [summary.server_reason(server), *summary.detail_lines(server)])
+        fault = "untrusted-bank" if server.exit_code == 5 else "not-checked"
+        yield _result(fault, server, None, [summary.server_reason(server), *summary.detail_lines(server)])
     elif server.verdict != "accepted" and not explained:
         yield _result(server.verdict, server, None, [summary.server_reason(server)])
 
