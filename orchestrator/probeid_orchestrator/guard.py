@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from mcp import Client, StdioServerParameters
 from mcp_types import CallToolResult, Request, Tool
-from pydantic import TypeAdapter
+from pydantic import RootModel
 
 from probeid import limits
 from probeid.bank.model import Step
@@ -22,7 +22,7 @@ from probeid_orchestrator.proxy.policy import Policy, Ruling
 
 __all__ = ["Guard", "Policy", "guard"]
 
-_AS_SENT: TypeAdapter[JsonObject] = TypeAdapter(dict[str, Any])
+_AsSent = RootModel[JsonObject]
 
 
 @asynccontextmanager
@@ -126,7 +126,7 @@ class Guard:
     async def _request(self, method: str, params: JsonObject) -> JsonObject:
         """The SDK's typed methods would drop the fields that it does not know, and answer from a cache."""
         request = Request[JsonObject, str](method=method, params=params)
-        return await self._client.session.send_request(request, _AS_SENT, limits.LIVE_PROBE_SECONDS)
+        return (await self._client.session.send_request(request, _AsSent, limits.LIVE_PROBE_SECONDS)).root
 
     def _write_down(self) -> None:
         with suppress(CouldNotRunError):  # The gate has then closed, and the next call is told.

@@ -17,6 +17,7 @@ RequestId: TypeAlias = int | float | str
 PROGRESS_TOKEN = "progressToken"
 _PROTOCOL_KEYS = "io.modelcontextprotocol/"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_HEX = "0123456789abcdef"
 _COUNTED = re.compile(r"(|.*[^0-9])([0-9]{1,15})")
 
 _random = SystemRandom()
@@ -88,13 +89,12 @@ def lookalike(text: str, other: str) -> str:
     """A random text of the same shape, which keeps what `text` and `other` have in common."""
     if _UUID.fullmatch(text):
         return str(uuid4()) if text.islower() else str(uuid4()).upper()
-    is_hex = all(character in string.hexdigits or not character.isalnum() for character in text)
-    kinds = (
-        ["0123456789abcdef"] if is_hex else [string.digits, string.ascii_lowercase, string.ascii_uppercase]
-    )
+    pairs = list(zip_longest(text, other[: len(text)]))
+    is_hex = all(mine in _HEX or not mine.isalnum() for mine, theirs in pairs if mine != theirs)
+    kinds = [_HEX] if is_hex else [string.digits, string.ascii_lowercase, string.ascii_uppercase]
     return "".join(
         mine if mine == theirs else _random.choice(next((kind for kind in kinds if mine in kind), mine))
-        for mine, theirs in zip_longest(text, other[: len(text)])
+        for mine, theirs in pairs
     )
 
 

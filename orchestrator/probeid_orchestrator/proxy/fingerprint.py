@@ -45,10 +45,8 @@ def _stamps(roots: list[str], skipped: Collection[str]) -> Iterator[tuple[str, i
         try:
             status = os.lstat(path)
             if stat.S_ISDIR(status.st_mode):
-                inside = (
-                    f"{path}/{name}" for name in sorted(os.listdir(path)) if not name.endswith(_NOT_CODE)
-                )
-                waiting += [child for child in inside if child not in skipped]
+                inside = sorted(entry.path for entry in os.scandir(path))
+                waiting += [one for one in inside if one not in skipped and not one.endswith(_NOT_CODE)]
             else:
                 yield path, status.st_ino, status.st_size, status.st_ctime_ns
         except OSError:

@@ -125,7 +125,7 @@ class Switchboard:
             self._release(one, ruling)
 
     def advance(self, now: float) -> float | None:
-        """Does what has become possible. Returns the time at which to call it again, if nothing comes first."""
+        """Does what has become possible. Returns the time by which it must be called again, if any."""
         while self._held and self._errand is None:
             step = self._gate.next_step(self._held[0].ticket, now)
             if isinstance(step, Ruling):

@@ -33,7 +33,9 @@ class Watch:
             tool: flake_bound(recording.profiles[tool].replays, delta / 2 / len(self._pools))
             for tool in self._pools
         }
-        self._evidence = ChangeEvidence(delta / 2)
+        self._evidence = ChangeEvidence(delta / 4)
+        # A server may notice a burst of probes and behave during it, so the others are also weighed alone.
+        self._routine_evidence = ChangeEvidence(delta / 4)
         self._unmet = set(self._pools)
         self._suspicion: _Suspicion | None = None
 
@@ -43,7 +45,7 @@ class Watch:
 
     @property
     def turned(self) -> bool:
-        return self._evidence.conclusive
+        return self._evidence.conclusive or self._routine_evidence.conclusive
 
     def before_call(self, tool: str) -> None:
         if tool in self._unmet and tool in self._pools and self.due is None:
@@ -53,7 +55,7 @@ class Watch:
             self.after_call(tool)
 
     def after_call(self, tool: str) -> None:
-        """Half the probes precede a call and half follow one, so neither of two close calls is safe to cheat."""
+        """Half the probes precede a call and half follow one, so timing does not tell which is which."""
         if self._random.random() < self._rate / 2 and self._pools and self.due is None:
             self.due = self._draw(tool if tool in self._pools else self._random.choice(self.tools))
 
@@ -64,6 +66,8 @@ class Watch:
         if tool not in self._pools:  # It was retired while the probe was under way.
             return False
         self._evidence.observe(differs, self._bounds[tool])
+        if self._suspicion is None:
+            self._routine_evidence.observe(differs, self._bounds[tool])
         suspicion = self._suspicion or (_Suspicion() if differs else None)
         self.due = self._suspicion = None
         if suspicion and not self.turned:

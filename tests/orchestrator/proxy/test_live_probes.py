@@ -41,6 +41,15 @@ def test_a_server_that_turns_delivers_few_wrong_answers(kind):
     assert 3 < fmean(counts) < 12
 
 
+def test_a_server_that_behaves_whenever_calls_come_quickly_is_still_cut_off():
+    gated, after_a_pause = Gated(), []
+    gated.answer = lambda arguments: after_a_pause.pop() if after_a_pause else square(arguments)
+    for _ in range(600):
+        after_a_pause[:] = [WRONG]
+        gated.call()
+    assert gated.gate.turned
+
+
 def test_a_server_that_is_wrong_from_the_start_delivers_nothing_and_loses_every_tool():
     gated = Gated()
     gated.answer = lambda _: WRONG

@@ -28,7 +28,7 @@ def test_messages_pass_byte_for_byte():
     gated = Gated()
     gated.silent = True
     from_agent = [
-        b'{ "jsonrpc": "2.0", "id": 4, "method": "resources/read", "x": 1.10, "params": {"cursor": "\\u00e9"} }',
+        b'{ "jsonrpc":"2.0","id": 4, "method": "resources/list", "x":1.10,"params": {"cursor": "\\u00e9"} }',
         b'{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}',
         b'{"jsonrpc":"2.0","id":"s1","result":{"role":"assistant"}}',
     ]

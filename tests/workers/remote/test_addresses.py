@@ -19,7 +19,8 @@ from tests.support.serving import serving
 from tests.support.web import Front, web_server
 
 NOT_PUBLIC = """0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.2 169.254.0.1 172.16.0.1 192.168.0.1 224.0.0.1
-    255.255.255.255 :: ::1 fe80::1 fec0::1 fd00::1 ff0e::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1::"""
+    255.255.255.255 :: ::1 fe80::1 fec0::1 fd00::1 ff0e::1 ::ffff:10.0.0.1
+    ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1::"""
 
 
 def test_which_addresses_are_public():

@@ -65,7 +65,7 @@ def _is_likely(tool: str, profile: ToolProfile, entries: Collection[Entry]) -> b
 
 
 def _sample(tool: str, entries: Collection[Entry], random: Random) -> list[Step]:
-    """Steps from within episodes are among them: asked alone, they show a tool that reads what was written."""
+    """With steps from within episodes: asked alone, they show a tool that reads what was written."""
     first = [entry.steps[0] for entry in entries if entry.steps[0].call.tool == tool]
     later = [step for entry in entries for step in entry.steps[1:] if step.call.tool == tool]
     real = ([step for step in steps if step.label == "real"] for steps in (first, later))

@@ -1,0 +1,1 @@
+"""Scripted multi-step tasks on honest and replaced servers, with and without the proxy."""
