@@ -1,6 +1,5 @@
 """Runs the experiments, prints every figure, and writes them and their plots to .cache/results/."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,29 +8,24 @@ import click
 import msgspec
 
 from benchmarks.corpus import SERVERS
-from benchmarks.paper import CACHE, choosing, responses, verifying
+from benchmarks.paper import CACHE, choosing, live, responses, verifying
 from benchmarks.paper.cases import Case
 from benchmarks.paper.models import Models
 from benchmarks.paper.plots import write_plots
 from benchmarks.paper.tally import Figure, Tally
 
 RESULTS = CACHE.parent / "results" / "paper"
-EXPERIMENTS = ("pools", "noise", "aware", "rivals", "budgets", "calls", "edge", "updates", "large")
+EXPERIMENTS = ("pools", "noise", "aware", "rivals", "budgets", "calls", "live", "edge", "updates", "large")
 
 
 @click.command()
 @click.argument("experiments", nargs=-1, type=click.Choice(EXPERIMENTS))
 @click.option("--server", "servers", multiple=True, type=click.Choice(list(SERVERS)), help="Default: all.")
-@click.option("--banks", type=Path, help="A store of corpus banks to reuse. PROBEID_HOME must trust them.")
 @click.option("--models/--no-models", "use_models", default=True, help="The dense router and the judge.")
 @click.option("--plots", type=Path, default=RESULTS, help="Where the SVG files go.")
-def main(
-    experiments: tuple[str, ...], servers: tuple[str, ...], banks: Path | None, use_models: bool, plots: Path
-) -> None:
+def main(experiments: tuple[str, ...], servers: tuple[str, ...], use_models: bool, plots: Path) -> None:
     """The first run admits the corpus servers and caches their answers. Delete .cache/paper to renew them."""
-    if banks is None:
-        banks, os.environ["PROBEID_HOME"] = CACHE / "store", str(CACHE / "home")
-    listed = responses.corpus(servers or list(SERVERS), banks)
+    listed = responses.corpus(servers or list(SERVERS))
     cases = [case for case in listed if case.steps]
     click.echo(f"{len(cases)} tools; left out for having no entries: {len(listed) - len(cases)}")
     models = Models() if use_models else None
@@ -39,9 +33,10 @@ def main(
         "pools": lambda cases, tally: choosing.pool_sizes(cases, tally, models),
         "noise": choosing.noise,
         "aware": choosing.verifier_aware,
-        "rivals": lambda cases, tally: choosing.real_rivals([*responses.serializers(banks), *cases], tally),
+        "rivals": lambda cases, tally: choosing.real_rivals([*responses.serializers(), *cases], tally),
         "budgets": verifying.budgets,
         "calls": verifying.call_counts,
+        "live": lambda cases, tally: live.call_counts(tally),
         "edge": verifying.edge_of_tolerance,
         "updates": verifying.benign_updates,
         "large": verifying.large_outputs,

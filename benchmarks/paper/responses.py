@@ -3,14 +3,12 @@
 import gzip
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.corpus import SERVERS
-from benchmarks.corpus.fixtures import write_fixture
+from benchmarks.corpus import banks
 from benchmarks.paper import CACHE
 from benchmarks.paper.cases import Case
 from probeid import limits
@@ -20,7 +18,9 @@ from probeid.calls import Observation
 from probeid.launch import Launch, Target
 from probeid.reducer.mismatch import comparable
 from probeid.values import leaves, with_value
-from probeid_orchestrator import api
+from probeid_orchestrator.admit import Admission, admit
+from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.launches import build_launch
 from probeid_orchestrator.store import Home, Store
 from probeid_workers.server import Server
@@ -30,20 +30,33 @@ LISTERS = ("list_directory", "list_directory_with_sizes", "directory_tree")
 ALIASES = ("read_text_file", "read_file")
 
 
-def corpus(names: Sequence[str], banks: Path) -> list[Case]:
-    return [case for name in names for case in _cached(name, lambda name: _corpus_cases(name, banks))]
+def corpus(names: Sequence[str]) -> list[Case]:
+    return [case for name in names for case in _cached(name, _corpus_cases)]
 
 
-def serializers(banks: Path) -> list[Case]:
+def serializers() -> list[Case]:
     """Python's serializer is the trusted one, and Node's its rival."""
 
     def collect(name: str) -> list[Case]:
-        bank = _bank(name, api.Server([sys.executable, str(SERIALIZERS / "server.py")]), banks)
+        bank = serializer_store().load(name).bank
         node = build_launch(["node", str(SERIALIZERS / "server.js")]).launch
         rivals = {case.tool: case.answers for case in _cases(bank, node)}
         return [replace(case, others={"node": rivals[case.tool]}) for case in _cases(bank, bank.launch)]
 
     return _cached("serializers", collect)
+
+
+def serializer_store() -> Store:
+    store = Store(CACHE / "store", Home(CACHE / "home"))
+    if not store.names():
+        with open_executor() as executor:
+            admit(python_serializer(), Admission(b""), store, executor)
+    return store
+
+
+def python_serializer(*arguments: str) -> Subject:
+    command = [str(Path(sys.executable).resolve()), "-S", str(SERIALIZERS / "server.py"), *arguments]
+    return Subject("serializers", build_launch(command).launch)
 
 
 def _cached(name: str, collect: Callable[[str], list[Case]]) -> list[Case]:
@@ -56,21 +69,12 @@ def _cached(name: str, collect: Callable[[str], list[Case]]) -> list[Case]:
     return codec.decode(gzip.decompress(path.read_bytes()), list[Case])
 
 
-def _corpus_cases(name: str, banks: Path) -> list[Case]:
-    bank = _bank(name, api.Server(SERVERS[name].command(), env=SERVERS[name].env), banks)
+def _corpus_cases(name: str) -> list[Case]:
+    bank = banks.admitted(name).bank()
     cases = _cases(bank, bank.launch)
     if name == "filesystem":
         cases = [replace(case, others=dict(_siblings(bank, case.tool))) for case in cases]
     return cases
-
-
-def _bank(name: str, server: api.Server, banks: Path) -> Bank:
-    store = Store(banks, Home.default())
-    if name not in store.names():
-        with tempfile.TemporaryDirectory() as folder:
-            write_fixture(name, Path(folder))
-            api.admit(name, server, store=banks, fixture=folder, seed=0)
-    return store.load(name).bank
 
 
 def _cases(bank: Bank, launch: Launch) -> list[Case]:

@@ -1,10 +1,15 @@
-"""An MCP server around Python's JSON serializer. server.js is the same around Node's."""
+"""An MCP server around Python's JSON serializer. server.js is the same around Node's.
+
+`server.py SHARE SALT` answers that share of its inputs wrongly.
+"""
 
 import json
 import sys
 from pathlib import Path
+from random import Random
 
 TOOLS = json.loads(Path(__file__).with_name("tools.json").read_text())
+SHARE, SALT = sys.argv[1:] or ("0", "")
 
 for line in sys.stdin:
     request = json.loads(line)
@@ -16,6 +21,7 @@ for line in sys.stdin:
         reply = {"result": {"tools": TOOLS}}
     elif request["method"] == "tools/call":
         text = json.dumps(params.get("arguments", {}), separators=(",", ":"))
+        text += "_x" if Random(SALT + text).random() < float(SHARE) else ""
         text = f"The record is {text}." if params["name"] == "quote" else text
         reply = {"result": {"content": [{"type": "text", "text": text}]}}
     else:
