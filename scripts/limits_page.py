@@ -8,8 +8,9 @@ from probeid import limits
 INTRODUCTION = """\
 # Limits
 
-Every limit is named in `probeid/limits.py`, from which `scripts/limits_page.py` writes this page. A server that passes one
-gives an observation such as `garbage` or `timeout`; a file that passes one is refused with an error that names it."""
+Every limit is named in `probeid/limits.py`, from which `scripts/limits_page.py` writes this page.
+A server that passes one gives an observation such as `garbage` or `timeout`.
+A file that passes one is refused with an error that names it."""
 
 
 def amount(name: str) -> str:

@@ -1,0 +1,74 @@
+"""Scoring and deciding alone: nine candidates, of which eight drift, and twelve probes of each corpus tool."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import median
+
+import msgspec
+
+from benchmarks.corpus import SERVERS, banks
+from benchmarks.paper.payloads import drifted, each_leaf, edited
+from benchmarks.speed.timing import Row, median_seconds
+from probeid.bank.model import Entry
+from probeid.calls import Observation
+from probeid.distances import structural
+from probeid.gates import GateSettings, Reference, Sample, make_gate
+from probeid.reducer.mismatch import first_mismatch
+
+PROBES = 12
+SQUATTERS = 8
+Answers = Sequence[Sequence[Observation]]
+
+
+def against_structural() -> Iterator[Row]:
+    pairs = []
+    for entries in _tools():
+        answers = [_answers(entries, size) for size in (0, *(1 + at % 4 for at in range(SQUATTERS)))]
+        seconds = median_seconds([partial(decide, entries, answers) for decide in (_ours, _plain)], rounds=15)
+        pairs.append([1000 * each for each in seconds])
+    ours, plain = zip(*pairs, strict=True)
+    work = "Scoring and deciding, against the structural distance on every pair"
+    yield Row(f"{work}: sum over {len(pairs)} tools", sum(ours), sum(plain), "ms")
+    yield Row(f"{work}: median", median(ours), median(plain), "ms")
+    yield Row(f"{work}: the tool with the largest answers", *max(pairs, key=lambda pair: pair[1]), "ms")
+
+
+def _tools() -> Iterator[list[Entry]]:
+    for name in SERVERS:
+        recording = banks.admitted(name).bank().recording
+        single = [
+            each for each in recording.entries if len(each.steps) == 1 and each.steps[0].label == "real"
+        ]
+        for tool in recording.listing.tools:
+            if len(entries := [each for each in single if tool in each.tools]) >= PROBES:
+                yield entries[:PROBES]
+
+
+def _answers(entries: Sequence[Entry], drift: int) -> list[Observation]:
+    """Decoded afresh, as from the wire: comparing an object with itself would cost nothing."""
+    answers = [entry.steps[0].expected for entry in entries]
+    if drift:
+        answers = [edited(answer, each_leaf(partial(drifted, size=drift))) for answer in answers]
+    return msgspec.convert(msgspec.json.decode(msgspec.json.encode(answers)), list[Observation])
+
+
+def _plain(entries: Sequence[Entry], candidates: Answers) -> int:
+    totals = [
+        sum(structural(entry.steps[0].expected, seen) for entry, seen in zip(entries, answers, strict=True))
+        for answers in candidates
+    ]
+    return totals.index(min(totals))
+
+
+def _ours(entries: Sequence[Entry], candidates: Answers) -> list[str]:
+    """As the reducer does: a gate for each candidate, which is set aside at its first mismatch."""
+    decisions = []
+    for answers in candidates:
+        gate = make_gate(GateSettings(), Reference(256, 256), candidates=len(candidates))
+        for index, (entry, seen) in enumerate(zip(entries, answers, strict=True)):
+            differs = first_mismatch(index, entry, [seen]) is not None
+            gate.observe(Sample(differs, differs, entry.steps[0].expected, seen))
+            if differs:
+                break
+        decisions.append(gate.decision)
+    return decisions
