@@ -81,6 +81,7 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
     if request.env_files:
         raise UsageError("A stored launch cannot read an --env-file: give its variables with -e.")
     launch = target.launch
+    chosen = shutil.which(request.engine) and not launch.untrusted  # A registry's entry names no engine.
     return Prepared(
         request.arguments,
         {**launch.env, **{name: value for name, value in request.env.items() if value is not None}},
@@ -88,5 +89,5 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
         image=request.image,
         entrypoint=request.entrypoint,
         workdir=request.workdir,
-        backend=target.sandbox or (request.engine if shutil.which(request.engine) else None),
+        backend=target.sandbox or (request.engine if chosen else None),
     )
