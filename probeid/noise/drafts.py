@@ -30,12 +30,12 @@ class Replay(NamedTuple):
 class Draft:
     trace: Trace
     restart: bool = False  # Whether it needs a fresh process.
-    start_seconds: float = 0.0  # What that takes.
+    overhead: float = 0.0  # Seconds for that, or for the waits that a rate limit asks.
     replays: list[Replay] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:
-        return self.trace.seconds + self.start_seconds
+        return self.trace.seconds + self.overhead
 
     @property
     def called(self) -> set[str]:

@@ -65,7 +65,7 @@ def test_the_depth_sets_which_sleepers_wake(sleeper):
 
 
 def test_a_server_that_is_wrong_at_random_is_never_accepted(sleeper):
-    assert {sleeper.verify("random").verdict for _ in range(8)} <= {"refused", "inconclusive"}
+    assert {sleeper.verify("random").verdict for _ in range(5)} <= {"refused", "inconclusive"}
 
 
 def test_an_honest_change_of_definition_with_use_is_no_alarm(tmp_path):

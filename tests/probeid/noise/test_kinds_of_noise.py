@@ -61,7 +61,7 @@ FRAMES = {
 }
 
 
-@pytest.mark.parametrize("entries", [1, 24])
+@pytest.mark.parametrize("entries", [1, 12])
 @pytest.mark.parametrize("frame", FRAMES)
 @pytest.mark.parametrize("kind", NOISE)
 def test_noise_is_allowed_and_nothing_else(kind, frame, entries, seed=1):

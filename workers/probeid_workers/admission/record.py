@@ -8,6 +8,7 @@ from random import Random
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.calls import Observation
@@ -106,16 +107,18 @@ def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dic
 def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule.Budget) -> list[Draft]:
     """Every entry that was replayed at least twice, each with the cheapest reset that is enough for it."""
     lanes = len(crew.servers)
-    drafts = list(map(Draft, exploration.explore(crew.servers, budget.deadline(_EXPLORING))))
-    drafts = schedule.affordable(drafts, budget.left * lanes / _PASSES_PER_ENTRY)
+    pause = 0.0 if crew.can_restart else 1 / limits.REMOTE_REQUESTS_PER_SECOND
+    traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
+    drafts = [Draft(trace, overhead=pause * len(trace.calls)) for trace in traces]
+    drafts = schedule.affordable(drafts, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
     if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for draft in drafts if draft.called & stateful for tool in draft.trace.tools}
         drafts = [draft for draft in drafts if not draft.called & stateful]
         tools = sorted(stateful | (lost - _reached(drafts)))
-        enough = time.monotonic() + len(tools) * schedule.pass_seconds(crew.start_seconds) / lanes
+        enough = time.monotonic() + len(tools) * budget.pass_seconds(crew.start_seconds) / lanes
         traces = exploration.episodes(crew.servers, tools, min(enough, budget.deadline(_EPISODES)))
-        episodes = [Draft(trace, restart=True, start_seconds=crew.start_seconds) for trace in traces]
+        episodes = [Draft(trace, restart=True, overhead=crew.start_seconds) for trace in traces]
         study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         drafts += episodes
     return [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]

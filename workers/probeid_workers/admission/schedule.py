@@ -1,5 +1,6 @@
 """Shares the time budget among stages and tools, and lays out replays as passes."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,11 @@ _TWIN_RUNS = 16  # A tool with fewer entries has them repeated, which is what sh
 class Budget:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
+        self._generosity = max(1.0, seconds / limits.ADMISSION_SECONDS)
+
+    def pass_seconds(self, start_seconds: float = 0.0) -> float:
+        """The most to spend on one pass over a tool's entries, if each takes that long to start."""
+        return self._generosity * max(limits.TOOL_PASS_SECONDS, limits.TOOL_PASS_STARTS * start_seconds)
 
     @property
     def left(self) -> float:
@@ -36,23 +42,18 @@ def by_tool(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
     return groups
 
 
-def affordable(drafts: Sequence[Draft], seconds: float) -> list[Draft]:
+def affordable(drafts: Sequence[Draft], seconds: float, most_per_tool: float = math.inf) -> list[Draft]:
     """Those that can all be run once in `seconds`. Quick tools leave what they do not need to slow ones."""
     groups = sorted(by_tool(drafts).values(), key=cost)
     kept = set()
     for done, group in enumerate(groups):
-        allowance = min(seconds / (len(groups) - done), pass_seconds(group[0].start_seconds))
+        allowance = min(seconds / (len(groups) - done), most_per_tool)
         for at, draft in enumerate(group):
             if draft.trace.example or at < _FEWEST_ENTRIES or draft.seconds <= allowance:
                 kept.add(draft)
                 allowance -= draft.seconds
                 seconds -= draft.seconds
     return [draft for draft in drafts if draft in kept]
-
-
-def pass_seconds(start_seconds: float) -> float:
-    """The most to spend on one pass over a tool's entries, if each takes that long to start."""
-    return max(limits.TOOL_PASS_SECONDS, limits.TOOL_PASS_STARTS * start_seconds)
 
 
 def cost(drafts: Iterable[Draft]) -> float:

@@ -18,6 +18,7 @@ from probeid_workers.admission.crew import Crew, Pass, Ran, Run
 
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
 _RUNS_AROUND_A_SECOND_START = 2
+_ORDERS_ON_ONE_SERVER = 4
 _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
 
@@ -31,7 +32,8 @@ class Study:
 
     def find_state(self, drafts: Sequence[Draft], deadline: float) -> set[str]:
         """Replays the drafts twice in one new order, the second time under moved clocks."""
-        orders = schedule.twin_orders(drafts, self._lanes // 2, self._random)
+        # Where twins must take turns, short orders lose less if time runs out between the two.
+        orders = schedule.twin_orders(drafts, self._lanes // 2 or _ORDERS_ON_ONE_SERVER, self._random)
         passes = [
             Pass(schedule.under_clocks(order, offsets), opening)
             for order, opening in orders
