@@ -48,7 +48,9 @@ def weigh(arguments):
     if DRIFT == "crash":
         sys.exit(1)
     weight += DRIFT == "values" or (DRIFT == "a third of values" and weight % 3 == 0)
-    answer = dict(letters=len(word), weight=weight, **dict(tip="try ours") if DRIFT == "added field" else dict())
+    answer = dict(letters=len(word), weight=weight)
+    if DRIFT == "added field":
+        answer["tip"] = "try ours"
     text = json.dumps(dict(reversed(answer.items())), indent=2) if DRIFT == "format" else json.dumps(answer)
     return dict(content=[dict(type="text", text=text)])
 
@@ -262,9 +264,7 @@ def main() -> int:
     print_table(bench.results)
     print(f"\nTen times the servers: {large.seconds / small.seconds:.2f} times the time, ", end="")
     print(f"{large.orchestrator_peak_mib / small.orchestrator_peak_mib:.2f} times the orchestrator's memory.")
-    print(
-        f"Two workers on two cores against one on one: {waiting:.2f} with one process each, {busy:.2f} with four."
-    )
+    print(f"Two workers against one: {waiting:.2f} times with one process each, {busy:.2f} with four.")
     for one in derived:
         print_capacity(one)
     wrong = [line for one in bench.results for line in one.wrong]

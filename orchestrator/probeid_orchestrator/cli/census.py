@@ -10,6 +10,7 @@ import click
 from probeid import limits
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.gates import guarantee
+from probeid.gates.gate import percent
 from probeid_orchestrator.admit import fixture_archive
 from probeid_orchestrator.candidate import CheckOptions
 from probeid_orchestrator.census import registry
@@ -188,9 +189,7 @@ def _deliver(history: History, run: int, settings: Settings, as_json: bool, repo
     tally, rate = history.tally(run, "verdict"), settings.false_discovery_rate
     # A sweep that could check nothing has not passed, unless there was nothing to check.
     verdict = next((one for one in _VERDICTS if tally[one]), "inconclusive" if tally else "accepted")
-    promise = (
-        f"{guarantee(settings.check.gate, 1)} On average, at most {rate:.4g} of a sweep's refusals are false."
-    )
+    promise = f"{guarantee(settings.check.gate, 1)} On average, at most {percent(rate)} of a sweep's refusals are false."
     seeded = settings.check.seed is not None
     head = {"schema": "probeid.census/1", "verdict": verdict, "run": run, "counts": dict(tally)}
     head |= {"guarantee": promise, "delta": settings.check.gate.delta, "fdr": rate, "seeded": seeded}

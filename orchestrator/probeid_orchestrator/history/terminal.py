@@ -26,7 +26,7 @@ def print_timelines(timelines: Iterable[Timeline], console: Console) -> None:
     for timeline in timelines:
         latest = timeline.latest
         console.print(Text.assemble((printable(latest.name), "bold"), "  ", _verdict(latest.verdict)))
-        rows = {"(server)": [one.verdict for one in timeline.sightings]}
+        rows: dict[str, list[str]] = {"(server)": [one.verdict for one in timeline.sightings]}
         for name, cells in timeline.tools.items():
             rows[f"{shorten(name, _NAME_WIDTH)} "] = [cell.verdict if cell else "" for cell in cells]
         width = max(map(len, rows))

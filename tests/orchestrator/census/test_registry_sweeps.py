@@ -1,11 +1,15 @@
 """`probeid census` over a loopback registry, with real installs and a real remote server."""
 
 import json
+import shutil
 
+import pytest
 from mcp.server import MCPServer
 from mcp_types import ToolAnnotations
 
+from probeid_orchestrator.store import Home, Store
 from tests.support.command import Workspace
+from tests.support.images import local_image
 from tests.support.mcp_registry import mcp_registry
 from tests.support.registry import registry
 from tests.support.toy import RUNTIME
@@ -114,3 +118,34 @@ def test_what_an_entry_names_is_not_mounted_and_failures_are_listed(tmp_path, mo
     assert [tool["name"] for tool in found["nosy"]["tools"]] == ["sees its argument: false"]
     assert (found["gone"]["cause"], found["keyed"]["cause"]) == ("failed to install", "needs credentials")
     assert "--allow-private" in found["remote"]["reason"] and "/sse" not in index.requests
+
+
+IN_AN_IMAGE = r"""#!/bin/sh
+while read -r line; do
+  id=${line#*\"id\":} && id=${id%%[,\}]*}
+  case $line in
+    *'"initialize"'*) reply='"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}' ;;
+    *tools/list*) reply='"result": {"tools": [{"name": "mode", "inputSchema": {"type": "object"}}]}' ;;
+    *tools/call*) reply='"result": {"content": [{"type": "text", "text": "mode '$MODE'"}]}' ;;
+    *'"id"'*) reply='"error": {"code": -32601, "message": "unknown"}' ;;
+    *) continue ;;
+  esac
+  echo '{"jsonrpc": "2.0", "id": '$id', '"$reply"'}'
+done
+"""
+
+
+@pytest.mark.skipif(not shutil.which("podman"), reason="Podman is not installed")
+def test_an_image_is_recorded_in_a_container(tmp_path):
+    with local_image(["sh"], {"/bin/server": IN_AN_IMAGE}, ['ENTRYPOINT ["/bin/server"]']) as image:
+        runtime = [{"name": "-e", "value": "MODE=fast"}, {"name": "-v", "value": f"{tmp_path}:/host"}]
+        entry = {"name": "boxed", "packages": [{"registryType": "oci", "identifier": image}]}
+        entry["packages"][0]["runtimeArguments"] = runtime
+        (tmp_path / "server.json").write_text(json.dumps(entry))
+        sweep = Workspace(tmp_path).json(
+            "census", "--registry", "server.json", "--probes", 1, "--allow-private"
+        )
+    assert sweep["counts"] == {"recorded": 1}
+    bank = Store(tmp_path / "store" / "census", Home(tmp_path / "home")).load("boxed").bank
+    assert bank.recording.entries[0].steps[0].expected.output["content"][0]["text"] == "mode fast"
+    assert bank.launch.command == ("docker", "run", image)

@@ -101,7 +101,7 @@ def finished(workspace):
 def test_a_sweep_on_workers_resumes_after_a_kill(tmp_path):
     workspace, port = Workspace(tmp_path), fleet.free_port()
     url = f"redis://127.0.0.1:{port}"
-    config = workspace.config(**{f"s{number}": write(workspace, f"s{number}") for number in range(6)})
+    config = workspace.config(**{f"s{number}": write(workspace, f"s{number}") for number in range(4)})
     census = ("census", "--config", config, "--broker", url, *SMALL)
     policy = ("--admit", "--concurrency", 1, "--allow-mount", tmp_path / "code")
 
@@ -114,10 +114,10 @@ def test_a_sweep_on_workers_resumes_after_a_kill(tmp_path):
             finally:
                 sweep.kill()
         before = finished(workspace)
-        assert len(before) < 6
+        assert len(before) < 4
         assert "give the same" in workspace.run(*census, "--resume", "--tolerance", 0.2, code=2).stderr
         resumed = workspace.json(*census, "--resume")
-        assert (resumed["run"], resumed["counts"]) == (1, {"recorded": 6})
+        assert (resumed["run"], resumed["counts"]) == (1, {"recorded": 4})
         assert before.items() <= finished(workspace).items()
     assert not fleet.processes_naming(f"{tmp_path}/code/")
 

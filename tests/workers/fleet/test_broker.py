@@ -42,6 +42,12 @@ def test_a_worker_without_a_broker_says_so_in_one_line(tmp_path):
     assert said.count("\n") == 1 and "hunter2" not in said
 
 
+def test_a_worker_without_a_sandbox_does_not_start(tmp_path, monkeypatch):
+    with fleet.redis_server(tmp_path) as url:
+        monkeypatch.setenv("PATH", str(tmp_path))
+        assert "No sandbox is available" in Workspace(tmp_path).run("worker", "--broker", url, code=4).stderr
+
+
 def test_a_broker_without_a_worker_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("probeid.limits.FIRST_WORKER_SECONDS", 0)
     with fleet.redis_server(tmp_path) as url, pytest.raises(CouldNotRunError, match="No worker is listening"):

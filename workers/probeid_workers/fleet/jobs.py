@@ -38,7 +38,7 @@ class JobRunner:
             job = self._lease.claim()
         except (redis.RedisError, ValueError):
             return {"outcome": "unreadable"}
-        work = job and (job.admission if self._queue == wire.ADMISSIONS else job.batch)
+        work = None if job is None else job.admission if self._queue == wire.ADMISSIONS else job.batch
         if work is None:
             return {"outcome": "withdrawn or already taken"}
         self._batch_id = work.id if isinstance(work, Batch) else ""

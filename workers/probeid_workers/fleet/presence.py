@@ -34,7 +34,8 @@ def announce(client: redis.Redis, presence: Presence) -> None:
 
 
 def withdraw(client: redis.Redis, presence: Presence) -> None:
-    client.pipeline().delete(wire.worker_key(presence.name)).srem(wire.WORKERS_KEY, presence.name).execute()
+    client.delete(wire.worker_key(presence.name))
+    client.srem(wire.WORKERS_KEY, presence.name)
 
 
 def slots(client: redis.Redis) -> Counter[str]:

@@ -15,6 +15,9 @@ from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from celery.worker.control import Panel
 
+from probeid.errors import CouldNotRunError
+from probeid_sandbox.backends import best_backend
+from probeid_sandbox.interface import SandboxError
 from probeid_workers.fleet import presence, wire
 from probeid_workers.fleet.app import make_app
 from probeid_workers.fleet.broker import Broker
@@ -35,6 +38,10 @@ _REMOTE_COMMANDS = frozenset(
 def serve(broker: Broker, policy: Policy, concurrency: int, on_ready: Callable[[str], None]) -> int:
     """Works until told to stop, and returns the exit code. `on_ready` gets the worker's name."""
     broker.connect().close()
+    try:
+        best_backend()  # A worker without one would take its share of the jobs, and fail them all.
+    except SandboxError as error:
+        raise CouldNotRunError(str(error)) from None
     # Celery lets these override its settings, which would split the worker between two brokers.
     for variable in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[variable]
