@@ -97,7 +97,7 @@ def report_banks(rows: Sequence[Row]) -> None:
         print(
             f"{row['server']:20} {reached:>8} {row['entries']:8} {row['real'] / max(row['entries'], 1):5.0%} "
             f"{row['seconds']:7.0f} {row['cpu_seconds']:6.0f} {row['load']:5.1f}",
-*row["unreached"],
+            *row["unreached"],
         )
     total, seconds = sum(row["tools"] for row in rows), [row["seconds"] for row in rows]
     print(f"Real answers from {total - sum(len(row['unreached']) for row in rows)} of {total} tools.")

@@ -60,7 +60,7 @@ LEAST_TIMEOUT_SECONDS = 5.0
 
 # Making up probes
 PROBE_LEVELS = 12  # Nesting of made-up arguments, and so how far a recursive schema is followed.
-PROBE_VALUES = 2_000  # In one call, whatever the schema demands.
+PROBE_VALUES = 1_000  # In one call, whatever the schema demands.
 PROBE_CHARACTERS = 8 * KIB  # In one made-up text.
 PROBE_INTEGER = 2**53 - 1  # Beyond this, JavaScript servers round.
 SCHEMA_MERGES = 64  # References and `allOf` parts followed for one value.

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.corpus import SERVERS, CorpusServer
 from benchmarks.corpus.fixtures import write_fixture
+from benchmarks.processor_time import processor_time
 from probeid.bank.model import Bank
 from probeid_orchestrator.store import Home, Store
 
@@ -67,13 +67,9 @@ def _admit(name: str, server: CorpusServer, options: Sequence[str]) -> tuple[flo
     write_fixture(server.name, fixture)
     data = [f"--fixture={fixture}"] if any(fixture.iterdir()) else []
     words = ["admit", name, "--replace", *data, *options, *launch(server)]
-    began, cpu_before = time.monotonic(), _cpu_seconds()
-    done = probeid(*words)
+    began = time.monotonic()
+    with processor_time() as used:
+        done = probeid(*words)
     if done.returncode:
         raise RuntimeError(f"{name} was not admitted:\n{done.stdout}{done.stderr}")
-    return round(time.monotonic() - began, 1), round(_cpu_seconds() - cpu_before, 1), os.getloadavg()[0]
-
-
-def _cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return round(time.monotonic() - began, 1), round(sum(used.values()), 1), os.getloadavg()[0]

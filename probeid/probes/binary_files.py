@@ -12,6 +12,7 @@ Rows = Sequence[Sequence[str | float]]
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _SPREADSHEET = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_PACKAGE_TYPE = "application/vnd.openxmlformats-package"
 _PART_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 
 
@@ -41,9 +42,10 @@ def workbook(sheets: Mapping[str, Rows]) -> bytes:
     members = {
         "[Content_Types].xml": (
             f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
-            '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+            f'<Default Extension="rels" ContentType="{_PACKAGE_TYPE}.relationships+xml"/>'
             '<Default Extension="xml" ContentType="application/xml"/>'
-            f'<Override PartName="/xl/workbook.xml" ContentType="{_PART_TYPE}.sheet.main+xml"/>{types}</Types>'
+            f'<Override PartName="/xl/workbook.xml" ContentType="{_PART_TYPE}.sheet.main+xml"/>'
+            f"{types}</Types>"
         ),
         "_rels/.rels": _relationships("officeDocument", ["xl/workbook.xml"]),
         "xl/workbook.xml": (

@@ -15,6 +15,7 @@ from probeid.values import Json, JsonObject, JsonPath, leaves, stable_json, valu
 
 _ROOMY_LEVELS = 6  # Below this depth, and past this many values, only what the schema demands is added.
 _ROOMY_VALUES = 150
+_CHARACTERS_PER_VALUE = 64  # Long text counts as several values.
 _LEARNED_OPTIONS = 40
 _BRANCH_PRIORS = {"null": 0.08, "string": 1.5}
 
@@ -78,6 +79,7 @@ class Builder:
     def _value(self, slot: Slot, path: JsonPath) -> Json:
         self._values += 1
         if len(path) > limits.PROBE_LEVELS or self._values > limits.PROBE_VALUES:
+            self._draft.is_cut_short = True
             return None
         for _ in range(limits.PROBE_LEVELS):
             if not slot.branches:
@@ -96,6 +98,7 @@ class Builder:
         value = scalars.make(draw)
         if isinstance(value, str):
             self._others.append(value)
+            self._values += len(value) // _CHARACTERS_PER_VALUE
         return value
 
     def _branch(self, slot: Slot, path: JsonPath) -> Slot:
@@ -130,6 +133,8 @@ class Builder:
         outer_origin, self._origin = self._origin, record.origin if record else self._origin
         result: JsonObject = {}
         for name in (*required, *optional):
+            if self._values > limits.PROBE_VALUES + 1:
+                break
             inner, field = (*path, name), slot.field(name)
             self._draft.places[inner] = Place(field, name not in required)
             if record and name in record.fields and self._copies(field, inner, record.fields[name]):
@@ -221,7 +226,8 @@ class Builder:
         item = slot.inner("item", "", schema.get("items", schema.get("contains")))
         seen = set(map(stable_json, result))
         for _ in range(3 * min(length, limits.PROBE_VALUES)):
-            if len(result) >= length or self._values > limits.PROBE_VALUES:
+            self._draft.is_cut_short |= self._values >= limits.PROBE_VALUES
+            if len(result) >= length or self._values >= limits.PROBE_VALUES:
                 break
             path = (*draw.path, len(result))
             result.append(self._item(item, path))

@@ -14,7 +14,7 @@ from probeid.probes.trace import Trace
 Worth: TypeAlias = Literal["real", "hollow", "error", "invalid"]
 
 # Each is above the default tolerance, so that a change confined to one of them is not accepted unseen.
-_SHARES: dict[Worth, float] = {"error": 0.12, "invalid": 0.06, "hollow": 0.06}
+_SHARES: dict[Worth, float] = {"hollow": 0.06, "error": 0.12, "invalid": 0.06}
 _FEWEST: dict[Worth, int] = {"error": 4, "invalid": 2, "hollow": 2}
 _UNREACHED_ENTRIES = 48
 _SLOW_SECONDS = 1.0
@@ -40,18 +40,15 @@ def choose(finds: Sequence[Find], size: int, rng: Random) -> list[Trace]:
         worth: _varied((each for each in finds if each.worth == worth and each.trace.seconds <= slow), rng)
         for worth in ("real", *_SHARES)
     }
-    real = (
-        ranked["real"]
-        or ranked.pop("hollow")[:_UNREACHED_ENTRIES]
-        or ranked.pop("error")[:_UNREACHED_ENTRIES]
-    )
-    total = min(size, len(real) / (1 - sum(_SHARES.values())))
+    best = next(worth for worth in ranked if ranked[worth])
+    main = ranked.pop(best)[: size if best == "real" else _UNREACHED_ENTRIES]
+    total = min(size, len(main) / (1 - sum(_SHARES.values())))
     others = [
         ranked.get(worth, [])[: max(round(share * total), min(_FEWEST[worth], size // 8))]
         for worth, share in _SHARES.items()
     ]
 
-    groups = [real[: size - sum(map(len, others))], *others]
+    groups = [main[: size - sum(map(len, others))], *others]
     # Evenly mixed and best first, so that a list that is cut short keeps its shares.
     placed = [((at + 0.5) / len(group), find) for group in groups for at, find in enumerate(group)]
     return [find.trace for _, find in sorted(placed, key=lambda pair: pair[0])]

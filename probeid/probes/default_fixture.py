@@ -4,11 +4,11 @@ from probeid.bank.fixture import Member
 from probeid.probes.binary_files import png, workbook
 
 _TEXTS = {
-    "notes.txt": "Shopping list\nTwo loaves of bread\nCafé au lait, 3 €\n\nCall Ada at 14:30\nTODO: fix the gate\n",
+    "notes.txt": "Shopping list\nTwo loaves\nCafé au lait, 3 €\n\nCall Ada at 14:30\nTODO: gate\n",
     "empty.txt": "",
     "people.csv": 'name,city,age\nAda,London,36\nGrace,"New York, NY",45\nLinus,Helsinki,28\n美咲,東京,31\n',
-    "settings.json": '{"title": "Sample", "retries": 3, "tags": ["red", "green"], "owner": {"name": "Ada"}}\n',
-    "docs/guide.md": "# Guide\n\nSome *emphasis* and `code`.\n\n## Steps\n\n1. Open the box\n2. Read the label\n",
+    "settings.json": '{"title": "Sample", "retries": 3, "tags": ["red"], "owner": {"name": "Ada"}}\n',
+    "docs/guide.md": "# Guide\n\nSome *emphasis* and `code`.\n\n## Steps\n\n1. Open it\n2. Read it\n",
     "docs/page.html": (
         "<!doctype html>\n<html><head><title>Harbour news</title></head><body>\n<h1>Harbour news</h1>\n"
         '<p>The <b>ferry</b> leaves at <a href="https://example.invalid/times">noon</a>.</p>\n'

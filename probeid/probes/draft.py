@@ -30,6 +30,7 @@ class Draft:
     places: dict[JsonPath, Place] = field(default_factory=dict)  # Fields that were left out are here too.
     filled: dict[JsonPath, Slot] = field(default_factory=dict)  # With the branch of a union that was taken.
     decisions: list[Decision] = field(default_factory=list)
+    is_cut_short: bool = False  # Whether the schema demands more than a probe may hold.
     is_repair: bool = False  # Whether it was revised where an error pointed.
     revised: tuple[JsonPath, ...] = ()  # Where it differs from the draft that it was made from.
 

@@ -74,8 +74,10 @@ class Episode:
             moved = replace(call, bindings=bindings)
             yield from self._make(replace(moved, arguments=bound_arguments(moved, self.answers)))
 
-    def send(self, tool: str, arguments: JsonObject) -> Script[None]:
+    def send(self, tool: str, arguments: JsonObject, *, is_invalid: bool = False) -> Script[None]:
         yield from self._make(bind(tool, arguments, self.calls, self.answers))
+        if is_invalid:
+            self.labels[-1] = "invalid"
 
     def attempt(self, tool: str, draft: Draft) -> Script[list[JsonPath]]:
         """Returns the places that an error seems to be about."""
@@ -115,7 +117,9 @@ class Episode:
         answer, seconds = yield call
         if answer.status in NO_ANSWER:
             raise UnansweredError(call.tool, answer.status)
-        is_valid = self._searches[call.tool].tool.validity.allows(call.arguments)
+        label = outcome.label(answer)
+        # Where a schema is stricter than its tool, a real answer is still real.
+        is_valid = label == "real" or self._searches[call.tool].tool.validity.allows(call.arguments)
         self.answers.append(answer)
-        self.labels.append(outcome.label(answer) if is_valid else "invalid")
+        self.labels.append(label if is_valid else "invalid")
         self._seconds.append(seconds)

@@ -92,7 +92,7 @@ class Explorer:
             ledger.running -= 1
 
     def example(self, calls: tuple[Call, ...]) -> Script[str | None]:
-        """Keeps the calls as an entry and learns from them. Returns what went wrong, if they cannot be kept."""
+        """Keeps the calls as an entry and learns from them. Returns what went wrong, if anything did."""
         episode = Episode(self._searches, keeps_failures=True)
         try:
             yield from episode.replay(calls)
@@ -137,7 +137,7 @@ class Explorer:
         """Returns the step at which the calls that only set the scene end."""
         ledger, search, rng = self._ledgers[tool], self._searches[tool], self._rng
         if ledger.attempts % 14 == 7 and (arguments := search.invalid()) is not None:
-            yield from episode.send(tool, arguments)
+            yield from episode.send(tool, arguments, is_invalid=True)
             return 0
         setups = self._setups(tool)
         is_dry = ledger.singles_missed >= 3

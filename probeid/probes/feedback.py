@@ -14,7 +14,7 @@ _ECHO = "…"
 
 
 def credit(draft: Draft, reward: float, trials: float = 1.0) -> None:
-    """For an answer that says nothing of which argument it is due to. After a revision, the new values are."""
+    """For an answer that names no argument. After a revision, it is put down to the new values."""
     for decision in draft.decisions:
         if not draft.revised or any(is_under(decision.path, top) for top in draft.revised):
             decision.odds.score(decision.option, reward, trials)

@@ -31,7 +31,6 @@ class Ledger:
         self._seen: set[int] = set()
         self._answers: set[int] = set()
         self._kinds: Counter[tuple[Worth, str]] = Counter()
-        self._last_new_kind = 0
 
     def add(self, find: Find | None) -> None:
         if find is None or not self._is_news(find):
@@ -44,7 +43,7 @@ class Ledger:
         count = self._kinds[find.worth, find.kind]
         if find.worth == "real":
             self.real.append(find)
-            self._last_new_kind = self.attempts if count == 1 else self._last_new_kind
+
         elif count > _KEPT_PER_KIND:
             return
         self.finds.append(find)
@@ -77,11 +76,13 @@ class Ledger:
             )
         if self.attempts >= 2.5 * self.size + (1 if self.real else 5) * _FEWEST_ATTEMPTS:
             return True
-        is_settled = self.attempts - self._last_new_kind > self.size / 8 or len(self.real) >= 1.5 * self.size
+        counts = [count for (worth, _), count in self._kinds.items() if worth == "real"]
+        is_even = max(counts, default=0) <= 3 * min(counts, default=0)
+        is_settled = is_even or len(self.real) >= 1.4 * self.size
         return len(self.real) >= self.size and self.attempts >= _FEWEST_ATTEMPTS and is_settled
 
     @property
     def turn(self) -> tuple[bool, int, float]:
-        """Lowest goes next. Every tool answers a few times first, since each may know what the others need."""
+        """Lowest goes next. Every tool answers a few times first: each may know what the others need."""
         may_hang = self.running > 0 and not self.finds
         return may_hang, min(self.attempts, 4), self.seconds * min(1.0, 0.3 + len(self.real) / 16)

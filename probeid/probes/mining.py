@@ -33,8 +33,15 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _TYPE_NAMES = {
-    **{"str": "string", "float": "number", "num": "number", "int": "integer", "bool": "boolean"},
-    **{"list": "array", "array": "array", "dict": "object", "object": "object"},
+    "str": "string",
+    "float": "number",
+    "num": "number",
+    "int": "integer",
+    "bool": "boolean",
+    "list": "array",
+    "array": "array",
+    "dict": "object",
+    "object": "object",
 }
 
 

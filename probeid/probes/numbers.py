@@ -17,8 +17,14 @@ _NAMED_RANGES = {
     **dict.fromkeys(("timestamp", "epoch", "unix"), (10**8, 16 * 10**8)),
     **dict.fromkeys(("percent", "percentage", "quality", "age"), (0, 100)),
     **dict.fromkeys(("probability", "ratio", "rate", "alpha", "threshold", "confidence", "opacity"), (0, 1)),
-    **{"year": (1950, 2050), "month": (1, 12), "day": (1, 28), "hour": (0, 23), "minute": (0, 59)},
-    **{"port": (1024, 65535), "angle": (0, 360), "degree": (0, 360)},
+    "year": (1950, 2050),
+    "month": (1, 12),
+    "day": (1, 28),
+    "hour": (0, 23),
+    "minute": (0, 59),
+    "port": (1024, 65535),
+    "angle": (0, 360),
+    "degree": (0, 360),
 }
 _RANGES: dict[str, Callable[[Random], float]] = {
     "few": lambda rng: rng.randint(1, 5),

@@ -53,7 +53,7 @@ def resolve(root: Json, reference: str) -> Json:
 
 
 def flatten(root: Json, *schemas: Json) -> JsonObject:
-    """One schema for all of them, without `$ref` or `allOf`. `type` is a list, and keywords are well typed."""
+    """One schema for them all, with well-typed keywords, `type` a list, and no `$ref` or `allOf`."""
     flat: JsonObject = {}
     waiting = list(schemas)
     for _ in range(limits.SCHEMA_MERGES):

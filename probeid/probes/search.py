@@ -1,6 +1,6 @@
 """The search for one tool's real behaviour: what to try next, and what each answer teaches."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from random import Random
 
 from probeid.calls import NO_ANSWER, Call, Observation
@@ -26,9 +26,11 @@ class Search:
         self._rng = rng
         self._tried: set[int] = set()
         self._seeds: dict[str, Pool[Draft]] = defaultdict(lambda: Pool(16))  # By kind of answer.
+        self._counts: Counter[str] = Counter()
         self._failure: tuple[Draft, list[JsonPath]] | None = None
         self._repairs = 0
         self._works = False
+        self._fits = False  # Whether any draft has been valid.
 
     def novel(self) -> Draft | None:
         """Arguments that were not tried before, or None if none turn up."""
@@ -39,21 +41,23 @@ class Search:
         for attempt in range(_TRIES):
             if failure and keeps_on and attempt < 3:
                 draft = self.repaired(*failure, scene=None)
-            elif self._seeds and self._rng.random() < 0.4:
-                draft = self.changed(self._seed(), None, self._rng.randint(1, 3))
+            elif self._seeds and self._rng.random() < 0.45:
+                draft = self.changed(self._seed(), None, self._rng.choice((1, 1, 1, 2, 3)))
             else:
                 draft = self._fresh(None)
             if not self._is_valid(draft):
                 unfit = draft
+                if draft.is_cut_short:
+                    break
             elif self._claim(draft.arguments):
                 return draft
         # A schema that nothing seems to satisfy may be stricter than the tool.
-        return unfit if unfit and not self._seeds and self._claim(unfit.arguments) else None
+        return unfit if unfit and not self._fits and self._claim(unfit.arguments) else None
 
     def following(self, scene: Facts) -> Draft:
         """Arguments that build on the earlier calls of an episode."""
         for _ in range(_TRIES):
-            if self._is_valid(draft := self._fresh(scene)):
+            if self._is_valid(draft := self._fresh(scene)) or draft.is_cut_short:
                 break
         return draft
 
@@ -97,7 +101,9 @@ class Search:
         feedback.credit(draft, 0.2 if is_hollow else 1.0)
         self._works |= not is_hollow
         if is_first and not is_hollow:
-            self._seeds[outcome.answer_kind(answer, draft.arguments, self._world.paths)].add(draft)
+            kind = outcome.answer_kind(answer, draft.arguments, self._world.paths)
+            self._seeds[kind].add(draft)
+            self._counts[kind] += 1
             call = Call(self.tool.name, draft.arguments)
             if answer.files:  # What it says is true only of files that are about to be restored.
                 self._world.facts.learn_arguments(call)
@@ -110,11 +116,13 @@ class Search:
         return Builder(self._world, self._rng, scene, richness).fresh(self.tool)
 
     def _seed(self) -> Draft:
-        """Each kind of answer is as likely as any other, which makes rare ones less rare."""
-        return self._rng.choice(self._rng.choice(list(self._seeds.values())).values)
+        """Varying the calls that gave a rare kind of answer makes it less rare."""
+        (kind,) = self._rng.choices(list(self._seeds), [1 / self._counts[each] for each in self._seeds])
+        return self._rng.choice(self._seeds[kind].values)
 
     def _is_valid(self, draft: Draft) -> bool:
         if self.tool.validity.allows(draft.arguments):
+            self._fits = True
             return True
         feedback.credit(draft, 0.0, 0.2)
         return False

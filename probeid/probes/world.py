@@ -64,7 +64,7 @@ class World:
         """Whether it names a file of the machine, which would differ wherever the bank is used."""
         path = text.removeprefix("file://") + "/"
         return not path.startswith(self._own) and (
-            path.startswith(self._foreign) or not path.strip("/") and bool(text)
+            path.startswith(self._foreign) or (not path.strip("/") and bool(text))
         )
 
     def relative(self, text: str) -> str:

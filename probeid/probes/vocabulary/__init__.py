@@ -77,9 +77,20 @@ _KINDS: dict[str, tuple[str, Callable[[Draw], str | None]]] = {
 }
 _CUES = {kind: frozenset(cues.split()) for kind, (cues, _) in _KINDS.items()}
 _FORMATS = {
-    **{"date-time": "moment", "date": "date", "time": "time", "duration": "duration", "uuid": "uuid"},
-    **{"email": "email", "hostname": "host", "ipv4": "address", "ipv6": "address", "regex": "regex"},
-    **{"uri": "url", "url": "url", "uri-reference": "url", "byte": "base64"},
+    "date-time": "moment",
+    "date": "date",
+    "time": "time",
+    "duration": "duration",
+    "uuid": "uuid",
+    "email": "email",
+    "hostname": "host",
+    "ipv4": "address",
+    "ipv6": "address",
+    "regex": "regex",
+    "uri": "url",
+    "url": "url",
+    "uri-reference": "url",
+    "byte": "base64",
 }
 _SHAPES = {  # An example in a description tells its kind.
     "range": r"\b[A-Z]{1,2}\$?\d+:\$?[A-Z]{1,2}\$?\d",
@@ -117,7 +128,7 @@ def priors(slot: Slot) -> dict[str, float]:
         )
     found["layout"] = 25.0 * bool(times.layouts(slot))
     if kind := _FORMATS.get(slot.schema.get("format", "")):
-        found[kind] += 30
+        found[kind] += 150
     return found
 
 

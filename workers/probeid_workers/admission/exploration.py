@@ -28,7 +28,7 @@ _TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
 
 
 class Exploration:
-    """`tools` are the only ones that are ever called. Entries are recorded for those that `options` selects."""
+    """Only `tools` are ever called. Entries are recorded for those of them that `options` selects."""
 
     def __init__(
         self,

@@ -1,0 +1,218 @@
+"""Made-up arguments obey the schema, and no schema can make them costly."""
+
+import socket
+from random import Random
+
+import jsonschema_rs
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from probeid import limits
+from probeid.launch import Launch
+from probeid.probes.builder import Builder
+from probeid.probes.patterns import matching
+from probeid.probes.slot import Tool
+from probeid.probes.world import World
+from probeid.values import leaves, stable_json
+from tests.support.exploring import explore
+
+PATTERNS = [
+    r"^[A-Z]{2}-\d{3,5}$",
+    r"^(?:get|set)_[a-z]+(\.[a-z]{2})?$",
+    r"^#[0-9a-fA-F]{6}$",
+    r"^[^\s/]+/\w+$",
+    r"^(?<year>\d{4})-\p{Lu}[\p{L}-]+$",
+    r"^(\w)x\1$",
+]
+
+
+def holding(value, **extra):
+    return {"type": "object", "properties": {"value": value}, "required": ["value"]} | extra
+
+
+def drafts(schema, count=30, seed=0):
+    tool, world, rng = Tool("tool", {"inputSchema": schema}), World({}, Launch()), Random(seed)
+    return [Builder(world, rng).fresh(tool).arguments for _ in range(count)]
+
+
+def values(schema, count=200):
+    return [each["value"] for each in drafts(holding(schema), count)]
+
+
+def span(low, high, least, widths):
+    return st.builds(lambda start, width: {low: start, high: start + width}, least, widths)
+
+
+def typed(name, extras):
+    return extras.map(lambda extra: {"type": name} | extra)
+
+
+def objects(children):
+    def build(fields, required, closed):
+        names = list(fields)[:required]
+        return {"type": "object", "properties": fields, "required": names, "additionalProperties": not closed}
+
+    names = st.sampled_from(["path", "id", "when", "query", "x", "items", "url_count", "ü"])
+    return st.builds(build, st.dictionaries(names, children, max_size=4), st.integers(0, 4), st.booleans())
+
+
+def arrays(children):
+    sizes = span("minItems", "maxItems", st.integers(0, 2), st.integers(0, 3))
+    tuples = st.lists(children, min_size=1, max_size=3).map(
+        lambda each: {"prefixItems": each, "items": False}
+    )
+    return typed("array", st.builds(lambda item, size: {"items": item} | size, children, sizes) | tuples)
+
+
+STARTS, WIDTHS = st.integers(-(10**6), 10**6), st.integers(7, 10**4)
+SCALARS = st.one_of(
+    st.sampled_from(
+        [{}, {"type": "boolean"}, {"type": ["string", "null"]}, {"const": [1]}, {"$ref": "#/$defs/a"}]
+    ),
+    st.lists(st.integers(0, 9) | st.text(max_size=3), min_size=1, max_size=4).map(
+        lambda each: {"enum": each}
+    ),
+    typed("integer", span("minimum", "maximum", STARTS, WIDTHS)),
+    typed(
+        "integer",
+        span("exclusiveMinimum", "exclusiveMaximum", STARTS, WIDTHS).map(lambda s: s | {"multipleOf": 3}),
+    ),
+    typed("number", span("exclusiveMinimum", "exclusiveMaximum", st.floats(-9, 9), st.floats(1e-4, 9))),
+    typed("number", span("minimum", "maximum", STARTS, WIDTHS).map(lambda s: s | {"multipleOf": 0.25})),
+    typed("string", span("minLength", "maxLength", st.integers(0, 90), st.integers(0, 20))),
+    typed("string", st.sampled_from(PATTERNS).map(lambda each: {"pattern": each})),
+)
+SCHEMAS = st.recursive(
+    SCALARS,
+    lambda children: st.one_of(
+        objects(children),
+        arrays(children),
+        st.lists(children, min_size=1, max_size=3).map(lambda each: {"anyOf": each}),
+        children.map(lambda each: {"type": "object", "additionalProperties": each}),
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@given(SCHEMAS, st.integers(0, 1000))
+def test_fresh_and_revised_arguments_are_valid(value, seed):
+    shared = {"allOf": [{"type": "number", "minimum": 2}, {"type": "integer", "maximum": 5}]}
+    schema = holding(value) | {"$defs": {"a": shared}}
+    validator = jsonschema_rs.validator_for(schema)
+    tool, world, rng = Tool("tool", {"inputSchema": schema}), World({}, Launch()), Random(seed)
+    for _ in range(3):
+        draft = Builder(world, rng).fresh(tool)
+        validator.validate(draft.arguments)
+        validator.validate(Builder(world, rng).revise(draft, [rng.choice(list(draft.places))]).arguments)
+
+
+@pytest.mark.parametrize(
+    "name", ["date", "date-time", "time", "duration", "email", "uuid", "ipv4", "ipv6", "uri"]
+)
+def test_a_format_is_mostly_obeyed(name):
+    schema = {"type": "string", "format": name}
+    validator = jsonschema_rs.validator_for(schema, validate_formats=True)
+    assert sum(map(validator.is_valid, values(schema, 60))) > 40
+
+
+def test_edges_are_mixed_with_unpredictable_values():
+    numbers = values({"type": "integer", "minimum": -40, "maximum": 7000})
+    assert {-40, 7000} <= set(numbers)
+    assert len(set(numbers)) > 80
+    texts = values({"type": "string"}, 600)
+    assert "" in texts
+    assert any(len(text) > 300 for text in texts)
+    assert any(not text.isascii() for text in texts)
+
+
+def test_optional_fields_come_and_go():
+    schema = {"type": "object", "properties": {"a": {"type": "boolean"}, "b": {"type": "boolean"}}}
+    assert {frozenset(each) for each in drafts(schema, 60)} == set(map(frozenset, ["", "a", "b", "ab"]))
+
+
+def test_what_the_builder_ignores_is_caught_before_it_is_sent():
+    schema = holding({"type": "integer", "minimum": 0, "maximum": 9, "not": {"enum": [1, 2, 3]}})
+    traces, _ = explore({"tool": ({"inputSchema": schema}, lambda value: value)})
+    assert {trace.calls[0].arguments["value"] for trace in traces if trace.labels == ("real",)} == {
+        0,
+        *range(4, 10),
+    }
+
+
+def test_a_recursive_schema_gives_trees_of_several_depths():
+    node = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#"}}}}
+    trees = drafts(node, 60)
+    assert all(map(jsonschema_rs.validator_for(node).is_valid, trees))
+    assert len({max(len(path) for path, _ in leaves(tree)) for tree in trees}) > 3
+
+
+def doubling(keyword, levels=60):
+    steps = {str(n): {keyword: [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)}
+    return holding({"$ref": "#/$defs/0"}) | {"$defs": steps | {str(levels): {"type": "integer"}}}
+
+
+HOSTILE = {
+    "refers to itself": {"$ref": "#"},
+    "loops through a union": holding({"anyOf": [{"$ref": "#/properties/value"}]}),
+    "requires itself": holding({"$ref": "#"}),
+    "requires itself many times": {
+        "properties": {f"f{n}": {"$ref": "#"} for n in range(50)},
+        "required": [f"f{n}" for n in range(50)],
+    },
+    "doubles through allOf": doubling("allOf"),
+    "doubles through anyOf": doubling("anyOf"),
+    "no number fits": holding({"type": "integer", "minimum": 5, "maximum": 1}),
+    "no text fits": holding({"type": "string", "minLength": 9, "maxLength": 2, "pattern": "^$"}),
+    "nothing fits": holding(False),
+    "empty enum": holding({"enum": []}),
+    "too few to be unique": holding({"items": {"type": "boolean"}, "minItems": 9, "uniqueItems": True}),
+    "enormous text": holding({"type": "string", "minLength": 10**12}),
+    "enormous lists": holding({"minItems": 10**9, "items": {"minItems": 10**9, "items": {"type": "null"}}}),
+    "enormous lists of text": holding({"minItems": 10**9, "items": {"minLength": 10**9}}),
+    "enormous number": holding({"type": "integer", "minimum": 10**400, "multipleOf": 1e-300}),
+    "enormous enum": holding({"enum": list(range(50_000))}),
+    "enormous object": {"properties": {f"f{n}": {"type": "boolean"} for n in range(20_000)}},
+    "enormous description": holding({"type": "string", "description": "e.g. '(a, " * 200_000}),
+    "enormous repeat": holding({"type": "string", "pattern": "^((a{60000}){60000}){60000}$"}),
+    "backtracking pattern": holding({"type": "string", "pattern": r"^(?=.)(\w+\s?)+\1!$", "minLength": 60}),
+    "broken pattern": holding({"type": "string", "pattern": "(" * 3000}),
+    "wrong keywords": {
+        "type": 7,
+        "properties": {"a": 3, "b": {"enum": 1, "items": "x"}},
+        "required": ["a", "b", 1],
+    },
+    "dangling reference": holding({"$ref": "#/$defs/missing/0"}),
+    "not an object": {"type": "array"},
+    "missing": None,
+}
+
+
+@pytest.mark.parametrize("schema", HOSTILE.values(), ids=HOSTILE)
+def test_a_hostile_schema_still_gets_bounded_probes(schema):
+    traces, calls = explore(
+        {"tool": ({"inputSchema": schema}, lambda **arguments: len(str(arguments)))}, size=2
+    )
+    assert traces
+    assert all(isinstance(call.arguments, dict) for call in calls)
+    assert max(len(stable_json(call.arguments)) for call in calls) < limits.MIB // 4
+
+
+def test_a_remote_reference_is_not_fetched_and_the_rest_still_holds():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        remote = {"$ref": f"http://127.0.0.1:{listener.getsockname()[1]}/schema.json"}
+        schema = {"properties": {"far": remote, "near": {"type": "integer"}}, "required": ["far", "near"]}
+        traces, _ = explore({"tool": ({"inputSchema": schema}, lambda far, near: near + 1)})
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert {"real", "invalid"} <= {trace.labels[0] for trace in traces}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_text_is_made_to_match_a_pattern(pattern):
+    validator, rng = jsonschema_rs.validator_for({"pattern": pattern}), Random(0)
+    texts = {matching(pattern, rng) for _ in range(20)}
+    assert len(texts) > 10
+    assert all(map(validator.is_valid, texts))

@@ -1,0 +1,57 @@
+"""Runs the explorer against Python functions, with no process."""
+
+from random import Random
+
+from probeid.bank.fixture import Member
+from probeid.calls import Observation
+from probeid.canonical import canonical
+from probeid.launch import Launch
+from probeid.probes.explorer import Explorer
+from probeid.probes.world import World
+from probeid.values import stable_json
+
+
+def definition(description="", **fields):
+    """All fields are required. Text stands for a string with that description."""
+    properties = {
+        name: {"type": "string", "description": each} if isinstance(each, str) else each
+        for name, each in fields.items()
+    }
+    schema = {"type": "object", "properties": properties, "required": list(fields)}
+    return {"description": description, "inputSchema": schema}
+
+
+def answer(text, status="ok", **effects):
+    text = text if isinstance(text, str) else stable_json(text)
+    return Observation(status, canonical({"content": [{"type": "text", "text": text}]}), **effects)
+
+
+def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
+    """`tools` maps each name to a definition and a function. Returns the chosen traces and every call made."""
+    fixture = {name: Member("file", text.encode()) for name, text in dict(files).items()}
+    world = World(fixture, launch or Launch(), instructions)
+    explorer = Explorer({name: each for name, (each, _) in tools.items()}, world, Random(seed))
+    explorer.begin(list(tools), size, restarts=False)
+    calls = []
+    while tool := explorer.next_tool():
+        script, reply = explorer.script(tool), None
+        while True:
+            try:
+                calls.append(script.send(reply))
+            except StopIteration:
+                break
+            try:
+                reply = answer(tools[calls[-1].tool][1](**calls[-1].arguments)), 0.0
+            except Exception as error:
+                reply = answer(str(error), "error"), 0.0
+    return explorer.chosen(), calls
+
+
+def real_arguments(traces, tool):
+    return [
+        call.arguments
+        for trace in traces
+        if tool in trace.tools
+        for call, label in zip(trace.calls, trace.labels, strict=True)
+        if call.tool == tool and label == "real"
+    ]
