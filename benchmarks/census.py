@@ -22,8 +22,7 @@ from pathlib import Path
 import redis
 from msgspec.structs import replace
 
-from benchmarks.corpus import CACHE, SERVERS
-from benchmarks.corpus.fixtures import write_fixture
+from benchmarks.corpus import CACHE, SERVERS, banks
 from probeid_orchestrator.census.sweep import RECORDED_BANKS
 from probeid_orchestrator.store import Home, Store
 from tests.support import fleet
@@ -86,6 +85,11 @@ class Measured:
     redis_peak_mib: float
     machine_cpu_seconds: float
 
+    @property
+    def worker_cpu_seconds(self) -> float:
+        """All that the machine spent besides: a process that ends with its sandbox is charged to nobody."""
+        return self.machine_cpu_seconds - self.orchestrator_cpu_seconds - self.redis_cpu_seconds
+
 
 class Bench:
     def __init__(self, folder: Path) -> None:
@@ -109,25 +113,24 @@ class Bench:
         self.expected |= dict.fromkeys(firsts, "recorded")
         self.sweep("first sightings", firsts, cores, 2)
         store = Store(self.workspace.folder / "store" / RECORDED_BANKS, Home(self.workspace.folder / "home"))
-        banks = [store.load(name).bank for name in firsts]
+        recorded = [store.load(name).bank for name in firsts]
         names = [self.generate(number, drifted=True) for number in range(count)]
         for number, name in list(enumerate(names))[FAMILIES:]:
-            bank = banks[number % FAMILIES]
+            bank = recorded[number % FAMILIES]
             own = json.loads(json.dumps([bank.launch.command, bank.launch.mounts]).replace(bank.name, name))
             launch = replace(bank.launch, command=tuple(own[0]), mounts=tuple(own[1]))
             store.save(name, launch, bank.recording, bank.fixture, lifetime=timedelta(days=1))
         return names
 
-    def prepare_corpus(self, names: Sequence[str], probes: int) -> None:
+    def prepare_corpus(self, names: Sequence[str]) -> None:
+        """Unchanged servers, against banks admitted at default settings."""
+        store = Store(self.workspace.folder / "store", Home(self.workspace.folder / "home"))
         for name in names:
-            print(f"admitting {name}", file=sys.stderr)
+            bank = banks.admitted(name).bank()
+            store.save(name, bank.launch, bank.recording, bank.fixture)
             program, *arguments = SERVERS[name].command()
             self.entries[name] = {"command": program, "args": arguments, "env": SERVERS[name].env}
             self.expected[name] = "accepted"
-            write_fixture(name, fixture := self.workspace.folder / "fixtures" / name)
-            self.workspace.run(
-                "admit", "--config", self._config([name]), "--fixture", fixture, "--probes", probes
-            )
 
     def sweep(self, label: str, names: Sequence[str], cores: Sequence[int], concurrency: int) -> Measured:
         """One worker for each core. Redis and the orchestrator get no core of their own."""
@@ -211,12 +214,11 @@ def _busy_seconds() -> float:
 
 
 def print_table(results: Sequence[Measured]) -> None:
-    """CPU time is for each server, and the workers' is all that the machine spent besides."""
+    """The columns from Calls on are for each server."""
     print("| Sweep | Servers | Right, inconclusive, wrong | Seconds | Orchestrator MiB | Redis MiB ", end="")
     print("| Calls | Worker ms | Orchestrator ms | Redis ms | Redis KiB |\n|---" + "|--:" * 10 + "|")
     for one in results:
-        workers = one.machine_cpu_seconds - one.orchestrator_cpu_seconds - one.redis_cpu_seconds
-        costs = (workers, one.orchestrator_cpu_seconds, one.redis_cpu_seconds)
+        costs = (one.worker_cpu_seconds, one.orchestrator_cpu_seconds, one.redis_cpu_seconds)
         cells = (
             *(one.label, f"{one.servers:,}", f"{one.right}, {one.inconclusive}, {len(one.wrong)}"),
             *(f"{one.seconds:.1f}", f"{one.orchestrator_peak_mib:.0f}", f"{one.redis_peak_mib:.1f}"),
@@ -227,20 +229,20 @@ def print_table(results: Sequence[Measured]) -> None:
         print(f"| {' | '.join(cells)} |")
 
 
-def print_capacity(one: Measured) -> None:
-    workers = one.machine_cpu_seconds - one.orchestrator_cpu_seconds - one.redis_cpu_seconds
-    print(
-        f"{one.label}: one orchestrator feeds {workers / one.orchestrator_cpu_seconds:.0f} worker cores "
-        f"({3600 * one.servers / one.orchestrator_cpu_seconds:,.0f} servers an hour); "
-        f"one Redis feeds {workers / one.redis_cpu_seconds:.0f}."
-    )
+def print_capacity(results: Sequence[Measured]) -> None:
+    """A part that spends c seconds on a server while workers spend w is busy with w/c worker cores."""
+    print("\n| Sweep | Worker cores one orchestrator feeds | Servers an hour ", end="")
+    print("| Worker cores one Redis feeds | Servers an hour |\n|---" + "|--:" * 4 + "|")
+    for one in results:
+        costs = (one.orchestrator_cpu_seconds, one.redis_cpu_seconds)
+        cells = (f"{one.worker_cpu_seconds / c:,.0f} | {3600 * one.servers / c:,.0f}" for c in costs)
+        print(f"| {one.label} | {' | '.join(cells)} |")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--servers", type=int, default=1000, help="in the large sweep; the small has a tenth")
     parser.add_argument("--corpus", nargs="*", choices=SERVERS, default=list(SERVERS), help="none skips it")
-    parser.add_argument("--corpus-probes", type=int, default=PROBES)
     options = parser.parse_args()
     two = sorted(os.sched_getaffinity(0))[:2]
     if len(two) < 2 or options.servers < FAMILIES or not shutil.which("redis-server"):
@@ -256,17 +258,16 @@ def main() -> int:
         busy = bench.sweep("1 worker × 4", tenth, two[:1], 4).seconds / small.seconds
         waiting = bench.sweep("1 worker × 1", tenth, two[:1], 1).seconds
         waiting /= bench.sweep("2 workers × 1", tenth, two, 1).seconds
-        derived = [large]
+        derived = [bench.results[0], large]
         if options.corpus:
-            bench.prepare_corpus(options.corpus, options.corpus_probes)
+            bench.prepare_corpus(options.corpus)
             derived.append(bench.sweep("corpus, 2 workers × 1", options.corpus, two, 1))
 
     print_table(bench.results)
     print(f"\nTen times the servers: {large.seconds / small.seconds:.2f} times the time, ", end="")
     print(f"{large.orchestrator_peak_mib / small.orchestrator_peak_mib:.2f} times the orchestrator's memory.")
     print(f"Two workers against one: {waiting:.2f} times with one process each, {busy:.2f} with four.")
-    for one in derived:
-        print_capacity(one)
+    print_capacity(derived)
     wrong = [line for one in bench.results for line in one.wrong]
     print(*wrong, sep="\n")
     return int(bool(wrong))

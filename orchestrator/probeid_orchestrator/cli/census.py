@@ -189,7 +189,8 @@ def _deliver(history: History, run: int, settings: Settings, as_json: bool, repo
     tally, rate = history.tally(run, "verdict"), settings.false_discovery_rate
     # A sweep that could check nothing has not passed, unless there was nothing to check.
     verdict = next((one for one in _VERDICTS if tally[one]), "inconclusive" if tally else "accepted")
-    promise = f"{guarantee(settings.check.gate, 1)} On average, at most {percent(rate)} of a sweep's refusals are false."
+    promise = guarantee(settings.check.gate, 1)
+    promise += f" On average, at most {percent(rate)} of a sweep's refusals are false."
     seeded = settings.check.seed is not None
     head = {"schema": "probeid.census/1", "verdict": verdict, "run": run, "counts": dict(tally)}
     head |= {"guarantee": promise, "delta": settings.check.gate.delta, "fdr": rate, "seeded": seeded}

@@ -3,7 +3,9 @@
 import os
 import signal
 import time
+from collections import Counter
 from contextlib import ExitStack, closing, suppress
+from itertools import islice
 
 import pytest
 import redis
@@ -16,6 +18,8 @@ from probeid_orchestrator.events import Advanced
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.executors.celery import CeleryExecutor
 from probeid_orchestrator.executors.fleet_link import FleetLink
+from probeid_orchestrator.executors.interface import RecordingRequest
+from probeid_orchestrator.executors.local import LocalExecutor
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.verify import audit
 from probeid_workers.admission.options import AdmissionOptions
@@ -66,7 +70,7 @@ class Scene:
         toy(self.code, SERVER.format(factor=3), "changed")
 
     def worker(self, url):
-        return fleet.worker(url, "--concurrency", 1, "--allow-mount", self.code)
+        return fleet.worker(url, "--admit", "--concurrency", 1, "--allow-mount", self.code)
 
     def slow_batch(self, *seconds):
         command = [*self.subjects[0].launch.command, "--slow"]
@@ -169,6 +173,31 @@ def test_a_task_that_always_kills_its_worker_ends_in_an_error(scene, shared, mon
         assert finished.message == "Gave up on toy after 2 attempts: its worker was lost."
         assert fleet.run_to_end(executor, *scene.slow_batch(0))[0] == ["awake"]
     scene.leaves_no_server()
+
+
+def test_an_admission_outlives_a_killed_child(scene, shared):
+    url, worker = shared
+    batch, archive = fleet.batch_of(scene.subjects[0].launch.command, [])
+    killed = []
+    with closing(CeleryExecutor(url, lease_seconds=3)) as executor:
+        recording = executor.record(
+            batch.target,
+            archive,
+            {},
+            AdmissionOptions(probes=4),
+            lambda _: killed or killed.append(kill_child(worker)),
+        )
+    assert killed and Counter(entry.tools for entry in recording.entries) == {("double",): 4, ("greet",): 4}
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_admissions_are_taken_up_only_as_there_is_room(shared, on_workers):
+    batch, archive = fleet.batch_of(["false"], [])
+    waiting = iter([RecordingRequest(batch.target, archive, {}, AdmissionOptions())] * 100)
+    with closing(CeleryExecutor(shared[0]) if on_workers else LocalExecutor(1)) as executor:
+        results = list(islice(executor.record_many(waiting), 2))
+    assert [error.cause for _, error in results] == ["failed to start"] * 2
+    assert len(list(waiting)) == 98
 
 
 def test_every_key_expires(scene, shared):
