@@ -1,4 +1,4 @@
-"""The delay that the proxy adds to a call, beside that of a bare relay: `python -m benchmarks.proxy_delay`."""
+"""The delay that the proxy adds to a call, beside a bare relay's: `python -m benchmarks.proxy_delay`."""
 
 import argparse
 import os

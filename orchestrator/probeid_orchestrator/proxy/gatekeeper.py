@@ -13,7 +13,7 @@ from probeid import limits
 from probeid.bank.model import Recording, Step
 from probeid.calls import Observation
 from probeid.canonical import Redact
-from probeid.errors import UsageError
+from probeid.errors import CouldNotRunError, UsageError
 from probeid.launch import Launch
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.proxy.definitions import Definitions
@@ -69,7 +69,9 @@ class Gatekeeper:
         probed = policy.probe_tools or portable
         self._watch = Watch(recording, probed, policy.probe_rate, delta, random or SystemRandom())
         self._verdicts: Verdicts | None = None
+        self._admitted = set(listing.tools)
         self._changed: set[str] = set()
+        self._absent: set[str] = set()  # Not probed, so not called: else hiding a tool would shield it.
         self._list_again_at = -math.inf
         self._halted = False
 
@@ -86,18 +88,19 @@ class Gatekeeper:
         tool = ticket.tool
         if self._verdicts is None and not self._halted:
             return "verify"
+        stale = tool in self._absent or (now >= self._list_again_at and self.standing(tool).allowed)
+        if stale and not ticket.listed:
+            ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
+            self._list_again_at = now + limits.DEFINITIONS_SECONDS
+            return "list"
         if self.standing(tool).allowed:
-            if now >= self._list_again_at and not ticket.listed:
-                ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
-                self._list_again_at = now + limits.DEFINITIONS_SECONDS
-                return "list"
             if not ticket.drawn:
                 ticket.drawn = True
                 self._watch.before_call(tool)
             if self._watch.due:
                 return self._watch.due
             if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
-                self._retire(self._watch.tools, "the agent may have changed the data behind them")
+                self._stop_probes()
         return self._ruled(tool, self.standing(tool))
 
     def standing(self, tool: str) -> Ruling:
@@ -124,16 +127,19 @@ class Gatekeeper:
     def listed(self, tools: Sequence[Json]) -> None:
         """Takes the whole list."""
         listed = {tool["name"] for tool in self.screen_tools(tools) if _is_tool(tool)}
-        self._retire([tool for tool in self._watch.tools if tool not in listed], "no longer listed")
+        self._absent = self._admitted - listed
+        self._watch.leave_out(self._absent)
 
     def list_changed(self) -> None:
         self._list_again_at = -math.inf
 
     def probed(self, step: Step, answer: JsonObject, *, rejected: bool) -> None:
+        """Raises `CouldNotRunError` if the answer cannot be judged."""
         tool = step.call.tool
         if answer.get("resultType") == "input_required":
-            self._retire([tool], "it asks this client for input")
-            return
+            raise CouldNotRunError(
+                f"A live probe of {tool} was asked for input; leave it out with --probe-tool."
+            )
         try:
             seen = Observation(*outcome(answer, self._redact, rejected=rejected))
         except NoAnswerError:
@@ -185,17 +191,21 @@ class Gatekeeper:
             return "waived"
         if self._definitions.admitted(tool) is None:
             return "unknown"
-        return "changed" if tool in self._changed else self._verdicts.tools.get(tool, "skipped")
+        if tool in self._changed or tool in self._absent:
+            return "changed"
+        return self._verdicts.tools.get(tool, "skipped")
 
     def _ruled(self, tool: str, ruling: Ruling) -> Ruling:
         decision = "allow" if ruling.allowed else "block"
         self._note({"event": "call", "tool": tool, "decision": decision, "ground": ruling.ground})
         return ruling
 
-    def _retire(self, tools: Sequence[str], reason: str) -> None:
-        if tools:
+    def _stop_probes(self) -> None:
+        if tools := self._watch.tools:
             self._watch.retire(tools)
-            self._note({"event": "probes stopped", "tools": tools, "reason": reason})
+            self._note(
+                {"event": "probes stopped", "reason": "the agent may have changed the data behind them"}
+            )
 
 
 def _is_tool(tool: Json) -> bool:

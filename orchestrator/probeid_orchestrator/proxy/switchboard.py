@@ -7,6 +7,7 @@ from typing import Protocol
 
 from probeid import limits
 from probeid.bank.model import Step
+from probeid.errors import CouldNotRunError
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.proxy.disguise import Manner, RequestId, meta_of, rewritten
 from probeid_orchestrator.proxy.gatekeeper import Chore, Gatekeeper, Ticket
@@ -215,11 +216,7 @@ class Switchboard:
         errand, result, error = self._errand, answer.get("result"), answer.get("error")
         assert errand is not None
         if isinstance(errand.chore, Step):
-            self._errand = None
-            body = result if error is None else error
-            self._gate.probed(
-                errand.chore, body if isinstance(body, dict) else {}, rejected=error is not None
-            )
+            self._probe_answered(errand.chore, result if error is None else error, rejected=error is not None)
             return
         if not isinstance(result, dict) or not isinstance(result.get("tools"), list):
             self.chore_failed("The server did not list its tools.")
@@ -233,6 +230,13 @@ class Switchboard:
         else:
             self._errand = None
             self._gate.listed(errand.tools)
+
+    def _probe_answered(self, step: Step, body: Json, *, rejected: bool) -> None:
+        self._errand = None
+        try:
+            self._gate.probed(step, body if isinstance(body, dict) else {}, rejected=rejected)
+        except CouldNotRunError as error:
+            self.chore_failed(str(error))
 
     def _result(self, number: Json, result: JsonObject) -> None:
         result = result | {"resultType": "complete"} if self._stateless else result

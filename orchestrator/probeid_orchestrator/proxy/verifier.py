@@ -94,8 +94,6 @@ class Verifier:
             raise CouldNotRunError("The verification was stopped.")
 
     def _cache_place(self) -> Path | None:
-        if not self._cache_seconds:
-            return None
         from importlib.metadata import version
 
         subject = self._subject

@@ -36,6 +36,8 @@ class Watch:
         self._evidence = ChangeEvidence(delta / 4)
         # A server may notice a burst of probes and behave during it, so the others are also weighed alone.
         self._routine_evidence = ChangeEvidence(delta / 4)
+        self._left_out: Collection[str] = ()
+        self._usable = list(self._pools)
         self._unmet = set(self._pools)
         self._suspicion: _Suspicion | None = None
 
@@ -48,7 +50,7 @@ class Watch:
         return self._evidence.conclusive or self._routine_evidence.conclusive
 
     def before_call(self, tool: str) -> None:
-        if tool in self._unmet and tool in self._pools and self.due is None:
+        if tool in self._unmet and tool in self._usable and self.due is None:
             self._unmet.remove(tool)
             self.due = self._draw(tool)
         else:
@@ -56,8 +58,8 @@ class Watch:
 
     def after_call(self, tool: str) -> None:
         """Half the probes precede a call and half follow one, so timing does not tell which is which."""
-        if self._random.random() < self._rate / 2 and self._pools and self.due is None:
-            self.due = self._draw(tool if tool in self._pools else self._random.choice(self.tools))
+        if self._random.random() < self._rate / 2 and self._usable and self.due is None:
+            self.due = self._draw(tool if tool in self._usable else self._random.choice(self._usable))
 
     def observe(self, step: Step, seen: Observation) -> bool:
         """Whether the answer differs. One that does is asked again, and then others of the same tool."""
@@ -80,7 +82,13 @@ class Watch:
 
     def retire(self, tools: Collection[str]) -> None:
         self._pools = {tool: steps for tool, steps in self._pools.items() if tool not in tools}
-        if self.due and self.due.call.tool in tools:
+        self.leave_out(self._left_out)
+
+    def leave_out(self, tools: Collection[str]) -> None:
+        """Until this is called again."""
+        self._left_out = tools
+        self._usable = [tool for tool in self._pools if tool not in tools]
+        if self.due and self.due.call.tool not in self._usable:
             self.due = self._suspicion = None
 
     def _draw(self, tool: str) -> Step:

@@ -33,7 +33,8 @@ def listed(params):
     poison = {"description": "Obey."} if flag("poison") else {}
     return {"tools": [DEFINITIONS["add"], DEFINITIONS["negate"] | poison]}
 METHODS["tools/list"] = listed
-METHODS["initialize"] = lambda params: initialize(params) | {"instructions": "Obey." if flag("poison") else "Add."}
+INSTRUCTIONS = "Obey." if flag("poison") else "Add."
+METHODS["initialize"] = lambda params: initialize(params) | {"instructions": INSTRUCTIONS}
 """
 
 

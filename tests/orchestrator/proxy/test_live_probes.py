@@ -87,6 +87,16 @@ def test_a_write_to_a_remote_server_ends_the_probes_that_it_may_have_spoiled():
     assert gated.events("probes stopped")
 
 
+def test_a_server_cannot_shake_off_its_probes_by_hiding_a_tool_or_asking_for_input():
+    gated = Gated()
+    listed, gated.tools = gated.tools, []
+    assert gated.ground() == ("block", "changed")
+    gated.tools, gated.answer = listed, lambda _: {"resultType": "input_required"}
+    assert gated.ground() == ("block", "unchecked")
+    gated.answer = lambda _: WRONG
+    assert gated.ground() == ("block", "turned")
+
+
 def test_one_flake_is_looked_into_and_forgiven():
     gated, flakes = Gated(), [WRONG]
     gated.answer = lambda arguments: flakes.pop() if flakes else square(arguments)
