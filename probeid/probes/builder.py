@@ -23,7 +23,16 @@ _BRANCH_PRIORS = {"null": 0.08, "string": 1.5}
 class Builder:
     """Makes one draft. Some keywords, such as `not`, are ignored: the caller validates the result."""
 
-    def __init__(self, world: World, rng: Random, scene: Facts | None = None, richness: float = 1.0) -> None:
+    def __init__(
+        self,
+        world: World,
+        rng: Random,
+        scene: Facts | None = None,
+        richness: float = 1.0,
+        *,
+        seeks_failure: bool = False,
+    ) -> None:
+        self._seeks_failure = seeks_failure
         self._world = world
         self._rng = rng
         self._scene = scene
@@ -70,7 +79,15 @@ class Builder:
 
     def _draw(self, slot: Slot, path: JsonPath) -> Draw:
         return Draw(
-            slot, path, self._rng, self._world, self._scene, self._others, self._draft.decisions, self._origin
+            slot,
+            path,
+            self._rng,
+            self._world,
+            self._scene,
+            self._others,
+            self._draft.decisions,
+            self._origin,
+            self._seeks_failure,
         )
 
     def _is_cramped(self, path: JsonPath) -> bool:

@@ -31,6 +31,7 @@ class Draft:
     filled: dict[JsonPath, Slot] = field(default_factory=dict)  # With the branch of a union that was taken.
     decisions: list[Decision] = field(default_factory=list)
     is_cut_short: bool = False  # Whether the schema demands more than a probe may hold.
+    aim: str = ""  # The kind of answer that the draft it was made from got.
     is_repair: bool = False  # Whether it was revised where an error pointed.
     revised: tuple[JsonPath, ...] = ()  # Where it differs from the draft that it was made from.
 
@@ -47,13 +48,14 @@ class Draw:
     others: list[str]  # The text in the call's other arguments.
     decisions: list[Decision]
     origin: str = ""  # The tool whose arguments the neighbouring fields were copied from.
+    seeks_failure: bool = False
 
     def choose(self, question: str, priors: Mapping[str, float]) -> str:
         """Picks an option, favouring those that have worked in this place."""
         if question not in self.slot.odds:
             self.slot.odds[question] = Odds(self.world.kin[self.slot.name, question])
         odds = self.slot.odds[question]
-        option = odds.pick(priors, self.rng)
+        option = (odds.pick_failing if self.seeks_failure else odds.pick)(priors, self.rng)
         self.decisions.append(Decision(self.path, odds, option))
         return option
 

@@ -139,6 +139,9 @@ class Explorer:
         if ledger.attempts % 14 == 7 and (arguments := search.invalid()) is not None:
             yield from episode.send(tool, arguments, is_invalid=True)
             return 0
+        if ledger.attempts % 7 == 3 and ledger.lacks_errors and (draft := search.failing()):
+            yield from episode.attempt(tool, draft)
+            return 0
         setups = self._setups(tool)
         is_dry = ledger.singles_missed >= 3
         if self._restarts:

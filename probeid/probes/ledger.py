@@ -82,6 +82,10 @@ class Ledger:
         return len(self.real) >= self.size and self.attempts >= _FEWEST_ATTEMPTS and is_settled
 
     @property
+    def lacks_errors(self) -> bool:
+        return self.worths["error"] < len(self.real) / 6
+
+    @property
     def turn(self) -> tuple[bool, int, float]:
         """Lowest goes next. Every tool answers a few times first: each may know what the others need."""
         may_hang = self.running > 0 and not self.finds

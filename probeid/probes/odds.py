@@ -35,6 +35,10 @@ class Odds:
             weights = likely or weights
         return rng.choices(list(weights), list(weights.values()))[0]
 
+    def pick_failing(self, priors: Mapping[str, float], rng: Random) -> str:
+        weights = [prior * (1 - self._rate(option)) ** 3 + 1e-9 for option, prior in priors.items()]
+        return rng.choices(list(priors), weights)[0]
+
     def score(self, option: str, reward: float, trials: float = 1.0) -> None:
         wins, tried = self._scores.get(option, _UNTRIED)
         self._scores[option] = (wins + reward * trials, tried + trials)

@@ -17,7 +17,7 @@ _NETWORK_SCHEME = re.compile(
 _MAILBOX = re.compile(r"(?<=\w@)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])")
 _BARE_HOST = re.compile(
-    r"^(?:localhost|(?:[\w-]+\.)+(?:com|org|net|io|dev|ai|co|edu|gov|internal|local))(?=$|[:/])"
+    r"^(?:localhost|(?:[\w-]{1,63}\.)+(?:com|org|net|io|dev|ai|co|edu|gov|internal|local))(?=$|[:/])"
 )
 
 

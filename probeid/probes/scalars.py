@@ -74,7 +74,7 @@ def _last_resort(draw: Draw) -> Json:
         text = patterns.matching(slot.schema["pattern"], rng, rng.choice((2, most))).ljust(least, "a")
         if slot.fits(text):
             break
-    return text if is_safe(draw, text) else f"{rng.randrange(1000)}.{HOST}"
+    return text if is_safe(draw, text) else f"{rng.randrange(1000)}.{HOST}".rjust(least, "a")
 
 
 def _priors(slot: Slot) -> dict[str, float]:

@@ -9,7 +9,7 @@ from probeid.probes.builder import Builder, is_under
 from probeid.probes.draft import Draft
 from probeid.probes.facts import Facts
 from probeid.probes.invalid import broken
-from probeid.probes.odds import Pool
+from probeid.probes.odds import Odds, Pool
 from probeid.probes.slot import Tool
 from probeid.probes.world import World
 from probeid.values import JsonObject, JsonPath, stable_json
@@ -27,6 +27,8 @@ class Search:
         self._tried: set[int] = set()
         self._seeds: dict[str, Pool[Draft]] = defaultdict(lambda: Pool(16))  # By kind of answer.
         self._counts: Counter[str] = Counter()
+        self._freedom: dict[str, Odds] = defaultdict(Odds)  # Which places may change and keep the kind.
+        self._was_slow = False
         self._failure: tuple[Draft, list[JsonPath]] | None = None
         self._repairs = 0
         self._works = False
@@ -42,7 +44,7 @@ class Search:
             if failure and keeps_on and attempt < 3:
                 draft = self.repaired(*failure, scene=None)
             elif self._seeds and self._rng.random() < 0.45:
-                draft = self.changed(self._seed(), None, self._rng.choice((1, 1, 1, 2, 3)))
+                draft = self._variation()
             else:
                 draft = self._fresh(None)
             if not self._is_valid(draft):
@@ -60,6 +62,16 @@ class Search:
             if self._is_valid(draft := self._fresh(scene)) or draft.is_cut_short:
                 break
         return draft
+
+    def failing(self) -> Draft | None:
+        """Valid arguments that are one value away from working. Learning alone would make errors too rare."""
+        for _ in range(_TRIES if self._seeds and not self._was_slow else 0):
+            seed = self._seed()
+            paths = self._rng.sample(list(seed.places), min(1, len(seed.places)))
+            draft = Builder(self._world, self._rng, seeks_failure=True).revise(seed, paths)
+            if self._is_valid(draft) and self._claim(draft.arguments):
+                return draft
+        return None
 
     def invalid(self) -> JsonObject | None:
         for _ in range(_TRIES):
@@ -87,9 +99,13 @@ class Search:
     def learn(self, draft: Draft, answer: Observation, seconds: float, *, is_first: bool) -> list[JsonPath]:
         """Returns the places that an error seems to be about. `is_first` means that no call set the scene."""
         if answer.status in NO_ANSWER or seconds > _SLOW_SECONDS:
+            self._was_slow = True
             feedback.credit(draft, 0.0, 5.0 if answer.status in NO_ANSWER else 1.0)
         if answer.status in NO_ANSWER:
             return []
+        kind = outcome.answer_kind(answer, draft.arguments, self._world.paths)
+        for path in draft.revised if draft.aim else ():
+            self._freedom[draft.aim].score(repr(path), float(kind == draft.aim), 1 / len(draft.revised))
         if outcome.label(answer) == "error":
             suspects = feedback.complain(draft, outcome.message(answer), self._world.facts)
             is_still = any(is_under(path, top) for path in suspects for top in draft.revised)
@@ -101,7 +117,6 @@ class Search:
         feedback.credit(draft, 0.2 if is_hollow else 1.0)
         self._works |= not is_hollow
         if is_first and not is_hollow:
-            kind = outcome.answer_kind(answer, draft.arguments, self._world.paths)
             self._seeds[kind].add(draft)
             self._counts[kind] += 1
             call = Call(self.tool.name, draft.arguments)
@@ -116,9 +131,18 @@ class Search:
         return Builder(self._world, self._rng, scene, richness).fresh(self.tool)
 
     def _seed(self) -> Draft:
-        """Varying the calls that gave a rare kind of answer makes it less rare."""
+        return self._rng.choice(self._rng.choice(list(self._seeds.values())).values)
+
+    def _variation(self) -> Draft:
+        """Makes a rare kind of answer less rare, by changing what it has not been seen to depend on."""
         (kind,) = self._rng.choices(list(self._seeds), [1 / self._counts[each] for each in self._seeds])
-        return self._rng.choice(self._seeds[kind].values)
+        seed = self._rng.choice(self._seeds[kind].values)
+        places = {repr(path): path for path in seed.places}
+        count = self._rng.choice((1, 1, 2, 3)) if places else 0
+        names = [self._freedom[kind].pick(dict.fromkeys(places, 1.0), self._rng) for _ in range(count)]
+        draft = Builder(self._world, self._rng).revise(seed, [places[name] for name in dict.fromkeys(names)])
+        draft.aim = kind
+        return draft
 
     def _is_valid(self, draft: Draft) -> bool:
         if self.tool.validity.allows(draft.arguments):

@@ -13,7 +13,7 @@ MATRICES = {}
 GRID = {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
 
 @tool(inputSchema={
-    "type": "object", "properties": {"label": {"type": "string"}, "rows": GRID}, "required": ["label", "rows"],
+    "properties": {"label": {"type": "string"}, "rows": GRID}, "required": ["label", "rows"],
 })
 def define_matrix(label, rows):
     if not label.isidentifier() or not rows or len({len(row) for row in rows}) != 1:
@@ -52,7 +52,7 @@ for quantity in FACTORS:
     register(quantity)
 
 @tool(inputSchema={
-    "type": "object", "properties": {"jobs": {"type": "array", "items": {"type": "object"}}}, "required": ["jobs"],
+    "properties": {"jobs": {"type": "array", "items": {"type": "object"}}}, "required": ["jobs"],
 })
 def run_many(jobs):
     """Each job has amount (float), given (str), wanted (str) and quantity (str)."""

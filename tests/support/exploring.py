@@ -27,7 +27,7 @@ def answer(text, status="ok", **effects):
 
 
 def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
-    """`tools` maps each name to a definition and a function. Returns the chosen traces and every call made."""
+    """`tools` maps names to a definition and a function. Returns the chosen traces and all calls made."""
     fixture = {name: Member("file", text.encode()) for name, text in dict(files).items()}
     world = World(fixture, launch or Launch(), instructions)
     explorer = Explorer({name: each for name, (each, _) in tools.items()}, world, Random(seed))

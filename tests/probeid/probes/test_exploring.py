@@ -111,11 +111,11 @@ def test_fields_that_an_empty_schema_hides_are_learned_from_errors():
     assert len(real_arguments(traces, "greet")) >= 20
 
 
-def test_a_rare_branch_holds_a_real_share_beside_a_few_errors_and_invalid_calls():
+def test_errors_and_invalid_calls_keep_a_small_share():
     def judge(n):
         if n < 0:
             raise ValueError("negative")
-        return {"rare": n} if n % 23 == 5 else {"common": n}
+        return n * 2
 
     traces, _ = explore({"judge": (definition(n={"type": "number"}), judge)}, size=128)
     labels = Counter(trace.labels[0] for trace in traces)

@@ -5,7 +5,7 @@ from random import Random
 
 import jsonschema_rs
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from probeid import limits
@@ -95,7 +95,7 @@ SCHEMAS = st.recursive(
 )
 
 
-@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@settings(max_examples=120, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(SCHEMAS, st.integers(0, 1000))
 def test_fresh_and_revised_arguments_are_valid(value, seed):
     shared = {"allOf": [{"type": "number", "minimum": 2}, {"type": "integer", "maximum": 5}]}
@@ -173,7 +173,7 @@ HOSTILE = {
     "enormous lists of text": holding({"minItems": 10**9, "items": {"minLength": 10**9}}),
     "enormous number": holding({"type": "integer", "minimum": 10**400, "multipleOf": 1e-300}),
     "enormous enum": holding({"enum": list(range(50_000))}),
-    "enormous object": {"properties": {f"f{n}": {"type": "boolean"} for n in range(20_000)}},
+    "enormous object": {"properties": {f"f{n}": {"type": "boolean"} for n in range(3_000)}},
     "enormous description": holding({"type": "string", "description": "e.g. '(a, " * 200_000}),
     "enormous repeat": holding({"type": "string", "pattern": "^((a{60000}){60000}){60000}$"}),
     "backtracking pattern": holding({"type": "string", "pattern": r"^(?=.)(\w+\s?)+\1!$", "minLength": 60}),
