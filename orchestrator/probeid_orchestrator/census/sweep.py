@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank import fixture
-from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.bank.model import Recording
+from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.launch import Target
 from probeid.reducer.draw import secret_order
 from probeid.report import ServerReport
@@ -77,16 +78,18 @@ class Sweep:
             elif not result.listing.tools:
                 self._save(entry, _unchecked(entry, "it lists no tools"))
             else:
-                lifetime = timedelta(days=limits.CENSUS_BANK_DAYS)
-                stored = self._recorded.save(
-                    bank_name(entry.name),
-                    entry.launch,
-                    result,
-                    request.fixture,
-                    replace=True,
-                    lifetime=lifetime,
-                )
-                self._save(entry, sightings.first_sighting(entry.name, stored, entry.version))
+                self._keep(entry, result)
+
+    def _keep(self, entry: Entry, recording: Recording) -> None:
+        name, lifetime = bank_name(entry.name), timedelta(days=limits.CENSUS_BANK_DAYS)
+        try:
+            stored = self._recorded.save(
+                name, entry.launch, recording, self.settings.fixture, replace=True, lifetime=lifetime
+            )
+        except UsageError as error:  # Such as a bank that is too large. One server must not end the sweep.
+            self._save_failure(entry, error)
+        else:
+            self._save(entry, sightings.first_sighting(entry.name, stored, entry.version))
 
     def _candidates(self) -> Iterator[Candidate]:
         for entry in self.listing:
