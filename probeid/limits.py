@@ -53,6 +53,7 @@ HELD_OUT_REPLAYS = 48  # For each tool, or one for each entry if that is more.
 STEADY_ENTRIES = 32  # Run twice in each of these processes, to see whether noise keeps its distribution.
 STEADY_PROCESSES = 3
 STEADY_FEWEST_CHANGES = 8  # Between repeats in one process: fewer, and the value may be drawn at start-up.
+STEADY_MOVABLE_SHARE = 0.1  # Of entries in which a trait may follow the clock. Keep it under the next.
 STEADY_LEAN = 0.15  # The share of answers that rise, less the share that fall, that is still no shift.
 FEWEST_HELD_OUT_REPLAYS = 8  # Made even when time is up: with fewer, nothing could be refused.
 TIMEOUT_FACTOR = 5.0  # Times a tool's slowest call, since verification may run on a busier machine.

@@ -17,7 +17,7 @@ from probeid.values import stable_json
 
 POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
 BOTH = ("default", "structural")
-_JUDGED_TOOLS = 20  # For each seed.
+_JUDGED_TOOLS = 8  # For each seed.
 _NOISY_BANK = 64
 _AWARE_SQUATTERS = 8
 _NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
@@ -94,6 +94,9 @@ def noise(cases: Sequence[Case], tally: Tally) -> None:
     for setting, (add, size) in noisy.REGIMES.items():
         for seed in SEEDS:
             for number, whole in enumerate(cases):
+                its_turn = number % len(SEEDS) == seed
+                if not its_turn and add is not noisy.leaf_jitter:
+                    continue
                 case = whole.cut(_NOISY_BANK, seed)
                 entries, pool = case.draw(PROBES, seed), paper_pool(case, size, seed)
                 reasons = {
@@ -109,11 +112,13 @@ def noise(cases: Sequence[Case], tally: Tally) -> None:
                 chosen = nearest(case, pool, entries, list(DISTANCES))
                 gain = (chosen["default, strict"] == TRUSTED) - (chosen["mmd, strict"] == TRUSTED)
                 tally.add(case, setting, "default less mmd", "hit", gain)
-                if number % len(SEEDS) == seed:
+                if its_turn:
                     product = Product(case)
                     chosen["select"] = product.select(pool, seed)
                     refused = product.verify(pool[TRUSTED], seed).verdict == "refused"
                     tally.add(case, setting, "verify", "trusted tool refused", refused)
+                    accepted = product.verify(pool["squatter-0"], seed).verdict == "accepted"
+                    tally.add(case, setting, "verify", "value drift accepted", accepted)
                 tally.choices(case, setting, chosen)
 
 

@@ -6,8 +6,8 @@ answer and a new one come from one distribution, the trait is as likely to have 
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from probeid import limits
@@ -51,11 +51,17 @@ def leanings(traits: Sequence[Trait], expected: Observation, observed: Observati
     return [(new > old) - (new < old) for old, new in totals]
 
 
-def testable_traits(steps: Iterable[Step]) -> list[Trait]:
-    """Those of places that only jitter. Timings and free numbers are left out: another machine moves them."""
-    masks = [mask for step in steps for mask in step.masks]
-    places = {_place(mask.path) for mask in masks} - {_place(m.path) for m in masks if not _only_jitters(m)}
-    return list(_traits_at(places))
+def testable_traits(steps: Sequence[Step]) -> list[Trait]:
+    """Those that jitter, and that could honestly move in too few of the steps to make up a lean."""
+    jittering: set[Trait] = set()
+    movable: Counter[Trait] = Counter()
+    for step in steps:
+        found = {(t, _only_jitters(m, t.measure)) for m in step.masks for t in _traits_at([_place(m.path)])}
+        jittering.update(trait for trait, only_jitters in found if only_jitters)
+        movable.update(trait for trait, only_jitters in found if not only_jitters)
+    allowed = limits.STEADY_MOVABLE_SHARE * len(steps)
+    traits = _traits_at({trait.place for trait in jittering})
+    return [trait for trait in traits if trait in jittering and movable[trait] <= allowed]
 
 
 def steady_traits(traits: Sequence[Trait], processes: Sequence[Sequence[Replayed]]) -> tuple[Trait, ...]:
@@ -88,10 +94,12 @@ def _beyond_chance(signs: Sequence[int]) -> float:
     return abs(sum(signs)) - _CHANCE_DEVIATIONS * math.sqrt(sum(map(abs, signs)))
 
 
-def _only_jitters(mask: Mask) -> bool:
+def _only_jitters(mask: Mask, measure: str) -> bool:
+    """Another day or machine moves clocks, timings, free numbers and the digits of an id."""
     if mask.kind == "text":
+        causes = ("jitter", "id") if measure == "length" else ("jitter",)
         return all(
-            span.cause == "jitter" and (span.amount is not None or span.shape not in ("number", "duration"))
+            span.cause in causes and (span.amount is not None or span.shape not in ("number", "duration"))
             for span in mask.spans
         )
     return mask.cause == "jitter" and (mask.kind == "choice" or mask.amount is not None)

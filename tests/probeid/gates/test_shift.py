@@ -78,6 +78,15 @@ def test_only_what_cannot_move_honestly_is_offered(mask, tested):
     assert shift.testable_traits(steps) == ([VALUE, LENGTH] if tested else [])
 
 
+def test_an_id_offers_only_its_length_and_a_rare_clock_does_not_withdraw_it():
+    def steps(cause, count):
+        mask = Mask(PATH, "text", cause, (Span(0, 1, "id", cause),))
+        return [Step(Call("t", {}), seen("a"), "real", (mask,))] * count
+
+    assert shift.testable_traits(steps("id", 19) + steps("clock", 1)) == [LENGTH]
+    assert shift.testable_traits(steps("id", 16) + steps("clock", 4)) == []
+
+
 @pytest.mark.parametrize(
     ("noise", "least", "most"),
     [

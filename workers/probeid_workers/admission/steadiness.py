@@ -15,7 +15,7 @@ def find_steady(
 ) -> tuple[Trait, ...]:
     """`held_out` has the replays of each process. Live data may move any day, so it takes a sealed server."""
     traits = testable_traits(
-        step for entry in bank.values() for step in entry.steps if step.call.tool == tool
+        [step for entry in bank.values() for step in entry.steps if step.call.tool == tool]
     )
     if not traits or not crew.clock_moves:
         return ()
