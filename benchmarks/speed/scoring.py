@@ -1,4 +1,4 @@
-"""Scoring and deciding alone: nine candidates, of which eight drift, and twelve probes of each corpus tool."""
+"""Scoring and deciding alone: nine candidates, eight of them drifted, on twelve probes of each tool."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
