@@ -8,7 +8,6 @@ from random import Random
 from statistics import median
 from typing import Literal, TypeAlias
 
-from probeid.probes.draft import Draft
 from probeid.probes.trace import Trace
 
 Worth: TypeAlias = Literal["real", "hollow", "error", "invalid"]
@@ -28,7 +27,6 @@ class Find:
     worth: Worth
     kind: str
     answer: int  # Equal for equal answers.
-    draft: Draft | None = None  # Of its last call, if that was made up.
 
 
 def choose(finds: Sequence[Find], size: int, rng: Random) -> list[Trace]:

@@ -49,13 +49,13 @@ class Ledger:
         self.finds.append(find)
         self._bytes_left -= len(msgspec.json.encode(find.trace.observations))
 
-    def has_seen(self, find: Find) -> bool:
-        return find.answer in self._answers
+    def has_seen(self, answer: int) -> bool:
+        return answer in self._answers
 
     def _is_news(self, find: Find) -> bool:
         """An episode is worth its cost only if its scene led to an answer that was not seen without it."""
         key = hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
-        is_idle = len(find.trace.calls) > 1 and self.has_seen(find) and not self._restarts
+        is_idle = len(find.trace.calls) > 1 and self.has_seen(find.answer) and not self._restarts
         if key in self._seen or is_idle:
             return False
         self._seen.add(key)
@@ -80,6 +80,11 @@ class Ledger:
         is_even = max(counts, default=0) <= 3 * min(counts, default=0)
         is_settled = is_even or len(self.real) >= 1.4 * self.size
         return len(self.real) >= self.size and self.attempts >= _FEWEST_ATTEMPTS and is_settled
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether single calls have run out of new arguments."""
+        return self.singles_missed >= 3
 
     @property
     def lacks_errors(self) -> bool:

@@ -24,6 +24,7 @@ _TELLS_OF_FAILURE = re.compile(
     re.IGNORECASE,
 )
 _NOTHING = re.compile(r"\W*(?:null|none|no\b.{0,60}|.{0,40}\b0 (?:results|matches|items|rows)\b.*)?\W*", re.I)
+_VERDICT = re.compile(r"success|ok|error|failed|failure|(?:\w{1,30}[_ ])?not[_ ]found|invalid\w*", re.I)
 _QUOTED = re.compile(r"'[^'\n]*'|\"[^\"\n]*\"|`[^`\n]*`|\S*[/\\\d]\S*")
 
 
@@ -112,8 +113,8 @@ def _success_flag(path: JsonPath, value: Json) -> bool | None:
         return None
     if keys[-1] in ("success", "ok", "succeeded") and isinstance(value, bool):
         return value
-    if keys[-1] == "status" and value in ("error", "failed", "failure", "success", "ok"):
-        return value in ("success", "ok")
+    if keys[-1] == "status" and isinstance(value, str) and _VERDICT.fullmatch(value):
+        return value.lower() in ("success", "ok")
     if value and not {"error", "iserror"}.isdisjoint(keys):
         return False
     return None

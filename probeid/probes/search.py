@@ -30,12 +30,26 @@ class Search:
         self._freedom: dict[str, Odds] = defaultdict(Odds)  # Which places may change and keep the kind.
         self._was_slow = False
         self._failure: tuple[Draft, list[JsonPath]] | None = None
+        self._lead: Draft | None = None  # It worked in an episode, and may not have needed the scene.
+        self._leads = 0
         self._repairs = 0
         self._works = False
         self._fits = False  # Whether any draft has been valid.
 
+    @property
+    def needs_scene(self) -> bool:
+        """Whether no call has yet worked on its own."""
+        return not self._seeds
+
+    @property
+    def has_lead(self) -> bool:
+        return self._lead is not None
+
     def novel(self) -> Draft | None:
         """Arguments that were not tried before, or None if none turn up."""
+        lead, self._lead = self._lead, None
+        if lead and self._claim(lead.arguments):
+            return lead
         failure, self._failure = self._failure, None
         keeps_on = self._repairs < _REPAIRS and (not self._seeds or self._rng.random() < 0.5)
         self._repairs = self._repairs + 1 if failure and keeps_on else 0
@@ -116,6 +130,9 @@ class Search:
         is_hollow = outcome.is_hollow(answer)
         feedback.credit(draft, 0.2 if is_hollow else 1.0)
         self._works |= not is_hollow
+        if self.needs_scene and not is_first and not is_hollow and self._rng.random() < 1 / (self._leads + 1):
+            self._lead = Draft(draft.arguments, draft.places, draft.filled)
+            self._leads += 1
         if is_first and not is_hollow:
             self._seeds[kind].add(draft)
             self._counts[kind] += 1

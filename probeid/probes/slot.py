@@ -1,5 +1,6 @@
 """A place in a tool's arguments, with what the definition says of it and what has been learned."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -89,6 +90,7 @@ class Slot:
     def branches(self) -> list["Slot"]:
         """The alternatives of a union. Empty for a slot of one type."""
         rest = {key: value for key, value in self.schema.items() if key != "anyOf"}
+        parts: Iterator[JsonObject]
         if options := [each for each in self.schema.get("anyOf", []) if each is not False]:
             parts = ({"allOf": [option, rest]} for option in options)
         elif len(self.types) == 1 or self.schema.get("enum"):

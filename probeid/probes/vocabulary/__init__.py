@@ -56,6 +56,7 @@ _KINDS: dict[str, tuple[str, Callable[[Draw], str | None]]] = {
     "revision": ("revision rev ref commit branch sha", codes.listed(codes.REVISIONS)),
     "uuid": ("uuid guid", codes.uuid),
     "digest": ("hash sha checksum digest hex token secret password", codes.digest),
+    "jwt": ("jwt bearer", codes.web_token),
     "numeral": ("number amount price quantity decimal integer numeric", codes.numeral),
     "unit": ("unit", codes.unit),
     "currency": ("currency", codes.listed("USD|EUR|GBP|JPY|CHF|INR|BRL|CAD")),
@@ -115,7 +116,7 @@ def priors(slot: Slot) -> dict[str, float]:
         (mining.words(f"{slot.schema.get('format', '')} {slot.schema.get('contentEncoding', '')}"), 8.0),
         (mining.words(slot.text), 3.0),
         (mining.words(complaints), 1.5),
-        (slot.tool.words, 1.5),
+        (slot.tool.words, 5.0),
         (mining.words(slot.tool.description), 0.4),
     )
     found = {

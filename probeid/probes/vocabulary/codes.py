@@ -1,5 +1,7 @@
 """Short codes and identifiers."""
 
+import json
+from base64 import urlsafe_b64encode
 from collections.abc import Callable
 from uuid import UUID
 
@@ -70,6 +72,13 @@ def uuid(draw: Draw) -> str:
 
 def digest(draw: Draw) -> str:
     return draw.rng.randbytes(int(draw.among("bytes", "4", "16", "20", "32"))).hex()
+
+
+def web_token(draw: Draw) -> str:
+    """Well formed, with a signature that no key made."""
+    claims = {"sub": str(draw.rng.randrange(10**6)), "iat": draw.rng.randrange(10**9, 16 * 10**8)}
+    parts = (b'{"alg":"HS256","typ":"JWT"}', json.dumps(claims).encode(), draw.rng.randbytes(32))
+    return ".".join(urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
 def numeral(draw: Draw) -> str:
