@@ -13,6 +13,7 @@ from probeid.noise.flakes import without_flakes
 from probeid.noise.learn import Evidence, learn_masks
 from probeid.noise.masks import Mask, Rule
 from probeid.noise.present import Present
+from probeid.noise.rewrites import aligned
 from probeid.noise.rules import rule_masks, with_rules
 from probeid.probes.trace import Trace
 
@@ -52,7 +53,8 @@ class Draft:
         statuses = [seen.status for seen in self.trace.observations[: position + 1]]
         for replay in self.replays:
             if [seen.status for seen in replay.observations[: position + 1]] == statuses:
-                yield replay.observations[position], replay.moved
+                seen = replay.observations[: position + 1]
+                yield aligned(self.trace.observations, seen, lambda *_: True)[position], replay.moved
 
 
 @dataclass(frozen=True)

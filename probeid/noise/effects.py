@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from probeid.calls import Observation
+from probeid.canonical import BLOB
 from probeid.difference import Difference
 from probeid.noise.masks import Mask
 from probeid.noise.shapes import outline, tokens
@@ -17,7 +18,10 @@ from probeid.values import JsonObject, stable_json
 CHANNELS = ("files", "network", "decoys")
 Ambient: TypeAlias = Mapping[str, Collection[str]]  # Channel to patterns; `*` is part of one file name.
 
+_Effect: TypeAlias = tuple[str, str]  # A channel, and a name in it.
+
 _NAMES_THAT_SHOW_A_SERIES = 3
+_TIED_PER_LOOSE = 4
 
 
 def endpoint(event: JsonObject) -> str:
@@ -64,24 +68,44 @@ def ambient_of(masks: Iterable[Mask]) -> Ambient:
 
 def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Observation]) -> Ambient:
     """`replays` holds the observations of each step, and `idle` what was seen outside any call."""
-    strays: dict[str, set[str]] = defaultdict(set)
-    steady: dict[str, set[str]] = defaultdict(set)
-    for observations in replays:
-        if not any(seen.files or seen.network or seen.decoys for seen in observations):
-            continue
-        # An effect that goes with another answer is that answer's doing.
-        alike = defaultdict(list)
-        for seen in observations:
-            alike[outline(stable_json([seen.status, seen.output]))].append(essential(seen))
-        for group in alike.values():
-            for channel in CHANNELS:
-                names = [_names(seen, channel) for seen in group]
-                strays[channel] |= _strays(names)
-                steady[channel] |= set(names[0]).intersection(*names)
+    strays: set[_Effect] = set()
+    loose: Counter[_Effect] = Counter()
+    tied: Counter[_Effect] = Counter()
+    for group in _by_answer(replays):
+        garbled = {("files", path) for path in _garbled(group)}
+        for channel in CHANNELS:
+            names = [_names(seen, channel) for seen in group]
+            found = {(channel, name) for name in _strays(names)}
+            strays |= found
+            loose.update(found)
+            tied.update({(channel, name) for name in set(names[0]).intersection(*names)} - garbled)
+        loose.update(garbled)
     for seen in idle:  # What a server does unasked, it may do a moment later, in the middle of a call.
-        for channel in ("network", "decoys"):
-            strays[channel] |= set(_names(seen, channel)) - steady[channel]
-    return {channel: _patterns(names, channel) for channel, names in strays.items()}
+        strays |= {(channel, name) for channel in ("network", "decoys") for name in _names(seen, channel)}
+    # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
+    ambient = [effect for effect in strays if tied[effect] <= _TIED_PER_LOOSE * loose[effect]]
+    return {
+        channel: _patterns([name for kind, name in ambient if kind == channel], channel)
+        for channel in CHANNELS
+    }
+
+
+def _by_answer(replays: Iterable[Sequence[Observation]]) -> Iterator[list[Observation]]:
+    """Observations of one step that answered alike. An effect that goes with another answer is its doing."""
+    for observations in replays:
+        if any(seen.files or seen.network or seen.decoys for seen in observations):
+            alike = defaultdict(list)
+            for seen in observations:
+                alike[outline(stable_json([seen.status, seen.output]))].append(essential(seen))
+            yield from (group for group in alike.values() if len(group) > 1)
+
+
+def _garbled(group: Sequence[Observation]) -> Iterator[str]:
+    """Binary files whose bytes vary, so that nothing of them could be compared anyway."""
+    for path, content in group[0].files.items():
+        is_binary = isinstance(content, dict) and BLOB in content
+        if is_binary and any(seen.files.get(path, content) != content for seen in group):
+            yield path
 
 
 def startup_differences(startups: Sequence[Observation], observed: Observation) -> list[Difference]:

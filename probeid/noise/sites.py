@@ -47,9 +47,10 @@ class Site:
         amount = _amount(value)
         if amount is None or not self.range:
             return value in self.seen
+        low, high = self.range
         if self.agreeing_pairs >= _OFTEN_AGREES * self.pairs:
-            return True
-        return len(self.seen) < self.seen.total() and self.range[0] <= amount <= self.range[1]
+            return self.is_timing or abs(amount - (low + high) / 2) <= _JITTER_MARGIN * (high - low)
+        return len(self.seen) < self.seen.total() and low <= amount <= high
 
     def bound(self, values: Sequence[str]) -> float | None:
         """How far a number may stray from the first of `values`, if the input decides it up to some jitter.

@@ -1,7 +1,7 @@
 """Learns which stretches of a text vary, and the shape that each keeps."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -85,8 +85,11 @@ def _context(near: Sequence[Piece]) -> tuple[str, ...]:
 
 
 def _is_choice(whole: Site, versions: set[str]) -> bool:
-    has_numbers = any(char.isdigit() for value in versions for char in value)
-    return not has_numbers and is_whole_menu(whole.seen) and versions <= whole.seen.keys()
+    return not _has_numbers(versions) and is_whole_menu(whole.seen) and versions <= whole.seen.keys()
+
+
+def _has_numbers(values: Iterable[str]) -> bool:
+    return any(char.isdigit() for value in values for char in value)
 
 
 def _is_seasonal(piece: Piece, samples: Sequence[Sample]) -> bool:
@@ -111,7 +114,8 @@ def _span(piece: Piece, seen: Counter[str], slow: bool) -> Span:
         cause = "clock"
     elif shape in ("uuid", "address", "hex", "id"):
         cause = "id"
-    if shape in OPEN_SHAPES and not slow and is_whole_menu(seen):
+    # A few hashes are no menu: they stand for something that was steady only for a while.
+    if shape in OPEN_SHAPES and not slow and is_whole_menu(seen) and not _has_numbers(seen):
         return Span(start, end, "choice", "jitter", choices=tuple(sorted(seen)))
     if shape in EXACT_SHAPES:
         return Span(start, end, shape, cause)

@@ -1,17 +1,18 @@
 """Tells state held in memory from noise. Both make a replay differ, but only state repeats with the order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
+from probeid.difference import Difference, plain_differences
 from probeid.gates.tails import binomial_tail
-from probeid.noise.compare import differences
 from probeid.noise.drafts import Draft, Replay, Setting, learn_entries
 from probeid.noise.shapes import outline
 from probeid.probes.trace import Trace
-from probeid.values import path_text
+from probeid.reducer.mismatch import first_mismatch
+from probeid.values import path_text, stable_json
 
 _Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 
@@ -32,6 +33,8 @@ def stateful_tools(runs: Sequence[Twins], setting: Setting) -> set[str]:
 
     Under noise alone the recording is the odd one out no more often than a twin is.
     """
+    # An entry that is repeated to the same effect is one piece of evidence, not many.
+    runs = list({(id(run.trace), _text(run.first)): run for run in runs}.values())
     calls = Counter(tool for run in runs for tool in {call.tool for call in run.trace.calls})
     varied = {
         call.tool
@@ -40,13 +43,31 @@ def stateful_tools(runs: Sequence[Twins], setting: Setting) -> set[str]:
         for call in run.trace.calls
     }
     runs = [run for run in runs if any(call.tool in varied for call in run.trace.calls)]
+    jittery = {place for run in runs for place in _numbers_that_differ(run)}
     by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], setting)
     by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], setting)
     return {
         tool
         for (tool, place), odd in by_order.items()
-        if _is_telling(odd, by_chance[tool, place], calls[tool])
+        if (tool, place) not in jittery and _is_telling(odd, by_chance[tool, place], calls[tool])
     }
+
+
+def _text(replay: Replay) -> int:
+    return hash(stable_json([seen.tree() for seen in replay.observations]))
+
+
+def _place(tool: str, difference: Difference) -> _Place:
+    return tool, outline(path_text(difference.path))
+
+
+def _numbers_that_differ(run: Twins) -> Iterator[_Place]:
+    for call, first, second in zip(
+        run.trace.calls, run.first.observations, run.second.observations, strict=True
+    ):
+        for found in plain_differences(first.tree(), second.tree()) if first != second else ():
+            if type(found.expected) in (int, float) and found.change == "changed":
+                yield _place(call.tool, found)
 
 
 def _is_telling(odd: int, by_chance: int, calls: int) -> bool:
@@ -65,10 +86,10 @@ def _odd_ones(triples: Sequence[tuple[Twins, Replay, Replay]], setting: Setting)
     ]
     odd: Counter[_Place] = Counter()
     for entry, (_, other, third) in zip(learn_entries(drafts, setting).values(), triples, strict=True):
-        for step, partner, seen in zip(entry.steps, other.observations, third.observations, strict=True):
-            if partner.status != step.expected.status:
-                break
-            if found := differences(step.expected, step.masks, seen):
-                odd.update({(step.call.tool, outline(path_text(one.path))) for one in found})
-                break
+        if found := first_mismatch(0, entry, third.observations):
+            upto = found.position + 1
+            if [seen.status for seen in other.observations[:upto]] == [
+                s.expected.status for s in entry.steps[:upto]
+            ]:
+                odd.update({_place(found.tool, one) for one in found.differences})
     return odd

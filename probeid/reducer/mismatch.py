@@ -9,10 +9,11 @@ from probeid.bank.model import Entry, Step
 from probeid.calls import NO_ANSWER, SIDE_EFFECTS, Observation
 from probeid.difference import Difference
 from probeid.distances import structural
-from probeid.noise.compare import differences
+from probeid.noise.compare import Comparison, differences
+from probeid.noise.rewrites import aligned
 from probeid.probes.outcome import label
 from probeid.report import Evidence, EvidenceKind
-from probeid.values import path_text
+from probeid.values import Json, path_text
 
 DIFFERENCES_SHOWN = 20
 
@@ -76,6 +77,11 @@ def comparable(entry: Entry, observed: Sequence[Observation], blind: Collection[
 
 
 def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) -> Mismatch | None:
+    def unchanged(position: int, path: str, content: Json) -> bool:
+        step = entry.steps[position]
+        return Comparison(step.masks).matches(("files", path), step.expected.files[path], content)
+
+    observed = aligned([step.expected for step in entry.steps], observed, unchanged)
     for position, (step, seen) in enumerate(zip(entry.steps, observed, strict=True)):
         if found := differences(step.expected, step.masks, seen):
             return Mismatch(index, entry, position, seen, tuple(found))

@@ -1,5 +1,9 @@
 import pytest
 
+from probeid.bank.model import Entry, Step
+from probeid.calls import Call
+from probeid.canonical import blob
+from probeid.reducer.mismatch import first_mismatch
 from tests.support.noise import Learned, answer
 
 
@@ -88,3 +92,31 @@ def test_a_file_written_on_first_use_excuses_no_other_file():
 def test_a_decoy_read_is_a_mismatch():
     learned = Learned(lambda n, r, now: f"Item {n} at {now}")
     assert learned.caught(lambda n, r, now: answer(f"Item {n} at {now}", decoys=[".ssh/id_rsa"])) == 1
+
+
+def test_a_rare_lapse_does_not_make_a_file_background():
+    def save(n, r, now, text="row"):
+        return answer("Saved", files={"/data/book": f"{text} {n}"} if n or r.random() < 0.5 else {})
+
+    learned = Learned(save)
+    assert not any(mask.kind == "ambient" for mask in learned.steps[1].masks)
+    assert learned.caught(lambda n, r, now: save(n + 1, r, now, "cow")) == 1
+
+
+def test_a_digest_that_took_few_values_may_take_others():
+    def index(n, r, now, versions=2):
+        return answer(f"Item {n}", files={"/data/index": blob(r.randrange(versions).to_bytes(4))})
+
+    assert Learned(index).caught(lambda n, r, now: index(n, r, now, 1000)) == 0
+
+
+@pytest.mark.parametrize(
+    ("recorded", "observed", "matches"),
+    [("a", None, True), (None, "a", True), ("b", None, False), (None, "b", False)],
+)
+def test_saving_a_file_again_unchanged_is_the_same_as_not_saving_it(recorded, observed, matches):
+    def episode(second):
+        return [answer("Saved", files={"/data/book": text} if text else {}) for text in ("a", second)]
+
+    entry = Entry(tuple(Step(Call("save", {}), seen, "real") for seen in episode(recorded)), ("save",))
+    assert (first_mismatch(0, entry, episode(observed)) is None) == matches

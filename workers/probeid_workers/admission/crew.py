@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from queue import SimpleQueue
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -19,9 +18,6 @@ from probeid.listing import Listing
 from probeid.noise.drafts import Draft, Replay
 from probeid_workers.admission.options import Progress
 from probeid_workers.server import Server
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _STOP_POLL_SECONDS = 0.2
 
@@ -57,7 +53,7 @@ class Crew:
         timeout: float | None,
         on_progress: Callable[[Progress], None],
     ) -> None:
-        self.servers: list[Server] = []
+        self.servers: list[Server] = []  # For exploring. Replays open their own.
         self.listings: list[Listing] = []
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
@@ -66,6 +62,7 @@ class Crew:
         self.clock_moves = False
         self.can_restart = target.launch.url is None
         self._target = target
+        self._opened: list[Server] = []
         self._timeout = timeout
         self._on_progress = on_progress
         # Real hosts would turn away a client whose clock is wrong.
@@ -85,7 +82,8 @@ class Crew:
     def close(self) -> None:
         with self._lock:
             self._closed.set()
-        for server in self.servers:
+            opened = list(self._opened)
+        for server in opened:
             server.close()
 
     def close_on(self, stop: threading.Event) -> None:
@@ -98,11 +96,12 @@ class Crew:
 
     def start(self) -> Listing:
         """One server goes first, so that the others meet the same install."""
-        first = self._add(self._target)
+        first = self._add()
         listing = self._keep(*first.start())
         self.clock_moves = self._target.isolated and first.move_clock(0)
-        settled = replace(self._target, packages=listing.packages, generation=listing.generation)
-        others = [self._add(settled) for _ in range(self._size - 1)]
+        self._target = replace(self._target, packages=listing.packages, generation=listing.generation)
+        others = [self._add() for _ in range(self._size - 1)]
+        self.servers = [first, *others]
         list(self._pool.map(self._start, others))
         return listing
 
@@ -117,21 +116,17 @@ class Crew:
                 if done == 1 or done * 100 // total != (done - 1) * 100 // total:
                     self._on_progress(Progress(stage, done, total))
 
-        return self._each(passes, lambda server, one: self._replay(server, one, deadline, advance))
+        def in_a_new_sandbox(one: Pass) -> list[Ran]:
+            # Wiping an old one would keep its inode numbers, which a verification will not meet.
+            with self._add() as server:
+                made = self._replay(server, one, deadline, advance)
+            with self._lock:
+                self._opened.remove(server)
+            return made
 
-    def _each(self, jobs: Sequence[T], work: Callable[[Server, T], R]) -> list[R]:
-        free: SimpleQueue[Server] = SimpleQueue()
-        for server in self.servers:
-            free.put(server)
-
-        def borrow(job: T) -> R:
-            server = free.get()
-            try:
-                return work(server, job)
-            finally:
-                free.put(server)
-
-        return list(self._pool.map(borrow, jobs))
+        if not self.can_restart:
+            return [self._replay(self.servers[0], one, deadline, advance) for one in passes]
+        return list(self._pool.map(in_a_new_sandbox, passes))
 
     def _replay(self, server: Server, one: Pass, deadline: float, advance: Callable[[], None]) -> list[Ran]:
         made: list[Ran] = []
@@ -152,8 +147,6 @@ class Crew:
             observations = self._run(server, run.draft)
             made.append(Ran(run.draft, Replay(observations, moved=bool(clock)), time.monotonic() - began))
             advance()
-        if clock:
-            server.move_clock(0)
         return made
 
     def _run(self, server: Server, draft: Draft) -> tuple[Observation, ...]:
@@ -168,10 +161,10 @@ class Crew:
                 self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in draft.called}
         return observations
 
-    def _add(self, target: Target) -> Server:
-        server = self._open(target)
+    def _add(self) -> Server:
+        server = self._open(self._target)
         with self._lock:
-            self.servers.append(server)
+            self._opened.append(server)
             if self._closed.is_set():
                 server.close()
         return server
