@@ -45,6 +45,7 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 ADMISSION_SECONDS = 420.0
 ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
 TOOL_PASS_SECONDS = 10.0  # To run one tool's entries once. A slower tool keeps fewer.
+SERVER_PASS_SECONDS = 24.0  # A server with few tools shares this among them instead.
 TOOL_PASS_STARTS = 12  # If each entry takes a start, there is time for this many, however slow the start.
 TOOL_REPEAT_SECONDS = 3.0  # Spent in one pass on repeating the entries of a tool that has few.
 CALENDAR_SECONDS = 30.0  # For each tool that follows the clock, to replay it in every season.

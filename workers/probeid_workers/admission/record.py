@@ -59,8 +59,8 @@ def record(
         skipped = _skipped(listing, target, options)
         entries: dict[Draft, Entry] = {}
         profiles, notes = {}, []
-        if listing.tools.keys() - skipped.keys():
-            budget, random = schedule.Budget(options.budget), Random(options.seed)
+        if probed := len(listing.tools) - len(skipped):
+            budget, random = schedule.Budget(options.budget, probed), Random(options.seed)
             present = Present(began, time.time())
             setting = Setting(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)

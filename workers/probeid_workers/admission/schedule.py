@@ -17,13 +17,14 @@ _TWIN_RUNS = 16  # A tool with fewer entries has them repeated, which is what sh
 
 
 class Budget:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, tools: int) -> None:
         self._end = time.monotonic() + seconds
+        self._per_tool = max(limits.TOOL_PASS_SECONDS, limits.SERVER_PASS_SECONDS / tools)
         self._generosity = max(1.0, seconds / limits.ADMISSION_SECONDS)
 
     def pass_seconds(self, start_seconds: float = 0.0) -> float:
         """The most to spend on one pass over a tool's entries, if each takes that long to start."""
-        return self._generosity * max(limits.TOOL_PASS_SECONDS, limits.TOOL_PASS_STARTS * start_seconds)
+        return self._generosity * max(self._per_tool, limits.TOOL_PASS_STARTS * start_seconds)
 
     @property
     def left(self) -> float:
