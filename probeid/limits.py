@@ -8,6 +8,7 @@ MESSAGE_BYTES = 16 * MIB
 NESTING_LEVELS = 64  # Deeper JSON would exhaust the stack of the code that walks it.
 TOOLS_PER_SERVER = 2_000
 STDERR_TAIL_BYTES = 4 * KIB
+SNIFFED_FILE_BYTES = 64 * KIB  # Read of a file in a launch, to tell a program or a key from settings.
 EXCHANGE_BYTES = 2 * MESSAGE_BYTES  # All it sends before one answer, log lines included; also one listing.
 LISTING_PAGES = TOOLS_PER_SERVER
 INPUT_ROUNDS = 8  # How often one call may be sent back as `input_required`.
@@ -148,6 +149,10 @@ SIGN_IN_SECONDS = 300.0
 # Gates
 FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is never taken as proof.
 MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
+SLEEPER_ATTEMPTS = 3  # A tool that has not passed the sleeper checks by then is inconclusive.
+NOISY_LATE_ENTRIES = (
+    4  # Asked of a noisy tool at depth and on a second start, so that one is likely to match.
+)
 FIXED_DRAW_ENTRIES = 128  # For gates that decide once, unless `--draws` says otherwise.
 MMD_PERMUTATIONS = 200_000  # Bounds the permutation test's time, and so the least δ it can reach.
 LEAST_DELTA = 1e-15  # Shared among tools and candidates, it must stay far from what a float can hold.

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from probeid import limits
 from probeid.credentials import names_credential
 from probeid.errors import UsageError
 from probeid.secrets import PLACEHOLDER
 from probeid_sandbox.interface import DATA
+from probeid_sandbox.needs import is_broad
+from probeid_sandbox.private import holds_credentials
 
 _CODE = re.compile(r".+\.([cm]?[jt]s|[jt]sx|pyz?|jar|sh|rb|php|pl|lua|dll|wasm)")
 _PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _SETTINGS = re.compile(r".+\.(ya?ml|toml|ini|cfg|conf|crt|proto|graphql)")
 _DATABASE = re.compile(r".+\.(db|sqlite3?|duckdb|jsonl|ndjson|csv|parquet|xlsx)")
-_PRIVATE = re.compile(r"\.env(\..+)?|.+\.(env|key|p12)")
 _SAYS_SETTINGS = re.compile(r"config|settings|schema|spec\b|openapi|cert|ca.bundle", re.IGNORECASE)
 _SAYS_PATH = re.compile(r"(path|dir|director(y|ie)|folder|file|root|repo|repository|vault)s?$", re.IGNORECASE)
 _SAYS_ROUTE = re.compile(r"endpoint|route|prefix|(url|http|api|sse|mcp).?path|pattern", re.IGNORECASE)
@@ -30,7 +32,7 @@ _SEARCH_PATHS = (
 )
 _SOURCE_FLAGS = ("-c", "-lc", "-e", "--eval")
 # The sandbox has its own of these.
-_LEFT_ALONE = re.compile(rf"({DATA}|/usr|/s?bin|/lib|/dev|/proc|/etc/ssl)(/.*)?")
+_LEFT_ALONE = re.compile(rf"({DATA}|/usr(?!/src)|/s?bin|/lib|/dev|/proc|/etc/ssl)(/.*)?")
 _FILE_URL = re.compile(r"((?:sqlite|duckdb)[\w+]*:///|file://(?=/))([^?]+)(.*)")
 _WRITTEN_AS_PATH = re.compile(r"(~|\.\.?)(/.*)?|/.*")
 
@@ -73,7 +75,8 @@ class PathSorter:
         self.notes.append(f"{shown_as or path} is data: the server gets {stand_in} in its place.{correction}")
 
     def add_code(self, path: Path) -> str:
-        if not any(path.is_relative_to(mount) for mount in self.mounts):
+        """A home folder is not mounted for being on a search path: the sandbox picks out its modules."""
+        if not is_broad(path) and not any(path.is_relative_to(mount) for mount in self.mounts):
             self.mounts.append(str(path))
         return str(path)
 
@@ -138,7 +141,7 @@ class PathSorter:
             return True
         if not _exists(path):
             return False
-        if "/" in text or path.suffix or _PRIVATE.fullmatch(text) or _SAYS_PATH.search(name):
+        if "/" in text or path.suffix or holds_credentials(Path(text)) or _SAYS_PATH.search(name):
             return True
         if text not in ("stdio", "mcp"):
             self.notes.append(f"`{text}` is passed as a plain word. If it means {path}, write ./{text}.")
@@ -154,20 +157,24 @@ def is_file(path: Path) -> bool:
 
 
 def _is_program(path: Path) -> bool:
-    try:
-        if not path.is_file() or not os.access(path, os.X_OK):
-            return False
-        with path.open("rb") as file:
-            return file.read(4).startswith(_PROGRAM_STARTS)
-    except OSError:
-        return False
+    return os.access(path, os.X_OK) and path.is_file() and _start_of(path).startswith(_PROGRAM_STARTS)
 
 
 def _is_settings(name: str, path: Path) -> bool:
     """A file that the server needs in order to start. Not a key: an echo of that could not be redacted."""
-    if not _exists(path) or not path.is_file() or names_credential(name) or _PRIVATE.fullmatch(path.name):
+    if not _exists(path) or not path.is_file() or names_credential(name):
         return False
-    return bool(_SETTINGS.fullmatch(path.name) or _SAYS_SETTINGS.search(f"{name} {path.name}"))
+    if not (_SETTINGS.fullmatch(path.name) or _SAYS_SETTINGS.search(f"{name} {path.name}")):
+        return False
+    return not holds_credentials(path.resolve()) and b"PRIVATE KEY-----" not in _start_of(path)
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.SNIFFED_FILE_BYTES)
+    except OSError:
+        return b""
 
 
 def _exists(path: Path) -> bool:

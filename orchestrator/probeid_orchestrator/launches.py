@@ -169,6 +169,9 @@ def _on_this_machine(launch: Launch, paths: PathSorter, cwd: Path) -> Launch:
         interprets = bool(_INTERPRETER.fullmatch(program_name(program)))
         command = (program, *paths.arguments(command[1:], first_is_code=interprets))
     env = {name: paths.value(name, value) for name, value in launch.env.items()}
+    if "PYTHONPATH" in needed_env and env.get("PYTHONPATH"):
+        folders = (needed_env["PYTHONPATH"], *env["PYTHONPATH"].split(":"))
+        env["PYTHONPATH"] = ":".join(dict.fromkeys(folders))
     return replace(launch, command=command, env=needed_env | env)
 
 

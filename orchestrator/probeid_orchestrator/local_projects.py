@@ -36,14 +36,24 @@ def as_local_command(
         own_copy = _project_npx(request, cwd, paths)
         return (own_copy, {}) if own_copy else (command, _project_registries(cwd))
     if request is None and "run" in (arguments_after(command, "uv") or ()):
-        return _uv_run(command, cwd, paths), {}
-    if re.fullmatch(r"python[\d.]*", program_name(command[0])) and "-m" in command[:-1]:
-        top = command[command.index("-m") + 1].partition(".")[0]
-        for module in (cwd / top, cwd / f"{top}.py"):
-            if module.is_file() or any(module.glob("*.py")):
-                paths.add_code(module)
-                return command, {"PYTHONPATH": str(cwd)}
-    return command, {}
+        command, cwd = _uv_run(command, cwd, paths)
+    return command, _local_module(command, cwd, paths)
+
+
+def _local_module(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> dict[str, str]:
+    """`python -m` looks in the working folder, which is another one in a sandbox."""
+    runs_python = any(re.fullmatch(r"python[\d.]*", program_name(word)) for word in command)
+    if not runs_python or "-m" not in command[:-1]:
+        return {}
+    names = command[command.index("-m") + 1].split(".")
+    module = cwd.joinpath(*names)
+    if not all(map(str.isidentifier, names)):
+        return {}
+    if not any(map(os.path.isfile, (f"{module}.py", module / "__main__.py"))):
+        return {}
+    top = cwd / names[0]
+    paths.add_code(top if top.is_dir() else cwd / f"{names[0]}.py")
+    return {"PYTHONPATH": str(cwd)}
 
 
 def _project_npx(request: NpmRequest, cwd: Path, paths: PathSorter) -> tuple[str, ...] | None:
@@ -76,8 +86,8 @@ def _project_registries(cwd: Path) -> dict[str, str]:
     return {name: address for name, address in settings.items() if name not in overridden}
 
 
-def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str, ...]:
-    """`uv run` writes to the project and may use the network, so its environment is used as it stands."""
+def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[tuple[str, ...], Path]:
+    """The command and its folder. `uv run` may write and fetch, so its environment is used as it stands."""
     before, rest = read_options("uv", command[1:], _UV_VALUED, _UV_SWITCHES)
     after, rest = read_options("uv run", rest[1:], _UV_VALUED, (*_UV_SWITCHES, "-m", "--module"))
     options = dict(before + after)
@@ -85,7 +95,7 @@ def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str
     start = absolute(options.get("--project", ""), folder)
     if not rest:
         raise UsageError("The `uv run` launch names nothing to run.")
-    words = [str(folder / word) if word.endswith(".py") else word for word in rest]
+    words = [str(folder / word) if re.fullmatch(r"[^-].*\.py(:\w+)?", word) else word for word in rest]
     if "-m" in options or "--module" in options:
         words.insert(0, "-m")
     if words[0] == "-m" or words[0].endswith(".py"):
@@ -95,14 +105,15 @@ def _uv_run(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> tuple[str
     if wanted:
         paths.notes.append("`uv run` gets the packages that it names, and not those of a project.")
         python = [f"--python={value}" for flag, value in options.items() if flag in ("-p", "--python")]
-        return ("uvx", *python, f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:]), *words)
+        packages = (f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:]))
+        return ("uvx", *python, *packages, *words), folder
     project = next(
         (one for one in (start, *start.parents) if os.path.lexists(one / ".venv/pyvenv.cfg")), None
     )
     if project is None:
         raise UsageError(f"`uv run` needs the project's environment: run `uv sync` in {start} first.")
     paths.notes.append(f"`uv run` is replaced by the environment in {project / '.venv'}, as it stands.")
-    return (str(project / ".venv" / "bin" / words[0]), *words[1:])
+    return (str(project / ".venv" / "bin" / words[0]), *words[1:]), folder
 
 
 def _script_requirements(script: Path) -> list[str]:

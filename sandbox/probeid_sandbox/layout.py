@@ -5,23 +5,16 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from probeid_sandbox import private
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
 from probeid_sandbox.interface import DATA, File, SandboxError
-from probeid_sandbox.needs import SYSTEM, Needs, is_broad, is_system
+from probeid_sandbox.needs import MODULE_SUFFIXES, SYSTEM, Needs, is_broad, is_system
 
-PRIVATE_NAMES = {
-    *(".aws", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".probeid", ".pypirc", ".ssh"),  # Credentials
-    *(".claude", ".codex", ".cursor", ".gemini", ".mcp.json", ".vscode"),  # Client configs, which hold some
-    *(".git", ".hg"),  # History, which may
-}
-_PRIVATE_SETTINGS = ("PROBEID_HOME", "PROBEID_STORE")
-_NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__", ".cache", ".venv", "venv"})
-_SEARCHED_FOLDERS = 2_000  # Bounds the search of one project for private files, which goes level by level.
 _SYSTEM_SETTINGS = (
     "/etc/alternatives",
     "/etc/fonts",
@@ -103,19 +96,28 @@ def plan(
 ) -> Layout:
     """`dropping` says that the command runs as another user, whom private folders would shut out."""
     asked = {needs.follow(existing(mount)) for mount in mounts}
+    own = private.own_places()
+    if refused := sorted(path for path in asked if private.is_own(path, own)):
+        raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
     system = {needs.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
     projects = {path for path in needs.projects if not is_system(path) and not is_broad(path)}
-    hidden = {Path(alias) for alias in aliases}
-    hidden |= {Path(os.environ[name]).resolve() for name in _PRIVATE_SETTINGS if os.environ.get(name)}
-    hidden |= {private for project in _outermost(projects) for private in _private_paths(project)}
-    hidden -= asked
-    wanted = {path for path in (*system, *asked, *projects, *needs.installed) if os.path.exists(path)}
+    # A server's own symlinks decide what is found, so they must not lead to anything private.
+    projects = {
+        path for path in projects if not (private.is_own(path, own) or private.holds_credentials(path))
+    }
+    installed = {
+        path for path in needs.installed if not (private.is_own(path, own) or private.holds_credentials(path))
+    }
+    left_out, code = _searched(projects, {path for path in asked if not is_system(path)})
+    hidden = ({*map(Path, aliases), *own, *left_out}) - asked
+    wanted = {path for path in (*system, *asked, *projects, *installed) if os.path.exists(path)}
 
     layout = Layout()
     holders = {parent for path in hidden for parent in path.parents} | set(map(Path, AREAS))
     holders |= {parent for area in AREAS for parent in Path(area).parents}
     if dropping:
         closed = {up for path in wanted for up in (path, *path.parents) if is_closed(up)}
+        closed.update(filter(is_closed, code))
         holders |= {up for path in closed for up in (path, *path.parents)}
     for path in wanted:
         if path not in hidden:
@@ -217,29 +219,16 @@ def _add_program(layout: Layout, name: str, program: Path) -> None:
         layout.links[Path(PROGRAMS, name)] = str(program)
 
 
-def _private_paths(project: Path) -> Iterator[Path]:
-    folders = [str(project)]
-    for folder in folders:
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            continue
-        for entry in entries:
-            if _is_private(entry):
-                yield Path(entry.path)
-            elif (
-                entry.name not in _NOT_SEARCHED
-                and entry.is_dir(follow_symlinks=False)
-                and len(folders) < _SEARCHED_FOLDERS
-            ):
-                folders.append(entry.path)
-
-
-def _is_private(entry: os.DirEntry[str]) -> bool:
-    """A read-only mount does not stop a process from talking through a socket or a pipe."""
-    is_channel = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
-    name = entry.name
-    return is_channel or name in PRIVATE_NAMES or name.startswith(".env.") or name.endswith(".env")
+def _searched(projects: set[Path], mounts: set[Path]) -> tuple[set[Path], set[Path]]:
+    """The private paths in these folders, and the files of code."""
+    left_out, code = set(), set()
+    for folder in _outermost(projects) | _outermost(mounts):
+        for entry, is_private in private.search(folder, is_project=folder in projects):
+            if is_private:
+                left_out.add(Path(entry.path))
+            elif entry.name.endswith(MODULE_SUFFIXES) and entry.is_file(follow_symlinks=False):
+                code.add(Path(entry.path))
+    return left_out, code
 
 
 def _outermost(paths: set[Path]) -> set[Path]:

@@ -11,14 +11,17 @@ from functools import cache
 from pathlib import Path
 
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
+from probeid_sandbox.private import CLIENT_NAMES
+from probeid_sandbox.shell_words import SHELL, commands_in, paths_meant
 
 SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
 NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
 SCRIPT_SUFFIXES = {*NODE_SUFFIXES, ".py", ".pyz", ".sh", ".rb", ".jar"}
-_MODULE_SUFFIXES = {*NODE_SUFFIXES, ".py", ".so"}
+MODULE_SUFFIXES = (*NODE_SUFFIXES, ".py", ".so")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|bun|deno")
 _SHIM_MANAGERS = ("pyenv", "nodenv", "asdf", "mise")
 _MOST_LINKS = 40
+_WRAPPER_BYTES = 32_768  # What is read of a shell script: a longer one is no mere wrapper.
 
 
 class Needs:
@@ -39,7 +42,7 @@ class Needs:
         self.programs: dict[str, Path] = {}  # What will be looked up on PATH inside.
         self.site_packages: set[Path] = set()
         self.env = dict(env)
-        self._fixture, self._binds = fixture, binds
+        self._fixture, self._binds, self._untrusted = fixture, binds, untrusted
         self._seen: set[Path] = set()
         self._search_path = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
         if not command or not command[0]:
@@ -96,15 +99,15 @@ class Needs:
         return str(program)
 
     def _argument(self, word: str, previous: str) -> str:
-        if previous == "-m":
-            self._add_local_module(word.partition(".")[0])
+        if re.fullmatch(r"-[a-z]*c", previous) and SHELL.fullmatch(Path(self.command[0]).name):
+            self._add_started_by(word, [])
         elif "/" not in word and (previous == "--" or _INTERPRETER.fullmatch(word)) and self._add_named(word):
             return word
         option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
         path = Path(value).absolute()
         if not value or self._is_only_inside(value):
             return word
-        if os.path.isfile(path) and (path.suffix in SCRIPT_SUFFIXES or _is_program(path)):
+        if _is_code(path):
             self._add_program(path)
         elif _INTERPRETER.fullmatch(Path(previous).name) and _is_runnable_folder(path):
             self._add_script(self.follow(path) / "index.js")
@@ -127,7 +130,7 @@ class Needs:
             return
         self._seen.add(path)
         real = self.follow(path)
-        if (path.parent.parent / "pyvenv.cfg").is_file():
+        if is_in_venv := os.path.isfile(path.parent.parent / "pyvenv.cfg"):
             self._add_venv(self.follow(path.parent.parent))
         self.installed.add(real)
         if is_system(real):
@@ -136,6 +139,33 @@ class Needs:
             self._add_prefix(real.parent.parent)
         elif self._add_interpreter_of(real) or real.suffix in SCRIPT_SUFFIXES:
             self._add_script(real)
+            if not is_in_venv and not self._untrusted and _is_shell_script(real):
+                self._add_started_by(os.fsdecode(_head(real, _WRAPPER_BYTES)), [real.parent])
+        if not is_in_venv and not self._untrusted:
+            self._add_user_site(real.name)
+
+    def _add_started_by(self, source: str, folders: list[Path]) -> None:
+        """The programs that a shell script names. `folders` are where its relative paths may begin."""
+        for command in commands_in(source):
+            for word in command:
+                if _INTERPRETER.fullmatch(word):
+                    self._add_named(word)
+                for path in paths_meant(word, folders):
+                    if command[0] == "cd" and path not in folders:
+                        folders.append(path)
+                    elif path.name == "activate" and os.path.isfile(path.parent.parent / "pyvenv.cfg"):
+                        self._add_venv(self.follow(path.parent.parent))
+                    elif _is_code(Path(os.path.realpath(path))):
+                        self._add_program(path)
+
+    def _add_user_site(self, interpreter: str) -> None:
+        """What `pip install --user` put in a home folder that is another one inside."""
+        base = Path(self.env.get("PYTHONUSERBASE") or Path.home() / ".local")
+        site = base / "lib" / interpreter / "site-packages"
+        if re.fullmatch(r"python3\.\d+", interpreter) and os.path.isdir(site):
+            self.env["PYTHONUSERBASE"] = str(base)
+            self.installed.add(self.follow(site))
+            self._add_site(site)
 
     def _add_interpreter_of(self, script: Path) -> bool:
         head = _head(script)
@@ -171,11 +201,14 @@ class Needs:
         if home := re.search(r"^home *= *(/.+)$", _text(venv / "pyvenv.cfg"), re.MULTILINE):
             self.follow(Path(home[1]))
         for site in venv.glob("lib/python*/site-packages"):
-            self.site_packages.add(site)
-            for folder in _editable_folders(site):
-                self._add_modules(self.follow(folder))
-            for package in _editable_packages(site):
-                self.projects.add(self.follow(package))
+            self._add_site(site)
+
+    def _add_site(self, site: Path) -> None:
+        self.site_packages.add(site)
+        for folder in _editable_folders(site):
+            self._add_modules(self.follow(folder))
+        for package in _editable_packages(site):
+            self.projects.add(self.follow(package))
 
     def _add_script(self, script: Path) -> None:
         self._add_node_modules(script)
@@ -202,25 +235,20 @@ class Needs:
             self._seen.add(modules)
             self.installed.add(real := self.follow(modules))
             for package in (*real.iterdir(), *real.glob("@*/*")):
-                if package.is_symlink() and not (target := self.follow(package)).is_relative_to(real):
+                is_linked = package.is_symlink() and os.path.isfile(package / "package.json")
+                if is_linked and not (target := self.follow(package)).is_relative_to(real):
                     self._add_script(target / "index.js")  # A workspace or a linked package.
 
     def _add_modules(self, folder: Path) -> None:
         """What can be imported from a folder, and nothing else in it."""
         broad = is_broad(folder)
         for entry in folder.iterdir() if os.access(folder, os.R_OK) else ():
-            is_package = os.path.isfile(entry / "__init__.py") or (
-                not broad and entry.name.isidentifier() and os.path.isdir(entry)
+            real = Path(os.path.realpath(entry))  # A symlink's name says nothing of what it leads to.
+            is_package = os.path.isfile(real / "__init__.py") or (
+                not broad and entry.name.isidentifier() and os.path.isdir(entry) and not entry.is_symlink()
             )
-            if is_package or entry.suffix in _MODULE_SUFFIXES or entry.name == "package.json":
+            if is_package or real.suffix in MODULE_SUFFIXES or real.name == "package.json":
                 self.projects.add(self.follow(entry))
-
-    def _add_local_module(self, name: str) -> None:
-        """`python -m` looks in the working directory, which is another one inside."""
-        here = Path.cwd()
-        if name.isidentifier() and ((here / f"{name}.py").is_file() or any((here / name).glob("*.py"))):
-            self._add_modules(here)
-            self.env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(here), self.env.get("PYTHONPATH"))))
 
 
 def check_words(command: Sequence[str], env: Mapping[str, str]) -> None:
@@ -232,6 +260,8 @@ def check_words(command: Sequence[str], env: Mapping[str, str]) -> None:
 
 
 def is_system(path: Path) -> bool:
+    if path.parts[:3] == ("/", "usr", "src"):  # Where container images keep the user's own project.
+        return False
     return any(path.parts[: len(folder.parts)] == folder.parts for folder in SYSTEM)
 
 
@@ -241,7 +271,7 @@ def is_broad(folder: Path) -> bool:
     shared = ("Desktop", "Documents", "Downloads", "bin", ".local", ".local/bin", ".config")
     return (
         home.is_relative_to(folder)
-        or folder in [home / name for name in shared]
+        or folder in [home / name for name in (*shared, *CLIENT_NAMES)]
         or str(folder.parent) in ("/home", "/Users")
         or str(folder) in ("/home", "/root", "/tmp", "/var", "/var/tmp", "/etc", "/opt", "/mnt", "/srv")
     )
@@ -280,18 +310,26 @@ def _behind_shim(program: Path, folder: Path) -> Path:
     return program
 
 
-def _is_program(path: Path) -> bool:
-    return os.access(path, os.X_OK) and _head(path).startswith((b"#!", b"\x7fELF"))
+def _is_code(path: Path) -> bool:
+    if not os.path.isfile(path):
+        return False
+    return path.suffix in SCRIPT_SUFFIXES or (
+        os.access(path, os.X_OK) and _head(path).startswith((b"#!", b"\x7fELF"))
+    )
+
+
+def _is_shell_script(path: Path) -> bool:
+    return path.suffix == ".sh" or bool(re.match(rb"#!.*[/ ](ba|da|z)?sh\b", _head(path)))
 
 
 def _is_runnable_folder(path: Path) -> bool:
     return any(os.path.isfile(path / name) for name in ("package.json", "index.js", "__main__.py"))
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path, size: int = 1024) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(1024)
+            return file.read(size)
     except OSError:
         return b""
 

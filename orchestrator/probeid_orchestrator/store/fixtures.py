@@ -8,19 +8,20 @@ from probeid import limits
 from probeid.bank.fixture import Member, check_size, pack
 from probeid.errors import UsageError
 from probeid_orchestrator.store.files import read_file
+from probeid_sandbox.private import is_own, own_places
 
 
 def read_fixture(folder: Path) -> bytes:
-    """Links are stored, never followed. A store inside the folder is left out, as it holds the probes."""
+    """Links are stored, never followed. Banks and keys are left out, as servers would read them."""
     if not folder.is_dir():
         raise UsageError(f"the fixture {folder} is not a folder")
     members: dict[str, Member] = {}
     size = 0
-    unread = [folder]
+    unread, own = [folder], own_places()
     try:
         while unread:
             for path in unread.pop().iterdir():
-                if path.name == ".probeid":
+                if is_own(path.relative_to(folder), set()) or path.parent.resolve() / path.name in own:
                     continue
                 member = members[path.relative_to(folder).as_posix()] = _member(path, folder)
                 size += len(member.data)

@@ -21,6 +21,7 @@ from probeid.report import Report, Waiver
 from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
+from probeid_sandbox.private import keep_out
 
 _SUFFIX = ".bank"
 PUBLISHING = (
@@ -67,6 +68,7 @@ class Store:
     def __init__(self, folder: Path, home: Home) -> None:
         self.folder = Path(folder).absolute()
         self.home = home
+        keep_out(self.folder)
 
     def names(self) -> list[str]:
         names = (path.stem for path in (self.folder / "banks").glob(f"*{_SUFFIX}"))

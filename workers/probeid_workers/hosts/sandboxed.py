@@ -1,5 +1,6 @@
 """A command in a sandbox."""
 
+import re
 import threading
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -20,6 +21,16 @@ from probeid_workers.launching import prepare
 from probeid_workers.protocol.stdio import StdioTransport
 
 T = TypeVar("T")
+
+_ADVICE = {  # By what a server says as it fails to start.
+    r"No such file|ENOENT|No module named|Cannot find (module|package)|: not found": (
+        f"A sandbox starts in {DATA} and shows only the code that the command names. "
+        "Give other code to --mount, and files that the server opens to --fixture."
+    ),
+    r"Read-only file system|EROFS": (
+        f"A server's code is read-only in a sandbox. Point what it writes at {DATA}, /tmp or its home folder."
+    ),
+}
 
 LIMITS = Limits(
     memory_bytes=limits.SANDBOX_MEMORY_BYTES,
@@ -66,6 +77,7 @@ class SandboxedHost:
         self.packages = dict(prepared.packages)
         self.advice = "check that its command starts an MCP server on stdio"
         self._hint = prepared.hint
+        self._is_isolated = target.sandbox != "none"
         self._redact = redact
         self._files = FileChanges({f"{DATA}/{path}": file for path, file in files.items()}, redact)
         self._gathered: list[Effects] = []
@@ -82,7 +94,8 @@ class SandboxedHost:
 
     def last_words(self) -> str:
         said = self._transport.last_words() if self._transport else ""
-        return f"{said}\n{self._hint}".strip()
+        advice = [text for symptom, text in _ADVICE.items() if self._is_isolated and re.search(symptom, said)]
+        return "\n".join(filter(None, (said.strip(), self._hint or "\n".join(advice))))
 
     def gather(self) -> bool:
         effects = self._ask(self._sandbox.effects)

@@ -10,7 +10,9 @@ from probeid_sandbox.interface import DATA
 from probeid_workers.launching.prepared import Prepared
 
 # Every sandbox needs its own of these, so the fixture cannot take their place.
-_RESERVED = re.compile(r"/(tmp|var|var/tmp|run|opt|home|root|(usr|bin|sbin|lib\w*|etc|dev|proc|sys)(/.*)?)?")
+_RESERVED = re.compile(
+    r"/(tmp|var|var/tmp|run|opt|home|root|(usr(?!/src/)|bin|sbin|lib\w*|etc|dev|proc|sys)(/.*)?)?"
+)
 
 
 def with_stand_ins(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepared:
@@ -37,8 +39,8 @@ def with_stand_ins(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepare
             aliases[path] = stand_in
         elif _RESERVED.fullmatch(str(folder)) or any(place.is_relative_to(folder) for place in code):
             moved[path] = stand_in
-            if is_file and Path(path).is_file() and any(folder.is_relative_to(place) for place in code):
-                aliases[path] = stand_in  # Hides the user's own copy, which is mounted with the code.
+            if is_file and Path(path).is_file() and not _RESERVED.fullmatch(str(folder)):
+                aliases[path] = stand_in  # Hides the user's own copy, which is shown with the code.
         else:
             aliases[str(folder)] = DATA
     return replace(

@@ -1,0 +1,97 @@
+"""Which of the host's files a server is not shown, though they lie among those that it is."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+CREDENTIAL_NAMES = frozenset(
+    {
+        *(".aws", ".azure", ".docker", ".gnupg", ".kube", ".ssh"),
+        *(".dev.vars", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc", "credentials.json"),
+        *("id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"),
+    }
+)
+CLIENT_NAMES = frozenset(  # Client configs hold the credentials of every server.
+    {
+        *(".claude", ".codeium", ".codex", ".cursor", ".gemini", ".vscode", ".zed"),
+        *(".claude.json", ".mcp.json", "claude_desktop_config.json", "mcp_config.json"),
+    }
+)
+_CREDENTIAL_FILE = re.compile(r"\.env\..+|.*\.(env|key|p12|pfx)")
+_HISTORY_NAMES = (".git", ".hg")
+_OWN_NAME = re.compile(r"\.probeid|signing-key\.pem|.+\.bank")
+_STORE_PARTS = ("banks", "census", "earlier", "exposure", "runs")  # Those that hold probes.
+_NOT_SEARCHED = re.compile(r"node_modules|site-packages|__pycache__|\.?venv|\.git|include|python3\.\d+")
+_SEARCHED_FOLDERS = 2_000  # Bounds the search of one folder, which goes level by level.
+
+_stores: set[Path] = set()
+
+
+def keep_out(store: Path) -> None:
+    """From now on no sandbox of this process shows this store, wherever it lies."""
+    _stores.add(store)
+
+
+def own_places() -> set[Path]:
+    """The keys and stores that are known without a search."""
+    home = _real(os.environ.get("PROBEID_HOME") or platformdirs.user_config_dir("probeid"))
+    stores = {_real(store) for store in (*_stores, os.environ.get("PROBEID_STORE") or ".probeid")}
+    places = {store / part for store in stores for part in _STORE_PARTS}
+    # A home that is also the working folder holds the user's code as well.
+    places.add(home / "signing-key.pem" if Path.cwd().is_relative_to(home) else home)
+    return set(filter(os.path.lexists, places))
+
+
+def is_own(path: Path, places: set[Path]) -> bool:
+    """Whether a real path leads to a bank or a key. Whoever reads one can pass any check."""
+    return any(map(_OWN_NAME.fullmatch, path.parts)) or not places.isdisjoint((path, *path.parents))
+
+
+def holds_credentials(path: Path) -> bool:
+    if path.name in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(path.name):
+        return True
+    return not CREDENTIAL_NAMES.isdisjoint(path.parts)
+
+
+def is_private(entry: os.DirEntry[str], *, in_project: bool) -> bool:
+    """A project is shown unasked, and so also without its history, sockets and pipes."""
+    name = entry.name
+    if name in CREDENTIAL_NAMES or name in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(name):
+        return True
+    if _OWN_NAME.fullmatch(name) or (name in _STORE_PARTS and _is_store(Path(entry.path).parent)):
+        return True
+    is_channel = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
+    return in_project and (is_channel or name in _HISTORY_NAMES)
+
+
+def search(top: Path, *, is_project: bool) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """What lies in a folder, and whether it is private. Installed packages are passed over."""
+    folders = [str(top)]
+    for folder in folders:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            continue
+        for entry in entries:
+            yield entry, (private := is_private(entry, in_project=is_project))
+            if (
+                not private
+                and entry.is_dir(follow_symlinks=False)
+                and not _NOT_SEARCHED.fullmatch(entry.name)
+                and len(folders) < _SEARCHED_FOLDERS
+            ):
+                folders.append(entry.path)
+
+
+def _is_store(folder: Path) -> bool:
+    try:
+        return any(path.suffix == ".bank" for path in (folder / "banks").iterdir())
+    except OSError:
+        return False
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (`Path` raises on `~nobody`)
