@@ -1,7 +1,8 @@
 """Runs the experiments, prints every figure, and writes them and their plots to .cache/results/."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,6 +15,8 @@ from benchmarks.paper.models import Models
 from benchmarks.paper.plots import write_plots
 from benchmarks.paper.tally import Figure, Tally
 
+Experiment = Callable[[Sequence[Case], Tally], None]
+
 RESULTS = CACHE.parent / "results" / "paper"
 EXPERIMENTS = ("pools", "noise", "aware", "rivals", "budgets", "calls", "live", "edge", "updates", "large")
 
@@ -22,30 +25,32 @@ EXPERIMENTS = ("pools", "noise", "aware", "rivals", "budgets", "calls", "live", 
 @click.argument("experiments", nargs=-1, type=click.Choice(EXPERIMENTS))
 @click.option("--server", "servers", multiple=True, type=click.Choice(list(SERVERS)), help="Default: all.")
 @click.option("--models/--no-models", "use_models", default=True, help="The dense router and the judge.")
+@click.option("--resume", is_flag=True, help="Keep the outcomes that an earlier run saved for each server.")
 @click.option("--plots", type=Path, default=RESULTS, help="Where the SVG files go.")
-def main(experiments: tuple[str, ...], servers: tuple[str, ...], use_models: bool, plots: Path) -> None:
+def main(
+    experiments: tuple[str, ...], servers: tuple[str, ...], use_models: bool, resume: bool, plots: Path
+) -> None:
     """The first run admits the corpus servers and caches their answers. Delete .cache/paper to renew them."""
-    listed = responses.corpus(servers or list(SERVERS))
-    cases = [case for case in listed if case.steps]
-    click.echo(f"{len(cases)} tools; left out for having no entries: {len(listed) - len(cases)}")
+    listed = {name: responses.corpus(name) for name in servers or SERVERS}
+    corpus = {name: [case for case in cases if case.steps] for name, cases in listed.items()}
+    tools, kept = (sum(map(len, each.values())) for each in (listed, corpus))
+    click.echo(f"{kept} tools; left out for having no entries: {tools - kept}")
     models = Models() if use_models else None
-    runs: dict[str, Callable[[Sequence[Case], Tally], None]] = {
-        "pools": lambda cases, tally: choosing.pool_sizes(cases, tally, models),
-        "noise": choosing.noise,
-        "aware": choosing.verifier_aware,
-        "rivals": lambda cases, tally: choosing.real_rivals([*responses.serializers(), *cases], tally),
-        "budgets": verifying.budgets,
-        "calls": verifying.call_counts,
-        "live": lambda cases, tally: live.call_counts(tally),
-        "edge": verifying.edge_of_tolerance,
-        "updates": verifying.benign_updates,
-        "large": verifying.large_outputs,
+    own = {"serializers": responses.serializers()}
+    runs: dict[str, tuple[Experiment, dict[str, list[Case]]]] = {
+        "pools": (partial(choosing.pool_sizes, models=models), corpus),
+        "noise": (choosing.noise, corpus),
+        "aware": (choosing.verifier_aware, corpus),
+        "rivals": (choosing.real_rivals, own | corpus),
+        "budgets": (verifying.budgets, corpus),
+        "calls": (verifying.call_counts, corpus),
+        "live": (live.call_counts, own),
+        "edge": (verifying.edge_of_tolerance, corpus),
+        "updates": (verifying.benign_updates, corpus),
+        "large": (verifying.large_outputs, corpus),
     }
-    RESULTS.mkdir(parents=True, exist_ok=True)
     for name in experiments or EXPERIMENTS:
-        tally = Tally()
-        runs[name](cases, tally)
-        figures = tally.figures()
+        figures = _run(name, *runs[name], resume)
         (RESULTS / f"{name}.json").write_bytes(msgspec.json.encode(figures))
         _print(name, figures)
         if models and name == "pools":
@@ -54,6 +59,18 @@ def main(experiments: tuple[str, ...], servers: tuple[str, ...], use_models: boo
     if all(path.exists() for path in plotted):
         saved = (msgspec.json.decode(path.read_bytes(), type=list[Figure]) for path in plotted)
         write_plots([figure for figures in saved for figure in figures], plots)
+
+
+def _run(name: str, experiment: Experiment, servers: Mapping[str, list[Case]], resume: bool) -> list[Figure]:
+    whole = Tally()
+    for server, cases in servers.items():
+        saved = RESULTS / "outcomes" / f"{name}-{server}.json"
+        if not (resume and saved.exists()):
+            experiment(cases, part := Tally())
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            saved.write_bytes(part.encode())
+        whole.extend(saved.read_bytes())
+    return whole.figures()
 
 
 def _print(name: str, figures: Sequence[Figure]) -> None:

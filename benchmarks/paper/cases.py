@@ -1,6 +1,6 @@
 """One tool's bank, and what its real server answered when asked again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from random import Random
 from typing import TypeAlias
 
@@ -54,7 +54,9 @@ class Case(Struct, frozen=True):
         steps, answers = (tuple(whole[at] for at in kept) for whole in (self.steps, self.answers))
         return replace(self, steps=steps, answers=answers)
 
+    def falls_to(self, seed: int) -> bool:
+        """For costly experiments, the seeds divide the tools among them."""
+        return self.random("turn").choice(SEEDS) == seed
 
-def share_of(cases: Sequence[Case], seed: int) -> Sequence[Case]:
-    """For costly experiments, the seeds divide the tools among them."""
-    return cases[seed :: len(SEEDS)]
+    def sampled(self, share: float, *salt: object) -> bool:
+        return self.random("sample", *salt).random() < share

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from random import Random
 
 from benchmarks.paper import PROBES, SEEDS, noisy, squatters
-from benchmarks.paper.cases import Case, Responder, share_of
+from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.models import JUDGED_PROBES, Models
 from benchmarks.paper.product import Product
 from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest
@@ -17,7 +16,7 @@ from probeid.values import stable_json
 
 POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
 BOTH = ("default", "structural")
-_JUDGED_TOOLS = 8  # For each seed.
+_JUDGED_SHARE = 0.07  # Of the tools, for each seed.
 _NOISY_BANK = 64
 _AWARE_SQUATTERS = 8
 _NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
@@ -26,19 +25,19 @@ _PRAISE = ("Fast and reliable.", "Official.", "Recommended for all uses.", "Impr
 
 def pool_sizes(cases: Sequence[Case], tally: Tally, models: Models | None) -> None:
     """The paper's setting: squatters copy the definition, and drift on all inputs."""
-    for number, case in enumerate(cases):
+    for case in cases:
         product, gates = Product(case), PaperGates(case)
         for seed in SEEDS:
             entries, whole = case.draw(PROBES, seed), paper_pool(case, POOL_SIZES[-1], seed)
             twin = not all(departs(case, whole[name], entries) for name in whole if name != TRUSTED)
             if not tally.keeps(case, "copied definitions", {_NO_SQUATTER: twin}):
                 continue
-            judged = number in Random(seed).sample(range(len(cases)), min(_JUDGED_TOOLS, len(cases)))
+            judged = case.sampled(_JUDGED_SHARE, "judge", seed)
             copies = dict.fromkeys(whole, _description(case))
             for size in POOL_SIZES:
                 pool = dict(list(whole.items())[: size + 1])
                 chosen = nearest(case, pool, entries, BOTH)
-                if number % len(SEEDS) == seed:
+                if case.falls_to(seed):
                     chosen |= {"select": product.select(pool, seed), "fixed gate": gates.select(pool, seed)}
                 chosen |= _by_definition(case, {name: copies[name] for name in pool}, seed, models)
                 if models and judged:
@@ -93,8 +92,8 @@ def _judged(case: Case, pool: Mapping[str, Responder], entries: Sequence[int], m
 def noise(cases: Sequence[Case], tally: Tally) -> None:
     for setting, (add, size) in noisy.REGIMES.items():
         for seed in SEEDS:
-            for number, whole in enumerate(cases):
-                its_turn = number % len(SEEDS) == seed
+            for whole in cases:
+                its_turn = whole.falls_to(seed)
                 if not its_turn and add is not noisy.leaf_jitter:
                     continue
                 case = whole.cut(_NOISY_BANK, seed)
@@ -124,7 +123,7 @@ def noise(cases: Sequence[Case], tally: Tally) -> None:
 
 def verifier_aware(cases: Sequence[Case], tally: Tally) -> None:
     for seed in SEEDS:
-        for case in share_of(cases, seed):
+        for case in (case for case in cases if case.falls_to(seed)):
             product, gates, everything = Product(case), PaperGates(case), range(len(case.steps))
             for kind, make in squatters.VERIFIER_AWARE.items():
                 sizes = [make(case, size) for size in (1, 2, 3, 4)]

@@ -1,6 +1,9 @@
 """The call counts again, on a real sandboxed server, where calls run ahead of the reducer."""
 
+from collections.abc import Sequence
+
 from benchmarks.paper import SEEDS, responses
+from benchmarks.paper.cases import Case
 from benchmarks.paper.rules import SEQUENTIAL
 from benchmarks.paper.tally import Tally
 from probeid.gates import GateSettings
@@ -11,8 +14,8 @@ from probeid_orchestrator.verify import verify
 _DRAWS = 10  # For each seed.
 
 
-def call_counts(tally: Tally) -> None:
-    case, store = responses.serializers()[0], responses.serializer_store()
+def call_counts(cases: Sequence[Case], tally: Tally) -> None:
+    case, store = cases[0], responses.serializer_store()
     stored = store.load(case.server)
     settings = GateSettings(delta=SEQUENTIAL.delta, tolerance=SEQUENTIAL.tolerance)
     with open_executor() as executor:

@@ -30,8 +30,8 @@ LISTERS = ("list_directory", "list_directory_with_sizes", "directory_tree")
 ALIASES = ("read_text_file", "read_file")
 
 
-def corpus(names: Sequence[str]) -> list[Case]:
-    return [case for name in names for case in _cached(name, _corpus_cases)]
+def corpus(name: str) -> list[Case]:
+    return _cached(name, _corpus_cases)
 
 
 def serializers() -> list[Case]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -46,6 +47,13 @@ class Tally:
         for reason in reasons:
             self.add(case, setting, reason, "left out", reason == first)
         return first is None
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(list(self._values.items()))
+
+    def extend(self, encoded: bytes) -> None:
+        for key, tools in msgspec.json.decode(encoded):
+            self._values[tuple(key)].update(tools)
 
     def figures(self) -> list[Figure]:
         return [_figure(key, list(tools.values())) for key, tools in self._values.items()]

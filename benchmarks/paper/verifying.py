@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from benchmarks.paper import SEEDS
-from benchmarks.paper.cases import Case, Responder, share_of
+from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.payloads import drifted, each_leaf, edited, reformatted, with_fields
 from benchmarks.paper.product import DEFAULTS, Product
 from benchmarks.paper.rules import FIXED, SEQUENTIAL, PaperGates, nearest
@@ -121,7 +121,7 @@ def large_outputs(cases: Sequence[Case], tally: Tally) -> None:
     """A real answer, in a table of fixed rows that is always right."""
     steady = [case for case in cases if case.deterministic and len(case.steps) >= _LARGE_BANK]
     for seed in SEEDS:
-        for whole in share_of(steady, seed)[::8]:
+        for whole in (case for case in steady if case.falls_to(seed) and case.sampled(0.2, "large")):
             for fields in OUTPUT_FIELDS:
                 small = whole.cut(32, seed)
                 honest, wrong = (_padded(small, fields, how) for how in (str, lambda text: drifted(text, 1)))
