@@ -1,6 +1,7 @@
 """A server under test: joins the reducer's trial to the batches and messages of the workers."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank import fixture
-from probeid.errors import ProbeIDError, error_for
+from probeid.errors import ProbeIDError, UsageError, error_for
 from probeid.gates import GateSettings
 from probeid.launch import Launch, SandboxName, Target
 from probeid.reducer.plan import Plan
@@ -31,6 +32,16 @@ class CheckOptions:
     sandbox: SandboxName | None = None
     seed: int | None = None
     rivals: int = 1  # How many candidates share δ.
+
+    def __post_init__(self) -> None:
+        if self.depth < 0:
+            raise UsageError(f"--depth is a number of calls: give 0 or more, not {self.depth}.")
+        check_timeout(self.timeout)
+
+
+def check_timeout(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise UsageError(f"--timeout is a number of seconds: give more than 0, not {seconds}.")
 
 
 @dataclass(frozen=True)
@@ -134,6 +145,8 @@ class Candidate:
             warnings.append(f"The run ended early: {self.error}")
         elif self.error is not None:
             report = failure_report(self.name, self.error)
+        if "no answer" not in trial.findings:
+            warnings += [f"Once, the server {outage.summary}." for outage in trial.outages.values()]
         if lost := sorted(trial.blind - set(trial.recording.listing.unwatched)):
             warnings.append(f"Side effects that cannot be watched here were not compared: {', '.join(lost)}.")
         return replace(
@@ -151,8 +164,22 @@ class Candidate:
         )
 
     def _batch(self, batch: str, plan: Plan) -> Batch:
-        probes = tuple(self._probe(plan, position) for position in range(len(plan.entries)))
-        return Batch(batch, self.target, probes, plan.second_start, plan.min_calls)
+        return Batch(batch, self.target, tuple(self._probes(plan)), plan.second_start, plan.min_calls)
+
+    def _probes(self, plan: Plan) -> Iterator[Probe]:
+        """A tool's first call may pay for lazy loading that another tool paid for at admission."""
+        longest = max(profile.timeout for profile in self.trial.recording.profiles.values())
+        warm: set[str] = set()
+        for position in range(len(plan.entries)):
+            probe = self._probe(plan, position)
+            if position == plan.second_start or probe.reset == "restart":
+                warm.clear()
+            called = {call.tool for call in probe.calls}
+            if self.options.timeout is None and not called <= warm:
+                probe = replace(probe, timeout=max(probe.timeout, longest))
+            if probe.reset != "restart":
+                warm |= called
+            yield probe
 
     def _probe(self, plan: Plan, position: int) -> Probe:
         recording = self.trial.recording

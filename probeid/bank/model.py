@@ -61,6 +61,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     profiles: dict[str, ToolProfile]  # One for every listed tool.
     startups: tuple[Observation, ...] = ()  # Side effects of starting, first and second starts alike.
     later_tools: tuple[JsonObject, ...] = ()  # Other definitions that the trusted server listed after use.
+    later_absent: tuple[str, ...] = ()  # Tools that it stopped listing.
     later_instructions: tuple[str, ...] = ()
     listing_masks: tuple[Mask, ...] = ()  # What differs in the listing from one start to the next.
     rules: tuple[Rule, ...] = ()

@@ -17,8 +17,8 @@ def definition_drift(recording: Recording, listing: Listing, moment: Moment) -> 
     for name in admitted | listing.tools:
         before, now = admitted.get(name), listing.tools.get(name)
         if now is None:
-            if moment != "start" and recording.later_tools:
-                continue  # The trusted server also changes its list as it is used.
+            if moment != "start" and name in recording.later_absent:
+                continue
             summary, found = "tool removed", [Difference((), "removed", before)]
         elif any(not plain_differences(later, now) for later in recording.later_tools):
             continue

@@ -1,9 +1,11 @@
 """Lays out the entries that are wanted next as work for one or more connections."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, cycle
+from itertools import accumulate, chain, cycle, islice
 
+from probeid import limits
 from probeid.bank.model import Recording
 
 # A tool that is wrong on 30% of calls at random survives this many calls less than once in 100.
@@ -40,8 +42,11 @@ class Planner:
         count = max(1, min(connections, worthwhile, len(ordered)))
         return [Plan(ordered[lane::count]) for lane in range(count)]
 
-    def deepen(self, plans: Sequence[Plan], banks: Mapping[str, Sequence[int]], depth: int) -> None:
-        """Turns the first plan into a sleeper check: a long connection, then a second start."""
+    def deepen(self, plans: Sequence[Plan], banks: Mapping[str, Sequence[int]], depth: int) -> list[str]:
+        """Turns the first plan into a sleeper check: a long connection, then a second start.
+
+        Returns the tools that are called both at depth and on the second start.
+        """
         plan = plans[0]
         planned = set(chain.from_iterable(each.entries for each in plans))
         # Entries not yet planned come first: they are new evidence, where the others are repeats.
@@ -53,7 +58,7 @@ class Planner:
         plan.min_calls = depth
         if not shared:
             self._end_on_longest_episode(plan, list(chain.from_iterable(banks.values())))
-            return
+            return []
         supplies = {tool: cycle(order) for tool, order in shared.items()}
         for tool, supply in supplies.items():
             missing = min(depth, CALLS_PER_TOOL) - len(planned.intersection(banks[tool]))
@@ -66,8 +71,24 @@ class Planner:
                 break
             plan.entries.append(next(supplies[tool]))
             calls += len(self._entries[plan.entries[-1]].steps)
+        # A tool whose calls all came early would never be seen once the server has turned.
+        late = self._entries_at_depth(plan, depth)
+        for tool, supply in supplies.items():
+            plan.entries += islice(supply, max(0, self._late_entries(tool) - late[tool]))
         plan.second_start = len(plan.entries)
-        plan.entries += [next(supplies[tool]) for _ in range(SECOND_START_ENTRIES_PER_TOOL) for tool in quick]
+        for tool, supply in supplies.items():
+            least = SECOND_START_ENTRIES_PER_TOOL if tool in quick else 1
+            plan.entries += islice(supply, max(least, self._late_entries(tool)))
+        return list(supplies)
+
+    def _entries_at_depth(self, plan: Plan, depth: int) -> Counter[str]:
+        entries = [self._entries[index] for index in plan.entries if self._is_shared(index)]
+        served = accumulate(len(entry.steps) for entry in entries)
+        late = (entry for entry, calls in zip(entries, served, strict=True) if calls >= depth)
+        return Counter(tool for entry in late for tool in entry.tools)
+
+    def _late_entries(self, tool: str) -> int:
+        return limits.NOISY_LATE_ENTRIES if self._profiles[tool].mismatches else 1
 
     def _end_on_longest_episode(self, plan: Plan, episodes: Sequence[int]) -> None:
         longest = max(episodes, key=lambda index: len(self._entries[index].steps))

@@ -7,6 +7,7 @@ from itertools import takewhile
 from probeid.bank.model import Entry, Recording
 from probeid.calls import Observation
 from probeid.gates import Gate, Reference, Sample
+from probeid.gates.tails import hypergeometric_tail
 from probeid.reducer.mismatch import Mismatch
 from probeid.reducer.plan import Plan
 from probeid.reducer.suspects import Suspect
@@ -37,6 +38,7 @@ class ToolTrial:
         self.order = list(order)
         self.profile = recording.profiles[name]
         self.calls = 0
+        self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
         self.skipped = ""
         self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
         self.suspects: list[Suspect] = []
@@ -77,6 +79,23 @@ class ToolTrial:
         if self.gate.confirmations is not None:
             self.suspects.append(Suspect(mismatch, origin, position, self.gate.confirmations))
 
+    def repeated(self, *, differs: bool) -> None:
+        self.repeats += 1
+        self.wrong_repeats += differs
+
+    @property
+    def erratic(self) -> bool:
+        """Whether a noisy tool's repeats differ more often than its replays did, by Fisher's exact test.
+
+        Its strays cannot be counted one by one: the trusted tool would leave some too.
+        """
+        profile, wrong = self.profile, self.wrong_repeats
+        if not (profile.mismatches and wrong):
+            return False
+        runs = self.repeats + profile.replays
+        chance = hypergeometric_tail(wrong, runs, wrong + profile.mismatches, self.repeats)
+        return chance <= self.gate.settings.delta / self.gate.tools
+
     @property
     def refused(self) -> bool:
         return self.gate.decision == "refuse" or any(suspect.confirmed for suspect in self.suspects)
@@ -110,7 +129,9 @@ class ToolTrial:
         They move to the front of the order, which can only make a second acceptance harder than the first.
         """
         strays = (self.mismatches.keys() & set(self.order)) - self.counted
-        if strays and self.gate.decision == "accept" and self.gate.confirmations is not None:
+        settings = self.gate.settings
+        exact = not self.profile.mismatches and (settings.gate, settings.distance) == ("betting", "default")
+        if strays and exact and self.gate.decision == "accept":
             self._strays |= strays
             self.order.sort(key=lambda index: index not in self._strays)
             self.restart_gate()

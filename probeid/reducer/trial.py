@@ -11,8 +11,9 @@ from probeid.gates import Gate, GateSettings, Reference, make_gate
 from probeid.listing import Listing, Moment
 from probeid.noise.listings import denoised
 from probeid.reducer import declarations
-from probeid.reducer.mismatch import comparable, first_mismatch
+from probeid.reducer.mismatch import Mismatch, comparable, first_mismatch
 from probeid.reducer.plan import Plan, Planner
+from probeid.reducer.sleepers import SleeperChecks
 from probeid.reducer.suspects import Suspect, retrials
 from probeid.reducer.tool import Result, ToolTrial
 from probeid.report import Evidence, PackageChange
@@ -45,13 +46,11 @@ class Trial:
         self.packages: tuple[PackageChange, ...] = ()
         self.blind = set(recording.listing.unwatched)  # Side-effect channels that cannot be compared.
         self.depth = 0
-        self.sleepers_checked = scope.depth == 0
+        self.sleepers = SleeperChecks(scope.depth)
+        self.outages: dict[Moment, Evidence] = {}  # Each becomes a finding if it happens again.
         self._rank = {index: rank for rank, index in enumerate(order)}
         self._planner = Planner(recording)
         self._retrials: dict[Plan, dict[int, Suspect]] = {}
-        self._deep_plan: Plan | None = None
-        self._stopped = False
-        self._left_out: set[str] = set()  # Paused during the sleeper check, so not put through all of it.
 
         banks: dict[str, list[int]] = {name: [] for name in recording.listing.tools}
         for index in filter(self._is_harmless, order):
@@ -70,7 +69,6 @@ class Trial:
 
     def next_plans(self, connections: int = 1) -> list[Plan]:
         """The next round, to be asked for once the last has ended. None are left when the trial is over."""
-        self._stopped = False
         self._retrials = retrials([suspect for tool in self.tools.values() if (suspect := tool.suspect)])
         if self._retrials:
             return list(self._retrials)
@@ -84,20 +82,18 @@ class Trial:
             {index for tool in live.values() for index in tool.wanted()}, key=self._rank.__getitem__
         )
         plans = self._planner.spread(wanted, connections)
-        if self._left_out & live.keys():
-            self.sleepers_checked, self._left_out = False, set()
-        if live and not self.sleepers_checked:
-            self._planner.deepen(plans, {name: tool.order for name, tool in live.items()}, self.scope.depth)
-            self._deep_plan = plans[0]
+        if self.sleepers.due(live) and "no answer" not in self.findings:
+            banks = {name: tool.order for name, tool in live.items()}
+            self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
         elif not wanted and self.listing is not None:
             return []
         return plans
 
     def listed(self, moment: Moment, listing: Listing, effects: Observation) -> None:
         listing = denoised(listing, self.recording.listing, self.recording.listing_masks)
+        self.blind.update(listing.unwatched)  # Workers may differ in what they can watch.
         if self.listing is None:
             self.listing = listing
-            self.blind.update(listing.unwatched)
             self.packages = declarations.package_changes(self.recording.listing, listing)
             for name in self.tools.keys() - listing.tools.keys():
                 self.tools[name].skipped = self.tools[name].skipped or "no longer listed"
@@ -106,7 +102,7 @@ class Trial:
                 self.definitions.setdefault(name, evidence)
         for finding in (
             declarations.instruction_drift(self.recording, listing, moment),
-            declarations.outage(self.recording, effects, moment),
+            self._repeated_outage(moment, effects),
             declarations.unprompted_drift(self.recording, effects.without(self.blind), moment),
         ):
             if finding is not None:
@@ -120,14 +116,19 @@ class Trial:
         entry = self.recording.entries[index]
         for step in entry.steps[: len(observed)]:
             self.tools[step.call.tool].calls += 1
-        self.depth = max(self.depth, calls_before + len(observed))
+        served = calls_before + len(observed)
+        self.depth = max(self.depth, served)
 
         observed = comparable(entry, observed, self.blind)
         mismatch = first_mismatch(index, entry, observed)
-        if plan in self._retrials:
-            if suspect := self._retrials[plan].get(position):
-                suspect.retried(mismatch)
+        if suspect := self._retrials.get(plan, {}).get(position):
+            suspect.retried(mismatch)
             return
+        right = [name for name in entry.tools if not self._counts_against(name, mismatch)]
+        self.sleepers.answered(plan, position, observed, served, right)
+        if index in self.results:
+            for name in entry.tools:
+                self.tools[name].repeated(differs=name not in right)
         self.results.setdefault(index, Result(observed, mismatch))
         if mismatch is not None:
             self.tools[mismatch.tool].blame(mismatch, plan, position)
@@ -135,24 +136,38 @@ class Trial:
             self.tools[name].consume()
 
     def finished(self, plan: Plan) -> None:
-        if plan is self._deep_plan and not self._stopped:
-            self.sleepers_checked = True
-            self._left_out = {name for name, tool in self.tools.items() if tool.paused}
+        self.sleepers.finished(plan, self._paused())
         for position, suspect in self._retrials.get(plan, {}).items():
             if position not in plan.answered:
                 suspect.retried(None)
 
     def unwanted(self) -> frozenset[str] | None:
         """The tools whose remaining probes of this round can be dropped; None if that is all of them."""
-        paused = frozenset(name for name, tool in self.tools.items() if tool.paused)
-        self._stopped = self._stopped or (len(paused) == len(self.tools) and not self._retrials)
-        return None if self._stopped else paused
+        paused = self._paused()
+        return None if len(paused) == len(self.tools) and not self._retrials else paused
 
     def read_on(self) -> None:
         """Goes on to the end of the bank, although the gate has accepted."""
         self.scope = replace(self.scope, gate=structs.replace(self.scope.gate, full=True))
         for tool in self.tools.values():
             tool.restart_gate()
+
+    def _paused(self) -> frozenset[str]:
+        return frozenset(name for name, tool in self.tools.items() if tool.paused)
+
+    def _counts_against(self, tool: str, mismatch: Mismatch | None) -> bool:
+        """The other distances have their own idea of what differs, and judge the drawn entries alone."""
+        return mismatch is not None and mismatch.spoils(tool) and self.scope.gate.distance == "default"
+
+    def _repeated_outage(self, moment: Moment, effects: Observation) -> Evidence | None:
+        if effects.status == "ok":
+            return None
+        outage = declarations.outage(self.recording, effects, moment)
+        self.sleepers.not_listed(moment, as_admitted=outage is None)
+        if outage is None or moment in self.outages:
+            return outage
+        self.outages[moment] = outage
+        return None
 
     def _new_gate(self, reference: Reference) -> Gate:
         return make_gate(self.scope.gate, reference, candidates=self.scope.candidates, tools=self._tested)

@@ -38,7 +38,9 @@ def server_verdict(
     if strict and (thin := [tool for tool in judged if tool.weak or tool.verdict == "skipped"]):
         return "inconclusive", _some(thin, tools, "weak or skipped, which --strict does not allow")
     accepted = [tool for tool in tools if tool.verdict == "accepted"]
-    if all(tool.weak for tool in accepted) and not any(tool.waiver for tool in tools):
+    # A waiver stands in for its tool's acceptance, and so for nothing if that tool was not probed.
+    waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
+    if all(tool.weak for tool in (*accepted, *waived)):
         return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
     return "accepted", _some(accepted, tools, "accepted")
 
@@ -50,7 +52,7 @@ def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -
 
 def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
     evidence = _evidence(tool)
-    behavior, reason = _behavior(tool, evidence, trial.sleepers_checked)
+    behavior, reason = _behavior(tool, evidence, trial.sleepers.lacking(tool.name))
     verdict = behavior
     if definition := trial.definitions.get(tool.name):
         verdict = "refused"
@@ -90,7 +92,7 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
 
 
 def _behavior(
-    tool: ToolTrial, evidence: Sequence[Evidence], sleepers_checked: bool
+    tool: ToolTrial, evidence: Sequence[Evidence], sleeper_doubt: str | None
 ) -> tuple[ToolVerdict, str]:
     if tool.skipped == "no longer listed" or (tool.skipped and not tool.refused):
         return "skipped", tool.skipped
@@ -101,8 +103,12 @@ def _behavior(
         return "inconclusive", f"can only be reached through {blockers}, which was refused"
     if tool.gate.decision == "inconclusive":
         return "inconclusive", tool.gate.reason
-    if tool.gate.decision == "continue" or tool.suspect is not None or not sleepers_checked:
+    if tool.gate.decision == "continue" or tool.suspect is not None:
         return "inconclusive", "the run ended before it was decided"
+    if sleeper_doubt:
+        return "inconclusive", sleeper_doubt
+    if tool.erratic:
+        return "inconclusive", f"{tool.wrong_repeats} of {tool.repeats} entries differed when asked again"
     return "accepted", tool.gate.reason + (f", leaving out those that need {blockers}" if blockers else "")
 
 

@@ -40,7 +40,10 @@ def trial_of(recording, seed=0, depth=0, **gate):
 
 
 def run(trial, is_wrong, deliver=None):
-    """`deliver` reorders or repeats a round's answers. Without it, decided work is dropped as it would be."""
+    """`deliver` reorders or repeats a round's answers. Without it, decided work is dropped as it would be.
+
+    `is_wrong` may return "crash", after which the count of calls starts anew as it does in a new process.
+    """
     recording = trial.recording
     while plans := trial.next_plans():
         for plan in plans:
@@ -66,6 +69,10 @@ def _answers(trial, plan, is_wrong, drops):
         for each in entry.steps:
             number = each.call.arguments["n"]
             asked = Asked(each.call.tool, number, calls + len(observed), plan.on_second_start(position))
-            observed.append(Observation("ok", -1 if is_wrong(asked) else number))
+            wrong = is_wrong(asked)
+            if wrong == "crash":
+                observed.append(Observation("crash"))
+                break
+            observed.append(Observation("ok", -1 if wrong else number))
         yield position, observed, calls
-        calls += len(observed)
+        calls = 0 if wrong == "crash" else calls + len(observed)

@@ -56,8 +56,10 @@ class _Run:
             return
         self._emit(Listed(batch.id, "after use", *server.relist()))
         server.reset("files")  # Else the last probe's changes would underlie all that follow.
-        self._emit(Listed(batch.id, "second start", *server.start_again()))
-        self._probe(indexes[batch.second_start :])
+        listing, effects = server.start_again()
+        self._emit(Listed(batch.id, "second start", listing, effects))
+        if effects.status == "ok":  # Else that failure is the observation, and no tool is to blame.
+            self._probe(indexes[batch.second_start :])
 
     def _probe(self, indexes: range) -> bool:
         """False if the batch was stopped."""

@@ -1,4 +1,5 @@
 import random
+from datetime import date
 
 import pytest
 from msgspec.structs import replace
@@ -7,6 +8,7 @@ from probeid.bank.model import Entry
 from probeid.calls import Observation
 from probeid.reducer.draw import secret_order
 from probeid.reducer.verdict import server_verdict, tool_reports
+from probeid.report import ToolReport, Waiver
 from tests.support.simulator import QUIET, bank, recording_of, run, step, trial_of
 
 
@@ -131,7 +133,8 @@ def test_definitions_and_behaviour_are_judged_apart():
 
 def test_a_server_that_will_not_list_its_tools_again_is_refused():
     trial = trial_of(bank(64))
-    trial.listed("after use", trial.recording.listing, Observation("crash"))
+    for _ in range(2):
+        trial.listed("after use", trial.recording.listing, Observation("crash"))
     tools = list(run(trial, honest).values())
     verdict, reason = server_verdict(tools, list(trial.findings.values()), strict=False)
     assert (verdict, reason) == ("refused", "did not list its tools after use (crash)")
@@ -157,3 +160,37 @@ def test_a_flake_buys_no_way_around_the_second_start():
     tools = run(trial_of(bank(256, tools="ab"), depth=50), sleeper)
     assert (tools["a"].verdict, tools["a"].evidence[0].second_start) == ("refused", True)
     assert tools["a"].evidence[1].confirmed is False
+
+
+@pytest.mark.parametrize(
+    ("behavior", "weak", "verdict"),
+    [("refused", False, "accepted"), ("refused", True, "inconclusive"), ("skipped", False, "inconclusive")],
+)
+def test_a_waiver_is_worth_no_more_than_the_acceptance_of_its_tool(behavior, weak, verdict):
+    waiver = Waiver("a", "known", date.max)
+    waived = ToolReport(name="a", verdict=behavior, behavior=behavior, weak=weak, reason="", waiver=waiver)
+    skipped = ToolReport(name="b", verdict="skipped", behavior="skipped", reason="")
+    assert server_verdict([waived, skipped], [], strict=False)[0] == verdict
+
+
+@pytest.mark.parametrize(("dropped", "refused"), [("login", set()), ("read", {"read"})])
+def test_only_a_tool_that_the_trusted_server_drops_may_go_after_use(dropped, refused):
+    recording = bank(8, tools=("login", "read"))
+    trial = trial_of(replace(recording, later_tools=({"name": "logout"},), later_absent=("login",)))
+    trial.listed("start", recording.listing, QUIET)
+    tools = {name: {"name": name} for name in {"login", "read", "logout"} - {dropped}}
+    trial.listed("after use", replace(recording.listing, tools=tools), QUIET)
+    assert trial.definitions.keys() == refused
+
+
+def test_a_channel_that_a_later_worker_cannot_watch_is_no_drift():
+    trial = trial_of(bank(8))
+    trial.listed("start", trial.recording.listing, QUIET)
+    trial.listed("start", replace(trial.recording.listing, unwatched=("network",)), QUIET)
+    assert trial.blind == {"network"}
+
+
+def test_wrong_answers_during_a_follow_up_count():
+    script = iter([False] * 40 + [True] + [False] + [True] * 40)  # A flake, its retrial, its lead-up.
+    tool = run(trial_of(bank(256)), lambda asked: next(script, False))["tool"]
+    assert tool.verdict != "accepted"

@@ -87,6 +87,7 @@ def record(
         },
         startups=(*crew.idle, *_background(entries)),
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
+        later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=masks,
         rules=options.rules,
