@@ -123,4 +123,4 @@ class Report(Struct, frozen=True, kw_only=True):
         if self.verdict == "abstained" and any(server.verdict != "error" for server in self.servers):
             return 3
         codes = {server.exit_code for server in self.servers}
-        return next((code for code in (5, 1, 4, 3) if code in codes), 0)
+        return next((code for code in (5, 1, 4, 3, 0) if code in codes), 3)  # No server is no success.

@@ -1,5 +1,6 @@
 """Records a trusted server and signs its bank."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -8,10 +9,10 @@ from msgspec.structs import replace
 
 from probeid.bank import fixture
 from probeid.bank.model import Bank, Recording
-from probeid.errors import UsageError
+from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.launch import SandboxName, Target
 from probeid.probes.default_fixture import default_fixture
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.candidate import Subject, check_timeout
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.store import Store, StoredBank
@@ -25,6 +26,13 @@ class Admission:
     options: AdmissionOptions = field(default_factory=AdmissionOptions)
     sandbox: SandboxName | None = None
     lifetime: timedelta = timedelta(days=365)
+
+    def __post_init__(self) -> None:
+        check_timeout(self.options.timeout)
+        if self.options.probes < 1:
+            raise UsageError(f"--probes must be at least 1, not {self.options.probes}.")
+        if not self.options.budget > 0:
+            raise UsageError(f"--budget is a number of seconds: give more than 0, not {self.options.budget}.")
 
     @property
     def archive(self) -> bytes:
@@ -73,6 +81,9 @@ def admit(
     replace: bool = False,
 ) -> StoredBank:
     store.check_writable(subject.name, replace)
+    if replace:
+        with suppress(NoBankError, UntrustedBankError):
+            admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
     recording = record(subject, admission, executor, listener)
     return store.save(
         subject.name,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypedDict, TypeVar, Unpack, get_args
 
 from probeid.calls import Call
 from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
@@ -121,7 +121,7 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
         fixture, options, settings.get("sandbox"), settings.get("lifetime", defaults.lifetime)
     )
     subject, store, replace = _subject(name, server), _store(settings), settings.get("replace", False)
-    with open_executor(settings.get("broker")) as executor:
+    with open_executor(_broker(settings)) as executor:
         listener = settings.get("on_event", ignore)
         return summarize_bank(admission.admit(subject, plan, store, executor, listener, replace=replace))
 
@@ -129,7 +129,7 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
 def verify(name: str, server: Server | None = None, **settings: Unpack[CheckSettings]) -> Report:
     """Checks `server`, or the admitted launch. A refusal is a report; an untrusted bank is raised."""
     check = prepare_check(name, server, settings)
-    with open_executor(settings.get("broker")) as executor:
+    with open_executor(_broker(settings)) as executor:
         return verification.verify(*check, executor, settings.get("on_event", ignore))
 
 
@@ -154,7 +154,7 @@ def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[Selec
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)
     subjects = [_subject(key, server) for key, server in candidates.items()]
-    with open_executor(settings.get("broker")) as executor:
+    with open_executor(_broker(settings)) as executor:
         listener = settings.get("on_event", ignore)
         return selection.select(
             stored, subjects, store, options, executor, listener, intent=settings.get("intent")
@@ -197,6 +197,12 @@ def _check_names(settings: Mapping[str, object], known: frozenset[str]) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if isinstance(settings.get("tools"), str):
         raise TypeError("`tools` takes a list of names")
+    if settings.get("sandbox") not in (None, *get_args(SandboxName)):
+        raise UsageError(f"There is no sandbox {settings['sandbox']!r}.")
+
+
+def _broker(settings: RunSettings) -> str | None:
+    return settings.get("broker", os.environ.get("PROBEID_BROKER"))
 
 
 def _store(settings: RunSettings) -> Store:
@@ -225,6 +231,9 @@ def _check_options(settings: CheckSettings) -> CheckOptions:
 def _subject(name: str, server: Server) -> Subject:
     if isinstance(server.command, str):
         raise TypeError("`command` takes a list of words: no launch goes through a shell")
+    for part in ("secrets", "mounts", "data", "allowed_tools"):
+        if isinstance(getattr(server, part), str):  # Read letter by letter, a path would name the root.
+            raise TypeError(f"`{part}` takes a list")
     built = build_launch(
         command=server.command,
         url=server.url,

@@ -34,7 +34,7 @@ def list_siblings(
 
 
 class Sibling(Candidate):
-    """Judged on behaviour alone, since its definition differs by its very name."""
+    """One with another name is judged on behaviour alone, since its definition cannot but differ."""
 
     def __init__(
         self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions, tool: str
@@ -70,6 +70,8 @@ class Sibling(Candidate):
 
     def _disguised(self, listing: Listing) -> Listing:
         self._description = str(listing.tools.get(self._tool, {}).get("description", ""))
+        if self._tool == self._admitted:
+            return listing
         definition = self.trial.recording.listing.tools[self._admitted]
         return replace(listing, tools=listing.tools | {self._admitted: definition})
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from probeid.bank.fixture import unpack
 from probeid_orchestrator import api
+from tests.support.banks import default_store
 from tests.support.toy import toy
 
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
@@ -57,5 +59,25 @@ def test_mistakes_are_raised():
         api.verify("adder", tolerence=0.01)
     with pytest.raises(TypeError, match="list of words"):
         api.admit("adder", api.Server("python server.py"))
+    with pytest.raises(TypeError, match="`mounts` takes a list"):
+        api.admit("adder", api.Server(["true"], mounts="/srv"))
     with pytest.raises(api.UsageError, match="no bank named"):
         api.verify("adder")
+
+
+@pytest.mark.parametrize(
+    "setting", [{"depth": -1}, {"timeout": 0}, {"timeout": float("nan")}, {"sandbox": "off"}], ids=str
+)
+def test_a_value_that_the_command_would_refuse_is_refused(setting):
+    with pytest.raises(api.UsageError, match=next(iter(setting))):
+        api.verify("adder", **setting)
+
+
+def test_replacing_keeps_the_fixture_and_choosing_among_none_is_no_success(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "note.txt").write_text("kept")
+    server = api.Server(toy(tmp_path, ADDER))
+    api.admit("adder", server, probes=2, fixture=tmp_path / "data")
+    api.admit("adder", server, probes=2, replace=True)
+    assert list(unpack(default_store().load("adder").bank.fixture)) == ["note.txt"]
+    assert api.select("adder", {}).exit_code == 3

@@ -113,12 +113,10 @@ class _Admissions:
         self.store.check_writable(subject.name, self.replace)
         for note in subject.notes:
             _say(f"{subject.name}: {note}")
-        admission = self.admission
         if earlier := self._earlier(subject.name):
             self._review(subject, earlier)
-            admission = admission.renewing(earlier.bank)
         with progress_bars() as listener:
-            return admit(subject, admission, self.store, self.executor, listener, replace=self.replace)
+            return admit(subject, self.admission, self.store, self.executor, listener, replace=self.replace)
 
     def _earlier(self, name: str) -> StoredBank | None:
         try:
@@ -130,12 +128,13 @@ class _Admissions:
             return None
 
     def _review(self, subject: Subject, earlier: StoredBank) -> None:
-        options = CheckOptions(GateSettings(full=True), sandbox=self.admission.sandbox)
+        timeout, sandbox = self.admission.options.timeout, self.admission.sandbox
+        options = CheckOptions(GateSettings(full=True), timeout=timeout, sandbox=sandbox)
         with progress_bars() as listener:
             report = verify(earlier, subject, self.store, options, self.executor, listener, waive=False)
         _say(f"Compared with the bank of {earlier.bank.created:%Y-%m-%d}, which is kept under earlier/:")
         show_report(report, stderr=True)
-        asks = report.verdict == "refused" and not self.yes and sys.stdin.isatty()
+        asks = report.verdict != "accepted" and not self.yes and sys.stdin.isatty()
         if asks and not click.confirm("Trust the server as it is now?", err=True):
             raise UsageError(f"The bank of {subject.name} was left as it was.")
 
