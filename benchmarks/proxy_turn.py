@@ -19,7 +19,7 @@ from tests.support.gated import Gated, recording, result, square
 
 RATES = (0.03, 0.06, 0.125, 0.25, 0.5)
 KINDS = ("every call", "a quarter of inputs", "30% of calls at random", "only calls after a pause")
-SIMULATED_TRIALS, REAL_TRIALS, HONEST_CALLS = 400, 40, 20
+SIMULATED_TRIALS, REAL_TRIALS, HONEST_CALLS = 200, 40, 20
 
 _BANK = recording(replays=256)
 _WRONG = result("wrong")

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import msgspec
 
-from probeid.values import Json, JsonObject, JsonPath, value_at, with_value
+from probeid.values import Json, JsonObject
 
 RequestId: TypeAlias = int | float | str
 
@@ -49,31 +49,31 @@ class Manner:
     """How the agent's last calls were put."""
 
     def __init__(self) -> None:
-        self._last: JsonObject = {}
+        self.last: JsonObject = {}
         self._before: JsonObject = {}
 
     def learn(self, call: JsonObject) -> None:
-        self._before, self._last = self._last, call
+        self._before, self.last = self.last, call
 
     def call(self, number: RequestId, tool: str, arguments: JsonObject) -> JsonObject:
         earlier = meta_of(self._before)
         meta = {
             key: self._fresh(key, value, earlier.get(key), number)
-            for key, value in meta_of(self._last).items()
+            for key, value in meta_of(self.last).items()
         }
         params: JsonObject = {"name": tool, "arguments": arguments} | ({"_meta": meta} if meta else {})
-        in_order = {key: params[key] for key in self._last["params"] if key in params}
-        return self._last | {"id": number, "params": in_order | params}
+        in_order = {key: params[key] for key in self.last["params"] if key in params}
+        return self.last | {"id": number, "params": in_order | params}
 
     def listing(self, number: RequestId, cursor: Json) -> JsonObject:
-        meta = {key: value for key, value in meta_of(self._last).items() if key.startswith(_PROTOCOL_KEYS)}
+        meta = {key: value for key, value in meta_of(self.last).items() if key.startswith(_PROTOCOL_KEYS)}
         params = ({"cursor": cursor} if cursor else {}) | ({"_meta": meta} if meta else {})
-        return self._last | {"id": number, "method": "tools/list", "params": params}
+        return self.last | {"id": number, "method": "tools/list", "params": params}
 
     def _fresh(self, key: str, value: Json, earlier: Json, number: RequestId) -> Json:
         """A value that is new on each call must be new on ours too."""
         if key == PROGRESS_TOKEN:
-            is_own_text = isinstance(value, str) and value != self._last["id"]
+            is_own_text = isinstance(value, str) and value != self.last["id"]
             return lookalike(value, "") if is_own_text else number
         varies = isinstance(value, str) and isinstance(earlier, str) and value != earlier
         return lookalike(value, earlier) if varies and not key.startswith(_PROTOCOL_KEYS) else value
@@ -98,19 +98,21 @@ def lookalike(text: str, other: str) -> str:
     )
 
 
-def rewritten(data: bytes, message: JsonObject, path: JsonPath, value: Json) -> tuple[bytes, JsonObject]:
-    """The message with one value replaced. Every other value keeps its bytes."""
-    old = value_at(message, path)
+def rewrite(data: bytes, message: JsonObject, value: Json, *path: str) -> bytes:
+    """Sets one value in `message`, and returns its bytes with that change. Other values keep theirs."""
+    holder = message
+    for key in path[:-1]:
+        holder = holder[key]
+    old, holder[path[-1]] = holder[path[-1]], value
     if old == value and type(old) is type(value):
-        return data, message
-    message = with_value(message, path, value)
+        return data
     try:
-        return _spliced(data, path, value), message
+        return _spliced(data, value, *path)
     except (ValueError, RecursionError):  # NaN or the like, which only a lenient parser reads.
-        return json.dumps(message).encode(), message
+        return json.dumps(message).encode()
 
 
-def _spliced(data: bytes | msgspec.Raw, path: JsonPath, value: Json) -> bytes:
-    fields, key = _fields(data), str(path[0])
-    fields[key] = msgspec.Raw(_spliced(fields[key], path[1:], value) if path[1:] else _encode(value))
+def _spliced(data: bytes | msgspec.Raw, value: Json, key: str, *rest: str) -> bytes:
+    fields: JsonObject = _fields(data)
+    fields[key] = msgspec.Raw(_spliced(fields[key], value, *rest)) if rest else value
     return _encode(fields)

@@ -5,9 +5,10 @@ A caller asks `next_step` for each call, does the chore that it names, reports b
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from random import Random, SystemRandom
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
+
+from msgspec import Struct
 
 from probeid import limits
 from probeid.bank.model import Recording, Step
@@ -26,8 +27,7 @@ from probeid_workers.protocol.transport import NoAnswerError
 Chore: TypeAlias = Literal["verify", "list"] | Step
 
 
-@dataclass
-class Ticket:
+class Ticket(Struct):
     """One call of the agent's, on its way to a ruling."""
 
     tool: str
@@ -51,6 +51,7 @@ class Gatekeeper:
         random: Random | None = None,
     ) -> None:
         self._policy = policy
+        self._rulings = {ground: policy.ruling(ground) for ground in get_args(Ground)}
         self._note = note
         self._waived = waived
         self._redact = redact
@@ -59,14 +60,10 @@ class Gatekeeper:
         self._harmless = {*filter(listing.is_read_only, listing.tools), *launch.allowed_tools}
         # Where admission could not rule out data behind the network, any write may change any answer.
         self._shares_data = launch.network or "network" in listing.unwatched
-        if unfit := [
-            tool for tool in policy.probe_tools if tool not in self._harmless & listing.tools.keys()
-        ]:
-            raise UsageError(f"--probe-tool {unfit[0]}: the bank has no read-only tool of that name.")
-        portable = [
-            tool for tool, one in recording.profiles.items() if one.portable and tool in self._harmless
-        ]
-        probed = policy.probe_tools or portable
+        if unfit := set(policy.probe_tools) - (self._harmless & listing.tools.keys()):
+            raise UsageError(f"--probe-tool {min(unfit)}: the bank has no read-only tool of that name.")
+        portable = [tool for tool in listing.tools if recording.profiles[tool].portable]
+        probed = policy.probe_tools or [tool for tool in portable if tool in self._harmless]
         self._watch = Watch(recording, probed, policy.probe_rate, delta, random or SystemRandom())
         self._verdicts: Verdicts | None = None
         self._admitted = set(listing.tools)
@@ -88,12 +85,12 @@ class Gatekeeper:
         tool = ticket.tool
         if self._verdicts is None and not self._halted:
             return "verify"
-        stale = tool in self._absent or (now >= self._list_again_at and self.standing(tool).allowed)
-        if stale and not ticket.listed:
+        ruling = self.standing(tool)
+        if not ticket.listed and (tool in self._absent or (ruling.allowed and now >= self._list_again_at)):
             ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
             self._list_again_at = now + limits.DEFINITIONS_SECONDS
             return "list"
-        if self.standing(tool).allowed:
+        if ruling.allowed:
             if not ticket.drawn:
                 ticket.drawn = True
                 self._watch.before_call(tool)
@@ -101,14 +98,11 @@ class Gatekeeper:
                 return self._watch.due
             if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
                 self._stop_probes()
-        return self._ruled(tool, self.standing(tool))
+        return self._ruled(tool, ruling)
 
     def standing(self, tool: str) -> Ruling:
         """The ruling as things stand."""
-        ground = self._ground(tool)
-        choices = {"inconclusive": self._policy.inconclusive, "skipped": self._policy.skipped}
-        allowed = ground in ("accepted", "waived") or choices.get(ground) == "allow"
-        return Ruling(allowed or self._policy.observe, ground)
+        return self._rulings[self._ground(tool)]
 
     def answered(self, tool: str) -> Ruling:
         """Whether the answer to an allowed call may still be delivered."""
@@ -118,9 +112,7 @@ class Gatekeeper:
 
     def verified(self, verdicts: Verdicts) -> None:
         self._verdicts = verdicts
-        passed = (
-            () if verdicts.turned else [tool for tool, one in verdicts.tools.items() if one == "accepted"]
-        )
+        passed = {tool for tool, one in verdicts.tools.items() if one == "accepted" and not verdicts.turned}
         self._watch.retire([tool for tool in self._watch.tools if tool not in passed or tool in self._waived])
         self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._watch.tools})
 
@@ -153,7 +145,7 @@ class Gatekeeper:
         """A chore could not be done. It stays due, and the calls that were waiting for it are blocked."""
         self.list_changed()
         self._note({"event": "failure", "cause": cause})
-        return [self._ruled(ticket.tool, Ruling(self._policy.observe, "unchecked")) for ticket in tickets]
+        return [self._ruled(ticket.tool, self._rulings["unchecked"]) for ticket in tickets]
 
     def halt(self) -> None:
         """Blocks every call from now on, as when decisions can no longer be logged."""
@@ -189,7 +181,7 @@ class Gatekeeper:
             return "turned"
         if tool in self._waived:
             return "waived"
-        if self._definitions.admitted(tool) is None:
+        if tool not in self._admitted and self._definitions.admitted(tool) is None:
             return "unknown"
         if tool in self._changed or tool in self._absent:
             return "changed"

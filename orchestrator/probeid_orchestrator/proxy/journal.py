@@ -55,7 +55,7 @@ class DecisionLog(_Appended):
 
     def flush(self) -> None:
         while self._events:
-            line = encode({"time": datetime.now(UTC).isoformat()} | self._origin | self._events.popleft())
+            line = encode({"time": datetime.now(UTC), **self._origin, **self._events.popleft()})
             self._append((self._redact(line.decode()).encode() if self._redact else line) + b"\n")
 
 

@@ -1,15 +1,18 @@
 """The requests that a server has yet to answer, under the ids that it knows them by. No I/O."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
-from probeid.values import Json, JsonObject, JsonPath
-from probeid_orchestrator.proxy.disguise import PROGRESS_TOKEN, Ids, RequestId, meta_of, rewritten
+from probeid.values import Json, JsonObject
+from probeid_orchestrator.proxy.disguise import PROGRESS_TOKEN, Ids, RequestId, meta_of, rewrite
+
+ID_TYPES = (int, str, float)
 
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+_LISTEN = "subscriptions/listen"
+_LONGEST_NUMBER = 20
 
 
-@dataclass(frozen=True)
-class Pending:
+class Pending(Struct, frozen=True):
     method: str
     agent_id: RequestId | None  # None for a request of our own.
     tool: str | None = None
@@ -25,49 +28,39 @@ class Ledger:
     def awaits(self, method: str | None = None) -> bool:
         """Whether a request of the agent's is in flight. A subscription does not count, as it never ends."""
         return any(
-            one.agent_id is not None and one.method != "subscriptions/listen" and method in (None, one.method)
+            one.agent_id is not None and one.method != _LISTEN and method in (None, one.method)
             for one in self._pending.values()
         )
 
-    def meet(self, agents: RequestId) -> None:
-        """The agent's first id sets the style of all."""
-        self._ids = self._ids or Ids(agents)
-
-    def new_id(self, agents: RequestId | None = None) -> RequestId:
-        assert self._ids is not None
-        number = self._ids.take(agents)
+    def new_id(self, like: RequestId, *, own: bool) -> RequestId:
+        """`like` is an id of the agent's. Its first sets the style of all."""
+        ids = self._ids = self._ids or Ids(like)
+        number = ids.take(None if own else like)
         while number in self._pending:
-            number = f"{self._ids.take()}{len(self._pending)}"
+            number = f"{ids.take()}{len(self._pending)}"
         return number
 
-    def enter(self, data: bytes, request: JsonObject, tool: str | None = None) -> tuple[bytes, JsonObject]:
-        """Notes a request of the agent's, and returns it as the server is to get it."""
-        agent_id, agent_token = request["id"], meta_of(request).get(PROGRESS_TOKEN)
-        self.meet(agent_id)
-        number, token = self.new_id(agent_id), agent_token
-        if agent_token == agent_id or isinstance(
-            agent_token, int
-        ):  # Most clients count these as they do ids.
+    def enter(self, data: bytes, request: JsonObject, tool: str | None = None) -> bytes:
+        """Notes a request of the agent's, and makes it what the server is to get."""
+        agent_id = request["id"]
+        number = self.new_id(agent_id, own=False)
+        token = agent_token = meta_of(request).get(PROGRESS_TOKEN)
+        if token == agent_id or type(token) is int:  # Most clients count these as they do ids.
             token = number
-            data, request = rewritten(data, request, ("params", "_meta", PROGRESS_TOKEN), token)
+            data = rewrite(data, request, token, "params", "_meta", PROGRESS_TOKEN)
         self._pending[number] = Pending(request["method"], agent_id, tool, token, agent_token)
-        return rewritten(data, request, ("id",), number)
+        return rewrite(data, request, number, "id")
 
     def enter_own(self, request: JsonObject) -> None:
-        self._pending[request["id"]] = Pending(
-            request["method"], None, token=meta_of(request).get(PROGRESS_TOKEN)
-        )
+        token = meta_of(request).get(PROGRESS_TOKEN)
+        self._pending[request["id"]] = Pending(request["method"], None, token=token)
 
     def settle(self, number: Json) -> Pending | None:
         """None for an answer to nothing, or a second answer."""
-        if (
-            isinstance(number, str)
-            and number not in self._pending
-            and number.isdecimal()
-            and len(number) < 20
-        ):
-            number = int(number)  # Both official SDKs take "7" for 7.
-        return self._pending.pop(number, None) if is_id(number) else None
+        pending = self._pending.pop(number, None) if type(number) in ID_TYPES else None
+        if pending is None and type(number) is str and number.isdecimal() and len(number) < _LONGEST_NUMBER:
+            return self._pending.pop(int(number), None)  # Both official SDKs take "7" for 7.
+        return pending
 
     def cancel(self, agent_id: Json) -> RequestId | None:
         """Forgets a request of the agent's, and returns the server's id for it."""
@@ -77,11 +70,10 @@ class Ledger:
                 return number
         return None
 
-    def for_agent(self, data: bytes, message: JsonObject, pending: Pending) -> bytes:
-        """An answer, under the agent's id."""
-        if _SUBSCRIPTION in meta_of(message, "result"):
-            data, message = rewritten(data, message, ("result", "_meta", _SUBSCRIPTION), pending.agent_id)
-        return rewritten(data, message, ("id",), pending.agent_id)[0]
+    def for_agent(self, data: bytes, answer: JsonObject, pending: Pending) -> bytes:
+        if pending.method == _LISTEN and _SUBSCRIPTION in meta_of(answer, "result"):
+            data = rewrite(data, answer, pending.agent_id, "result", "_meta", _SUBSCRIPTION)
+        return rewrite(data, answer, pending.agent_id, "id")
 
     def notice_for_agent(self, data: bytes, notice: JsonObject) -> bytes | None:
         """A notification, with the agent's ids in it. None if it is about a request of our own."""
@@ -92,20 +84,14 @@ class Ledger:
             about = next((one for one in self._pending.values() if one.token == token), None)
             if about and about.agent_id is None:
                 return None
-            return (
-                rewritten(data, notice, ("params", PROGRESS_TOKEN), about.agent_token)[0] if about else data
-            )
-        places: dict[JsonPath, Json] = {
-            ("params", "_meta", _SUBSCRIPTION): meta_of(notice).get(_SUBSCRIPTION)
-        }
-        if notice["method"] == "notifications/cancelled":
-            places["params", "requestId"] = params.get("requestId")
-        for path, number in places.items():
-            about = self._pending.get(number) if is_id(number) else None
-            if about and about.method == "subscriptions/listen":
-                data, notice = rewritten(data, notice, path, about.agent_id)
+            return rewrite(data, notice, about.agent_token, "params", PROGRESS_TOKEN) if about else data
+        if about := self._subscription(meta_of(notice).get(_SUBSCRIPTION)):
+            data = rewrite(data, notice, about.agent_id, "params", "_meta", _SUBSCRIPTION)
+        is_cancellation = notice["method"] == "notifications/cancelled"
+        if is_cancellation and (about := self._subscription(params.get("requestId"))):
+            data = rewrite(data, notice, about.agent_id, "params", "requestId")
         return data
 
-
-def is_id(value: Json) -> bool:
-    return type(value) in (int, str, float)
+    def _subscription(self, number: Json) -> Pending | None:
+        pending = self._pending.get(number) if type(number) in ID_TYPES else None
+        return pending if pending and pending.method == _LISTEN else None

@@ -22,8 +22,12 @@ class Outlet:
         self.backlog = bytearray()
 
     def write(self, data: bytes) -> None:
-        self.backlog += data
-        self.drain()
+        try:
+            written = 0 if self.backlog else os.write(self.stream, data)
+        except (BlockingIOError, ConnectionError):
+            written = 0
+        if written < len(data):
+            self.backlog += memoryview(data)[written:]
 
     def drain(self) -> None:
         try:
@@ -67,17 +71,22 @@ class Loop:
 
     def turn(self, seconds: float | None) -> None:
         """Waits until something can be done, and does it."""
-        wanted = [self._bell]
-        for stream, inlet in self._inlets.items():
-            if inlet.feeds is None or len(inlet.feeds.backlog) < limits.LIVE_BACKLOG_BYTES:
-                wanted.append(stream)
-        clogged = [outlet.stream for outlet in self._outlets if outlet.backlog]
-        readable, writable, _ = select.select(wanted, clogged, (), seconds)
+        for outlet in self._outlets:
+            if outlet.backlog:
+                self._turn_with_backlog(seconds)
+                return
+        for stream in select.select([self._bell, *self._inlets], (), (), seconds)[0]:
+            self._read(stream)
+
+    def _turn_with_backlog(self, seconds: float | None) -> None:
+        clogged = {outlet.stream: outlet for outlet in self._outlets if outlet.backlog}
+        full = [outlet for outlet in clogged.values() if len(outlet.backlog) >= limits.LIVE_BACKLOG_BYTES]
+        wanted = [stream for stream, inlet in self._inlets.items() if inlet.feeds not in full]
+        readable, writable, _ = select.select([self._bell, *wanted], list(clogged), (), seconds)
+        for stream in writable:
+            clogged[stream].drain()
         for stream in readable:
             self._read(stream)
-        for outlet in self._outlets if writable else ():
-            if outlet.stream in writable:
-                outlet.drain()
 
     def _read(self, stream: int) -> None:
         try:

@@ -46,6 +46,10 @@ class Policy:
         if not {self.inconclusive, self.skipped} <= {"allow", "block"}:
             raise UsageError("The policy for inconclusive and skipped tools is `allow` or `block`.")
 
+    def ruling(self, ground: Ground) -> "Ruling":
+        chosen = {"inconclusive": self.inconclusive, "skipped": self.skipped}.get(ground)
+        return Ruling(self.observe or chosen == "allow" or ground in ("accepted", "waived"), ground)
+
 
 class Verdicts(Struct, frozen=True):
     """What a gate keeps of a verification."""

@@ -69,9 +69,8 @@ class Relay:
         self._verifying.start()
 
     def _turn(self, until: float | None = None) -> None:
-        now = time.monotonic()
         until = until or self._wake_at
-        self._loop.turn(None if until is None else max(until - now, 0))
+        self._loop.turn(until and max(until - time.monotonic(), 0))
         self._wake_at = self._board.advance(time.monotonic())
         try:
             self._checkpoint.write_down()

@@ -2,16 +2,17 @@
 
 import json
 from collections import deque
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from probeid import limits
 from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError
 from probeid.values import Json, JsonObject
-from probeid_orchestrator.proxy.disguise import Manner, RequestId, meta_of, rewritten
+from probeid_orchestrator.proxy.disguise import Manner, RequestId, meta_of, rewrite
 from probeid_orchestrator.proxy.gatekeeper import Chore, Gatekeeper, Ticket
-from probeid_orchestrator.proxy.ledger import Ledger, Pending, is_id
+from probeid_orchestrator.proxy.ledger import ID_TYPES, Ledger, Pending
 from probeid_orchestrator.proxy.policy import Ruling, Verdicts
 from probeid_workers.protocol.framing import decode, encode
 from probeid_workers.protocol.session import VERSION_KEY
@@ -33,20 +34,18 @@ class Wires(Protocol):
         """Told of each call that is let through."""
 
 
-@dataclass
-class _Held:
+class _Held(Struct):
     ticket: Ticket
     data: bytes
     call: JsonObject
 
 
-@dataclass
-class _Errand:
+class _Errand(Struct):
     """The chore in progress. There is one at a time, and calls wait for it."""
 
     chore: Chore
     number: RequestId | None = None  # Of our request in flight.
-    tools: list[Json] = field(default_factory=list)
+    tools: list[Json] = []
     pages: int = 0
     deadline: float | None = None
 
@@ -61,7 +60,6 @@ class Switchboard:
         self._manner = Manner()
         self._held: deque[_Held] = deque()
         self._errand: _Errand | None = None
-        self._stateless = False
         self._paused = False  # A chore failed, and is not tried again until a call needs it.
 
     @property
@@ -85,8 +83,8 @@ class Switchboard:
             self._hold(data, message)
         elif message["method"] == "notifications/cancelled":
             self._cancel(data, message)
-        elif is_id(message.get("id")):
-            self._wires.to_server(*self._ledger.enter(data, message))
+        elif type(message.get("id")) in ID_TYPES:
+            self._wires.to_server(self._ledger.enter(data, message), message)
         else:
             self._wires.to_server(data, message)
 
@@ -150,19 +148,17 @@ class Switchboard:
     def _hold(self, data: bytes, call: JsonObject) -> None:
         params = call.get("params")
         tool = params.get("name") if isinstance(params, dict) else None
-        if not is_id(call.get("id")):
+        if type(call.get("id")) not in ID_TYPES:
             self._error(None, _INVALID_REQUEST, "A call needs an id.")
         elif not isinstance(tool, str):
             self._error(call["id"], _INVALID_PARAMS, "A call needs the name of a tool.")
         else:
-            self._stateless = VERSION_KEY in meta_of(call)
             self._manner.learn(call)
-            self._ledger.meet(call["id"])
             self._held.append(_Held(Ticket(tool), data, call))
 
     def _release(self, held: _Held, ruling: Ruling) -> None:
         if ruling.allowed:
-            self._wires.to_server(*self._ledger.enter(held.data, held.call, held.ticket.tool))
+            self._wires.to_server(self._ledger.enter(held.data, held.call, held.ticket.tool), held.call)
             self._wires.called(held.ticket.tool, held.call["params"].get("arguments"))
         else:
             self._result(held.call["id"], ruling.tool_error())
@@ -172,7 +168,7 @@ class Switchboard:
         agent_id = params.get("requestId") if isinstance(params, dict) else None
         self._held = deque(held for held in self._held if held.call["id"] != agent_id)
         if (number := self._ledger.cancel(agent_id)) is not None:
-            self._wires.to_server(*rewritten(data, notice, ("params", "requestId"), number))
+            self._wires.to_server(rewrite(data, notice, number, "params", "requestId"), notice)
 
     def _answer(self, data: bytes, answer: JsonObject) -> None:
         pending = self._ledger.settle(answer.get("id"))
@@ -200,11 +196,14 @@ class Switchboard:
     def _start(self, chore: Chore) -> None:
         self._errand, self._paused = _Errand(chore), False
         if isinstance(chore, Step):
-            self._ask(self._manner.call(self._ledger.new_id(), chore.call.tool, chore.call.arguments))
+            self._ask(self._manner.call(self._own_id(), chore.call.tool, chore.call.arguments))
         elif chore == "list":
-            self._ask(self._manner.listing(self._ledger.new_id(), None))
+            self._ask(self._manner.listing(self._own_id(), None))
         else:
             self._wires.verify()
+
+    def _own_id(self) -> RequestId:
+        return self._ledger.new_id(self._manner.last["id"], own=True)
 
     def _ask(self, request: JsonObject) -> None:
         assert self._errand is not None
@@ -226,7 +225,7 @@ class Switchboard:
         if len(errand.tools) > limits.TOOLS_PER_SERVER or errand.pages > limits.LISTING_PAGES:
             self.chore_failed("The server's list of tools has no end.")
         elif cursor := result.get("nextCursor"):
-            self._ask(self._manner.listing(self._ledger.new_id(), cursor))
+            self._ask(self._manner.listing(self._own_id(), cursor))
         else:
             self._errand = None
             self._gate.listed(errand.tools)
@@ -239,7 +238,8 @@ class Switchboard:
             self.chore_failed(str(error))
 
     def _result(self, number: Json, result: JsonObject) -> None:
-        result = result | {"resultType": "complete"} if self._stateless else result
+        if VERSION_KEY in meta_of(self._manner.last):
+            result = result | {"resultType": "complete"}
         self._wires.to_agent(encode({"jsonrpc": "2.0", "id": number, "result": result}))
 
     def _error(self, number: Json, code: int, text: str) -> None:

@@ -1,5 +1,6 @@
 """Secret probes on the live connection: when one is due, which, and what its answer shows. No I/O."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from random import Random
@@ -10,6 +11,8 @@ from probeid.calls import SIDE_EFFECTS, Observation
 from probeid.noise.compare import differences
 from probeid.portable import portable_steps
 from probeid_orchestrator.proxy.evidence import ChangeEvidence, flake_bound
+
+_HIGHEST_CHANCE = 0.5  # Both before and after a call, which makes one probe for each.
 
 
 @dataclass
@@ -25,8 +28,11 @@ class Watch:
         self, recording: Recording, tools: Collection[str], rate: float, delta: float, random: Random
     ) -> None:
         self.due: Step | None = None
-        self._rate = rate
+        self.turned = False
+        self._chance = rate / 2
         self._random = random
+        self._wary_probes = 0  # So many more come at the highest rate.
+        self._gap = self._draw_gap() if rate else math.inf
         pools = {tool: portable_steps(tool, recording.entries) for tool in tools if rate}
         self._pools = {tool: steps for tool, steps in pools.items() if steps}
         self._bounds = {
@@ -45,10 +51,6 @@ class Watch:
     def tools(self) -> list[str]:
         return list(self._pools)
 
-    @property
-    def turned(self) -> bool:
-        return self._evidence.conclusive or self._routine_evidence.conclusive
-
     def before_call(self, tool: str) -> None:
         if tool in self._unmet and tool in self._usable and self.due is None:
             self._unmet.remove(tool)
@@ -58,7 +60,11 @@ class Watch:
 
     def after_call(self, tool: str) -> None:
         """Half the probes precede a call and half follow one, so timing does not tell which is which."""
-        if self._random.random() < self._rate / 2 and self._usable and self.due is None:
+        self._gap -= 1
+        if self._gap >= 0:
+            return
+        self._gap = self._draw_gap()
+        if self._usable and self.due is None:
             self.due = self._draw(tool if tool in self._usable else self._random.choice(self._usable))
 
     def observe(self, step: Step, seen: Observation) -> bool:
@@ -70,6 +76,10 @@ class Watch:
         self._evidence.observe(differs, self._bounds[tool])
         if self._suspicion is None:
             self._routine_evidence.observe(differs, self._bounds[tool])
+        self.turned = self._evidence.conclusive or self._routine_evidence.conclusive
+        if differs:
+            self._wary_probes = limits.CLEARING_PROBES
+            self._gap = self._draw_gap()
         suspicion = self._suspicion or (_Suspicion() if differs else None)
         self.due = self._suspicion = None
         if suspicion and not self.turned:
@@ -90,6 +100,12 @@ class Watch:
         self._usable = [tool for tool in self._pools if tool not in tools]
         if self.due and self.due.call.tool not in self._usable:
             self.due = self._suspicion = None
+
+    def _draw_gap(self) -> float:
+        """How many chances of a probe go by before the next: as if a coin were tossed at each."""
+        chance = _HIGHEST_CHANCE if self._wary_probes else self._chance
+        self._wary_probes = max(self._wary_probes - 1, 0)
+        return self._random.expovariate(-math.log1p(-chance))
 
     def _draw(self, tool: str) -> Step:
         return self._random.choice(self._pools[tool])

@@ -44,7 +44,7 @@ def test_a_server_that_turns_delivers_few_wrong_answers(kind):
 def test_a_server_that_behaves_whenever_calls_come_quickly_is_still_cut_off():
     gated, after_a_pause = Gated(), []
     gated.answer = lambda arguments: after_a_pause.pop() if after_a_pause else square(arguments)
-    for _ in range(600):
+    for _ in range(150):
         after_a_pause[:] = [WRONG]
         gated.call()
     assert gated.gate.turned

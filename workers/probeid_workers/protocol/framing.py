@@ -72,13 +72,15 @@ class Lines:
         self._partial = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        *complete, rest = chunk.split(b"\n")
-        if complete and self._partial:
-            complete[0] = bytes(self._partial) + complete[0]
-            self._partial.clear()
-        self._partial += rest
-        check_size(max(map(len, (self._partial, *complete))), self._most_bytes)
-        return list(filter(None, complete))
+        lines = chunk.split(b"\n")
+        rest = lines.pop()
+        if self._partial or rest or len(chunk) > self._most_bytes:
+            if lines:
+                lines[0] = bytes(self._partial) + lines[0]
+                self._partial.clear()
+            self._partial += rest
+            check_size(max(map(len, (self._partial, *lines))), self._most_bytes)
+        return [line for line in lines if line] if b"" in lines else lines
 
 
 class LineFraming:
