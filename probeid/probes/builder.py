@@ -41,7 +41,8 @@ class Builder:
         self._others: list[str] = []
         self._values = 0
         self._origin = ""
-        # Lists of one length make square matrices, and vectors that match.
+        self._lengths: dict[JsonPath, int] = {}
+        # Lists of one length make vectors that match.
         self._common_length = rng.choice((2, 2, 3, 3, 4))
 
     def fresh(self, tool: Tool) -> Draft:
@@ -66,6 +67,8 @@ class Builder:
         self._others = [
             each for path, each in leaves(base.arguments) if isinstance(each, str) and stays(path)
         ]
+        lists = (path for path, slot in draft.filled.items() if slot.types == ["array"])
+        self._lengths = {path: len(value_at(base.arguments, path) or ()) for path in lists}
         for path in tops:
             place = draft.places[path] = base.places[path]
             if place.is_optional and not self._gives(place.slot, path, 0.4 if path in base.filled else 50.0):
@@ -217,21 +220,28 @@ class Builder:
     def _length(self, draw: Draw, least_keyword: str, most_keyword: str) -> int:
         least = int(draw.slot.schema.get(least_keyword, 0))
         most = int(draw.slot.schema.get(most_keyword, limits.PROBE_VALUES))
-        length = 0
-        if not self._is_cramped(draw.path):
-            is_row = bool(draw.path) and isinstance(draw.path[-1], int)
-            priors = {
-                "none": 0.1,
-                "one": 2.0 / min(self._richness + 0.1, 1),
-                "common": 2.0,
-                "few": 0.7,
-                "many": 0.15,
-            }
-            if is_row or draw.slot.inner("item", "", draw.slot.schema.get("items")).types == ["array"]:
-                priors["common"] = priors["one"] * (15 if is_row else 4)
-            lengths = {"none": 0, "one": 1, "common": self._common_length, "few": self._rng.randint(2, 5)}
-            length = lengths.get(draw.choose("length", priors), self._rng.randint(6, 12))
-        return min(max(length, least), most, max(limits.PROBE_VALUES - self._values, 0))
+        length = 0 if self._is_cramped(draw.path) else self._free_length(draw)
+        self._lengths[draw.path] = min(max(length, least), most, max(limits.PROBE_VALUES - self._values, 0))
+        return self._lengths[draw.path]
+
+    def _free_length(self, draw: Draw) -> int:
+        """Lists of lists are mostly rectangular, and often square."""
+        outer, is_row = draw.path[:-1], any(isinstance(key, int) for key in draw.path[-1:])
+        neighbours = (self._lengths.get((*outer, at)) for at in (0, 1) if is_row and at != draw.path[-1])
+        if (known := next(filter(None, neighbours), 0)) and self._rng.random() < 0.97:
+            return known
+        priors = {
+            "none": 0.1,
+            "one": 2.0 / min(self._richness + 0.1, 1),
+            "common": 2.0,
+            "few": 0.7,
+            "many": 0.15,
+        }
+        if is_row or draw.slot.inner("item", "", draw.slot.schema.get("items")).types == ["array"]:
+            priors |= {"one": 0.7, "common": 8.0}
+        common = self._lengths.get(outer, 0) if is_row else self._common_length
+        lengths = {"none": 0, "one": 1, "common": common, "few": self._rng.randint(2, 5)}
+        return lengths.get(draw.choose("length", priors), self._rng.randint(6, 12))
 
     def _array(self, draw: Draw) -> list[Json]:
         slot, schema = draw.slot, draw.slot.schema

@@ -33,8 +33,9 @@ class Group:
     values: Pool[Json] = field(default_factory=Pool)
 
     def affinity(self, slot: Slot) -> float:
-        named = len(self.name & slot.words)
+        named: float = len(self.name & slot.words)
         around = len(self.context & slot.words) + len(self.name & slot.tool.words)
+        named += 0.5 * (slot.is_identifier and "id" in self.name)
         related = bool(self.context & slot.tool.words) + bool(self.name & mining.words(slot.text))
         return 0.1 + (2 * named + 1.5 * around + 0.7 * related) ** 2
 

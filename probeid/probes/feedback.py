@@ -106,9 +106,12 @@ def _charge(draft: Draft, suspects: list[JsonPath], proven: set[JsonPath]) -> No
     charged = charged or list(draft.revised) or [path for path in draft.filled if path]
     share = (1.0 if suspects else 0.7) / max(len(set(charged) - proven), 1) ** 0.5
     is_all_proven = proven.issuperset(charged)
+    last = {decision.path: decision for decision in draft.decisions}
     for decision in draft.decisions:
         if any(is_under(decision.path, path) for path in charged):
             doubt = 1.0 if decision.path not in proven else 0.4 if is_all_proven else 0.05
+            # A source may be right though its own next choice was wrong.
+            doubt *= 1.0 if last[decision.path] is decision else 0.4
             decision.odds.score(decision.option, 0.0, share * doubt)
         elif any(is_under(path, decision.path) for path in charged):
             decision.odds.score(decision.option, 0.0, 0.3 * share)

@@ -14,7 +14,6 @@ from probeid.values import Json, leaves
 
 _TRIES = 10
 _DESTINATIONS = frozenset({"host", "hostname", "domain", "ip", "url", "uri", "endpoint", "website", "href"})
-_IDENTIFIERS = frozenset({"id", "token", "handle", "key", "hash", "sha", "session", "ref", "name"})
 
 
 def make(draw: Draw) -> Json:
@@ -24,7 +23,13 @@ def make(draw: Draw) -> Json:
     if slot.types not in (["string"], ["number"], ["integer"]):
         return None
     slot.priors = slot.priors or _priors(slot)
-    priors = slot.priors | (_scene_priors(slot) if draw.scene else {})
+    start = len(draw.decisions)
+    if draw.scene and draw.scene.groups and not numbers.is_wait(slot):
+        value = _from_scene(draw, draw.scene)
+        if value is not None and slot.fits(value) and is_safe(draw, value):
+            return value
+        del draw.decisions[start + (draw.decisions[start].option == "ignore") :]
+    priors = dict(slot.priors)
     if not draw.origin:
         priors.pop("origin", None)
     start = len(draw.decisions)
@@ -78,14 +83,17 @@ def _last_resort(draw: Draw) -> Json:
 
 
 def _priors(slot: Slot) -> dict[str, float]:
-    is_name = not _IDENTIFIERS.isdisjoint(slot.words)
     found = {"declared": 1.5 * bool(slot.declared), "hinted": 8.0 * bool(slot.hints)}
     if slot.types != ["string"]:
-        found |= {"accepted": 0.5, "seen": 6.0 if is_name else 0.2, "described": 0.5 * bool(slot.text)}
+        found |= {
+            "accepted": 0.5,
+            "seen": 6.0 if slot.is_identifier else 0.2,
+            "described": 0.5 * bool(slot.text),
+        }
         found = numbers.priors(slot) | ({} if numbers.is_wait(slot) else found)
     else:
         found |= vocabulary.priors(slot)
-        found |= {"accepted": 4.0, "varied": 1.5, "seen": 5.0 if is_name else 2.0, "in file": 2.0}
+        found |= {"accepted": 4.0, "varied": 1.5, "seen": 8.0 if slot.is_identifier else 3.0, "in file": 2.0}
         found |= {
             "suggested": 8.0 * bool(slot.suggested),
             "mentioned": 0.6,
@@ -103,11 +111,16 @@ def _priors(slot: Slot) -> dict[str, float]:
     return {source: prior for source, prior in found.items() if prior}
 
 
-def _scene_priors(slot: Slot) -> dict[str, float]:
-    is_name = not _IDENTIFIERS.isdisjoint(slot.words)
-    if slot.types == ["string"]:
-        return {"given earlier": 60.0, "seen earlier": 60.0 if is_name else 15.0}
-    return {"given earlier": 20.0 if is_name else 2.0, "seen earlier": 40.0 if is_name else 1.0}
+def _from_scene(draw: Draw, scene: Facts) -> Json:
+    """Decided apart from the other sources, whose record was earned with no scene or in another."""
+    slot = draw.slot
+    is_shared, is_text = slot.name in scene.accepted, slot.types == ["string"]
+    readiness = 8.0 if slot.is_identifier else (5.0 if is_shared else 1.5) if is_text else 0.2
+    if draw.choose("scene", {"use": readiness, "ignore": 1.0}) == "ignore":
+        return None
+    if is_shared and draw.choose("earlier", {"given": 3.0, "seen": 1.0}) == "given":
+        return _accepted(draw, scene)
+    return _seen(draw, scene, "earlier group")
 
 
 def _any(values: list[Json], rng: Random) -> Json:
@@ -192,9 +205,7 @@ _KNOWN: dict[str, Callable[[Draw], Json]] = {
     "hinted": lambda draw: _tested(draw, "hint", draw.slot.hints.values),
     "launched": lambda draw: _tested(draw, "setting", draw.world.launched),
     "accepted": lambda draw: _accepted(draw, draw.world.facts),
-    "given earlier": lambda draw: _accepted(draw, draw.scene),
     "seen": lambda draw: _seen(draw, draw.world.facts, "group"),
-    "seen earlier": lambda draw: _seen(draw, draw.scene, "earlier group"),
     "in file": _in_file,
     "varied": _varied,
     "repeated": lambda draw: _any(draw.others, draw.rng),

@@ -38,8 +38,8 @@ class Search:
 
     @property
     def needs_scene(self) -> bool:
-        """Whether no call has yet worked on its own."""
-        return not self._seeds
+        """Whether calls work mostly, or only, after other calls."""
+        return not self._seeds or self._counts.total() <= self._leads
 
     @property
     def has_lead(self) -> bool:
@@ -94,13 +94,26 @@ class Search:
                 return arguments
         return None
 
-    def changed(self, draft: Draft, scene: Facts | None, places: int = 1) -> Draft:
+    def _changed(self, draft: Draft, scene: Facts | None, places: int = 1) -> Draft:
         paths = self._rng.sample(list(draft.places), min(places, len(draft.places)))
         return Builder(self._world, self._rng, scene).revise(draft, paths)
 
+    def rewritten(self, draft: Draft) -> Draft:
+        """The same call with one other value, seldom the one that says what is written to."""
+        paths = list(draft.places)
+        weights = [
+            0.1 if at == 0 or draft.places[path].slot.is_identifier else 1.0 if path in draft.filled else 0.2
+            for at, path in enumerate(paths)
+        ]
+        for _ in range(_TRIES if paths else 0):
+            other = Builder(self._world, self._rng).revise(draft, self._rng.choices(paths, weights))
+            if other.arguments != draft.arguments and self._is_valid(other):
+                return other
+        return draft
+
     def repaired(self, draft: Draft, suspects: list[JsonPath], scene: Facts | None) -> Draft:
         if not suspects or self._rng.random() < 0.15:
-            return self.changed(draft, scene, self._rng.randint(1, 2))
+            return self._changed(draft, scene, self._rng.randint(1, 2))
         # A complaint may name both what should not be there and what should: mend one or the other.
         is_given = self._rng.choice(suspects) in draft.filled
         paths = [path for path in suspects if (path in draft.filled) == is_given]

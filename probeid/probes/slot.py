@@ -12,6 +12,7 @@ from probeid.probes.validity import Validity
 from probeid.values import Json, JsonObject
 
 _ANY_TYPE = ("string", "number", "boolean", "array", "object")
+_IDENTIFIERS = mining.words("id token handle key hash sha session ref name")
 _SCALAR_KEYWORDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("multipleOf", "minLength", "maxLength", "pattern"),
@@ -49,6 +50,7 @@ class Slot:
         self.types = types(schema)
         self.text = schema.get("description") or outer_text
         self.words = mining.words(name)
+        self.is_identifier = not _IDENTIFIERS.isdisjoint(self.words)
         self.odds: dict[str, Odds] = {}
         self.hints: Pool[Json] = Pool(128)  # Values that error messages proposed.
         self.complaints: Pool[str] = Pool(8)  # Error messages about it, less the values they echo.

@@ -43,6 +43,7 @@ class Stories:
         """`stateful` tools hold state in memory. If there are any, each episode starts on a new process."""
         self._stateful = stateful
         self._doubtful = set(stateful)
+        self._companions.clear()
 
     def remember(self, episode: Episode, step: int) -> None:
         """Takes note of a real answer."""
@@ -91,15 +92,19 @@ class Stories:
         return start
 
     def _set_up(self, tool: str, episode: Episode) -> Script[None]:
+        if tool not in self._scenes:
+            return
         scene = min(self._rng.choices(self._scenes[tool], k=3), key=lambda each: len(each.calls))
         if len(episode.calls) + len(scene.calls) > _LONGEST_SCENE + 1:
             return
         yield from episode.replay(scene.calls)
         episode.draft = scene.draft
-        if episode.labels[-1] != "real" and not self._stateful:  # The server may remember the first time.
-            episode.take_back()
+        if episode.labels[-1] != "real":
+            if tool in self._doubtful:
+                self._scenes.pop(tool, None)
+            episode.take_back()  # On a process that is not new, the server may remember the first time.
             yield from episode.reach(tool, 2)
-        if self._rng.random() < (0.5 if self._stateful else 0.12):
+        if self._rng.random() < (0.6 if self._stateful else 0.12):
             yield from self._again(episode)
 
     def _follow_up(self, tool: str, episode: Episode) -> Script[None]:
@@ -120,7 +125,7 @@ class Stories:
         arguments = last.arguments
         if draft and self._rng.random() < 0.8:
             as_sent = replace(draft, arguments=arguments)  # Bound values are new each time.
-            draft = self._searches[last.tool].changed(as_sent, None)
+            draft = self._searches[last.tool].rewritten(as_sent)
             arguments = draft.arguments
         yield from episode.send(last.tool, arguments)
         episode.draft = draft
@@ -136,5 +141,6 @@ class Stories:
                 for word in sorted((other.words - _VERBS) & told)
             )
             effect = 1.0 if name in self._writers or not self._writers else 0.1
+            effect *= 0.15 if self._stateful and name == tool else 1.0
             priors[name] = kinship * effect * (3 if other.words & _MAKERS else 1)
         return priors
