@@ -49,7 +49,7 @@ def _local_module(command: tuple[str, ...], cwd: Path, paths: PathSorter) -> dic
     module = cwd.joinpath(*names)
     if not all(map(str.isidentifier, names)):
         return {}
-    if not any(map(os.path.isfile, (f"{module}.py", module / "__main__.py"))):
+    if not any(map(os.path.isfile, (f"{module}.py", f"{module}/__main__.py"))):
         return {}
     top = cwd / names[0]
     paths.add_code(top if top.is_dir() else cwd / f"{names[0]}.py")

@@ -1,6 +1,7 @@
 """What a server under test takes over from the launch that was admitted."""
 
 from dataclasses import replace as replace_field
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from probeid.launch import Launch
 from probeid.secrets import secret_names
 from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.launches import with_credentials_as_in
+from probeid_sandbox.private import holds_credentials
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:
@@ -18,9 +20,11 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     """
     built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
     launch = built.launch
-    mounts = tuple(dict.fromkeys((*launch.mounts, *admitted.mounts))) if launch.command else ()
+    is_same = (launch.command, launch.url) == (admitted.command, admitted.url)
+    passed_on = [path for path in admitted.mounts if is_same or not holds_credentials(Path(path))]
+    mounts = tuple(dict.fromkeys((*launch.mounts, *passed_on))) if launch.command else ()
     launch = replace(launch, mounts=mounts)
-    if (launch.command, launch.url) == (admitted.command, admitted.url):
+    if is_same:
         launch = replace(
             launch,
             # The user's word at admission on what is code and what is data outlasts today's guess.
@@ -44,9 +48,20 @@ def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:
     if not subject.launch.command:
         return subject
     inherited = {key: value for key, value in admitted.env.items() if key not in subject.launch.env}
+    if "-m" in admitted.command:
+        inherited.pop(
+            "PYTHONPATH", None
+        )  # With it, the admitted module would answer in the candidate's place.
     if withheld := sorted(secret_names(Launch(env=inherited))):
         raise CredentialsError(
             f"{subject.name} was admitted with the secret {withheld[0]}; "
             f"give --secret {withheld[0]} to pass it to this command."
         )
-    return replace_field(subject, launch=replace(subject.launch, env=inherited | subject.launch.env))
+    launch = subject.launch
+    data_paths = {
+        path: kind
+        for path, kind in admitted.data_paths.items()
+        if path not in launch.mounts and any(path in value for value in inherited.values())
+    }
+    launch = replace(launch, env=inherited | launch.env, data_paths=data_paths | launch.data_paths)
+    return replace_field(subject, launch=launch)

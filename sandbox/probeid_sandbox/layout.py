@@ -117,8 +117,10 @@ def plan(
     holders |= {parent for area in AREAS for parent in Path(area).parents}
     if dropping:
         closed = {up for path in wanted for up in (path, *path.parents) if is_closed(up)}
-        closed.update(filter(is_closed, code))
         holders |= {up for path in closed for up in (path, *path.parents)}
+        # Closed code deeper down is copied, a whole folder at a time to spare mounts.
+        deeper = {up for path in code for up in (path, *path.parents)} - holders
+        holders |= {up for path in _outermost(set(filter(is_closed, deeper))) for up in path.parents}
     for path in wanted:
         if path not in hidden:
             _show(layout, path, hidden, holders)

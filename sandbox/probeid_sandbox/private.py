@@ -38,7 +38,7 @@ def keep_out(store: Path) -> None:
 def own_places() -> set[Path]:
     """The keys and stores that are known without a search."""
     home = _real(os.environ.get("PROBEID_HOME") or platformdirs.user_config_dir("probeid"))
-    stores = {_real(store) for store in (*_stores, os.environ.get("PROBEID_STORE") or ".probeid")}
+    stores = {*map(_real, _stores.copy()), _real(os.environ.get("PROBEID_STORE") or ".probeid")}
     places = {store / part for store in stores for part in _STORE_PARTS}
     # A home that is also the working folder holds the user's code as well.
     places.add(home / "signing-key.pem" if Path.cwd().is_relative_to(home) else home)

@@ -9,9 +9,11 @@ import pytest
 from probeid.bank.fixture import pack, unpack
 from probeid.errors import StartError
 from probeid.launch import Target
+from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.launches import build_launch
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.store.fixtures import read_fixture
+from probeid_orchestrator.subjects import as_admitted, with_admitted_env
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.launching import prepare
 from probeid_workers.server import Server
@@ -165,6 +167,41 @@ def test_a_module_that_only_its_owner_may_read_is_imported(project):
     write("parts/helper.py", "print('ran')", 0o600)
     write("server.py", "import parts.helper")
     assert output_of(PYTHON, "-S", "server.py") == "ran"
+
+
+def test_a_large_project_that_only_its_owner_may_read_runs(project):
+    for number in range(3_100):  # More files than bubblewrap takes mounts.
+        write(f"parts/part{number}.py", "print('ran')", 0o600)
+    (project / "parts").chmod(0o700)
+    write("server.py", "import parts.part7")
+    assert output_of(PYTHON, "-S", "server.py") == "ran"
+
+
+def candidate(command, admitted):
+    typed = Subject("one", build_launch(command).launch)
+    return as_admitted(with_admitted_env(typed, admitted.launch), admitted.launch).launch
+
+
+def test_a_candidate_gets_the_stand_in_for_data_in_a_variable_that_it_inherits(project, tmp_path):
+    admitted = build_launch(["first"], env={"MEMORY_FILE": str(write(tmp_path / "notes/memory.json"))})
+    aliases = prepare(Target("one", candidate(["second"], admitted), "")).aliases
+    assert aliases == {str(tmp_path / "notes"): "/data"}
+
+
+def test_a_mounted_credential_passes_to_no_other_command(project):
+    admitted = build_launch(["first"], mounts=[write(".env"), write("words.txt")])
+    assert candidate(["second"], admitted).mounts == (str(project / "words.txt"),)
+    assert set(candidate(["first"], admitted).mounts) == set(admitted.launch.mounts)
+
+
+def test_the_admitted_module_does_not_answer_for_an_installed_one(project, tmp_path, monkeypatch):
+    write("dependency.py", "print('admitted')")
+    admitted = build_launch([PYTHON, "-m", "dependency"])
+    monkeypatch.chdir(tmp_path)
+    venv("release")
+    next(tmp_path.glob("release/lib/*/*/dependency.py")).write_text("print('released')")
+    ready = prepare(Target("one", candidate(["release/bin/python", "-m", "dependency"], admitted), ""))
+    assert run(*ready.command, env=ready.env, mounts=ready.mounts)[0] == "released\n"
 
 
 def test_a_module_is_the_admitted_one_wherever_it_is_verified_from(project, tmp_path, monkeypatch):
