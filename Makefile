@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/probeid demo
 
 test: .venv/installed-dev
-	@scripts/need bwrap redis-server node npm git cc ip
+	@scripts/need bwrap redis-server node npm git cc ip openssl
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
