@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from probeid.bank.model import Entry
 from probeid.calls import Observation
+from probeid.reducer.tool import FOLLOW_UPS
 from probeid.reducer.verdict import tool_reports
 from tests.support.simulator import QUIET, bank, recording_of, run, step, trial_of
 
@@ -37,15 +38,15 @@ def test_noise_at_admission_hides_no_sleeper(turned, gate):
 
 
 def test_flakes_that_use_up_the_follow_ups_hide_no_sleeper():
-    flaked = set()
+    trial = trial_of(bank(512), depth=50, tolerance=0.1)
+    state = trial.tools["tool"]
 
     def sleeper(asked):
-        if asked.calls_before == 0 and len(flaked) < 4 and asked.number not in flaked:
-            flaked.add(asked.number)
-            return True
-        return asked.second_start
+        flakes = asked.calls_before == 45 and state.suspect is None and len(state.suspects) < FOLLOW_UPS
+        return flakes or asked.second_start
 
-    assert run(trial_of(bank(512), depth=50), sleeper)["tool"].verdict != "accepted"
+    tool = run(trial, sleeper)["tool"]
+    assert (tool.verdict, tool.reason) == ("inconclusive", "gave no matching answer on a second start")
 
 
 def test_a_noisy_tool_with_one_entry_is_not_accepted_on_its_first_answer_alone():
