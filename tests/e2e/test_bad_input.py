@@ -76,6 +76,7 @@ def test_an_unreachable_broker(project):
         url = f"redis://127.0.0.1:{unused.getsockname()[1]}"
         (line,) = project.run("verify", "adder", "--broker", url, code=4).stderr.splitlines()
     assert "broker" in line
+    assert project.json("admit", "new", "--broker", url, "--", "true", code=4)["verdict"] == "error"
 
 
 def test_a_broker_with_no_worker(project, tmp_path):

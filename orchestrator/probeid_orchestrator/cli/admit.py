@@ -1,11 +1,12 @@
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 import msgspec
 
-from probeid.errors import NoBankError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.errors import CouldNotRunError, NoBankError, ProbeIDError, UntrustedBankError, UsageError
 from probeid.gates import GateSettings
 from probeid.report import ServerReport
 from probeid_orchestrator.admit import Admission, admit
@@ -54,32 +55,35 @@ def command(
     if launch.given and (configs or len(names) != 1):
         raise UsageError("A command or --url needs exactly one NAME, and no --config.")
     renewal = replace and len(names) == 1 and not configs and names[0] in store.names()
-    if alone := launch.given or renewal:
-        store.check_writable(names[0], replace)
-    if launch.given:
-        servers: list[Subject | ServerReport] = [launch.subject(names[0])]
-    elif renewal:
-        servers = [launch.candidate(names[0], store.load(names[0], allow_expired=True).bank.launch)]
-    else:
-        servers = configured_servers(configs, launch, names)
-        if not configs:
+    alone = launch.given or renewal
+    try:
+        if alone:
+            servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, replace)]
+        else:
+            servers = configured_servers(configs, launch, names)
+        if not alone and not configs:
             confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
-
-    with open_executor(broker) as executor:
-        run = _Admissions(admission, store, executor, replace, yes, as_json)
-        outcomes = [run.outcome(server, raises=alone and not as_json) for server in _once_each(servers)]
+        with open_executor(broker) as executor:
+            run = _Admissions(admission, store, executor, replace, yes, as_json)
+            outcomes = [run.outcome(server, raises=alone and not as_json) for server in _once_each(servers)]
+    except (CouldNotRunError, UntrustedBankError) as error:
+        if as_json:
+            _print_json([failure_report(name, error) for name in names or ("admit",)])
+        raise
     failed = [outcome for outcome in outcomes if isinstance(outcome, ServerReport)]
     if len(failed) < len(outcomes) and store.in_repository():
         _say(f"Warning: {PUBLISHING}")
     if as_json:
-        document = {
-            "schema": "probeid.admission/1",
-            "verdict": "error" if failed else "admitted",
-            "servers": [_as_json(outcome) for outcome in outcomes],
-        }
-        click.echo(msgspec.json.format(msgspec.json.encode(document)))
+        _print_json(outcomes)
     if failed:
         raise click.exceptions.Exit(2 if all(each.cause == UsageError.cause for each in failed) else 4)
+
+
+def _named_server(name: str, launch: LaunchFlags, store: Store, replace: bool) -> Subject:
+    store.check_writable(name, replace)
+    if launch.given:
+        return launch.subject(name)
+    return launch.candidate(name, store.load(name, allow_expired=True).bank.launch)
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,15 @@ def _once_each(servers: list[Subject | ServerReport]) -> list[Subject | ServerRe
         if not isinstance(first.get(server.name), Subject):
             first[server.name] = server
     return list(first.values())
+
+
+def _print_json(outcomes: Sequence[BankSummary | ServerReport]) -> None:
+    document = {
+        "schema": "probeid.admission/1",
+        "verdict": "admitted" if all(isinstance(outcome, BankSummary) for outcome in outcomes) else "error",
+        "servers": [_as_json(outcome) for outcome in outcomes],
+    }
+    click.echo(msgspec.json.format(msgspec.json.encode(document)))
 
 
 def _as_json(outcome: BankSummary | ServerReport) -> dict[str, object]:
