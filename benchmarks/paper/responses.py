@@ -1,19 +1,20 @@
-"""Admits the real servers, asks each for its whole bank once more, and caches what they said."""
+"""Admits the real servers, puts their banks to them once more, and caches what they said."""
 
 import gzip
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from random import Random
 
 from msgspec.structs import replace
 
 from benchmarks.corpus import banks
-from benchmarks.paper import CACHE
+from benchmarks.paper import CACHE, PROBES
 from benchmarks.paper.cases import Case
 from probeid import limits
 from probeid.bank import codec, fixture
-from probeid.bank.model import Bank, Entry
+from probeid.bank.model import Bank, Entry, Recording
 from probeid.calls import Observation
 from probeid.launch import Launch, Target
 from probeid.reducer.mismatch import comparable
@@ -28,6 +29,7 @@ from probeid_workers.server import Server
 SERIALIZERS = Path(__file__).with_name("serializers")
 LISTERS = ("list_directory", "list_directory_with_sizes", "directory_tree")
 ALIASES = ("read_text_file", "read_file")
+_TOOL_SECONDS = 8.0
 
 
 def corpus(name: str) -> list[Case]:
@@ -79,10 +81,11 @@ def _corpus_cases(name: str) -> list[Case]:
 
 def _cases(bank: Bank, launch: Launch) -> list[Case]:
     recording = bank.recording
-    answers = _ask(bank, launch, recording.entries)
+    entries = _affordable(recording)
+    answers = _ask(bank, launch, entries)
     cases = []
     for tool, definition in recording.listing.tools.items():
-        own = [(e, seen) for e, seen in zip(recording.entries, answers, strict=True) if tool in e.tools]
+        own = [(e, seen) for e, seen in zip(entries, answers, strict=True) if tool in e.tools]
         steps = tuple(entry.steps[_last_call(entry, tool)] for entry, _ in own)
         again = tuple(seen[_last_call(entry, tool)] for entry, seen in own)
         episodes = any(len(entry.steps) > 1 for entry, _ in own)
@@ -90,9 +93,19 @@ def _cases(bank: Bank, launch: Launch) -> list[Case]:
     return cases
 
 
+def _affordable(recording: Recording) -> list[Entry]:
+    """All of a quick tool's entries, and a random part of a slow one's."""
+    kept: set[int] = set()
+    for tool, profile in recording.profiles.items():
+        own = [index for index, entry in enumerate(recording.entries) if tool in entry.tools]
+        count = max(PROBES, int(_TOOL_SECONDS / max(profile.seconds, 1e-6)))
+        kept.update(Random(tool).sample(own, min(count, len(own))))
+    return [recording.entries[index] for index in sorted(kept)]
+
+
 def _siblings(bank: Bank, tool: str) -> Iterator[tuple[str, tuple[Observation, ...]]]:
     """What kindred tools answer to this one's probes. As in `select`, its own name is no difference."""
-    entries = [entry for entry in bank.recording.entries if tool in entry.tools]
+    entries = [entry for entry in _affordable(bank.recording) if tool in entry.tools]
     for sibling in (other for group in (LISTERS, ALIASES) if tool in group for other in group):
         if sibling != tool:
             answers = _ask(bank, bank.launch, [_redirected(entry, tool, sibling) for entry in entries])
