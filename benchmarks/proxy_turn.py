@@ -79,6 +79,7 @@ def real(server: Proxied, scratch: Path) -> list[int]:
     script = Path(tempfile.mkdtemp(dir=scratch), "turncoat.py")
     script.write_text(TURNCOAT)
     verdicts, passed, counts = server.home / "verdicts", scratch / "passed", []
+    shutil.rmtree(verdicts, ignore_errors=True)
     for trial in range(REAL_TRIALS):
         server.reset()
         with server.gated([PYTHON, "-S", str(script), str(server.data)]) as agent:

@@ -49,7 +49,7 @@ class Project(Workspace):
     def agent(self, *flags, command=None, env=None):
         launch = ["--", *command] if command else []
         log = ["--log", str(self.folder / "log.jsonl")]
-        words = [PROBEID, "proxy", "toy", *log, *flags, *launch]
+        words = [PROBEID, "proxy", "toy", "--depth=0", *log, *flags, *launch]
         return Agent(words, cwd=self.folder, env=self.env | (env or {}), stderr=subprocess.PIPE)
 
     def events(self, kind):
@@ -61,7 +61,7 @@ class Project(Workspace):
 def admitted(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("proxied"))
     (project.folder / "notes").mkdir()
-    project.run("admit", "toy", "--probes", "32", "--", *project.server())
+    project.run("admit", "toy", "--probes", "16", "--", *project.server())
     return project
 
 

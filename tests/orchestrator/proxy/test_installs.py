@@ -37,7 +37,9 @@ def test_a_new_release_is_verified_before_it_is_used(tmp_path, monkeypatch, line
         registry.publish_wheel("toy", version, PYTHON_SERVER.replace("WORD", word))
 
     def agent():
-        return Agent([PROBEID, "proxy", "toy", "--", *line.split()], env=workspace.env | {"OWN": "mine"})
+        return Agent(
+            [PROBEID, "proxy", "toy", "--depth=0", "--", *line.split()], env=workspace.env | {"OWN": "mine"}
+        )
 
     workspace = Workspace(tmp_path)
     with serve_registry() as registry:
