@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from probeid.noise.masks import Span
@@ -78,6 +79,7 @@ def tokens(text: str) -> list[Token]:
     return [Token(found.lastgroup or "", found[0], found.start()) for found in _TOKEN.finditer(text)]
 
 
+@lru_cache(maxsize=1024)  # Keys and replayed answers recur.
 def outline(text: str) -> str:
     """What stays of a text when its times, numbers and ids change."""
     return "".join(token.outline for token in tokens(text))

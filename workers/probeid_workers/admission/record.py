@@ -38,6 +38,7 @@ NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it call
 
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
+_MEASURING = 0.3
 _PASSES_PER_ENTRY = 5  # Two to find state, one to measure, and room for those that need more.
 
 
@@ -122,7 +123,11 @@ def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule
         episodes = [Draft(trace, restart=True, overhead=crew.start_seconds) for trace in traces]
         study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         drafts += episodes
-    return [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
+    drafts = [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
+    # Now that the pace is known: a smaller bank is better than one whose noise there is no time to measure.
+    shared = [draft for draft in drafts if not draft.restart]
+    shared = schedule.affordable(shared, budget.left * lanes * _MEASURING / study.slowness)
+    return [*shared, *(draft for draft in drafts if draft.restart)]
 
 
 def _reached(drafts: Iterable[Draft]) -> set[str]:

@@ -18,12 +18,16 @@ from probeid_workers.admission.crew import Crew, Pass, Ran, Run
 
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
 _RUNS_AROUND_A_SECOND_START = 2
+_CALENDAR_SHARE = 0.4  # Of the time for learning, kept back from the rounds.
 _ORDERS_ON_ONE_SERVER = 4
 _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
 
 class Study:
     def __init__(self, crew: Crew, setting: Setting, random: Random) -> None:
+        self.slowness = (
+            1.0  # What a replay takes, resets and side effects included, over what its calls took.
+        )
         self._crew = crew
         self._setting = setting
         self._random = random
@@ -40,6 +44,9 @@ class Study:
             for offsets in ([0.0], self._offsets)
         ]
         made = self._replay("replaying", passes, deadline)
+        ran = [each for one in made for each in one]
+        expected = schedule.cost(each.draft for each in ran)
+        self.slowness = max(1.0, sum(each.seconds for each in ran) / expected) if expected else 1.0
         twins = [
             Twins(first.draft.trace, first.replay, second.replay)
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
@@ -59,9 +66,10 @@ class Study:
         """The entries that are worth keeping, with their masks."""
         self._rehearse(drafts, deadline)
         unsettled = noisy = {tool for draft in drafts for tool in _varying_tools(draft)}
+        rounds_end = deadline - _CALENDAR_SHARE * (deadline - time.monotonic())
         for _ in range(limits.LEARNING_ROUNDS):
-            if unsettled and time.monotonic() < deadline:
-                unsettled = self._surprises(drafts, unsettled, deadline)
+            if unsettled and time.monotonic() < rounds_end:
+                unsettled = self._surprises(drafts, unsettled, rounds_end)
         unfinished = self._walk_the_calendar(drafts, noisy, deadline)
         kept = [draft for draft in drafts if draft not in unfinished]
         return _steady(learn_entries(kept, self._setting_for(drafts)))
@@ -105,6 +113,7 @@ class Study:
         }
         wanted = [draft for draft in noisy if draft.called & seasonal]
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
+        seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
         runs: list[Run] = []
         for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
             chosen = schedule.affordable([d for d in wanted if d.restart == restart], seconds / len(offsets))
