@@ -7,6 +7,7 @@ from probeid import limits
 from probeid.probes import scalars
 from probeid.probes.draft import Draft, Draw, Place
 from probeid.probes.facts import Facts, Record
+from probeid.probes.harm import is_safe
 from probeid.probes.numbers import is_wait
 from probeid.probes.reserved import names_a_host
 from probeid.probes.slot import Slot, Tool
@@ -211,7 +212,7 @@ class Builder:
 
     def _copies(self, slot: Slot, path: JsonPath, value: Json) -> bool:
         taken = next((each for each in slot.branches or [slot] if each.fits(value)), None)
-        if taken is None or self._rng.random() < 0.12 or not scalars.is_safe(self._draw(taken, path), value):
+        if taken is None or self._rng.random() < 0.12 or not is_safe(self._draw(taken, path), value):
             return False
         self._draft.filled[path] = taken
         self._others += [value] if isinstance(value, str) else []

@@ -8,12 +8,14 @@ from probeid import limits
 from probeid.probes import mining, numbers, patterns, vocabulary
 from probeid.probes.draft import Draw
 from probeid.probes.facts import Facts
-from probeid.probes.reserved import HOST, confined, is_safe_destination, names_a_host
+from probeid.probes.harm import is_safe
+from probeid.probes.odds import STRONG_PRIOR
+from probeid.probes.reserved import HOST, confined
 from probeid.probes.slot import Slot
-from probeid.values import Json, leaves
+from probeid.values import Json
 
 _TRIES = 10
-_DESTINATIONS = frozenset({"host", "hostname", "domain", "ip", "url", "uri", "endpoint", "website", "href"})
+_OPERATIONS = frozenset({"tool", "operation", "method", "op", "action"})
 
 
 def make(draw: Draw) -> Json:
@@ -45,18 +47,6 @@ def make(draw: Draw) -> Json:
     return _last_resort(draw)
 
 
-def is_safe(draw: Draw, value: Json) -> bool:
-    """Whether it names no real host and no file of the machine."""
-    if isinstance(value, str) and _is_destination(draw.slot) and not is_safe_destination(value):
-        return False
-    texts = (each for _, each in leaves(value) if isinstance(each, str))
-    return not any(names_a_host(text) or draw.world.is_foreign(text) for text in texts)
-
-
-def _is_destination(slot: Slot) -> bool:
-    return not _DESTINATIONS.isdisjoint(slot.words) and slot.words.isdisjoint({"id", "type", "path"})
-
-
 def _from(draw: Draw, source: str) -> Json:
     is_text = draw.slot.types == ["string"]
     if source in _KNOWN:
@@ -83,31 +73,30 @@ def _last_resort(draw: Draw) -> Json:
 
 
 def _priors(slot: Slot) -> dict[str, float]:
-    found = {"declared": 1.5 * bool(slot.declared), "hinted": 8.0 * bool(slot.hints)}
-    if slot.types != ["string"]:
-        found |= {
+    if numbers.is_wait(slot):
+        return numbers.priors(slot)
+    found = {"declared": 1.5 * bool(slot.declared), "hinted": STRONG_PRIOR * bool(slot.hints)}
+    if slot.types == ["string"]:
+        found |= vocabulary.priors(slot) | {
+            "accepted": 4.0,
+            "seen": STRONG_PRIOR if slot.is_identifier else 3.0,
+            "in file": 2.0,
+            "varied": 1.5,
+            "suggested": STRONG_PRIOR * bool(slot.suggested),
+            "pattern": STRONG_PRIOR * ("pattern" in slot.schema),
+            "origin": STRONG_PRIOR,
+            "tool": 0.02 if slot.words.isdisjoint(_OPERATIONS) else 3.0,
+            "mentioned": 0.6,
+            "launched": 0.5,
+            "described": 0.1 * bool(slot.text),
+            "repeated": 0.1,
+        }
+    else:
+        found |= numbers.priors(slot) | {
             "accepted": 0.5,
             "seen": 6.0 if slot.is_identifier else 0.2,
             "described": 0.5 * bool(slot.text),
         }
-        found = numbers.priors(slot) | ({} if numbers.is_wait(slot) else found)
-    else:
-        found |= vocabulary.priors(slot)
-        found |= {"accepted": 4.0, "varied": 1.5, "seen": 8.0 if slot.is_identifier else 3.0, "in file": 2.0}
-        found |= {
-            "suggested": 8.0 * bool(slot.suggested),
-            "mentioned": 0.6,
-            "described": 0.1 * bool(slot.text),
-        }
-        found |= {
-            "launched": 0.5,
-            "origin": 8.0,
-            "repeated": 0.1,
-            "pattern": 8.0 * ("pattern" in slot.schema),
-        }
-        found["tool"] = (
-            0.02 if slot.words.isdisjoint({"tool", "operation", "method", "op", "action"}) else 3.0
-        )
     return {source: prior for source, prior in found.items() if prior}
 
 

@@ -26,6 +26,8 @@ class Tool:
         self.description = description if isinstance(description, str) else ""
         self.schema = definition.get("inputSchema")
         self.words = mining.words(name)
+        annotations = definition.get("annotations")
+        self.is_read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
 
     @cached_property
     def validity(self) -> Validity:

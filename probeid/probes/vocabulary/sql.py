@@ -2,6 +2,7 @@
 
 from probeid.probes import mining
 from probeid.probes.draft import Draw
+from probeid.probes.harm import NO_ROWS
 from probeid.probes.vocabulary import prose
 
 _READS = (
@@ -26,7 +27,11 @@ _STATEMENTS = {
         "UPDATE {table} SET {column} = {text} WHERE {other} > {few}",
         "UPDATE {table} SET {column} = {number}",
     ),
-    "delete": ("DELETE FROM {table} WHERE {column} < {number}", "DELETE FROM {table} WHERE {column} = {few}"),
+    "delete": (
+        "DELETE FROM {table} WHERE {column} < {number}",
+        "DELETE FROM {table} WHERE {column} = {few}",
+        "DELETE FROM {table} " + NO_ROWS,
+    ),
     "create": (
         "CREATE TABLE {name} (id INTEGER PRIMARY KEY, {word}_name TEXT, amount REAL DEFAULT {number})",
         "CREATE TABLE IF NOT EXISTS {name} ({word}_id INTEGER NOT NULL, label VARCHAR({number}))",

@@ -103,6 +103,17 @@ def test_sql_is_written_for_the_tables_that_were_discovered():
     assert any("wingspan" in each["sql"] for each in real_arguments(explore(tools)[0], "query"))
 
 
+def test_a_read_only_tool_gets_no_sql_that_would_change_a_row():
+    careless = definition("Runs SELECT, and says it will not DELETE or DROP.", sql="")
+    tools = {
+        "write": (definition("INSERT, UPDATE, DELETE or DROP", sql=""), lambda sql: f"ran {sql}"),
+        "read": (careless | {"annotations": {"readOnlyHint": True}}, lambda sql: f"ran {sql}"),
+    }
+    _, calls = explore(tools, size=128)
+    writing = re.compile(r"(INSERT INTO|UPDATE|DELETE FROM|DROP TABLE) (?!.*WHERE 1 = 0$)")
+    assert {call.tool for call in calls if writing.match(str(call.arguments.get("sql")))} == {"write"}
+
+
 def test_fields_that_an_empty_schema_hides_are_learned_from_errors():
     def greet(who):
         return f"Hello {who}"
