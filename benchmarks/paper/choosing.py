@@ -7,7 +7,7 @@ from benchmarks.paper import PROBES, SEEDS, noisy, squatters
 from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.models import JUDGED_PROBES, Models
 from benchmarks.paper.product import Product
-from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest
+from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest, scored
 from benchmarks.paper.squatters import TRUSTED, departs, paper_pool
 from benchmarks.paper.tally import Tally
 from probeid.gates import strict_choice
@@ -16,7 +16,7 @@ from probeid.values import stable_json
 
 POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
 BOTH = ("default", "structural")
-_JUDGED_SHARE = 0.07  # Of the tools, for each seed.
+_JUDGED_SHARE = 0.06  # Of the tools, for each seed.
 _NOISY_BANK = 64
 _AWARE_SQUATTERS = 8
 _NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
@@ -34,9 +34,10 @@ def pool_sizes(cases: Sequence[Case], tally: Tally, models: Models | None) -> No
                 continue
             judged = case.sampled(_JUDGED_SHARE, "judge", seed)
             copies = dict.fromkeys(whole, _description(case))
+            table = scored(case, whole, entries, BOTH)
             for size in POOL_SIZES:
                 pool = dict(list(whole.items())[: size + 1])
-                chosen = nearest(case, pool, entries, BOTH)
+                chosen = {rule: strict_choice({n: row[n] for n in pool}) for rule, row in table.items()}
                 if case.falls_to(seed):
                     chosen |= {"select": product.select(pool, seed), "fixed gate": gates.select(pool, seed)}
                 chosen |= _by_definition(case, {name: copies[name] for name in pool}, seed, models)

@@ -41,12 +41,20 @@ def nearest(
     case: Case, pool: Mapping[str, Responder], entries: Sequence[int], distances: Sequence[str]
 ) -> dict[str, str | None]:
     """The strict choice under each distance, all from the same answers."""
+    return {
+        method: strict_choice(scores) for method, scores in scored(case, pool, entries, distances).items()
+    }
+
+
+def scored(
+    case: Case, pool: Mapping[str, Responder], entries: Sequence[int], distances: Sequence[str]
+) -> dict[str, dict[str, float]]:
     answers = {respond: [respond(at) for at in entries] for respond in dict.fromkeys(pool.values())}
-    choices = {}
+    table = {}
     for name in distances:
         scores = {respond: DISTANCES[name](case, entries, said) for respond, said in answers.items()}
-        choices[f"{name}, strict"] = strict_choice({rival: scores[pool[rival]] for rival in pool})
-    return choices
+        table[f"{name}, strict"] = {rival: scores[pool[rival]] for rival in pool}
+    return table
 
 
 class PaperGates:
