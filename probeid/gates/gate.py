@@ -36,10 +36,6 @@ class Gate(ABC):
         self.mismatches += sample.differs
         self._weigh(sample)
 
-    def refuse(self, reason: str) -> None:
-        """Records a refusal on other evidence, such as a confirmed mismatch."""
-        self._decide("refuse", reason)
-
     def interval(self) -> tuple[float, float]:
         """For the share of the bank that mismatches, with confidence 1 − δ at any stopping time."""
         return differing_share(self.reference.entries, self.drawn, self.mismatches, self.settings.delta)

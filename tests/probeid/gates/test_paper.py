@@ -130,7 +130,7 @@ def test_an_undecided_rival_blocks_the_choice_until_it_is_refused(gate):
     gates = {name: make_gate(settings, CLEAN, candidates=2) for name in ("true", "rival")}
     feed(gates["true"], [MATCH] * 512)
     assert choose(settings, gates).selected is None
-    gates["rival"].refuse("a mismatch repeated")
+    feed(gates["rival"], [MISMATCH] * 512)
     assert choose(settings, gates).selected == "true"
 
 
