@@ -8,7 +8,7 @@ from probeid.calls import Call
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.launch import Launch, Target
 from probeid_workers.admission.options import AdmissionOptions
-from probeid_workers.admission.record import NOT_HARMLESS, record
+from probeid_workers.admission.record import NOT_HARMLESS, OUT_OF_TIME, record
 from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
 
@@ -127,6 +127,20 @@ def test_a_tool_that_hangs_is_skipped_and_the_others_are_recorded(tmp_path):
     recording = recorded(tmp_path, source, timeout=1)
     assert recording.profiles["hang"].skipped
     assert recording.profiles["shout"].replays
+
+
+def test_noise_is_still_measured_when_time_runs_out(tmp_path):
+    source = """
+    import time
+
+    @tool
+    def shout(text: str):
+        time.sleep(0.5)
+        return text.upper()
+    """
+    recording = recorded(tmp_path, source, budget=3, probes=256)
+    assert recording.profiles["shout"].replays == limits.FEWEST_HELD_OUT_REPLAYS
+    assert OUT_OF_TIME in recording.notes
 
 
 def test_an_unknown_tool_is_named(tmp_path):

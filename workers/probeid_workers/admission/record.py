@@ -35,6 +35,7 @@ from probeid_workers.admission.study import Study
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
 NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
+OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they could; raise --budget."
 
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
@@ -72,6 +73,8 @@ def record(
             skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
             profiles = measure(crew, entries, random, budget.deadline(1))
+            if not budget.left:
+                notes = [*notes, OUT_OF_TIME]
             for tool in portable_tools(target, secrets, entries.values(), profiles, random):
                 profiles[tool] = replace(profiles[tool], portable=True)
     if options.timeout:
