@@ -1,8 +1,9 @@
 """The proxy's gate, around an `mcp` client that is already connected. See docs/proxy.md."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any, Unpack
@@ -16,9 +17,10 @@ from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.values import Json, JsonObject
 from probeid_orchestrator import api
+from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.checkpoint import Checkpoint
 from probeid_orchestrator.proxy.gatekeeper import Chore, Ticket
-from probeid_orchestrator.proxy.policy import Policy, Ruling
+from probeid_orchestrator.proxy.policy import Policy, Ruling, Verdicts
 
 __all__ = ["Guard", "Policy", "guard"]
 
@@ -42,13 +44,15 @@ async def guard(
     )
     files = (Path(path) if path else None for path in (log, learn))
     with closing(Checkpoint(stored, subject, store, options, policy or Policy(), *files)) as checkpoint:
-        yield Guard(client, checkpoint)
+        broker, listener = settings.get("broker"), settings.get("on_event", ignore)
+        yield Guard(client, checkpoint, partial(checkpoint.verifier.verdicts, broker, listener))
 
 
 class Guard:
     """Use it in place of the client for tools and instructions, and the client itself for all else."""
 
-    def __init__(self, client: Client, checkpoint: Checkpoint) -> None:
+    def __init__(self, client: Client, checkpoint: Checkpoint, verdicts: Callable[[], Verdicts]) -> None:
+        self._verdicts = verdicts
         self._client = client
         self._checkpoint = checkpoint
         self._gate = checkpoint.gate
@@ -106,7 +110,7 @@ class Guard:
         elif chore == "list":
             self._gate.listed(await self._listing())
         else:
-            self._gate.verified(await asyncio.to_thread(self._checkpoint.verifier.verdicts))
+            self._gate.verified(await asyncio.to_thread(self._verdicts))
 
     async def _listing(self) -> Sequence[Json]:
         tools: list[Json] = []

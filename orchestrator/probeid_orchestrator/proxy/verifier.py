@@ -14,7 +14,7 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, error_for
 from probeid.values import JsonObject
 from probeid_orchestrator.candidate import CheckOptions, Subject, target_for
-from probeid_orchestrator.events import Event
+from probeid_orchestrator.events import Event, Listener, ignore
 from probeid_orchestrator.proxy.fingerprint import code_fingerprint
 from probeid_orchestrator.proxy.policy import Verdicts
 from probeid_orchestrator.store import Store, StoredBank
@@ -45,13 +45,13 @@ class Verifier:
         self._place: Path | None = None
         self._stopped = threading.Event()
 
-    def verdicts(self) -> Verdicts:
+    def verdicts(self, broker: str | None = None, listener: Listener = ignore) -> Verdicts:
         """May take long. Raises a `ProbeIDError` if the server could not be verified."""
         self._place = place = self._cache_place()
         if place and (cached := self._recall(place)):
             self._note({"event": "verification", "cached": True, "bank": self._stored.digest})
             return cached
-        verdicts = self._verify()
+        verdicts = self._verify(broker, listener)
         if place and place == self._cache_place():  # Else it is not known which code was verified.
             self._remember(place, verdicts)
         return verdicts
@@ -64,12 +64,17 @@ class Verifier:
     def stop(self) -> None:
         self._stopped.set()
 
-    def _verify(self) -> Verdicts:
+    def _verify(self, broker: str | None, listener: Listener) -> Verdicts:
         from probeid_orchestrator.executors import open_executor
         from probeid_orchestrator.verify import verify
 
-        with open_executor() as executor:
-            report = verify(self._stored, self._subject, self._store, self._options, executor, self._go_on)
+        def until_stopped(event: Event) -> None:
+            if self._stopped.is_set():
+                raise CouldNotRunError("The verification was stopped.")
+            listener(event)
+
+        with open_executor(broker) as executor:
+            report = verify(self._stored, self._subject, self._store, self._options, executor, until_stopped)
         (server,) = report.servers
         if server.verdict == "error":
             raise error_for(server.cause or "")(server.reason, server.detail)
@@ -88,10 +93,6 @@ class Verifier:
             with suppress(CouldNotRunError):  # It is only for `probeid diff`, and the store may be read-only.
                 self._store.save_report(report)
         return Verdicts.of(server, strict=self._options.strict)
-
-    def _go_on(self, _: Event) -> None:
-        if self._stopped.is_set():
-            raise CouldNotRunError("The verification was stopped.")
 
     def _cache_place(self) -> Path | None:
         from importlib.metadata import version

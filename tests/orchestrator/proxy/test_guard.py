@@ -72,16 +72,21 @@ def test_the_guard_screens_definitions_and_cuts_off_a_server_that_turns(tmp_path
 
 
 def test_a_remote_tool_with_parameter_headers_passes_its_live_probes(tmp_path):
+    told = []
+
     async def session(url):
         async with (
             Client(url) as client,
-            guard(client, "remote", policy=Policy(probe_rate=1), log=tmp_path / "log") as guarded,
+            guard(
+                client, "remote", policy=Policy(probe_rate=1), log=tmp_path / "log", on_event=told.append
+            ) as guarded,
         ):
             return (await guarded.call_tool("locate", {"region": "north"})).content[0].text
 
     with web_server(build().streamable_http_app()) as origin:
         api.admit("remote", api.Server(url=f"{origin}/mcp"), probes=12, tools=["locate"])
         assert asyncio.run(session(f"{origin}/mcp")) == "in north"
+    assert told[-1].report.verdict == "accepted"
     events = list(map(json.loads, (tmp_path / "log").read_text().splitlines()))
     assert {event["matched"] for event in events if event["event"] == "probe"} == {True}
 
