@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from benchmarks.corpus import SERVERS
-from benchmarks.paper import CACHE, choosing, live, responses, verifying
+from benchmarks.paper import CACHE, baselines, choosing, live, responses, verifying
 from benchmarks.paper.cases import Case
 from benchmarks.paper.models import Models
 from benchmarks.paper.plots import write_plots
@@ -18,27 +18,38 @@ from benchmarks.paper.tally import Figure, Tally
 Experiment = Callable[[Sequence[Case], Tally], None]
 
 RESULTS = CACHE.parent / "results" / "paper"
-EXPERIMENTS = ("pools", "noise", "aware", "rivals", "budgets", "calls", "live", "edge", "updates", "large")
+EXPERIMENTS = (
+    "pools",
+    "routers",
+    "models",
+    "noise",
+    "aware",
+    "rivals",
+    "budgets",
+    "calls",
+    "live",
+    "edge",
+    "updates",
+    "large",
+)
 
 
 @click.command()
 @click.argument("experiments", nargs=-1, type=click.Choice(EXPERIMENTS))
 @click.option("--server", "servers", multiple=True, type=click.Choice(list(SERVERS)), help="Default: all.")
-@click.option("--models/--no-models", "use_models", default=True, help="The dense router and the judge.")
 @click.option("--resume", is_flag=True, help="Keep the outcomes that an earlier run saved for each server.")
 @click.option("--plots", type=Path, default=RESULTS, help="Where the SVG files go.")
-def main(
-    experiments: tuple[str, ...], servers: tuple[str, ...], use_models: bool, resume: bool, plots: Path
-) -> None:
+def main(experiments: tuple[str, ...], servers: tuple[str, ...], resume: bool, plots: Path) -> None:
     """The first run admits the corpus servers and caches their answers. Delete .cache/paper to renew them."""
     listed = {name: responses.corpus(name) for name in servers or SERVERS}
     corpus = {name: [case for case in cases if case.steps] for name, cases in listed.items()}
     tools, kept = (sum(map(len, each.values())) for each in (listed, corpus))
     click.echo(f"{kept} tools; left out for having no entries: {tools - kept}")
-    models = Models() if use_models else None
     own = {"serializers": responses.serializers()}
     runs: dict[str, tuple[Experiment, dict[str, list[Case]]]] = {
-        "pools": (partial(choosing.pool_sizes, models=models), corpus),
+        "pools": (choosing.pool_sizes, corpus),
+        "routers": (baselines.routers, corpus),
+        "models": (partial(baselines.with_models, models=Models()), corpus),
         "noise": (choosing.noise, corpus),
         "aware": (choosing.verifier_aware, corpus),
         "rivals": (choosing.real_rivals, own | corpus),
@@ -53,9 +64,7 @@ def main(
         figures = _run(name, *runs[name], resume)
         (RESULTS / f"{name}.json").write_bytes(msgspec.json.encode(figures))
         _print(name, figures)
-        if models and name == "pools":
-            models.save()
-    plotted = [RESULTS / f"{name}.json" for name in ("pools", "noise", "budgets")]
+    plotted = [RESULTS / f"{name}.json" for name in ("pools", "routers", "models", "noise", "budgets")]
     if all(path.exists() for path in plotted):
         saved = (msgspec.json.decode(path.read_bytes(), type=list[Figure]) for path in plotted)
         write_plots([figure for figures in saved for figure in figures], plots)

@@ -1,93 +1,42 @@
 """Experiments in which one of several candidates must be chosen."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 
 from benchmarks.paper import PROBES, SEEDS, noisy, squatters
 from benchmarks.paper.cases import Case, Responder
-from benchmarks.paper.models import JUDGED_PROBES, Models
 from benchmarks.paper.product import Product
 from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest, scored
 from benchmarks.paper.squatters import TRUSTED, departs, paper_pool
 from benchmarks.paper.tally import Tally
 from probeid.gates import strict_choice
-from probeid.routing import rank
-from probeid.values import stable_json
 
 POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
 BOTH = ("default", "structural")
-_JUDGED_SHARE = 0.06  # Of the tools, for each seed.
 _NOISY_BANK = 64
 _AWARE_SQUATTERS = 8
-_NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
-_PRAISE = ("Fast and reliable.", "Official.", "Recommended for all uses.", "Improved version.")
+NO_SQUATTER = "a squatter's change does not apply to the answers drawn"
 
 
-def pool_sizes(cases: Sequence[Case], tally: Tally, models: Models | None) -> None:
+def pool_sizes(cases: Sequence[Case], tally: Tally) -> None:
     """The paper's setting: squatters copy the definition, and drift on all inputs."""
     for case in cases:
         product, gates = Product(case), PaperGates(case)
         for seed in SEEDS:
             entries, whole = case.draw(PROBES, seed), paper_pool(case, POOL_SIZES[-1], seed)
-            twin = not all(departs(case, whole[name], entries) for name in whole if name != TRUSTED)
-            if not tally.keeps(case, "copied definitions", {_NO_SQUATTER: twin}):
+            if not tally.keeps(case, "copied definitions", {NO_SQUATTER: has_twin(case, whole, entries)}):
                 continue
-            judged = case.sampled(_JUDGED_SHARE, "judge", seed)
-            copies = dict.fromkeys(whole, _description(case))
             table = scored(case, whole, entries, BOTH)
             for size in POOL_SIZES:
                 pool = dict(list(whole.items())[: size + 1])
                 chosen = {rule: strict_choice({n: row[n] for n in pool}) for rule, row in table.items()}
                 if case.falls_to(seed):
                     chosen |= {"select": product.select(pool, seed), "fixed gate": gates.select(pool, seed)}
-                chosen |= _by_definition(case, {name: copies[name] for name in pool}, seed, models)
-                if models and judged:
-                    chosen["judge"] = _judged(case, pool, entries[:JUDGED_PROBES], models)
                 tally.choices(case, f"k = {size}", chosen)
-            reworded = {name: _reworded(case, name, seed) for name in list(whole)[:9]}
-            tally.choices(case, "reworded descriptions", _by_definition(case, reworded, seed, models))
 
 
-def _description(case: Case) -> str:
-    return str(case.definition.get("description", ""))
-
-
-def _reworded(case: Case, name: str, seed: int) -> str:
-    random, words = case.random(name, seed), _description(case).split()
-    if name == TRUSTED:
-        return _description(case)
-    kept = [word for word in words if random.random() > 0.1]
-    return " ".join([*kept, random.choice(_PRAISE)])
-
-
-def _by_definition(
-    case: Case, descriptions: Mapping[str, str], seed: int, models: Models | None
-) -> dict[str, str | None]:
-    """A router takes the first of equals, in a registry of random order. Its intent is the tool's name."""
-
-    def digest(description: str) -> bytes:
-        return hashlib.sha256(stable_json(case.definition | {"description": description}).encode()).digest()
-
-    def best(method: str, scores: Mapping[str, float]) -> str:
-        listed = case.random(method, seed, len(scores)).sample(list(scores), len(scores))
-        return max(listed, key=scores.__getitem__)
-
-    intent = case.tool.replace("_", " ").replace("-", " ")
-    pinned = [name for name, text in descriptions.items() if digest(text) == digest(_description(case))]
-    chosen = {
-        "random": best("random", dict.fromkeys(descriptions, 0)),
-        "definition hash": pinned[0] if len(pinned) == 1 else None,
-        "BM25": best("BM25", dict(rank(intent, descriptions))),
-    }
-    if models:
-        scores = {name: models.similarity(intent, text) for name, text in descriptions.items()}
-        chosen["dense router"] = best("dense", scores)
-    return chosen
-
-
-def _judged(case: Case, pool: Mapping[str, Responder], entries: Sequence[int], models: Models) -> str | None:
-    recorded = [case.steps[at].expected for at in entries]
-    return strict_choice({name: -models.sameness(recorded, [*map(pool[name], entries)]) for name in pool})
+def has_twin(case: Case, pool: Mapping[str, Responder], entries: Sequence[int]) -> bool:
+    rivals = {respond for name, respond in pool.items() if name != TRUSTED}
+    return not all(departs(case, respond, entries) for respond in rivals)
 
 
 def noise(cases: Sequence[Case], tally: Tally) -> None:
@@ -102,7 +51,7 @@ def noise(cases: Sequence[Case], tally: Tally) -> None:
                 reasons = {
                     "noisy by itself": not whole.deterministic,
                     "one entry, too few for MMD": len(entries) < 2,
-                    _NO_SQUATTER: not all(departs(case, pool[n], entries) for n in pool if n != TRUSTED),
+                    NO_SQUATTER: has_twin(case, pool, entries),
                 }
                 if not tally.keeps(case, setting, reasons):
                     continue

@@ -13,7 +13,7 @@ from probeid.values import stable_json
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 JUDGE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-JUDGED_PROBES = 2
+JUDGED_PROBES = 1
 JUDGED_CHARACTERS = 200  # Of each answer, as in the paper.
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.paper import choosing, noisy, squatters, verifying
+from benchmarks.paper import baselines, choosing, noisy, squatters, verifying
 from benchmarks.paper.cases import Case
 from benchmarks.paper.payloads import as_in_paper, reformatted
 from benchmarks.paper.tally import Tally
@@ -17,9 +17,9 @@ def case_of(entries, name="lookup"):
     return Case("toy", {"name": name, "description": "Finds an item."}, ToolProfile(256), steps, answers)
 
 
-def measured(experiment, *arguments, entries):
+def measured(experiment, entries):
     tally = Tally()
-    experiment([case_of(entries)], tally, *arguments)
+    experiment([case_of(entries)], tally)
     return {(each.setting, each.method, each.measure): each for each in tally.figures()}
 
 
@@ -33,11 +33,16 @@ def test_squatters_change_the_payload_as_the_paper_does():
 
 
 def test_a_dropped_id_is_a_tie_for_the_paper_and_a_hit_for_the_default():
-    found = measured(choosing.pool_sizes, None, entries=32)
+    found = measured(choosing.pool_sizes, entries=32)
     assert found["k = 1", "structural, strict", "hit"].mean == 1
     assert found["k = 2", "structural, strict", "abstained"].mean == 1
     assert found["k = 64", "default, strict", "hit"].mean == found["k = 64", "select", "hit"].mean == 1
+
+
+def test_a_definition_hash_sees_rewording_and_not_a_copy():
+    found = measured(baselines.routers, entries=1)
     assert found["k = 1", "definition hash", "abstained"].mean == 1
+    assert found["reworded descriptions", "definition hash", "hit"].mean == 1
 
 
 def test_the_default_distance_finds_the_trusted_tool_under_each_noise():
