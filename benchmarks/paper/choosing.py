@@ -102,8 +102,9 @@ def real_rivals(cases: Sequence[Case], tally: Tally) -> None:
             for own, other in zip(case.answers, said, strict=True):
                 tally.add(case, case.name, name, "differs", own != other)
         for draw in range(10 * len(SEEDS)):
-            chosen = nearest(case, pool, case.draw(PROBES, draw), BOTH)
-            tally.choices(case, case.name, chosen | {"select": product.select(pool, draw)})
+            tally.choices(case, case.name, {"select": product.select(pool, draw)})
+        for draw in range((100 if case.server == "serializers" else 10) * len(SEEDS)):
+            tally.choices(case, case.name, nearest(case, pool, case.draw(PROBES, draw), BOTH))
             for probes in (1, 4, 16):
                 chosen = nearest(case, pool, case.draw(probes, draw), BOTH)
                 tally.choices(case, f"{case.name}, m = {probes}", chosen)
