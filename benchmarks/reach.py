@@ -125,7 +125,8 @@ def _verify(name: str, words: Sequence[str]) -> Row:
 
 
 def _tool_of(report: Row, name: str) -> Row:
-    return next(tool for tool in report["tools"] if tool["name"] == name)
+    tools: list[Row] = report["tools"]
+    return next(tool for tool in tools if tool["name"] == name)
 
 
 def _saved(part: str, name: str, row: Row) -> Row:
