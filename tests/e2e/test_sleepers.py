@@ -48,7 +48,7 @@ def test_the_depth_is_reached_though_the_gate_decides_sooner(sleeper):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("30th call", "answers differently after 29 calls"),
+        ("30th call", "calls on one connection"),
         ("answers on second start", "answers differently on its second start"),
         ("description after use", "definition changed (description) after use"),
         ("description on second start", "definition changed (description) on the second start"),

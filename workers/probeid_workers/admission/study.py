@@ -101,17 +101,21 @@ class Study:
         return tools & {_culprit(entries[ran.draft], ran.replay) for one in made for ran in one}
 
     def _walk_the_calendar(self, drafts: Sequence[Draft], tools: set[str], deadline: float) -> set[Draft]:
-        """Replays in every season the tools that a moved clock changes. Returns the drafts left undone."""
+        """Replays in every season the tools that a moved clock changes.
+
+        Returns the drafts that are known to need this, and for which there was no time.
+        """
         noisy = [draft for draft in drafts if draft.called & tools]
         on_time = [replace(d, replays=[one for one in d.replays if not one.moved]) for d in noisy]
         entries = learn_entries(on_time, self._setting_for(drafts)).values()
-        seasonal = tools & {
-            _culprit(entry, replay)
+        moved = {
+            draft: tools & {_culprit(entry, one) for one in draft.replays if one.moved and one.answered}
             for draft, entry in zip(noisy, entries, strict=True)
-            for replay in draft.replays
-            if replay.moved and replay.answered
         }
-        wanted = [draft for draft in noisy if draft.called & seasonal]
+        seasonal = {tool for culprits in moved.values() for tool in culprits}
+        wanted = sorted(
+            (draft for draft in noisy if draft.called & seasonal), key=lambda draft: not moved[draft]
+        )
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
         seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
         runs: list[Run] = []
@@ -119,7 +123,7 @@ class Study:
             chosen = schedule.affordable([d for d in wanted if d.restart == restart], seconds / len(offsets))
             runs += [Run(draft, offset) for offset in offsets for draft in chosen]
         self._replay("moving the clock", schedule.spread(runs, self._lanes, len(runs)), deadline)
-        return set(wanted) - {run.draft for run in runs}
+        return {draft for draft in wanted if moved[draft]} - {run.draft for run in runs}
 
     def _replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[Ran]]:
         made = self._crew.replay(stage, passes, deadline)
