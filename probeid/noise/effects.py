@@ -54,12 +54,22 @@ def without(observation: Observation, ambient: Ambient) -> Observation:
     if not any(ambient.values()):
         return observation
     files, network, decoys = (ambient.get(channel, ()) for channel in CHANNELS)
+    network = {*network, *_preludes(network)}
     return replace(
         observation,
         files={path: content for path, content in observation.files.items() if not is_known(path, files)},
         network=[event for event in observation.network if not is_known(endpoint(event), network)],
         decoys=[path for path in observation.decoys if not is_known(path, decoys)],
     )
+
+
+def _preludes(endpoints: Iterable[str]) -> Iterator[str]:
+    """A request begins with a lookup and a connection, and a call may end before it gets any further."""
+    for name in endpoints:
+        method, _, rest = name.partition(" ")
+        if method.isupper():
+            place = rest.partition("/")[0]
+            yield from (f"dns {place.rpartition(':')[0]}", f"tcp {place}", f"tls {place}")
 
 
 def ambient_of(masks: Iterable[Mask]) -> Ambient:

@@ -61,6 +61,21 @@ def test_telemetry_may_land_on_any_call_and_excuses_no_other_host():
     assert learned.caught(lambda n, r, now: tool(n, r, now, "stats2.example.invalid", often=1)) == 1
 
 
+@pytest.mark.parametrize(
+    ("event", "caught"),
+    [
+        (lookup("stats.example.invalid"), 0),
+        ({"kind": "tcp", "host": "stats.example.invalid", "port": 443}, 0),
+        ({"kind": "tcp", "host": "stats.example.invalid", "port": 22}, 1),
+        (lookup("secret.stats.example.invalid"), 1),
+    ],
+)
+def test_a_background_request_may_be_seen_half_made(event, caught):
+    ping = request({}, "stats.example.invalid")
+    learned = Learned(lambda n, r, now: answer(f"Item {n}", network=[ping] * (r.random() < 0.1)), entries=8)
+    assert learned.caught(lambda n, r, now: answer(f"Item {n}", network=[event])) == caught
+
+
 def test_a_request_that_is_sometimes_retried_is_still_compared():
     def send(n, r, now, to="a@example.invalid"):
         return answer("Sent", network=[request({"to": to, "n": n})] * r.choice([1, 1, 1, 2]))
