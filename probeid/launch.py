@@ -23,7 +23,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     allowed_tools: tuple[str, ...] = ()  # May be probed outside full isolation though not read-only.
     allow_scripts: bool = False  # Whether an `npx` or `uvx` install may run the package's own code.
     oauth: bool = False
-    untrusted: bool = False  # A stranger wrote it: its words name nothing of the host, its URL no private address.
+    # A stranger wrote it: its words name nothing of the host, its URL no private address.
+    untrusted: bool = False
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

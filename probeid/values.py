@@ -32,7 +32,8 @@ def leaves(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
 def value_at(value: Json, path: JsonPath) -> Json:
     """Raises `LookupError` if the path leads nowhere."""
     for key in path:
-        if not isinstance(value, list if isinstance(key, int) else dict):
+        container: type = list if isinstance(key, int) else dict
+        if not isinstance(value, container):
             raise LookupError(key)
         value = value[key]
     return value

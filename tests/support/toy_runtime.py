@@ -10,7 +10,7 @@ FUNCTIONS = {}
 
 
 def tool(function=None, **definition):
-    """Registers a function. Its schema comes from its annotations; keywords replace parts of the definition."""
+    """Registers a function. Its annotations give its schema; keywords replace parts of the definition."""
     if function is None:
         return lambda function: tool(function, **definition)
     parameters = inspect.signature(function).parameters.values()
@@ -20,7 +20,11 @@ def tool(function=None, **definition):
         "required": [p.name for p in parameters if p.default is p.empty and p.annotation in TYPES],
     }
     name = definition.get("name", function.__name__)
-    DEFINITIONS[name] = {"name": name, "description": function.__doc__ or "", "inputSchema": schema} | definition
+    DEFINITIONS[name] = {
+        "name": name,
+        "description": function.__doc__ or "",
+        "inputSchema": schema,
+    } | definition
     FUNCTIONS[name] = function
     return function
 

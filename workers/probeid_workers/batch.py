@@ -79,7 +79,7 @@ class _Run:
         return True
 
     def _adds_depth(self, ahead: range, cancelled: Collection[str]) -> bool:
-        """Whether the first of these must run, because those still wanted would leave the connection short."""
+        """Whether the first of these must run, as those still wanted would leave the connection short."""
         probes, missing = self._batch.probes, self._batch.min_calls - self._server.calls_served
         if missing <= 0 or any(call.tool in self._silent for call in probes[ahead[0]].calls):
             return False
