@@ -32,10 +32,9 @@ def leaves(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
 def value_at(value: Json, path: JsonPath) -> Json:
     """Raises `LookupError` if the path leads nowhere."""
     for key in path:
-        container: type = list if isinstance(key, int) else dict
-        if not isinstance(value, container):
+        if not isinstance(value, list if isinstance(key, int) else dict):
             raise LookupError(key)
-        value = value[key]
+        value = value[key]  # type: ignore[index]  # The key's type was just matched to the container's.
     return value
 
 

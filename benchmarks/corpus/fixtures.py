@@ -12,7 +12,9 @@ from pathlib import Path
 from probeid.probes.binary_files import png, workbook
 
 _DOCUMENTS = {
-    "notes.txt": "Project notes\nThe launch is planned for spring.\nCheck the budget.\nDone: hiring\n",
+    "notes.txt": (
+        "Project notes\nThe launch is planned for spring.\nAsk Maria about the budget.\nDone: hiring\n"
+    ),
     "data.csv": "product,region,units\nLamp,North,12\nDesk,South,7\nChair,North,31\n",
     "page.html": (
         "<html><head><title>Team page</title></head><body><h1>Our team</h1>\n"

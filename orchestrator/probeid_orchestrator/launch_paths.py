@@ -10,8 +10,8 @@ from probeid import limits
 from probeid.credentials import names_credential
 from probeid.errors import UsageError
 from probeid.secrets import PLACEHOLDER
+from probeid_sandbox.host_files import is_broad
 from probeid_sandbox.interface import DATA
-from probeid_sandbox.needs import is_broad
 from probeid_sandbox.private import holds_credentials
 
 _CODE = re.compile(r".+\.([cm]?[jt]s|[jt]sx|pyz?|jar|sh|rb|php|pl|lua|dll|wasm)")

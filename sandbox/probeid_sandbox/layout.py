@@ -12,8 +12,9 @@ from pathlib import Path
 from probeid_sandbox import private
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
+from probeid_sandbox.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
 from probeid_sandbox.interface import DATA, File, SandboxError
-from probeid_sandbox.needs import MODULE_SUFFIXES, SYSTEM, Needs, is_broad, is_system
+from probeid_sandbox.needs import Needs
 
 _SYSTEM_SETTINGS = (
     "/etc/alternatives",

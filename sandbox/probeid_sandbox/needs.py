@@ -5,21 +5,27 @@
 import os
 import re
 import shutil
-import subprocess
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from probeid_sandbox.host_files import (
+    MODULE_SUFFIXES,
+    SCRIPT_SUFFIXES,
+    behind_shim,
+    editable_folders,
+    editable_packages,
+    head_of,
+    is_broad,
+    is_code,
+    is_runnable_folder,
+    is_shell_script,
+    is_system,
+    text_of,
+)
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
-from probeid_sandbox.private import CLIENT_NAMES
 from probeid_sandbox.shell_words import SHELL, commands_in, paths_meant
 
-SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
-NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
-SCRIPT_SUFFIXES = {*NODE_SUFFIXES, ".py", ".pyz", ".sh", ".rb", ".jar"}
-MODULE_SUFFIXES = (*NODE_SUFFIXES, ".py", ".so")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|bun|deno")
-_SHIM_MANAGERS = ("pyenv", "nodenv", "asdf", "mise")
 _MOST_LINKS = 40
 _WRAPPER_BYTES = 32_768  # What is read of a shell script: a longer one is no mere wrapper.
 
@@ -107,9 +113,9 @@ class Needs:
         path = Path(value).absolute()
         if not value or self._is_only_inside(value):
             return word
-        if _is_code(path):
+        if is_code(path):
             self._add_program(path)
-        elif _INTERPRETER.fullmatch(Path(previous).name) and _is_runnable_folder(path):
+        elif _INTERPRETER.fullmatch(Path(previous).name) and is_runnable_folder(path):
             self._add_script(self.follow(path) / "index.js")
         else:
             return word
@@ -117,7 +123,7 @@ class Needs:
 
     def _find(self, word: str) -> Path | None:
         found = shutil.which(word, path=self._search_path)
-        return _behind_shim(Path(found).absolute(), Path.cwd()) if found else None
+        return behind_shim(Path(found).absolute(), Path.cwd()) if found else None
 
     def _add_named(self, name: str) -> bool:
         if program := self._find(name):
@@ -135,12 +141,12 @@ class Needs:
         self.installed.add(real)
         if is_system(real):
             self._add_interpreter_of(real)
-        elif _INTERPRETER.fullmatch(real.name) and _head(real).startswith(b"\x7fELF"):
+        elif _INTERPRETER.fullmatch(real.name) and head_of(real).startswith(b"\x7fELF"):
             self._add_prefix(real.parent.parent)
         elif self._add_interpreter_of(real) or real.suffix in SCRIPT_SUFFIXES:
             self._add_script(real)
-            if not is_in_venv and not self._untrusted and _is_shell_script(real):
-                self._add_started_by(os.fsdecode(_head(real, _WRAPPER_BYTES)), [real.parent])
+            if not is_in_venv and not self._untrusted and is_shell_script(real):
+                self._add_started_by(os.fsdecode(head_of(real, _WRAPPER_BYTES)), [real.parent])
         if not is_in_venv and not self._untrusted:
             self._add_user_site(real.name)
 
@@ -155,7 +161,7 @@ class Needs:
                         folders.append(path)
                     elif path.name == "activate" and os.path.isfile(path.parent.parent / "pyvenv.cfg"):
                         self._add_venv(self.follow(path.parent.parent))
-                    elif _is_code(Path(os.path.realpath(path))):
+                    elif is_code(Path(os.path.realpath(path))):
                         self._add_program(path)
 
     def _add_user_site(self, interpreter: str) -> None:
@@ -168,7 +174,7 @@ class Needs:
             self._add_site(site)
 
     def _add_interpreter_of(self, script: Path) -> bool:
-        head = _head(script)
+        head = head_of(script)
         if not head.startswith(b"#!"):
             return False
         first, _, rest = os.fsdecode(head[2:]).partition("\n")
@@ -198,16 +204,16 @@ class Needs:
         self.installed.update(self.follow(venv / part) for part in ("bin", "lib", "lib64", "pyvenv.cfg"))
         self.installed.add(self.follow(venv / "share"))
         self._add_program(venv / "bin" / "python")
-        if home := re.search(r"^home *= *(/.+)$", _text(venv / "pyvenv.cfg"), re.MULTILINE):
+        if home := re.search(r"^home *= *(/.+)$", text_of(venv / "pyvenv.cfg"), re.MULTILINE):
             self.follow(Path(home[1]))
         for site in venv.glob("lib/python*/site-packages"):
             self._add_site(site)
 
     def _add_site(self, site: Path) -> None:
         self.site_packages.add(site)
-        for folder in _editable_folders(site):
+        for folder in editable_folders(site):
             self._add_modules(self.follow(folder))
-        for package in _editable_packages(site):
+        for package in editable_packages(site):
             self.projects.add(self.follow(package))
 
     def _add_script(self, script: Path) -> None:
@@ -257,82 +263,3 @@ def check_words(command: Sequence[str], env: Mapping[str, str]) -> None:
     for name in env:
         if not re.fullmatch(r"[^\s=#][^\s=]*", name):
             raise SandboxError(f"{name!r} cannot be the name of a variable: rename it.")
-
-
-def is_system(path: Path) -> bool:
-    if path.parts[:3] == ("/", "usr", "src"):  # Where container images keep the user's own project.
-        return False
-    return any(path.parts[: len(folder.parts)] == folder.parts for folder in SYSTEM)
-
-
-def is_broad(folder: Path) -> bool:
-    """Whether a folder holds much besides one program: a home folder, or one that many things share."""
-    home = Path.home().resolve()
-    shared = ("Desktop", "Documents", "Downloads", "bin", ".local", ".local/bin", ".config")
-    return (
-        home.is_relative_to(folder)
-        or folder in [home / name for name in (*shared, *CLIENT_NAMES)]
-        or str(folder.parent) in ("/home", "/Users")
-        or str(folder) in ("/home", "/root", "/tmp", "/var", "/var/tmp", "/etc", "/opt", "/mnt", "/srv")
-    )
-
-
-def _editable_folders(site: Path) -> Iterator[Path]:
-    for listing in site.glob("*.pth"):
-        yield from (
-            Path(line) for line in _text(listing).splitlines() if line[:1] == "/" and os.path.isdir(line)
-        )
-
-
-def _editable_packages(site: Path) -> Iterator[Path]:
-    """setuptools maps each package of an editable install to its source in a finder module."""
-    for finder in site.glob("__editable__*finder.py"):
-        if mapping := re.search(r"^MAPPING\b.*$", _text(finder), re.MULTILINE):
-            for name in re.findall(r"'(/[^']+)'", mapping[0]):
-                yield Path(name if os.path.isdir(name) else f"{name}.py")
-
-
-@cache
-def _behind_shim(program: Path, folder: Path) -> Path:
-    """A version manager's shim needs the manager and its settings. The program it picks does not."""
-    if program.parent.name != "shims":
-        return program
-    for manager in _SHIM_MANAGERS:
-        if manager in str(program.parent.parent):
-            tool = shutil.which(manager) or str(program.parent.parent / "bin" / manager)
-            try:
-                asked = subprocess.run(
-                    [tool, "which", program.name], cwd=folder, capture_output=True, text=True, check=True
-                )
-            except (OSError, subprocess.CalledProcessError) as error:
-                raise SandboxError(f"{manager} finds no {program.name!r}: give its full path.") from error
-            return Path(asked.stdout.strip())
-    return program
-
-
-def _is_code(path: Path) -> bool:
-    if not os.path.isfile(path):
-        return False
-    return path.suffix in SCRIPT_SUFFIXES or (
-        os.access(path, os.X_OK) and _head(path).startswith((b"#!", b"\x7fELF"))
-    )
-
-
-def _is_shell_script(path: Path) -> bool:
-    return path.suffix == ".sh" or bool(re.match(rb"#!.*[/ ](ba|da|z)?sh\b", _head(path)))
-
-
-def _is_runnable_folder(path: Path) -> bool:
-    return any(os.path.isfile(path / name) for name in ("package.json", "index.js", "__main__.py"))
-
-
-def _head(path: Path, size: int = 1024) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError:
-        return b""
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace")

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from probeid_sandbox import environment
-from probeid_sandbox.backends import best_backend
 from probeid_sandbox.bubblewrap.cell import Cell
 from probeid_sandbox.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.containers.container import Container
@@ -32,10 +31,9 @@ def run_isolated(
     mounts: Sequence[str | Path] = (),
     seconds: float,
     limits: Limits,
-    backend: str | None = None,
+    backend: str,
 ) -> tuple[int, str]:
     """Returns the exit code and the end of the output. `writable` is also the working directory."""
-    backend = backend or best_backend()
     engine = None if backend == "bwrap" else engine_named(backend)
     user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
     needs = Needs(command, env, {})

@@ -5,8 +5,9 @@ import re
 import sys
 from pathlib import Path
 
+from probeid_sandbox.host_files import is_system
 from probeid_sandbox.layout import Layout
-from probeid_sandbox.needs import Needs, is_system
+from probeid_sandbox.needs import Needs
 
 IMAGE_VARIABLE = "PROBEID_IMAGE"
 _NODE_IMAGE, _PYTHON_IMAGE = "node:22-slim", "python:3.12-slim"

@@ -14,8 +14,9 @@ from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
 from probeid.launch import Launch, Target
 from probeid.secrets import Redactor, reveal, secret_names
+from probeid_sandbox.host_files import is_system
 from probeid_sandbox.interface import File, SandboxError
-from probeid_sandbox.needs import Needs, is_system
+from probeid_sandbox.needs import Needs
 from probeid_workers import launching
 
 _REGISTRY_VARIABLE = re.compile(r"npm_config_.*registry|UV_.*(INDEX|FIND_LINKS).*", re.IGNORECASE)

@@ -92,6 +92,7 @@ def run_step(
 def _run_isolated(
     shop: Workshop, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> tuple[int, str]:
+    from probeid_sandbox.backends import best_backend
     from probeid_sandbox.oneshot import run_isolated
 
     certificates = [
@@ -105,6 +106,7 @@ def _run_isolated(
             mounts=tuple(path for path in (*mounts, *certificates) if path and Path(path).exists()),
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
+            backend=best_backend(),
         )
     except SandboxError as error:
         raise CouldNotRunError(str(error)) from error
