@@ -8,9 +8,10 @@ demo: .venv/installed
 	@scripts/need bwrap || true
 	$(BIN)/probeid demo
 
+# Four processes on any machine: many tests wait on a server, and more would crowd two cores.
 test: .venv/installed-dev
 	@scripts/need bwrap redis-server node npm git cc ip openssl
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

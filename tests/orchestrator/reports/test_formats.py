@@ -68,7 +68,7 @@ def test_every_format_shows_the_case_the_waiver_and_the_packages(form):
         assert fact in text
 
 
-@pytest.mark.parametrize("form", set(FORMATS) - {"json"})
+@pytest.mark.parametrize("form", sorted(set(FORMATS) - {"json"}))
 def test_a_small_difference_in_a_huge_answer_is_what_is_shown(form):
     padding = "word " * 20_000
     text = render(one_case(f"{padding}alpha {padding}", f"{padding}omega {padding}"), form)
@@ -77,7 +77,7 @@ def test_a_small_difference_in_a_huge_answer_is_what_is_shown(form):
     assert len(text) < 20_000
 
 
-@pytest.mark.parametrize("form", set(FORMATS) - {"json"})
+@pytest.mark.parametrize("form", sorted(set(FORMATS) - {"json"}))
 def test_a_seeded_run_is_marked(form):
     assert "seeded" in render(replace(refusal(), seeded=True), form)
     assert "seeded" not in render(refusal(), form)
