@@ -66,7 +66,8 @@ def _admit(name: str, server: CorpusServer, options: Sequence[str]) -> tuple[flo
     fixture = FOLDER / "fixtures" / name
     write_fixture(server.name, fixture)
     data = [f"--fixture={fixture}"] if any(fixture.iterdir()) else []
-    words = ["admit", name, "--replace", *data, *options, *launch(server)]
+    Store(STORE, Home(HOME)).path(name).unlink(missing_ok=True)  # `--replace` would time a verification too.
+    words = ["admit", name, *data, *options, *launch(server)]
     began = time.monotonic()
     with processor_time() as used:
         done = probeid(*words)
