@@ -1,16 +1,13 @@
 """Bad input gets one clear line and the documented exit code, and leaves the store as it was."""
 
-import os
 import signal
 import socket
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
 from tests.support.command import PROBEID, PYTHON, Workspace
-from tests.support.fleet import redis_server
+from tests.support.fleet import eventually, processes_naming, redis_server
 from tests.support.toy import toy
 
 pytestmark = pytest.mark.xdist_group("bad input")
@@ -94,28 +91,14 @@ def test_an_untrusted_bank_still_gives_a_script_its_json(project, tmp_path):
 def test_ctrl_c_leaves_no_process(project, tmp_path, command):
     server = toy(tmp_path, "import time\ntime.sleep(120)")
     run = subprocess.Popen(
-        [PROBEID, *command, "--", *server], env=project.env, stderr=subprocess.PIPE, text=True
+        [PROBEID, *command, "--", *server],
+        env=project.env,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
     )
-    wait_until(lambda: running(server))
+    eventually(lambda: set(processes_naming(server[-1])) - {run.pid}, "the server to start")
     run.send_signal(signal.SIGINT)
     assert run.communicate()[1].strip() == "probeid: interrupted"
     assert run.returncode == 130
-    wait_until(lambda: not running(server))
-
-
-def running(command):
-    wanted = b"\0".join(map(os.fsencode, command[1:])) + b"\0"
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if path.read_bytes().partition(b"\0")[2] == wanted:
-                return True
-        except OSError:
-            continue
-    return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: not processes_naming(server[-1]), "the server to end")
