@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
 
 # Comparisons allow for this much rounding, so that an exact tie falls on the side it does on paper.
 ROUNDING = 1e-9
@@ -54,6 +55,7 @@ def binomial_tail(found: int, trials: int, rate: float) -> float:
     return sum(math.exp(log_choose(trials, k) + k * hit + (trials - k) * miss) for k in counts)
 
 
+@lru_cache(maxsize=1024)
 def clean_run_length(size: int, marked: int, level: float) -> int:
     """The fewest draws that miss every marked entry with a chance of at most `level`."""
     return first_integer(1, size, lambda draws: at_most(hypergeometric(0, size, marked, draws), level))

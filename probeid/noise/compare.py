@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from probeid.calls import Observation
@@ -17,7 +19,7 @@ _ALWAYS_UNORDERED = (("network",), ("decoys",))
 
 def differences(expected: Observation, masks: Sequence[Mask], observed: Observation) -> list[Difference]:
     """Empty for a match. Paths start at a channel of `Observation.tree()`."""
-    if same(expected.tree(), observed.tree()):
+    if expected == observed and same(expected.tree(), observed.tree()):
         return []
     ambient = ambient_of(masks)
     left, right = (without(essential(seen), ambient).tree() for seen in (expected, observed))
@@ -33,7 +35,12 @@ def _misshapen_requests(masks: Sequence[Mask], observed: Observation) -> Iterato
 
 def same(left: Json, right: Json) -> bool:
     """Equality in which `true` is not `1`."""
-    return bool(left == right) and (isinstance(left, str) or stable_json(left) == stable_json(right))
+    if left != right:
+        return False
+    with suppress(UnicodeEncodeError):  # A lone surrogate, which only the slower way can spell.
+        if encode(left) == encode(right):
+            return True
+    return stable_json(left) == stable_json(right)
 
 
 def json_type(value: Json) -> str:
