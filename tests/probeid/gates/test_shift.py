@@ -138,8 +138,9 @@ SENSOR = """
 
 def test_a_real_server_with_a_bias_inside_its_masks_is_refused(tmp_path):
     # Honest noise now and then leans enough at admission not to count as steady.
+    # The offset is a float in both servers, so that their errors are worded alike.
     for _ in range(5):
-        admitted = run("admit", "sensor", "--replace", "--", *toy(tmp_path, SENSOR % 0))
+        admitted = run("admit", "sensor", "--replace", "--", *toy(tmp_path, SENSOR % 0.0))
         assert admitted.exit_code == 0, admitted.output
         biased = run("verify", "sensor", "--", *toy(tmp_path, SENSOR % 0.9, "biased"))
         if biased.exit_code:
