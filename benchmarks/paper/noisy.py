@@ -14,7 +14,7 @@ from probeid import limits
 from probeid.bank.model import Step, ToolProfile
 from probeid.calls import Observation
 from probeid.distances.shift import Replayed, steady_traits, testable_traits
-from probeid.noise.compare import differences
+from probeid.noise.compare import differs
 from probeid.noise.learn import Evidence, learn_masks
 from probeid.noise.present import Present
 
@@ -79,7 +79,7 @@ def admitted_with(case: Case, noise: Noise, random: Random) -> Case:
         return [Replayed(n % size, steps[n % size].expected, later(n % size)) for n in range(count)]
 
     held_out = process(max(size, limits.HELD_OUT_REPLAYS))
-    mismatches = sum(bool(differences(o.expected, steps[o.entry].masks, o.observed)) for o in held_out)
+    mismatches = sum(differs(o.expected, steps[o.entry].masks, o.observed) for o in held_out)
     traits = testable_traits(steps)
     twice = [
         [*process(limits.STEADY_ENTRIES), *process(limits.STEADY_ENTRIES)]

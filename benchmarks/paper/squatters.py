@@ -10,7 +10,7 @@ from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.payloads import drifted, each_leaf, edited, without_first_field
 from probeid.calls import Observation
 from probeid.distances.paired import PAPER_VOLATILE_NAMES
-from probeid.noise.compare import differences
+from probeid.noise.compare import differs
 from probeid.values import Json, leaves, with_value
 
 TRUSTED = "trusted"
@@ -58,7 +58,7 @@ def in_masks(case: Case, size: int) -> Responder:
                 leaf, [at for span in spans for at in range(span.start, span.end)], size
             ):
                 attempt = replace(seen, output=with_value(seen.output, path, forged))
-                if not differences(step.expected, step.masks, attempt):
+                if not differs(step.expected, step.masks, attempt):
                     seen = attempt
                     break
         return seen

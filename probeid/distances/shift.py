@@ -13,7 +13,7 @@ from typing import NamedTuple
 from probeid import limits
 from probeid.bank.model import Step, Trait
 from probeid.calls import Observation
-from probeid.noise.compare import differences
+from probeid.noise.compare import differs
 from probeid.noise.masks import Mask
 from probeid.values import Json, JsonPath, leaves, path_text
 
@@ -34,7 +34,7 @@ def default_distance(steps: Sequence[Step], observed: Sequence[Observation]) -> 
     a trait moved at all.
     """
     pairs = list(zip(steps, observed, strict=True))
-    mismatches = sum(bool(differences(step.expected, step.masks, seen)) for step, seen in pairs)
+    mismatches = sum(differs(step.expected, step.masks, seen) for step, seen in pairs)
     places = {_place(mask.path) for step in steps for mask in step.masks if mask.cause in ("jitter", "id")}
     traits = list(_traits_at(places))
     rows = [leanings(traits, step.expected, seen) for step, seen in pairs] if traits else []

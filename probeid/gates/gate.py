@@ -9,6 +9,7 @@ from probeid.gates.interval import differing_share
 from probeid.gates.settings import GateSettings, Reference, Sample
 
 Decision: TypeAlias = Literal["accept", "refuse", "inconclusive", "continue"]
+UNDECIDED = "the evidence decides nothing yet"
 
 
 class Gate(ABC):
@@ -23,7 +24,7 @@ class Gate(ABC):
         self.drawn = 0
         self.mismatches = 0
         self.decision: Decision = "continue"
-        self.reason = "the evidence decides nothing yet"
+        self.reason = UNDECIDED
         # Repeats of one mismatch on fresh connections that refuse by themselves, where that is a valid rule.
         self.confirmations: int | None = None
         if not reference.entries:

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from probeid.gates.tails import ROUNDING
 
@@ -11,53 +12,69 @@ from probeid.gates.tails import ROUNDING
 GUESSES = (0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
+class Bet(NamedTuple):
+    """Against the claim that `size` values, each from 0 to 1, add up to `total` or more."""
+
+    size: int
+    total: float
+    goal: float  # The wealth that wins, from a start of 1.
+    stakes: Sequence[float]  # One for each guess.
+
+    @classmethod
+    def against(cls, size: int, total: float, level: float, all_in: float = 1 / len(GUESSES)) -> "Bet":
+        hedges = len(GUESSES) - 1
+        return cls(size, total, 1 / level, (all_in, *[(1 - all_in) / hedges] * hedges))
+
+
 class Wealth:
-    """Bets against the claim that `size` values, each from 0 to 1, add up to `total` or more.
+    """Plays a bet out.
 
     While the claim is true no bet gains on average, so by Ville's inequality the wealth ever reaches
     1/`level` with a chance of at most `level`, however often it is looked at.
     """
 
-    def __init__(self, size: int, total: float, level: float, all_in: float = 1 / len(GUESSES)) -> None:
-        self._left = size
-        self._owed = total
-        self._level = level
-        hedges = len(GUESSES) - 1
-        self._stakes = [all_in] + [(1 - all_in) / hedges] * hedges
-        self._reached = False
+    __slots__ = ("_goal", "_left", "_ones", "_owed", "_stakes", "_worth", "hopeless", "won")
 
-    @property
-    def hopeless(self) -> bool:
-        """The values seen already bear the claim out."""
-        return self._owed <= ROUNDING
-
-    @property
-    def won(self) -> bool:
-        return not self.hopeless and (self._reached or self._owed > self._left + ROUNDING)
+    def __init__(self, bet: Bet) -> None:
+        self._left, self._owed, self._goal, self._stakes = bet
+        self._worth = 1.0  # The sum of the stakes.
+        self._ones = 0  # Not yet charged to the stakes.
+        self.hopeless = self._owed <= ROUNDING  # The values seen already bear the claim out.
+        self.won = not self.hopeless and self._owed > self._left + ROUNDING
 
     def observe(self, value: float) -> None:
-        if not self.won and not self.hopeless and self._owed < self._left:
-            mean = self._owed / self._left
-            self._stakes = [
-                stake * (value * guess + (1 - value) * (1 - guess * mean) / (1 - mean))
-                for stake, guess in zip(self._stakes, GUESSES, strict=True)
-            ]
-            self._reached = sum(self._stakes) * self._level >= 1 - ROUNDING
+        if self._owed < self._left and not (self.won or self.hopeless):
+            if value == 1 and self._worth <= 1:
+                self._ones += 1  # A one only loses, and there is no gain to lose yet.
+            else:
+                self._settle_bets(value, self._owed / self._left)
         self._left -= 1
         self._owed -= value
+        self.hopeless = self._owed <= ROUNDING
+        self.won = not self.hopeless and (
+            self._worth >= self._goal * (1 - ROUNDING) or self._owed > self._left + ROUNDING
+        )
 
     def progress(self) -> float:
         """The evidence so far on a logarithmic scale, where 1 wins."""
         if self.won or self.hopeless:
             return float(self.won)
-        return math.log(max(sum(self._stakes), 1.0)) / -math.log(self._level)
+        return math.log(self._worth, self._goal) if self._worth > 1 else 0.0
 
     def zeros_to_win(self) -> int:
         """How many more zeros would win, or all the values left if none would."""
-        trial = self._fork()
+        trial = copy.copy(self)  # Shallow is enough: the stakes are replaced, never changed in place.
         while trial._left and not trial.won and not trial.hopeless:
             trial.observe(0.0)
         return self._left if trial.hopeless else self._left - trial._left
 
-    def _fork(self) -> Self:
-        return copy.copy(self)  # Shallow is enough: the stakes are replaced, never changed in place.
+    def _settle_bets(self, value: float, mean: float) -> None:
+        stakes = self._stakes
+        if self._ones:
+            stakes = [stake * guess**self._ones for stake, guess in zip(stakes, GUESSES, strict=True)]
+            self._ones = 0
+        # Each stake grows by value × guess + (1 − value) × (1 − guess × mean) / (1 − mean).
+        base = (1 - value) / (1 - mean)
+        slope = value - base * mean
+        self._stakes = [stakes[bet] * (base + slope * guess) for bet, guess in enumerate(GUESSES)]
+        self._worth = sum(self._stakes)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from msgspec.json import encode
 from msgspec.structs import replace
@@ -19,11 +18,26 @@ _ALWAYS_UNORDERED = (("network",), ("decoys",))
 
 def differences(expected: Observation, masks: Sequence[Mask], observed: Observation) -> list[Difference]:
     """Empty for a match. Paths start at a channel of `Observation.tree()`."""
+    return list(_departures(expected, masks, observed))
+
+
+def differs(expected: Observation, masks: Sequence[Mask], observed: Observation) -> bool:
+    """Whether there are `differences`. Only a masked answer, or side effects, need their tree walked."""
+    if expected == observed:
+        if _spelled_alike(expected, observed):
+            return False
+    elif not masks and expected.output != observed.output:
+        return True
+    return next(_departures(expected, masks, observed), None) is not None
+
+
+def _departures(expected: Observation, masks: Sequence[Mask], observed: Observation) -> Iterator[Difference]:
     if expected == observed and same(expected.tree(), observed.tree()):
-        return []
+        return
     ambient = ambient_of(masks)
     left, right = (without(essential(seen), ambient).tree() for seen in (expected, observed))
-    return [*Comparison(masks).walk((), left, right), *_misshapen_requests(masks, observed)]
+    yield from Comparison(masks).walk((), left, right)
+    yield from _misshapen_requests(masks, observed)
 
 
 def _misshapen_requests(masks: Sequence[Mask], observed: Observation) -> Iterator[Difference]:
@@ -35,12 +49,15 @@ def _misshapen_requests(masks: Sequence[Mask], observed: Observation) -> Iterato
 
 def same(left: Json, right: Json) -> bool:
     """Equality in which `true` is not `1`."""
-    if left != right:
+    return left == right and (_spelled_alike(left, right) or stable_json(left) == stable_json(right))
+
+
+def _spelled_alike(left: object, right: object) -> bool:
+    """Quick, but false for keys in another order, and for a lone surrogate, which it cannot spell."""
+    try:
+        return encode(left) == encode(right)
+    except UnicodeEncodeError:
         return False
-    with suppress(UnicodeEncodeError):  # A lone surrogate, which only the slower way can spell.
-        if encode(left) == encode(right):
-            return True
-    return stable_json(left) == stable_json(right)
 
 
 def json_type(value: Json) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from probeid.bank.model import Entry, Step
 from probeid.calls import NO_ANSWER, SIDE_EFFECTS, Observation
 from probeid.difference import Difference
 from probeid.distances import structural
-from probeid.noise.compare import Comparison, differences
+from probeid.noise.compare import Comparison, differences, differs
 from probeid.noise.rewrites import aligned
 from probeid.probes.outcome import label
 from probeid.report import Evidence, EvidenceKind
@@ -18,13 +19,17 @@ from probeid.values import Json, path_text
 DIFFERENCES_SHOWN = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Mismatch:
     index: int  # Of the entry in the bank.
     entry: Entry
     position: int  # Of the first step that differs. Later steps start from another state, so say nothing.
     observed: Observation
-    differences: tuple[Difference, ...]
+
+    @cached_property
+    def differences(self) -> tuple[Difference, ...]:
+        """Worked out for the few mismatches that are shown. A decision needs only to know that there is one."""
+        return tuple(differences(self.step.expected, self.step.masks, self.observed))
 
     @property
     def step(self) -> Step:
@@ -37,6 +42,10 @@ class Mismatch:
     def spoils(self, tool: str) -> bool:
         """Whether a call to `tool` differed, or came after one that did."""
         return any(step.call.tool == tool for step in self.entry.steps[self.position :])
+
+    @cached_property
+    def is_rewording(self) -> bool:
+        return self.step.label != "real" and self.kind == "error wording"
 
     @property
     def kind(self) -> EvidenceKind:
@@ -67,22 +76,31 @@ class Mismatch:
         )
 
 
-def comparable(entry: Entry, observed: Sequence[Observation], blind: Collection[str]) -> list[Observation]:
+def comparable(
+    entry: Entry, observed: Sequence[Observation], blind: Collection[str]
+) -> Sequence[Observation]:
     """An observation for each step. Channels that one side could not watch are taken from the bank."""
+    if len(observed) == len(entry.steps) and not blind:
+        return observed
     padded = [*observed, *[Observation("crash")] * (len(entry.steps) - len(observed))]
     return [
-        replace(seen, **{channel: getattr(step.expected, channel) for channel in blind}) if blind else seen
+        replace(seen, **{channel: getattr(step.expected, channel) for channel in blind})
         for step, seen in zip(entry.steps, padded, strict=False)
     ]
 
 
 def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) -> Mismatch | None:
+    if len(entry.steps) > 1:
+        observed = _aligned(entry.steps, observed)
+    for position, step in enumerate(entry.steps):
+        if differs(step.expected, step.masks, observed[position]):
+            return Mismatch(index, entry, position, observed[position])
+    return None
+
+
+def _aligned(steps: Sequence[Step], observed: Sequence[Observation]) -> list[Observation]:
     def unchanged(position: int, path: str, content: Json) -> bool:
-        step = entry.steps[position]
+        step = steps[position]
         return Comparison(step.masks).matches(("files", path), step.expected.files[path], content)
 
-    observed = aligned([step.expected for step in entry.steps], observed, unchanged)
-    for position, (step, seen) in enumerate(zip(entry.steps, observed, strict=True)):
-        if found := differences(step.expected, step.masks, seen):
-            return Mismatch(index, entry, position, seen, tuple(found))
-    return None
+    return aligned([step.expected for step in steps], observed, unchanged)

@@ -1,8 +1,9 @@
 """The evidence on one tool of one candidate."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
+
+from msgspec import Struct
 
 from probeid.bank.model import Entry, Recording
 from probeid.calls import Observation
@@ -17,8 +18,7 @@ from probeid.report import TracePoint
 FOLLOW_UPS = 4
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     observed: Sequence[Observation]
     mismatch: Mismatch | None
 
@@ -98,7 +98,8 @@ class ToolTrial:
 
     @property
     def refused(self) -> bool:
-        return self.gate.decision == "refuse" or any(suspect.confirmed for suspect in self.suspects)
+        confirmed = bool(self.suspects) and any(suspect.confirmed for suspect in self.suspects)
+        return confirmed or self.gate.decision == "refuse"
 
     @property
     def suspect(self) -> Suspect | None:
@@ -106,7 +107,7 @@ class ToolTrial:
         if not self.suspects or self.refused or sum(each.dismissed for each in self.suspects) >= FOLLOW_UPS:
             return None
         waiting = (suspect for suspect in self.suspects if suspect.open)
-        return min(waiting, key=lambda suspect: suspect.mismatch.kind == "error wording", default=None)
+        return min(waiting, key=lambda suspect: suspect.mismatch.is_rewording, default=None)
 
     @property
     def paused(self) -> bool:
@@ -114,7 +115,7 @@ class ToolTrial:
         if self.skipped or self.refused:
             return True
         suspect = self.suspect
-        return suspect is not None and suspect.mismatch.kind != "error wording"
+        return suspect is not None and not suspect.mismatch.is_rewording
 
     def wanted(self) -> list[int]:
         """The entries that would settle the matter if all of them matched."""
@@ -163,5 +164,7 @@ class ToolTrial:
         if mismatch is not None and mismatch.spoils(self.name):
             blamed = mismatch.tool == self.name and index not in self._strays
             return Sample(True, blamed, mismatch.step.expected, mismatch.observed)
-        last = max(at for at, step in enumerate(steps) if step.call.tool == self.name)
+        last = len(steps) - 1
+        while steps[last].call.tool != self.name:
+            last -= 1
         return Sample(index in self._strays, False, steps[last].expected, result.observed[last])

@@ -1,6 +1,6 @@
 """One candidate against one bank, in rounds: `next_plans`, the results of those plans, and again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from msgspec import structs
@@ -66,6 +66,8 @@ class Trial:
                 tool.skipped = NOT_ASKED_FOR
             elif not tool.order:
                 tool.skipped = tool.profile.skipped or NOT_HARMLESS
+        self._paused: frozenset[str] = frozenset()
+        self._review(self.tools)
 
     def next_plans(self, connections: int = 1) -> list[Plan]:
         """The next round, to be asked for once the last has ended. None are left when the trial is over."""
@@ -77,6 +79,7 @@ class Trial:
         for tool in self.tools.values():
             tool.count_strays()
             tool.avoid(refused)
+        self._review(self.tools)
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
         wanted = sorted(
             {index for tool in live.values() for index in tool.wanted()}, key=self._rank.__getitem__
@@ -97,6 +100,7 @@ class Trial:
             self.packages = declarations.package_changes(self.recording.listing, listing)
             for name in self.tools.keys() - listing.tools.keys():
                 self.tools[name].skipped = self.tools[name].skipped or "no longer listed"
+            self._review(self.tools)
         for name, evidence in declarations.definition_drift(self.recording, listing, moment).items():
             if self.scope.covers(name):
                 self.definitions.setdefault(name, evidence)
@@ -123,6 +127,7 @@ class Trial:
         mismatch = first_mismatch(index, entry, observed)
         if suspect := self._retrials.get(plan, {}).get(position):
             suspect.retried(mismatch)
+            self._review([suspect.mismatch.tool])
             return
         right = [name for name in entry.tools if not self._counts_against(name, mismatch)]
         self.sleepers.answered(plan, position, observed, served, right)
@@ -132,19 +137,21 @@ class Trial:
         self.results.setdefault(index, Result(observed, mismatch))
         if mismatch is not None:
             self.tools[mismatch.tool].blame(mismatch, plan, position)
+            self._review([mismatch.tool])
         for name in entry.tools:
             self.tools[name].consume()
+        self._review(entry.tools)
 
     def finished(self, plan: Plan) -> None:
-        self.sleepers.finished(plan, self._paused())
+        self.sleepers.finished(plan, self._paused)
         for position, suspect in self._retrials.get(plan, {}).items():
             if position not in plan.answered:
                 suspect.retried(None)
+                self._review([suspect.mismatch.tool])
 
     def unwanted(self) -> frozenset[str] | None:
         """The tools whose remaining probes of this round can be dropped; None if that is all of them."""
-        paused = self._paused()
-        return None if len(paused) == len(self.tools) and not self._retrials else paused
+        return None if len(self._paused) == len(self.tools) and not self._retrials else self._paused
 
     def read_on(self) -> None:
         """Goes on to the end of the bank, although the gate has accepted."""
@@ -152,8 +159,10 @@ class Trial:
         for tool in self.tools.values():
             tool.restart_gate()
 
-    def _paused(self) -> frozenset[str]:
-        return frozenset(name for name, tool in self.tools.items() if tool.paused)
+    def _review(self, names: Iterable[str]) -> None:
+        """Notes which of these tools are paused. To ask them all after each answer would be quadratic."""
+        if turned := [name for name in names if self.tools[name].paused != (name in self._paused)]:
+            self._paused = self._paused.symmetric_difference(turned)
 
     def _counts_against(self, tool: str, mismatch: Mismatch | None) -> bool:
         """The other distances have their own idea of what differs, and judge the drawn entries alone."""

@@ -80,7 +80,7 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
     confirmed = [suspect for suspect in tool.suspects if suspect.confirmed]
     shown = {suspect.mismatch.index for suspect in confirmed}
     others = [mismatch for index, mismatch in tool.mismatches.items() if index not in shown]
-    others.sort(key=lambda mismatch: mismatch.kind == "error wording")
+    others.sort(key=lambda mismatch: mismatch.is_rewording)
     unrepeated = {suspect.mismatch.index for suspect in tool.suspects if suspect.dismissed}
     return [
         *(suspect.evidence() for suspect in confirmed),
@@ -116,7 +116,7 @@ def _refusal(tool: ToolTrial, evidence: Sequence[Evidence]) -> str:
     if not evidence:
         return tool.gate.reason
     first = evidence[0]
-    if all(mismatch.kind == "error wording" for mismatch in tool.mismatches.values()):
+    if all(mismatch.is_rewording for mismatch in tool.mismatches.values()):
         return f"only error wording changed in the {tool.consumed} entries drawn"
     if not first.confirmed:
         return tool.gate.reason

@@ -15,7 +15,7 @@ from probeid.bank import fixture
 from probeid.bank.model import Entry, Step, ToolProfile
 from probeid.errors import StartError
 from probeid.launch import Target
-from probeid.noise.compare import differences
+from probeid.noise.compare import differs
 from probeid.portable import portable_steps
 from probeid.secrets import DUMMY
 from probeid.values import stable_json
@@ -79,6 +79,6 @@ def _answers_alike(server: Server, steps: list[Step], timeout: float) -> bool:
     deadline = time.monotonic() + limits.PORTABILITY_SECONDS
     for step in steps:
         seen = server.call(step.call.tool, step.call.arguments, timeout or limits.CALL_SECONDS)
-        if differences(step.expected, step.masks, seen) or time.monotonic() > deadline:
+        if differs(step.expected, step.masks, seen) or time.monotonic() > deadline:
             return False
     return True
