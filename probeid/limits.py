@@ -32,6 +32,11 @@ QUIET_AFTER_START_SECONDS = 0.05  # Keeps background work at start-up from being
 QUIET_AFTER_USE_SECONDS = 0.25  # Lets a side effect that was put off until after the answer show.
 SETTLE_ROUNDS = 8  # The most such waits in a row, for a server that never falls quiet.
 
+# Calls in flight together, where admission found that safe
+CALLS_BEFORE_FLIGHT = 128  # To each tool, one at a time as an agent asks: more than a default draw takes.
+CALLS_IN_FLIGHT = 32
+IN_FLIGHT_CALL_SECONDS = 0.02  # A slower tool would gain little, and its calls could time out in the queue.
+
 # What a sandbox may use
 SANDBOX_MEMORY_BYTES = 2048 * MIB
 SANDBOX_DISK_BYTES = 256 * MIB

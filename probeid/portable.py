@@ -13,7 +13,7 @@ _LOCAL = re.compile(rf"/(?:data|tmp|opt|home)\b|\$\{{secret:|input_required|{re.
 
 def portable_steps(tool: str, entries: Iterable[Entry]) -> list[Step]:
     """The tool's real answers that need no earlier call, and that name nothing of the sandbox."""
-    alone = (entry.steps[0] for entry in entries if len(entry.steps) == 1 and entry.reset != "restart")
+    alone = (entry.steps[0] for entry in entries if entry.is_lone_call)
     return [
         step
         for step in alone

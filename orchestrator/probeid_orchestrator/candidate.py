@@ -1,6 +1,7 @@
 """A server under test: joins the reducer's trial to the batches and messages of the workers."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -167,18 +168,25 @@ class Candidate:
         return Batch(batch, self.target, tuple(self._probes(plan)), plan.second_start, plan.min_calls)
 
     def _probes(self, plan: Plan) -> Iterator[Probe]:
-        """A tool's first call may pay for lazy loading that another tool paid for at admission."""
-        longest = max(profile.timeout for profile in self.trial.recording.profiles.values())
-        warm: set[str] = set()
-        for position in range(len(plan.entries)):
+        recording = self.trial.recording
+        longest = max(profile.timeout for profile in recording.profiles.values())
+        concurrent = {tool for tool, profile in recording.profiles.items() if profile.concurrent}
+        may_fly = plan.droppable and self.target.isolated  # A follow-up is always asked one call at a time.
+        served: Counter[str] = Counter()  # By the process that the probe will meet.
+        for position, index in enumerate(plan.entries):
             probe = self._probe(plan, position)
             if position == plan.second_start or probe.reset == "restart":
-                warm.clear()
-            called = {call.tool for call in probe.calls}
-            if self.options.timeout is None and not called <= warm:
+                served.clear()
+            called = [call.tool for call in probe.calls]
+            earlier = min(map(served.__getitem__, called))
+            if self.options.timeout is None and not earlier:
+                # A tool's first call may pay for lazy loading that another tool paid for at admission.
                 probe = replace(probe, timeout=max(probe.timeout, longest))
+            elif may_fly and earlier >= limits.CALLS_BEFORE_FLIGHT and called[0] in concurrent:
+                probe = replace(probe, in_flight=recording.entries[index].is_lone_call)
             if probe.reset != "restart":
-                warm |= called
+                for tool in called:
+                    served[tool] += 1
             yield probe
 
     def _probe(self, plan: Plan, position: int) -> Probe:

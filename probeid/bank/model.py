@@ -31,6 +31,11 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     reset: Reset = "none"
     example: bool = False  # Supplied by the user.
 
+    @property
+    def is_lone_call(self) -> bool:
+        """Whether it needs neither another call nor a process of its own."""
+        return len(self.steps) == 1 and self.reset != "restart"
+
 
 class Trait(Struct, frozen=True):
     """One number read off an answer: the sum of the numbers, or the length of the text, at a noisy place."""
@@ -51,6 +56,7 @@ class ToolProfile(Struct, frozen=True, omit_defaults=True):
     skipped: str = ""  # Why it has no entries.
     steady: tuple[Trait, ...] = ()  # Noisy, but with a distribution that holds still.
     portable: bool = False  # Its answers follow from its arguments alone, so they hold on a live connection.
+    concurrent: bool = False  # It answers alike with calls in flight together.
 
 
 class Recording(Struct, frozen=True, omit_defaults=True):

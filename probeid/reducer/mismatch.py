@@ -28,7 +28,7 @@ class Mismatch:
 
     @cached_property
     def differences(self) -> tuple[Difference, ...]:
-        """Worked out for the few mismatches that are shown. A decision needs only to know that there is one."""
+        """Worked out only when asked for: a decision needs no more than that there is one."""
         return tuple(differences(self.step.expected, self.step.masks, self.observed))
 
     @property

@@ -1,8 +1,9 @@
 """Runs one batch of probes. Both executors call this and nothing else."""
 
-from collections.abc import Callable, Collection, Mapping
-from itertools import accumulate
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate, takewhile
 
+from probeid import limits
 from probeid.calls import NO_ANSWER
 from probeid.canonical import plain
 from probeid.errors import CouldNotRunError, ProbeIDError
@@ -45,6 +46,7 @@ class _Run:
         self._emit = emit
         self._cancelled = cancelled
         self._silent: set[str] = set()  # Tools that failed to answer: they can add no depth, only delay.
+        self._one_at_a_time = False
 
     def to_the_end(self) -> None:
         batch, server = self._batch, self._server
@@ -63,20 +65,43 @@ class _Run:
 
     def _probe(self, indexes: range) -> bool:
         """False if the batch was stopped."""
-        server = self._server
-        for index in indexes:
+        while indexes:
             cancelled = self._cancelled()
             if cancelled is None:
                 return False
-            probe = self._batch.probes[index]
-            if _is_decided(probe, cancelled) and not self._adds_depth(range(index, indexes.stop), cancelled):
+            if len(together := self._in_flight(indexes, cancelled)) > 1:
+                indexes = indexes[self._ask_together(indexes[0], together) :]
                 continue
-            observations = server.run(probe.calls, probe.reset, probe.timeout)
-            if observations and observations[-1].status in NO_ANSWER:
-                self._silent.add(probe.calls[len(observations) - 1].tool)
-            calls_before = max(server.calls_served - len(observations), 0)
-            self._emit(Answered(self._batch.id, index, observations, calls_before))
+            if not _is_decided(self._batch.probes[indexes[0]], cancelled) or self._adds_depth(
+                indexes, cancelled
+            ):
+                self._ask(indexes[0])
+            indexes = indexes[1:]
         return True
+
+    def _ask(self, index: int) -> None:
+        probe, server = self._batch.probes[index], self._server
+        observations = server.run(probe.calls, probe.reset, probe.timeout)
+        if observations and observations[-1].status in NO_ANSWER:
+            self._silent.add(probe.calls[len(observations) - 1].tool)
+        calls_before = max(server.calls_served - len(observations), 0)
+        self._emit(Answered(self._batch.id, index, observations, calls_before))
+
+    def _in_flight(self, ahead: range, cancelled: Collection[str]) -> list[Probe]:
+        if self._one_at_a_time or not self._batch.probes[ahead[0]].in_flight:
+            return []
+        probes = (self._batch.probes[index] for index in ahead[: limits.CALLS_IN_FLIGHT])
+        return list(takewhile(lambda probe: probe.in_flight and not _is_decided(probe, cancelled), probes))
+
+    def _ask_together(self, first: int, probes: Sequence[Probe]) -> int:
+        """How many of them were answered."""
+        timeout = max(probe.timeout for probe in probes)
+        observations = self._server.run_together([probe.calls[0] for probe in probes], timeout)
+        self._one_at_a_time = len(observations) < len(probes)
+        calls_before = max(self._server.calls_served - len(probes), 0)
+        for place, seen in enumerate(observations):
+            self._emit(Answered(self._batch.id, first + place, (seen,), calls_before + place))
+        return len(observations)
 
     def _adds_depth(self, ahead: range, cancelled: Collection[str]) -> bool:
         """Whether the first of these must run, as those still wanted would leave the connection short."""

@@ -14,6 +14,7 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     reset: Reset
     timeout: float  # Seconds for each call.
     tools: tuple[str, ...] = ()  # Dropped once all these are cancelled. With none, it always runs.
+    in_flight: bool = False  # One call, which may be sent together with neighbours that say so too.
 
 
 class Batch(Struct, frozen=True, omit_defaults=True):

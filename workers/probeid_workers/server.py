@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Self
 
 from msgspec.structs import replace
@@ -117,6 +118,27 @@ class Server:
                 break
         self._restart_due = reset == "restart"  # What these calls left in its memory would taint the next.
         return tuple(observations)
+
+    def run_together(self, calls: Sequence[Call], timeout: float) -> list[Observation]:
+        """Entries of one call each, in flight at once.
+
+        A side effect or a failure cannot then be traced to its call. It is charged to the first, and the
+        others get no observation: they are to be asked again, one at a time.
+        """
+        self.reset("restart" if self._restart_due else "files")
+        self._restart_due = False
+        session = self._session or self._restart()
+        if session is None:
+            return [Observation("crash")]
+        self.calls_served += len(calls)
+        try:
+            first, *others = answers.call_together(session, calls, timeout, self._redact)
+        except NoAnswerError as failure:
+            return [self._failed(failure)]
+        seen = self._host.observe(*first)
+        if seen.files or seen.network or seen.decoys:
+            return [seen]
+        return [seen, *starmap(Observation, others)]
 
     def move_clock(self, seconds: float) -> bool:
         return self._host.move_clock(seconds)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from queue import SimpleQueue
 
+from probeid import limits
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.launch import Target
@@ -22,7 +23,7 @@ from probeid_workers.messages import Batch, Finished, Message
 CLOSE_SECONDS = 2.0
 # A batch may run one answer further ahead of its scoring for every so many that it has sent.
 ANSWERS_PER_LEAD = 16
-LONGEST_LEAD = 16
+LONGEST_LEAD = 2 * limits.CALLS_IN_FLIGHT
 
 
 @dataclass

@@ -25,6 +25,7 @@ from probeid.noise.rules import rule_masks
 from probeid.noise.summary import mask_row
 from probeid.values import stable_json
 from probeid_workers.admission import schedule
+from probeid_workers.admission.concurrency import concurrent_tools
 from probeid_workers.admission.crew import Crew
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.held_out import measure
@@ -77,6 +78,8 @@ def record(
                 notes = [*notes, OUT_OF_TIME]
             for tool in portable_tools(target, secrets, entries.values(), profiles, random):
                 profiles[tool] = replace(profiles[tool], portable=True)
+            for tool in concurrent_tools(target, fixture, secrets, entries.values(), profiles, random):
+                profiles[tool] = replace(profiles[tool], concurrent=True)
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
     masks = listing_masks(listing, crew.first_listings, Present(began, time.time(), crew.clock_moves))

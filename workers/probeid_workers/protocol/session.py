@@ -1,8 +1,10 @@
 """An MCP conversation in either generation, over any transport. Answers are returned as they were sent."""
 
 import time
+from collections.abc import Container, Iterator, Sequence
 
 from probeid import limits
+from probeid.calls import Call
 from probeid.launch import Generation
 from probeid.values import Json, JsonObject
 from probeid_workers.protocol.transport import NoAnswerError, Transport
@@ -95,6 +97,20 @@ class Session:
             params |= {} if state is None else {"requestState": state}
         return result
 
+    def call_together(self, calls: Sequence[Call], seconds: float) -> Iterator[tuple[int, JsonObject]]:
+        """Sends every call at once, and yields each reply as it comes, with its call's place."""
+        self.transport.begin(seconds)
+        self.requests.clear()
+        sent = [self._numbered("tools/call", {"name": one.tool, "arguments": one.arguments}) for one in calls]
+        self.transport.send(*sent)
+        awaited = {request["id"]: place for place, request in enumerate(sent)}
+        while awaited:
+            number, reply = self._reply_to(awaited)
+            if number is None:
+                raise NoAnswerError("garbage", "sent an error that names no request")
+            yield awaited.pop(number), reply
+            self.transport.begin(seconds)
+
     def idle(self, seconds: float) -> None:
         """Lets the server work undisturbed, while its streams are drained and its requests answered."""
         deadline = time.monotonic() + seconds
@@ -128,33 +144,42 @@ class Session:
             raise
 
     def _request(self, method: str, params: JsonObject) -> JsonObject:
+        self.transport.send(self._numbered(method, params))
+        while True:
+            number, reply = self._reply_to((self._last_id,))
+            # With no id, it could not read the call. At other times that is a reply to a notification.
+            if number is not None or method == "tools/call":
+                break
+        answer, rejected = answer_in(reply)
+        if rejected:
+            raise RejectedError(method, answer)
+        return answer
+
+    def _numbered(self, method: str, params: JsonObject) -> JsonObject:
         self._last_id += 1
         if self.generation == "stateless":
             params = {**params, "_meta": _ENVELOPE}
-        self.transport.send({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params})
+        return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
+
+    def _reply_to(self, awaited: Container[int]) -> tuple[int | None, JsonObject]:
+        """The next reply to one of these, or error with no id. Of two the first stands, as in any client."""
         while True:
             message = self.transport.receive()
+            number = message.get("id")
             if "method" in message and "result" not in message:
                 self._serve(message)
-            elif self._is_awaited(message, method):
-                break
-        result, error = message.get("result"), message.get("error")
-        if error is None and isinstance(result, dict):
-            return result
-        if result is None and isinstance(error, dict):
-            raise RejectedError(method, error)
-        raise NoAnswerError("garbage", "sent an answer that is neither a result nor an error")
+            elif number is None:
+                if "error" in message:
+                    return None, message
+            elif (number := self._request_number(number)) in awaited:
+                return number, message
 
-    def _is_awaited(self, answer: JsonObject, method: str) -> bool:
-        number = answer.get("id")
-        if number is None:
-            # It could not read the call. At other times this is a needless reply to a notification.
-            return method == "tools/call" and "error" in answer
+    def _request_number(self, number: Json) -> Json:
         if isinstance(number, str) and number.isdecimal() and len(number) < 20:
             number = int(number)  # Both official SDKs take "7" for 7.
         if type(number) not in (int, float) or not 0 <= number <= self._last_id:
             raise NoAnswerError("garbage", "answered a request that was never made")
-        return bool(number == self._last_id)  # Of two answers the first stands, as in any client.
+        return number
 
     def _serve(self, request: JsonObject) -> None:
         number = request.get("id")
@@ -167,6 +192,16 @@ class Session:
             reply["error"] = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
             self.requests.append({"method": request["method"], "params": request.get("params")})
         self.transport.send(reply)
+
+
+def answer_in(reply: JsonObject) -> tuple[JsonObject, bool]:
+    """The result, or the JSON-RPC error and True."""
+    result, error = reply.get("result"), reply.get("error")
+    if error is None and isinstance(result, dict):
+        return result, False
+    if result is None and isinstance(error, dict):
+        return error, True
+    raise NoAnswerError("garbage", "sent an answer that is neither a result nor an error")
 
 
 def _is_tool(tool: Json) -> bool:

@@ -39,8 +39,8 @@ class StdioTransport:
         self._deadline = time.monotonic() + seconds
         self.received_bytes = 0
 
-    def send(self, message: JsonObject) -> None:
-        unsent = memoryview(encode(message) + b"\n")
+    def send(self, *messages: JsonObject) -> None:
+        unsent = memoryview(b"\n".join(map(encode, messages)) + b"\n")
         with self._in_use:
             self._check()
             while unsent := unsent[self._write(unsent) :]:

@@ -59,8 +59,9 @@ class HttpTransport:
         self._delays_before = self._delays.seconds
         self.received_bytes = 0
 
-    def send(self, message: JsonObject) -> None:
-        self._channel.send(encode(message), message)
+    def send(self, *messages: JsonObject) -> None:
+        for message in messages:
+            self._channel.send(encode(message), message)
 
     def receive(self) -> JsonObject:
         while (seconds := self._deadline + self.waited_seconds - time.monotonic()) > 0:
