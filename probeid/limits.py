@@ -154,6 +154,7 @@ SIGN_IN_SECONDS = 300.0
 # Gates
 FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is never taken as proof.
 MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
+DEFAULT_DEPTH = 50  # Calls on one connection, to wake a sleeper, unless `--depth` says otherwise.
 SLEEPER_ATTEMPTS = 3  # A tool that has not passed the sleeper checks by then is inconclusive.
 NOISY_LATE_ENTRIES = (
     4  # Asked of a noisy tool at depth and on a second start, so that one is likely to match.

@@ -9,7 +9,7 @@ from benchmarks.paper.choosing import POOL_SIZES, has_twin
 from benchmarks.paper.models import JUDGED_PROBES, Models
 from benchmarks.paper.squatters import TRUSTED, paper_pool
 from benchmarks.paper.tally import Tally
-from probeid.gates import strict_choice
+from probeid.gates.choice import strict_choice
 from probeid.routing import rank
 from probeid.values import stable_json
 

@@ -6,8 +6,8 @@ from benchmarks.paper import SEEDS, responses
 from benchmarks.paper.cases import Case
 from benchmarks.paper.rules import SEQUENTIAL
 from benchmarks.paper.tally import Tally
-from probeid.gates import GateSettings
-from probeid_orchestrator.candidate import CheckOptions
+from probeid.gates.settings import GateSettings
+from probeid_orchestrator.check import CheckOptions
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.verify import verify
 

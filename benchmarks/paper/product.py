@@ -11,13 +11,14 @@ from benchmarks.paper import CACHE
 from benchmarks.paper.cases import Case, Responder
 from probeid.bank.model import Bank, Entry, Recording
 from probeid.calls import Call, Observation
-from probeid.gates import GateSettings
+from probeid.gates.settings import GateSettings
 from probeid.launch import Launch
 from probeid.listing import Listing
 from probeid.reducer.draw import secret_order
 from probeid.report import ToolReport
 from probeid_orchestrator import selection
-from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject
+from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.rounds import run_rounds
 from probeid_orchestrator.store import Home, Store, StoredBank

@@ -20,7 +20,7 @@ from probeid.launch import Launch, Target
 from probeid.reducer.mismatch import comparable
 from probeid.values import leaves, with_value
 from probeid_orchestrator.admit import Admission, admit
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.check import Subject
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.launches import build_launch
 from probeid_orchestrator.store import Home, Store

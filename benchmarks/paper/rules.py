@@ -10,7 +10,10 @@ from probeid.calls import Observation
 from probeid.distances import equality, structural
 from probeid.distances.kernel import mmd
 from probeid.distances.shift import default_distance
-from probeid.gates import Gate, GateSettings, Reference, Sample, choose, make_gate, strict_choice
+from probeid.gates.choice import choose, strict_choice
+from probeid.gates.factory import make_gate
+from probeid.gates.gate import Gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 
 FIXED = GateSettings("fixed", "structural", delta=0.05, draws=64)
 SEQUENTIAL = GateSettings("sequential", "structural", delta=0.05, tolerance=0.2)

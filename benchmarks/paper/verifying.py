@@ -15,8 +15,8 @@ from probeid.bank.model import Step
 from probeid.calls import Observation
 from probeid.canonical import canonical
 from probeid.distances.shift import default_distance
-from probeid.gates import GateSettings
-from probeid.reducer.trial import DEFAULT_DEPTH
+from probeid.gates.settings import GateSettings
+from probeid.limits import DEFAULT_DEPTH
 from probeid.values import Json, stable_json
 
 BUDGETS = (1, 2, 4, 8, 16, 32)

@@ -12,7 +12,8 @@ from benchmarks.speed.timing import Row, median_seconds
 from probeid.bank.model import Entry
 from probeid.calls import Observation
 from probeid.distances import structural
-from probeid.gates import GateSettings, Reference, Sample, make_gate
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 from probeid.reducer.mismatch import first_mismatch
 
 PROBES = 12

@@ -39,10 +39,11 @@ def process(
 ) -> Callable[[], float]:
     """A function that runs the command to its end, and returns its peak memory in MiB."""
 
+    # An installed package has bytecode. In a checkout, the first run must be allowed to write it.
+    variables = {**os.environ, **env, "PYTHONDONTWRITEBYTECODE": ""}
+
     def run() -> float:
-        child = subprocess.Popen(
-            list(map(str, command)), env={**os.environ, **env}, stdout=subprocess.DEVNULL
-        )
+        child = subprocess.Popen(list(map(str, command)), env=variables, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode not in codes:

@@ -12,7 +12,7 @@ from probeid.bank.model import Bank, Recording
 from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.launch import SandboxName, Target
 from probeid.probes.default_fixture import default_fixture
-from probeid_orchestrator.candidate import Subject, check_timeout
+from probeid_orchestrator.check import Subject, check_timeout
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.store import Store, StoredBank

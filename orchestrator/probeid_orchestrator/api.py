@@ -11,7 +11,7 @@ from typing import TypedDict, TypeVar, Unpack, get_args
 
 from probeid.calls import Call
 from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
-from probeid.gates import GateSettings
+from probeid.gates.settings import GateSettings
 from probeid.launch import SandboxName
 from probeid.noise.masks import Rule, parse_rule
 from probeid.report import Report, ServerReport, ToolReport
@@ -19,7 +19,7 @@ from probeid_orchestrator import admit as admission
 from probeid_orchestrator import selection
 from probeid_orchestrator import verify as verification
 from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
-from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.events import Event, Listener, ignore
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.launches import build_launch, secrets_from_environment

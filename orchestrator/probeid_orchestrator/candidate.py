@@ -1,71 +1,23 @@
 """A server under test: joins the reducer's trial to the batches and messages of the workers."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.bank import fixture
-from probeid.errors import ProbeIDError, UsageError, error_for
-from probeid.gates import GateSettings
-from probeid.launch import Launch, SandboxName, Target
+from probeid.errors import ProbeIDError, error_for
+from probeid.reducer.draw import secret_order
 from probeid.reducer.plan import Plan
-from probeid.reducer.trial import DEFAULT_DEPTH, Scope, Trial
+from probeid.reducer.trial import Scope, Trial
 from probeid.reducer.verdict import server_verdict, tool_reports
 from probeid.report import ServerReport, Waiver
+from probeid_orchestrator.check import CheckOptions, Subject, failure_report, target_for
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.exposure import record_exposure
 from probeid_workers.messages import Answered, Batch, Listed, Message, Probe
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    gate: GateSettings = field(default_factory=GateSettings)
-    tools: tuple[str, ...] = ()
-    depth: int = DEFAULT_DEPTH
-    strict: bool = False
-    timeout: float | None = None
-    sandbox: SandboxName | None = None
-    seed: int | None = None
-    rivals: int = 1  # How many candidates share δ.
-
-    def __post_init__(self) -> None:
-        if self.depth < 0:
-            raise UsageError(f"--depth is a number of calls: give 0 or more, not {self.depth}.")
-        check_timeout(self.timeout)
-
-
-def check_timeout(seconds: float | None) -> None:
-    if seconds is not None and not 0 < seconds < math.inf:
-        raise UsageError(f"--timeout is a number of seconds: give more than 0, not {seconds}.")
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A server as the user named it."""
-
-    name: str
-    launch: Launch
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    source: str | None = None
-    notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
-    packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
-
-
-def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
-    return ServerReport(
-        name=name, verdict="error", reason=str(error), cause=error.cause, detail=error.detail, source=source
-    )
-
-
-def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
-    archive = fixture.digest(stored.bank.fixture)
-    return Target(subject.name, subject.launch, archive, options.sandbox, packages=dict(subject.packages))
 
 
 class Candidate:
@@ -83,6 +35,12 @@ class Candidate:
         tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
         self.trial = Trial(
             recording, order, Scope(options.gate, options.depth, options.rivals, tools, harmless)
+        )
+
+    @staticmethod
+    def with_own_draw(subject: Subject, stored: StoredBank, options: CheckOptions) -> "Candidate":
+        return Candidate(
+            subject, stored, secret_order(len(stored.bank.recording.entries), options.seed), options
         )
 
     @property

@@ -6,18 +6,19 @@ from dataclasses import replace as replace_field
 from msgspec.structs import replace
 
 from probeid.errors import ProbeIDError
-from probeid.gates import choose
+from probeid.gates.choice import choose
 from probeid.reducer.draw import secret_order
 from probeid.report import RankedTwin, Report, ServerReport
 from probeid.routing import rank
-from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject, failure_report
+from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.check import CheckOptions, Subject, check_tools, failure_report
 from probeid_orchestrator.events import Listener, ignore
 from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.rounds import run_rounds
+from probeid_orchestrator.run import Run
 from probeid_orchestrator.siblings import Sibling, list_siblings
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.subjects import as_admitted
-from probeid_orchestrator.verify import Run, check_tools
 
 
 def select(

@@ -11,7 +11,8 @@ from probeid.errors import error_for
 from probeid.listing import Listing
 from probeid.reducer.plan import Plan
 from probeid.values import leaves, with_value
-from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject, target_for
+from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.check import CheckOptions, Subject, target_for
 from probeid_orchestrator.executors.interface import Executor
 from probeid_orchestrator.store import StoredBank
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe

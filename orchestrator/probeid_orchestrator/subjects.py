@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
 from probeid.secrets import secret_names
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.check import Subject
 from probeid_orchestrator.launches import with_credentials_as_in
 from probeid_sandbox.private import holds_credentials
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from probeid.bank.model import Entry, Recording
 from probeid.calls import Observation
-from probeid.gates import Gate, Reference, Sample
+from probeid.gates.gate import Gate
+from probeid.gates.settings import Reference, Sample
 from probeid.gates.tails import hypergeometric_tail
 from probeid.reducer.mismatch import Mismatch
 from probeid.reducer.plan import Plan

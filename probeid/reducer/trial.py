@@ -7,7 +7,10 @@ from msgspec import structs
 
 from probeid.bank.model import Recording
 from probeid.calls import Observation
-from probeid.gates import Gate, GateSettings, Reference, make_gate
+from probeid.gates.factory import make_gate
+from probeid.gates.gate import Gate
+from probeid.gates.settings import GateSettings, Reference
+from probeid.limits import DEFAULT_DEPTH
 from probeid.listing import Listing, Moment
 from probeid.noise.listings import denoised
 from probeid.reducer import declarations
@@ -18,7 +21,6 @@ from probeid.reducer.suspects import Suspect, retrials
 from probeid.reducer.tool import Result, ToolTrial
 from probeid.report import Evidence, PackageChange
 
-DEFAULT_DEPTH = 50
 NOT_ASKED_FOR = "not asked for"
 NOT_HARMLESS = "not read-only, and the server is not isolated; probe it with --allow-tool"
 

@@ -50,11 +50,12 @@ def run_isolated(
             status = real.stat()
             cleanup.callback(_give, real, status.st_uid, status.st_gid)
             _give(real, user, user)
-        place = (
-            Container(engine, None, layout, limits, cleanup, network=True)
-            if engine
-            else Cell(layout, limits, cleanup, network=True)
-        )
+        place: Container | Cell
+        if engine:
+            place = Container(engine, None, layout, limits, cleanup, network=True)
+        else:
+            place = Cell(layout, limits, cleanup, network=True)
+            place.furnish()
         Disk(place.disk, links, limits, owner=user, notified=False).close()
         output, theirs = os.pipe()
         cleanup.callback(os.close, output)

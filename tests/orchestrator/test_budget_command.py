@@ -3,7 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from probeid.gates import GateSettings, Reference, make_gate
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference
 from probeid_orchestrator.cli import probeid
 
 

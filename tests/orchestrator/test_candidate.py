@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from probeid.bank.model import Bank
 from probeid.launch import Launch
-from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject
+from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.store import StoredBank
 from tests.support.simulator import bank
 

@@ -9,7 +9,7 @@ import pytest
 from probeid.bank.fixture import pack, unpack
 from probeid.errors import StartError
 from probeid.launch import Target
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.check import Subject
 from probeid_orchestrator.launches import build_launch
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.store.fixtures import read_fixture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from probeid.bank.model import Entry, Recording, Step, ToolProfile
 from probeid.calls import Call, Observation
-from probeid.gates import GateSettings
+from probeid.gates.settings import GateSettings
 from probeid.listing import Listing
 from probeid.reducer.draw import secret_order
 from probeid.reducer.trial import Scope, Trial

@@ -1,34 +1,32 @@
 """Runs one batch of probes. Both executors call this and nothing else."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate, takewhile
 
 from probeid import limits
 from probeid.calls import NO_ANSWER
 from probeid.canonical import plain
 from probeid.errors import CouldNotRunError, ProbeIDError
-from probeid.secrets import Redactor
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe
 from probeid_workers.server import Server
 
 
 def run_batch(
     batch: Batch,
-    fixture: bytes,
-    secrets: Mapping[str, str],
+    server: Server,
     emit: Callable[[Message], None],
     cancelled: Callable[[], Collection[str] | None],
 ) -> None:
-    """Always ends with one `Finished`. `cancelled` gives the tools that are decided, or None to stop."""
+    """Closes the server, then ends with one `Finished`. `cancelled` gives decided tools, or None to stop."""
     finished = Finished(batch.id)
     try:
-        if cancelled() is not None:
-            with Server(batch.target, fixture, secrets) as server:
+        with server:
+            if cancelled() is not None:
                 _Run(batch, server, emit, cancelled).to_the_end()
     except Exception as error:
         if not isinstance(error, ProbeIDError):
             error = CouldNotRunError(f"The worker failed: {type(error).__name__}: {error}")
-        message, detail = plain([str(error), error.detail], Redactor(secrets).text)
+        message, detail = plain([str(error), error.detail], server.redact)
         finished = Finished(batch.id, error.cause, " ".join(message.split()), detail)
     emit(finished)
 

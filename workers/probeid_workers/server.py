@@ -20,7 +20,7 @@ from probeid_workers.hosts.interface import Host
 from probeid_workers.hosts.sandboxed import SandboxedHost
 from probeid_workers.protocol import answers
 from probeid_workers.protocol.session import RejectedError, Session
-from probeid_workers.protocol.transport import NoAnswerError
+from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 _QUOTED_CHARACTERS = 200
 
@@ -37,8 +37,9 @@ class Server:
         self._fixture = fixture
         self._secrets = secrets
         self._movable_clock = movable_clock
-        self._redact = Redactor(secrets).text if secrets else None
+        self.redact = Redactor(secrets).text if secrets else None
         self._opened: Host | None = None
+        self._spawned: Transport | Exception | None = None
         self._session: Session | None = None
         self._listing: Listing | None = None
         self._restart_due = False
@@ -52,9 +53,16 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def spawn(self) -> None:
+        """Begins the first start without waiting for it. `start` finishes it, or raises what went wrong."""
+        try:
+            self._spawned = self._host.connect()
+        except Exception as error:
+            self._spawned = error
+
     def start(self) -> tuple[Listing, Observation]:
         """Starts on a wiped disk. The observation holds the side effects of starting."""
-        if self._opened:
+        if self._opened and self._spawned is None:
             self._host.wipe()
         return self._bring_up()
 
@@ -101,7 +109,7 @@ class Server:
         self.calls_served += 1
         began = time.monotonic()
         try:
-            status, output = answers.call(session, tool, arguments, timeout, self._redact)
+            status, output = answers.call(session, tool, arguments, timeout, self.redact)
         except NoAnswerError as failure:
             self.last_seconds = time.monotonic() - began
             return self._failed(failure)
@@ -132,7 +140,7 @@ class Server:
             return [Observation("crash")]
         self.calls_served += len(calls)
         try:
-            first, *others = answers.call_together(session, calls, timeout, self._redact)
+            first, *others = answers.call_together(session, calls, timeout, self.redact)
         except NoAnswerError as failure:
             return [self._failed(failure)]
         seen = self._host.observe(*first)
@@ -164,18 +172,21 @@ class Server:
 
     def _open_host(self) -> Host:
         if self.target.launch.url is None:
-            return SandboxedHost(self.target, self._fixture, self._secrets, self._redact, self._movable_clock)
+            return SandboxedHost(self.target, self._fixture, self._secrets, self.redact, self._movable_clock)
         from probeid_workers.hosts.remote import RemoteHost  # Its HTTP stack is slow to import.
 
         host = RemoteHost(self.target, self._secrets)
-        self._redact = host.redact  # It also knows the tokens that signing in brings.
+        self.redact = host.redact  # It also knows the tokens that signing in brings.
         return host
 
     def _bring_up(self) -> tuple[Listing, Observation]:
         self._session = None
         self._restart_due = False
         self.calls_served = 0
-        session = Session(self._host.connect())
+        spawned, self._spawned = self._spawned, None
+        if isinstance(spawned, Exception):
+            raise spawned
+        session = Session(spawned or self._host.connect())
         try:
             generation = self._listing.generation if self._listing else self.target.generation
             session.open(generation, limits.START_SECONDS)
@@ -189,17 +200,17 @@ class Server:
         return listing, effects
 
     def _list(self, session: Session) -> Listing:
-        listing = answers.listing(session, limits.START_SECONDS, self._redact)
+        listing = answers.listing(session, limits.START_SECONDS, self.redact)
         return replace(listing, packages=self._host.packages, unwatched=self._host.unwatched)
 
     def _start_error(self, failure: NoAnswerError | RejectedError) -> StartError:
         if isinstance(failure, RejectedError):
             said = failure.error.get("message")
-            quoted = plain(said, self._redact)[:_QUOTED_CHARACTERS] if isinstance(said, str) else ""
+            quoted = plain(said, self.redact)[:_QUOTED_CHARACTERS] if isinstance(said, str) else ""
             what = f"rejected {failure.method} ({quoted!r})"
         else:
             what = f"{failure} while starting"
-        detail = plain(self._host.last_words(), self._redact)
+        detail = plain(self._host.last_words(), self.redact)
         self._host.wipe()
         return StartError(f"{self.target.name} {what}; {self._host.advice}", detail)
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from probeid.bank import codec
 from probeid.report import ServerReport
-from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.census.entries import NOT_ASKED_FOR, Entry, Obstacle, Permissions
+from probeid_orchestrator.check import Subject
 
 log = logging.getLogger(__name__)
 

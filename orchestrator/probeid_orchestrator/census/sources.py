@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from probeid.credentials import names_credential
 from probeid.errors import UsageError
 from probeid.report import ServerReport
-from probeid_orchestrator.candidate import Subject
 from probeid_orchestrator.census import registry
 from probeid_orchestrator.census.entries import Entry, Permissions
 from probeid_orchestrator.census.launches import entries_of
 from probeid_orchestrator.census.listing import configured_entry
+from probeid_orchestrator.check import Subject
 from probeid_orchestrator.history.database import FILE_NAME, open_history
 
 _CLOCK_SLACK = timedelta(minutes=5)  # The registry's clock is not ours.

@@ -16,10 +16,11 @@ from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.launch import Target
 from probeid.reducer.draw import secret_order
 from probeid.report import ServerReport
-from probeid_orchestrator.candidate import Candidate, CheckOptions, Subject
+from probeid_orchestrator.candidate import Candidate
 from probeid_orchestrator.census.discoveries import Levels
 from probeid_orchestrator.census.entries import Entry, bank_name
 from probeid_orchestrator.census.listing import Listing
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.executors.interface import Executor, RecordingRequest

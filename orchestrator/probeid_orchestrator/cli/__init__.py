@@ -1,5 +1,6 @@
 """The `probeid` command. Each subcommand is the `command` of a module here, imported only when it is run."""
 
+import gc
 import importlib
 import io
 import sys
@@ -10,6 +11,7 @@ import click
 from probeid.errors import ProbeIDError
 
 INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 50_000  # Imports and banks make many objects, and few cycles.
 
 COMMANDS = {
     "demo": "See an acceptance, a refusal and a selection, on bundled servers.",
@@ -97,4 +99,8 @@ def probeid() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes UTF-8.
-    probeid(prog_name="probeid")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        probeid(prog_name="probeid")
+    finally:
+        gc.freeze()  # Or Python would search every module and bank for cycles on its way out.

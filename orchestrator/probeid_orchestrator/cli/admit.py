@@ -7,11 +7,11 @@ import click
 import msgspec
 
 from probeid.errors import CouldNotRunError, NoBankError, ProbeIDError, UntrustedBankError, UsageError
-from probeid.gates import GateSettings
+from probeid.gates.settings import GateSettings
 from probeid.report import ServerReport
 from probeid_orchestrator.admit import Admission, admit
 from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
-from probeid_orchestrator.candidate import CheckOptions, Subject, failure_report
+from probeid_orchestrator.check import CheckOptions, Subject, failure_report
 from probeid_orchestrator.cli.admit_options import admission_options
 from probeid_orchestrator.cli.bank_view import print_admitted
 from probeid_orchestrator.cli.check_options import show_report

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.audit import audit
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.cli.check_options import Output, check_options, output_options
 from probeid_orchestrator.cli.configured import config_option, configured_servers, confirm_unrecorded
 from probeid_orchestrator.cli.launch_options import LaunchFlags, launch_settings
@@ -10,7 +11,6 @@ from probeid_orchestrator.cli.options import bank_names, broker_option, store_op
 from probeid_orchestrator.cli.progress import progress_bars
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.store import Store
-from probeid_orchestrator.verify import audit
 
 
 @click.command()

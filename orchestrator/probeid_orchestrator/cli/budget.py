@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from probeid.budget import Budget, budget
-from probeid.gates import GateSettings
+from probeid.gates.settings import GateSettings
 from probeid_orchestrator.cli.options import json_option
 
 DEFAULTS = GateSettings()

@@ -9,15 +9,15 @@ import click
 
 from probeid import limits
 from probeid.errors import UntrustedBankError, UsageError
-from probeid.gates import guarantee
 from probeid.gates.gate import percent
+from probeid.gates.guarantees import guarantee
 from probeid_orchestrator.admit import fixture_archive
-from probeid_orchestrator.candidate import CheckOptions
 from probeid_orchestrator.census import registry
 from probeid_orchestrator.census.entries import Permissions
 from probeid_orchestrator.census.run import Census, take
 from probeid_orchestrator.census.sources import Source
 from probeid_orchestrator.census.sweep import Settings
+from probeid_orchestrator.check import CheckOptions
 from probeid_orchestrator.cli import history as history_command
 from probeid_orchestrator.cli.check_options import check_options
 from probeid_orchestrator.cli.configured import configured_servers

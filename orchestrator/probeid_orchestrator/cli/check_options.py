@@ -9,15 +9,15 @@ from typing import Any, NoReturn
 import click
 
 from probeid.errors import CouldNotRunError, UntrustedBankError, UsageError
-from probeid.gates import DISTANCES, GATES, GateSettings
-from probeid.reducer.trial import DEFAULT_DEPTH
+from probeid.gates.settings import DISTANCES, GATES, GateSettings
+from probeid.limits import DEFAULT_DEPTH
 from probeid.report import Report
-from probeid_orchestrator.candidate import CheckOptions, failure_report
+from probeid_orchestrator.check import CheckOptions, failure_report
 from probeid_orchestrator.cli.options import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option
 from probeid_orchestrator.events import ignore
-from probeid_orchestrator.reports import FORMATS, render
+from probeid_orchestrator.reports import FORMATS, render, renderer
+from probeid_orchestrator.run import Run
 from probeid_orchestrator.store import Store
-from probeid_orchestrator.verify import Run
 
 _DEFAULTS = GateSettings()
 
@@ -75,6 +75,11 @@ check_options = gathered(
 class Output:
     as_json: bool
     files: dict[Path, str]
+
+    def load_formats(self) -> None:
+        """Ahead of time, since drawing for a terminal is slow to import."""
+        for format_name in ("json" if self.as_json else "terminal", *self.files.values()):
+            renderer(format_name)
 
     def deliver(self, report: Report, store: Store) -> NoReturn:
         """Prints, saves and writes the report, then exits with its code."""

@@ -13,7 +13,7 @@ from probeid.errors import ProbeIDError, UsageError
 from probeid.launch import Launch
 from probeid.report import ServerReport
 from probeid.secrets import separate
-from probeid_orchestrator.candidate import Subject, failure_report
+from probeid_orchestrator.check import Subject, failure_report
 from probeid_orchestrator.cli.launch_options import LaunchFlags
 from probeid_orchestrator.cli.options import FILE
 from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config

@@ -11,7 +11,7 @@ from probeid.report import Report
 from probeid_orchestrator import demo
 from probeid_orchestrator.admit import Admission, admit
 from probeid_orchestrator.bank_summary import summarize_bank
-from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.cli.bank_view import print_admitted
 from probeid_orchestrator.cli.check_options import show_report
 from probeid_orchestrator.cli.options import json_option

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
 from probeid.secrets import DUMMY
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.check import Subject
 from probeid_orchestrator.cli.options import gathered, option
 from probeid_orchestrator.launches import build_launch, origin_of, secrets_from_environment
 from probeid_orchestrator.subjects import as_admitted, with_admitted_env

@@ -10,7 +10,7 @@ import click
 
 from probeid.launch import Launch
 from probeid.secrets import reveal, secret_names
-from probeid_orchestrator.candidate import CheckOptions, Subject, target_for
+from probeid_orchestrator.check import CheckOptions, Subject, target_for
 from probeid_orchestrator.cli.check_options import check_options
 from probeid_orchestrator.cli.launch_options import LaunchCommand, LaunchFlags, launch_options
 from probeid_orchestrator.cli.options import bank_names, gathered, option, store_option

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from probeid.errors import UsageError
-from probeid_orchestrator.candidate import CheckOptions
+from probeid_orchestrator.check import CheckOptions
 from probeid_orchestrator.cli.check_options import Output, check_options, output_options
 from probeid_orchestrator.cli.configured import config_option, configured_servers
 from probeid_orchestrator.cli.launch_options import LaunchFlags, launch_settings

@@ -1,6 +1,6 @@
 import click
 
-from probeid_orchestrator.candidate import CheckOptions
+from probeid_orchestrator.check import CheckOptions
 from probeid_orchestrator.cli.check_options import Output, check_options, output_options
 from probeid_orchestrator.cli.launch_options import LaunchCommand, LaunchFlags, launch_options
 from probeid_orchestrator.cli.options import bank_names, broker_option, store_option
@@ -29,5 +29,7 @@ def command(
         stored = store.load(name)
         subject = launch.candidate(name, stored.bank.launch)
         with open_executor(broker) as executor, progress_bars() as listener:
-            report = verify(stored, subject, store, options, executor, listener)
+            report = verify(
+                stored, subject, store, options, executor, listener, meanwhile=output.load_formats
+            )
     output.deliver(report, store)

@@ -60,6 +60,9 @@ class CeleryExecutor:
     def capacity(self) -> int:
         return self._slots[wire.BATCHES]
 
+    def warm_up(self, target: Target, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        """It is not known yet which worker will take the batch."""
+
     def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
         if batch.id in self._jobs:
             raise ValueError(f"A batch needs an id of its own, not {batch.id!r}.")

@@ -33,6 +33,9 @@ class Executor(Protocol):
     def shares_installs(self) -> bool:
         """Whether batches that start together are sure to resolve an unpinned package alike."""
 
+    def warm_up(self, target: Target, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        """Says that a batch for this server is coming. A failure to start is reported by that batch."""
+
     def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None: ...
 
     def receive(self) -> Message:

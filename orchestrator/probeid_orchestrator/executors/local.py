@@ -18,6 +18,7 @@ from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.batch import run_batch
 from probeid_workers.launching import forget_resolutions
 from probeid_workers.messages import Batch, Finished, Message
+from probeid_workers.server import Server
 
 # A thread still waiting on a call after this is left behind; its sandbox ends with this process.
 CLOSE_SECONDS = 2.0
@@ -45,11 +46,21 @@ class LocalExecutor:
         self._jobs: dict[str, _Job] = {}
         self._threads: list[threading.Thread] = []
         self._being_scored: _Job | None = None
+        self._warm: Server | None = None
         self._closed = False
 
+    def warm_up(self, target: Target, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        if self._warm is None and target.launch.url is None:
+            self._warm = Server(target, fixture, secrets)
+            self._warm.spawn()
+
     def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        if self._warm is not None and self._warm.target == batch.target:
+            server, self._warm = self._warm, None
+        else:
+            server = Server(batch.target, fixture, secrets)
         job = self._jobs[batch.id] = _Job()
-        thread = threading.Thread(target=self._run, args=(job, batch, fixture, secrets), daemon=True)
+        thread = threading.Thread(target=self._run, args=(job, batch, server), daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()
 
@@ -105,6 +116,8 @@ class LocalExecutor:
 
     def close(self) -> None:
         self._closed = True
+        if self._warm is not None:
+            self._warm.close()
         for job in self._jobs.values():
             job.cancelled = None
             job.scored.put(None)
@@ -112,7 +125,7 @@ class LocalExecutor:
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
 
-    def _run(self, job: _Job, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None:
+    def _run(self, job: _Job, batch: Batch, server: Server) -> None:
         sent = count(1)
 
         def emit(message: Message) -> None:
@@ -123,7 +136,4 @@ class LocalExecutor:
                 job.scored.get()
 
         with self._slots:
-            if job.cancelled is None:
-                emit(Finished(batch.id))
-            else:
-                run_batch(batch, fixture, secrets, emit, lambda: job.cancelled)
+            run_batch(batch, server, emit, lambda: job.cancelled)

@@ -6,7 +6,7 @@ from pathlib import Path
 from probeid.errors import CouldNotRunError
 from probeid.secrets import Redactor
 from probeid.values import Json
-from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.proxy.gatekeeper import Gatekeeper
 from probeid_orchestrator.proxy.journal import DecisionLog, Examples
 from probeid_orchestrator.proxy.policy import Policy

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from probeid.errors import UsageError
 from probeid.launch import Target
 from probeid.secrets import DUMMY, reveal
-from probeid_orchestrator.candidate import Subject
+from probeid_orchestrator.check import Subject
 from probeid_workers.launching import ContainerRequest, NpmRequest, PythonRequest, parse, prepare
 
 

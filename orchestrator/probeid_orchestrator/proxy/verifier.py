@@ -13,7 +13,7 @@ import msgspec
 from probeid import limits
 from probeid.errors import CouldNotRunError, error_for
 from probeid.values import JsonObject
-from probeid_orchestrator.candidate import CheckOptions, Subject, target_for
+from probeid_orchestrator.check import CheckOptions, Subject, target_for
 from probeid_orchestrator.events import Event, Listener, ignore
 from probeid_orchestrator.proxy.fingerprint import code_fingerprint
 from probeid_orchestrator.proxy.policy import Verdicts

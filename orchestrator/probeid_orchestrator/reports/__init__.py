@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,12 @@ FORMATS = ("terminal", "json", "junit", "sarif", "markdown", "html")
 
 
 def render(report: Report, format: str) -> str:
+    return renderer(format)(report)
+
+
+def renderer(format: str) -> Callable[[Report], str]:
     """Each format is a module of its name, imported only when asked for."""
     if format not in FORMATS:
         raise UsageError(f"unknown report format {format!r}: choose from {', '.join(FORMATS)}")
-    text: str = import_module(f"{__name__}.{format}").render(report)
-    return text
+    draw: Callable[[Report], str] = import_module(f"{__name__}.{format}").render
+    return draw

@@ -19,20 +19,21 @@ from probeid_sandbox.layout import Layout, copy_for_all, is_closed
 
 
 class Cell:
-    """`disk` is the open folder that holds the writable areas."""
+    """Once it is furnished, `disk` is the open folder that holds the writable areas."""
 
     def __init__(self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool) -> None:
         self._layout, self._limits, writable = layout, limits, layout.writable
+        self._cleanup = cleanup
         self._sources: dict[Path, str] = {}
         staged: dict[str, Path] = {}
-        copied: dict[str, Path] = {}
+        self._copied: dict[str, Path] = {}
         dropping = unprivileged_user() is not None
         for number, (place, path) in enumerate(
             {**{path: path for path in layout.shown}, **layout.binds}.items()
         ):
             self._sources[place] = str(path)
             if dropping and is_closed(path):
-                copied[f"copy{number}"] = path
+                self._copied[f"copy{number}"] = path
                 self._sources[place] = f"{STAGE}/made/copy{number}"
             elif path.is_relative_to("/dev") or (dropping and any(map(is_closed, path.parents))):
                 staged[f"{STAGE}/{number}"] = path
@@ -41,15 +42,18 @@ class Cell:
             staged[f"{STAGE}/writable"] = writable
         self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
         cleanup.callback(self.namespaces.close)
-        inodes = max(1024, limits.disk_bytes // LEAST_FILE_BYTES)
-        self.disk = self.namespaces.mount("disk", f"size={limits.disk_bytes},nr_inodes={inodes}")
-        cleanup.callback(os.close, self.disk)
+
+    def furnish(self) -> None:
+        """Waits for the namespaces, and mounts the disk and `layout.made`, which may grow until then."""
+        inodes = max(1024, self._limits.disk_bytes // LEAST_FILE_BYTES)
+        self.disk = self.namespaces.mount("disk", f"size={self._limits.disk_bytes},nr_inodes={inodes}")
+        self._cleanup.callback(os.close, self.disk)
         made = self.namespaces.mount("made", "size=50%")
-        cleanup.callback(os.close, made)
+        self._cleanup.callback(os.close, made)
         self._made = Path(f"/proc/self/fd/{made}")
-        for name, path in copied.items():
+        for name, path in self._copied.items():
             copy_for_all(path, self._made / name)
-        for number, (path, file) in enumerate(layout.made.items()):
+        for number, (path, file) in enumerate(self._layout.made.items()):
             self._sources[path] = f"{STAGE}/made/{number}"
             self.made_file(path).write_bytes(file.data)
             self.made_file(path).chmod(0o755 if file.executable else 0o644)

@@ -13,7 +13,6 @@ from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.interface import DATA, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
 from probeid_sandbox.needs import Needs
-from probeid_sandbox.network.authority import Authority
 from probeid_sandbox.network.recorder import Recorder
 from probeid_sandbox.network.trust import add_trust, trusting
 
@@ -35,16 +34,19 @@ class BubblewrapSandbox(BaseSandbox):
         self._command, self._env = needs.command, environment.variables(needs.env)
         layout.add_files(environment.identity_files())
         has_clock = clock.add_clock(layout, spec.movable_clock)
-        authority = None if spec.network else Authority()
-        if authority:
-            add_trust(layout, authority.certificate, needs.site_packages)
-            self._env = trusting(self._env)
-        else:
+        if spec.network:
             add_host_network(layout)
             self.unwatched = ("network",)
         files |= layout.take_links_in_areas()
 
         self._cell = Cell(layout, spec.limits, self._cleanup, network=spec.network)
+        from probeid_sandbox.network.authority import Authority  # Slow, so done while the keeper starts.
+
+        authority = None if spec.network else Authority()
+        if authority:
+            add_trust(layout, authority.certificate, needs.site_packages)
+            self._env = trusting(self._env)
+        self._cell.furnish()
         ignored = {str(path) for path in layout.mount_points()}
         self._disk = Disk(self._cell.disk, files, spec.limits, owner=user, ignored=ignored)
         self._cleanup.callback(self._disk.close)

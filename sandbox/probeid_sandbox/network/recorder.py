@@ -9,12 +9,15 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
 from ipaddress import IPv4Address
+from typing import TYPE_CHECKING
 
 from probeid_sandbox.interface import Limits
 from probeid_sandbox.network import names, routes
-from probeid_sandbox.network.authority import Authority
 from probeid_sandbox.network.journal import Event, Journal
 from probeid_sandbox.network.packets import Tap, is_own
+
+if TYPE_CHECKING:
+    from probeid_sandbox.network.authority import Authority
 
 MakeSocket = Callable[[int, int, int], socket.socket]
 
@@ -34,7 +37,7 @@ class Recorder:
     def __init__(
         self,
         make_socket: MakeSocket,
-        authority: Authority,
+        authority: "Authority",
         launch_words: Iterable[str],
         limits: Limits,
         cleanup: ExitStack,

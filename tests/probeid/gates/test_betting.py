@@ -6,7 +6,9 @@ from random import Random
 import pytest
 
 from probeid.calls import Observation
-from probeid.gates import GateSettings, Reference, Sample, make_gate, own_noise
+from probeid.gates import own_noise
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 from tests.support.draws import ANOTHER_TOOLS_FAULT, MATCH, MISMATCH, feed, flaky, shuffled
 
 

@@ -12,8 +12,11 @@ import pytest
 from probeid.budget import budget
 from probeid.calls import Observation
 from probeid.distances import kernel
-from probeid.gates import GateSettings, Reference, Sample, choose, make_gate, own_noise, paper
+from probeid.gates import own_noise, paper
 from probeid.gates.betting import BettingGate
+from probeid.gates.choice import choose
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 from probeid.gates.tails import binomial_tail, hypergeometric
 from tests.support.draws import MATCH, MISMATCH, feed, flaky, shuffled
 

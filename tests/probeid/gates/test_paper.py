@@ -3,7 +3,9 @@ import math
 import pytest
 
 from probeid.calls import Observation
-from probeid.gates import GateSettings, Reference, Sample, choose, make_gate, strict_choice
+from probeid.gates.choice import choose, strict_choice
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 from tests.support.draws import ANOTHER_TOOLS_FAULT, MATCH, MISMATCH, feed
 
 CLEAN = Reference(512, 512)

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from probeid.errors import UsageError
-from probeid.gates import GateSettings, guarantee
+from probeid.gates.guarantees import guarantee
+from probeid.gates.settings import GateSettings
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from probeid.bank.model import Step, Trait
 from probeid.calls import Call, Observation
 from probeid.distances import shift
 from probeid.distances.shift import Replayed, default_distance, leanings, steady_traits
-from probeid.gates import GateSettings, Reference, Sample, make_gate
+from probeid.gates.factory import make_gate
+from probeid.gates.settings import GateSettings, Reference, Sample
 from probeid.noise.masks import Mask, Span
 from tests.support.banks import run
 from tests.support.toy import toy

@@ -13,7 +13,8 @@ import redis
 from probeid import limits
 from probeid.launch import Launch
 from probeid_orchestrator.admit import Admission, admit
-from probeid_orchestrator.candidate import CheckOptions, Subject
+from probeid_orchestrator.audit import audit
+from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.events import Advanced
 from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.executors.celery import CeleryExecutor
@@ -21,7 +22,6 @@ from probeid_orchestrator.executors.fleet_link import FleetLink
 from probeid_orchestrator.executors.interface import RecordingRequest
 from probeid_orchestrator.executors.local import LocalExecutor
 from probeid_orchestrator.store import Home, Store
-from probeid_orchestrator.verify import audit
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.messages import Answered, Listed
 from tests.support import fleet

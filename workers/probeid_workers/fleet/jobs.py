@@ -17,6 +17,7 @@ from probeid_workers.fleet.lease import Lease
 from probeid_workers.fleet.policy import Policy
 from probeid_workers.launching import forget_resolutions
 from probeid_workers.messages import Answered, Batch, Finished, Listed
+from probeid_workers.server import Server
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class JobRunner:
         forget_resolutions()
         secrets = self._policy.permit(work.target, fixture)
         if isinstance(work, Batch):
-            run_batch(work, fixture, secrets, self._report, self._lease.cancelled)
+            run_batch(work, Server(work.target, fixture, secrets), self._report, self._lease.cancelled)
         else:
             from probeid_workers.admission.record import record
 
