@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from probeid_orchestrator.candidate import Candidate
-from probeid_orchestrator.events import Advanced, Listener
+from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.executors.interface import Executor
 from probeid_workers.messages import Finished
 
@@ -46,7 +46,8 @@ def run_rounds(
                 del running[message.batch], dropped[message.batch]
                 if not candidate.plans and not begin_round(candidate):
                     over.append(candidate)
-            listener(_progress(candidate))
+            if listener is not ignore:
+                listener(_progress(candidate))
         if not over:
             return
         active -= len(over)
