@@ -1,10 +1,12 @@
-"""Time and peak memory of `verify --full` at ten times the entries, the answer size and the tools."""
+"""Time and peak memory of `admit` and `verify --full` at ten times the entries, answer size and tools."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.speed.timing import PROBEID, Row, median_seconds, process
+from probeid_orchestrator.store import Home, Store
 from tests.support.toy import toy
 
 SOURCE = """
@@ -14,21 +16,28 @@ def table(seed: int):
 for number in range({tools}):
     tool(table, name=f"table{{number}}")
 """
-BASE = {"entries": 200, "rows": 40, "tools": 4}
+BASE = {"entries": 50, "rows": 40, "tools": 20}
+UNITS = {"entries in the bank": "", "admit, time": "s", "admit, memory": "MiB"}
+UNITS |= {"verify, time": "s", "verify, memory": "MiB"}
 
 
 def tenfold() -> Iterator[Row]:
-    seconds, memory = _measure(**BASE)
+    base = _measure(**BASE)
     for grown, words in (("entries", "entries"), ("rows", "answer size"), ("tools", "tools")):
-        more_seconds, more_memory = _measure(**BASE | {grown: 10 * BASE[grown]})
-        yield Row(f"Ten times the {words}: time", more_seconds, seconds)
-        yield Row(f"Ten times the {words}: peak memory", more_memory, memory, "MiB")
+        figures = _measure(**BASE | {grown: 10 * BASE[grown]})
+        for (what, unit), more, less in zip(UNITS.items(), figures, base, strict=True):
+            yield Row(f"Ten times the {words}: {what}", more, less, unit)
 
 
-def _measure(entries: int, rows: int, tools: int) -> tuple[float, float]:
+def _measure(entries: int, rows: int, tools: int) -> tuple[float, ...]:
+    """In the order of `UNITS`. The bank's size shows that no limit of admission cut the work short."""
     with TemporaryDirectory() as folder:
-        env = {"PROBEID_HOME": str(Path(folder, "home")), "PROBEID_STORE": str(Path(folder, "store"))}
+        store, home = Path(folder, "store"), Path(folder, "home")
+        env = {"PROBEID_HOME": str(home), "PROBEID_STORE": str(store)}
         server = toy(folder, SOURCE.format(rows=rows, tools=tools))
-        process(PROBEID, "admit", "tables", f"--probes={entries}", "--", *server, env=env)()
+        began = time.perf_counter()
+        memory = process(PROBEID, "admit", "tables", f"--probes={entries}", "--", *server, env=env)()
+        admission = time.perf_counter() - began, memory
         verify = process(PROBEID, "verify", "tables", "--full", "--depth=0", env=env)
-        return median_seconds([verify], rounds=3)[0], verify()
+        verification = median_seconds([verify], rounds=3)[0], verify()
+        return len(Store(store, Home(home)).load("tables").bank.recording.entries), *admission, *verification

@@ -63,9 +63,9 @@ def _plain(entries: Sequence[Entry], candidates: Answers) -> int:
 
 def _ours(entries: Sequence[Entry], candidates: Answers) -> list[str]:
     """As the reducer does: a gate for each candidate, which is set aside at its first mismatch."""
-    decisions = []
+    settings, decisions = GateSettings(), []
     for answers in candidates:
-        gate = make_gate(GateSettings(), Reference(256, 256), candidates=len(candidates))
+        gate = make_gate(settings, Reference(256, 256), candidates=len(candidates))
         for index, (entry, seen) in enumerate(zip(entries, answers, strict=True)):
             differs = first_mismatch(index, entry, [seen]) is not None
             gate.observe(Sample(differs, differs, entry.steps[0].expected, seen))

@@ -20,7 +20,7 @@ class Row:
     unit: str = "s"
 
     def __str__(self) -> str:
-        amounts = " | ".join(f"{amount:.3g} {self.unit}" for amount in (self.measured, self.baseline))
+        amounts = " | ".join(f"{amount:.4g} {self.unit}" for amount in (self.measured, self.baseline))
         return f"| {self.work} | {amounts} | {self.measured / self.baseline:.2f} |"
 
 

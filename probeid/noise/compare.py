@@ -26,9 +26,13 @@ def differs(expected: Observation, masks: Sequence[Mask], observed: Observation)
     if expected == observed:
         if _spelled_alike(expected, observed):
             return False
-    elif not masks and expected.output != observed.output:
+    elif expected.output != observed.output and not (masks and any(map(_covers_output, masks))):
         return True
     return next(_departures(expected, masks, observed), None) is not None
+
+
+def _covers_output(mask: Mask) -> bool:
+    return mask.path[:1] in ((), ("output",))
 
 
 def _departures(expected: Observation, masks: Sequence[Mask], observed: Observation) -> Iterator[Difference]:
