@@ -12,8 +12,11 @@ from benchmarks.speed.timing import Row, median_seconds
 from probeid.bank.model import Entry
 from probeid.calls import Observation
 from probeid.distances import structural
+from probeid.gates import own_noise, wealth
 from probeid.gates.factory import make_gate
 from probeid.gates.settings import GateSettings, Reference, Sample
+from probeid.gates.tails import clean_run_length
+from probeid.gates.terms import terms_for
 from probeid.reducer.mismatch import first_mismatch
 
 PROBES = 12
@@ -22,16 +25,16 @@ Answers = Sequence[Sequence[Observation]]
 
 
 def against_structural() -> Iterator[Row]:
-    pairs = []
+    times = []
     for entries in _tools():
         answers = [_answers(entries, size) for size in (0, *(1 + at % 4 for at in range(SQUATTERS)))]
-        seconds = median_seconds([partial(decide, entries, answers) for decide in (_ours, _plain)], rounds=15)
-        pairs.append([1000 * each for each in seconds])
-    ours, plain = zip(*pairs, strict=True)
+        rivals = [partial(decide, entries, answers) for decide in (_ours_at_first, _ours, _plain)]
+        times.append([1000 * each for each in median_seconds(rivals, rounds=15)])
+    first, ours, plain = zip(*times, strict=True)
     work = "Scoring and deciding, against the structural distance on every pair"
-    yield Row(f"{work}: sum over {len(pairs)} tools", sum(ours), sum(plain), "ms")
-    yield Row(f"{work}: median", median(ours), median(plain), "ms")
-    yield Row(f"{work}: the tool with the largest answers", *max(pairs, key=lambda pair: pair[1]), "ms")
+    yield Row(f"{work}: median of {len(times)} tools", median(ours), median(plain), "ms")
+    yield Row(f"{work}: their sum", sum(ours), sum(plain), "ms")
+    yield Row(f"{work}: median, with the gate's caches empty", median(first), median(plain), "ms")
 
 
 def _tools() -> Iterator[list[Entry]]:
@@ -59,6 +62,13 @@ def _plain(entries: Sequence[Entry], candidates: Answers) -> int:
         for answers in candidates
     ]
     return totals.index(min(totals))
+
+
+def _ours_at_first(entries: Sequence[Entry], candidates: Answers) -> list[str]:
+    """As the first decision of a process, which also works out the terms of the bets."""
+    for cached in (terms_for, clean_run_length, own_noise.most_mismatches, wealth._settled):
+        cached.cache_clear()
+    return _ours(entries, candidates)
 
 
 def _ours(entries: Sequence[Entry], candidates: Answers) -> list[str]:

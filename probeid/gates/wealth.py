@@ -2,14 +2,16 @@
 
 import copy
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from probeid.gates.tails import ROUNDING
 
 # Each bet guesses that the entries left average this share of what the claim requires of them.
 # The first is all in: it grows fastest on a run of zeros and is lost on the first one.
 GUESSES = (0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98)
+
+Stakes: TypeAlias = tuple[float, ...]  # One for each guess.
 
 
 class Bet(NamedTuple):
@@ -18,7 +20,7 @@ class Bet(NamedTuple):
     size: int
     total: float
     goal: float  # The wealth that wins, from a start of 1.
-    stakes: Sequence[float]  # One for each guess.
+    stakes: Stakes
 
     @classmethod
     def against(cls, size: int, total: float, level: float, all_in: float = 1 / len(GUESSES)) -> "Bet":
@@ -47,7 +49,8 @@ class Wealth:
             if value == 1 and self._worth <= 1:
                 self._ones += 1  # A one only loses, and there is no gain to lose yet.
             else:
-                self._settle_bets(value, self._owed / self._left)
+                self._stakes, self._worth = _settled(self._stakes, self._ones, value, self._owed / self._left)
+                self._ones = 0
         self._left -= 1
         self._owed -= value
         self.hopeless = self._owed <= ROUNDING
@@ -63,18 +66,20 @@ class Wealth:
 
     def zeros_to_win(self) -> int:
         """How many more zeros would win, or all the values left if none would."""
-        trial = copy.copy(self)  # Shallow is enough: the stakes are replaced, never changed in place.
+        trial = copy.copy(self)
         while trial._left and not trial.won and not trial.hopeless:
             trial.observe(0.0)
         return self._left if trial.hopeless else self._left - trial._left
 
-    def _settle_bets(self, value: float, mean: float) -> None:
-        stakes = self._stakes
-        if self._ones:
-            stakes = [stake * guess**self._ones for stake, guess in zip(stakes, GUESSES, strict=True)]
-            self._ones = 0
-        # Each stake grows by value × guess + (1 − value) × (1 − guess × mean) / (1 − mean).
-        base = (1 - value) / (1 - mean)
-        slope = value - base * mean
-        self._stakes = [stakes[bet] * (base + slope * guess) for bet, guess in enumerate(GUESSES)]
-        self._worth = sum(self._stakes)
+
+@lru_cache(maxsize=4096)
+def _settled(stakes: Stakes, ones: int, value: float, mean: float) -> tuple[Stakes, float]:
+    """The stakes and their sum after so many ones and then `value`, which the claim puts at `mean`.
+
+    Cached, since every clean run on a bank of one size takes the same steps, as does `zeros_to_win`.
+    """
+    settled = tuple(
+        stake * guess**ones * (value * guess + (1 - value) * (1 - guess * mean) / (1 - mean))
+        for stake, guess in zip(stakes, GUESSES, strict=True)
+    )
+    return settled, sum(settled)
