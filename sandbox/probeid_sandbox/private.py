@@ -16,11 +16,12 @@ CREDENTIAL_NAMES = frozenset(
 )
 CLIENT_NAMES = frozenset(  # Client configs hold the credentials of every server.
     {
-        *(".claude", ".codeium", ".codex", ".cursor", ".gemini", ".vscode", ".zed"),
+        *(".claude", ".codeium", ".codex", ".copilot", ".cursor", ".gemini", ".vscode", ".zed"),
         *(".claude.json", ".mcp.json", "claude_desktop_config.json", "mcp_config.json"),
     }
 )
 _CREDENTIAL_FILE = re.compile(r"\.env\..+|.*\.(env|key|p12|pfx)")
+_COPY_SUFFIX = re.compile(r"(\.\d+)?\.(bak|backup|old|orig)\Z|~\Z")
 _HISTORY_NAMES = (".git", ".hg")
 _OWN_NAME = re.compile(r"\.probeid|signing-key\.pem|.+\.bank")
 _STORE_PARTS = ("banks", "census", "earlier", "exposure", "runs")  # Those that hold probes.
@@ -51,15 +52,21 @@ def is_own(path: Path, places: set[Path]) -> bool:
 
 
 def holds_credentials(path: Path) -> bool:
-    if path.name in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(path.name):
-        return True
-    return not CREDENTIAL_NAMES.isdisjoint(path.parts)
+    return _names_credentials(path.name) or not CREDENTIAL_NAMES.isdisjoint(path.parts)
+
+
+def _names_credentials(name: str) -> bool:
+    """Also a copy that an editor, or `probeid wrap`, left beside such a file."""
+    return any(
+        each in CREDENTIAL_NAMES or each in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(each)
+        for each in {name, _COPY_SUFFIX.sub("", name)}
+    )
 
 
 def is_private(entry: os.DirEntry[str], *, in_project: bool) -> bool:
     """A project is shown unasked, and so also without its history, sockets and pipes."""
     name = entry.name
-    if name in CREDENTIAL_NAMES or name in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(name):
+    if _names_credentials(name):
         return True
     if _OWN_NAME.fullmatch(name) or (name in _STORE_PARTS and _is_store(Path(entry.path).parent)):
         return True

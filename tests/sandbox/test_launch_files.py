@@ -73,7 +73,7 @@ def test_no_bank_key_or_credential_comes_with_a_folder(project, monkeypatch, set
             "node_modules/store/runs/1.json",
         ),
         *("config/probeid/signing-key.pem", "config/probeid/oauth/a.json", "elsewhere/signing-key.pem"),
-        *(".env", "deploy/id_rsa", "tls.key", ".mcp.json"),
+        *(".env", "deploy/id_rsa", "tls.key", ".mcp.json", ".mcp.json.bak", ".mcp.json.1.bak", ".env~"),
     ]
     shown = write("words.txt")
     write("server.py", reader(shown, *map(write, private)))
