@@ -36,6 +36,10 @@ _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 Moment = Annotated[datetime, Meta(tz=True)]
 
 
+class UnpinnedBankError(UntrustedBankError):
+    """The bank may be sound, and the pin out of date."""
+
+
 class Identity(Struct, frozen=True):
     """The statement's predicate: which bank this is, and for how long."""
 
@@ -163,7 +167,7 @@ def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
 
     # 9. It is the pinned file. Stops a rollback where there is no memory of sequences, as in CI.
     if expected.pins is not None and expected.pins.get(found.name) != digest(stored):
-        raise UntrustedBankError(f"PROBEID_BANK_DIGEST does not pin {found.name}={digest(stored)}")
+        raise UnpinnedBankError(f"PROBEID_BANK_DIGEST does not pin {found.name}={digest(stored)}")
 
     # 10. It has not expired. Stops a reader from being held on an old bank for ever.
     if expected.now is not None and expected.now >= found.expires:

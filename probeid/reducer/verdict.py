@@ -42,7 +42,7 @@ def server_verdict(
     waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
     if all(tool.weak for tool in (*accepted, *waived)):
         return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
-    return "accepted", _some(accepted, tools, "accepted")
+    return "accepted", _some(accepted, tools, "accepted") + (f", {len(waived)} waived" if waived else "")
 
 
 def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -> str:

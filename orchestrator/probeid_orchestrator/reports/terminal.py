@@ -57,7 +57,7 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
     yield Text.assemble(verdict, "  ", summary.conclusion(report), (f"  ({summary.settings(report)})", "dim"))
     if report.ranking:
         yield Text(summary.ranking(report))
-    if report.guarantee:
+    if report.guarantee and any(server.verdict != "error" for server in report.servers):
         yield Text(printable(report.guarantee), "dim")
     if report.seeded:
         yield Text(summary.SEEDED, "yellow")

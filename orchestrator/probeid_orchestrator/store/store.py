@@ -182,8 +182,10 @@ class Store:
         try:
             yield
         except UntrustedBankError as error:
+            is_unpinned = isinstance(error, bank_format.UnpinnedBankError)
+            remedy = "renew the pin with `probeid keys pin`" if is_unpinned else "admit with --replace"
             raise UntrustedBankError(
-                f"the bank {name!r} is not trusted: {error}; restore the right one, or admit with --replace"
+                f"the bank {name!r} is not trusted: {error}; restore the right one, or {remedy}"
             ) from None
 
     def _place(self, name: str) -> str:
