@@ -9,12 +9,12 @@ import hashlib
 import json
 import math
 import re
-import zlib
 from collections.abc import Callable
 from decimal import Decimal
 from typing import TypeAlias
 
 from probeid import limits
+from probeid.allowance import GZIP_MAGIC, Allowance
 from probeid.values import Json, JsonObject, stable_json
 
 JSON_IN_TEXT = "$json"
@@ -27,7 +27,6 @@ REQUESTS = "$requests"  # What the server asked of the client during a call.
 
 Redact: TypeAlias = Callable[[str], str]
 
-GZIP_MAGIC = b"\x1f\x8b"
 _SIGNIFICANT_DIGITS = 12
 _EXPONENT_FROM = 1e21  # Below this, Node writes a whole float as an integer.
 _INTEGER_DIGITS = 4000  # Python refuses to convert much longer ones.
@@ -54,9 +53,12 @@ def parse_integer(digits: str) -> int | HugeInteger:
     return int(digits) if len(digits) <= _INTEGER_DIGITS else HugeInteger(digits)
 
 
-def canonical(value: Json, redact: Redact | None = None) -> Json:
+def canonical(value: Json, redact: Redact | None = None, allowance: Allowance | None = None) -> Json:
     """Raises `TooDeepError`. `redact` sees each text before it is digested, and again once decoded."""
-    return _text(value, redact, 0, whole=True) if type(value) is str else _walk(value, redact, 0)
+    allowance = allowance or Allowance()
+    if type(value) is str:
+        return _text(value, redact, allowance, 0, whole=True)
+    return _walk(value, redact, allowance, 0)
 
 
 def plain(value: Json, redact: Redact | None = None, depth: int = 0) -> Json:
@@ -74,10 +76,10 @@ def plain(value: Json, redact: Redact | None = None, depth: int = 0) -> Json:
     return value
 
 
-def bounded(value: Json) -> Json:
+def bounded(value: Json, most_characters: int | None = None) -> Json:
     """A canonical value as it is or, if it would bloat a bank, its ends and a digest of the rest."""
     text = stable_json(value)
-    return value if len(text) <= limits.JSON_CHARACTERS else _long(text, "json")
+    return value if len(text) <= (most_characters or limits.JSON_CHARACTERS) else _long(text, "json")
 
 
 def blob(data: bytes) -> JsonObject:
@@ -91,26 +93,16 @@ def as_text(data: bytes) -> str | None:
         return None
 
 
-def inflate(data: bytes, most_bytes: int = limits.UNPACKED_BYTES) -> bytes | None:
-    """The content of exactly one gzip or zlib stream. None for anything else, and for a bomb."""
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    try:
-        content = stream.decompress(data, max(most_bytes, 1))
-    except zlib.error:
-        return None
-    return content if stream.eof and not stream.unused_data else None
-
-
-def _walk(value: Json, redact: Redact | None, depth: int) -> Json:
+def _walk(value: Json, redact: Redact | None, allowance: Allowance, depth: int) -> Json:
     kind = type(value)
     if kind is str:
-        return _text(value, redact, depth, whole=False)
+        return _text(value, redact, allowance, depth, whole=False)
     if kind is dict or kind is list or kind is tuple:
         if depth >= limits.NESTING_LEVELS:
             raise TooDeepError
         if kind is dict:
-            return _object(value, redact, depth + 1)
-        return [_walk(child, redact, depth + 1) for child in value]
+            return _object(value, redact, allowance, depth + 1)
+        return [_walk(child, redact, allowance, depth + 1) for child in value]
     if kind is float:
         return _number(value)
     if kind is HugeInteger:
@@ -118,16 +110,16 @@ def _walk(value: Json, redact: Redact | None, depth: int) -> Json:
     return value
 
 
-def _object(value: JsonObject, redact: Redact | None, depth: int) -> JsonObject:
+def _object(value: JsonObject, redact: Redact | None, allowance: Allowance, depth: int) -> JsonObject:
     result: JsonObject = {}
     for key in sorted(value):
         child = value[key]
         if type(child) is not str:
-            child = _walk(child, redact, depth)
+            child = _walk(child, redact, allowance, depth)
         elif key in ("data", "blob") and ("mimeType" in value or "uri" in value):
-            child = _base64(child, redact, depth)
+            child = _base64(child, redact, allowance, depth)
         else:
-            child = _text(child, redact, depth, whole=key in _WHOLE_ANSWERS)
+            child = _text(child, redact, allowance, depth, whole=key in _WHOLE_ANSWERS)
         name = key if redact is None and key.isascii() and "$" not in key else _key(key, redact)
         while name in result:  # Only redaction can make two keys alike.
             name += "'"
@@ -166,18 +158,24 @@ def _unique_keys(pairs: list[tuple[str, Json]]) -> JsonObject:
 _parse = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_int=parse_integer).decode
 
 
-def _text(text: str, redact: Redact | None, depth: int, *, whole: bool) -> Json:
-    if (_JSON_START if whole else _CONTAINER_START).match(text):
+def _text(text: str, redact: Redact | None, allowance: Allowance, depth: int, *, whole: bool) -> Json:
+    if (_JSON_START if whole else _CONTAINER_START).match(text) and allowance.spend(
+        values=_most_values(text)
+    ):
         try:
             parsed = _parse(text)
             if not isinstance(parsed, dict | list | str) and redact and redact(text) != text:
                 return _prose(redact(text))
-            value = _walk(parsed, redact, depth + 1)
+            value = _walk(parsed, redact, allowance, depth + 1)
         except (ValueError, RecursionError):
             pass
         else:
             return {JSON_IN_TEXT: bounded(value) if len(text) > limits.TEXT_CHARACTERS else value}
     return _prose(redact(text) if redact else text)
+
+
+def _most_values(text: str) -> int:
+    return text.count(",") + text.count("[") + text.count("{")
 
 
 def _prose(text: str) -> Json:
@@ -195,15 +193,15 @@ def _long(text: str, kind: str) -> JsonObject:
     return {LONG: {"kind": kind, "start": start, "middle": blob(middle.encode()), "end": end}}
 
 
-def _base64(text: str, redact: Redact | None, depth: int) -> Json:
+def _base64(text: str, redact: Redact | None, allowance: Allowance, depth: int) -> Json:
     try:
         data = base64.b64decode(text, validate=True)
     except ValueError:
-        return _text(text, redact, depth, whole=False)
+        return _text(text, redact, allowance, depth, whole=False)
     packing = {}
-    if data.startswith(GZIP_MAGIC) and (content := inflate(data)) is not None:
+    if data.startswith(GZIP_MAGIC) and (content := allowance.inflate(data)) is not None:
         data, packing = content, {"compression": "gzip"}  # Its header holds the time of writing.
     decoded = as_text(data)
     if decoded is None:
         return blob(data) | packing
-    return {BASE64: _text(decoded, redact, depth + 1, whole=True)} | packing
+    return {BASE64: _text(decoded, redact, allowance, depth + 1, whole=True)} | packing

@@ -5,6 +5,7 @@ MIB = 1024 * KIB
 
 # What a server may say
 MESSAGE_BYTES = 16 * MIB
+MESSAGE_VALUES = 1_000_000  # Each takes far more memory than its spelling does.
 NESTING_LEVELS = 64  # Deeper JSON would exhaust the stack of the code that walks it.
 TOOLS_PER_SERVER = 2_000
 STDERR_TAIL_BYTES = 4 * KIB
@@ -16,9 +17,12 @@ INPUT_ROUNDS = 8  # How often one call may be sent back as `input_required`.
 # What is kept of it. Anything longer is still compared whole, by digest.
 TEXT_CHARACTERS = 32 * KIB
 JSON_CHARACTERS = 256 * KIB  # Higher than for text, since noise is masked field by field.
+ANSWER_CHARACTERS = 4 * JSON_CHARACTERS  # All the fields of one answer together.
 EXCERPT_CHARACTERS = 2 * KIB  # Stays readable at each end of a longer value.
 EXCERPT_LINES = 20
-UNPACKED_BYTES = 32 * MIB  # What one compressed file, archive or database may expand to.
+UNPACKED_BYTES = 32 * MIB  # What one answer, one file, or one call's requests may expand to.
+UNPACKED_FILES_BYTES = 2 * UNPACKED_BYTES  # For one call's files. The rest of them stay packed.
+VALUE_BYTES = 32  # What each value in JSON text, or in a database, counts for there.
 ARCHIVE_MEMBERS = 2_000
 ARCHIVE_LEVELS = 3  # Archives within archives.
 DATABASE_STEPS = 5_000_000  # SQLite instructions spent on reading one database.

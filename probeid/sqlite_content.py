@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import count
 
 from probeid import limits
+from probeid.allowance import Allowance
 from probeid.canonical import Redact, bounded, canonical, plain
 from probeid.values import Json, JsonObject
 
@@ -21,16 +22,17 @@ _STEPS_PER_CHECK = 1_000
 _COMPUTED_COLUMN = 2
 
 
-def dump(data: bytes, read_blob: Callable[[bytes], Json], redact: Redact | None) -> JsonObject | None:
+def dump(
+    data: bytes, read_blob: Callable[[bytes], Json], redact: Redact | None, allowance: Allowance
+) -> JsonObject | None:
     """The schema and every row. None if the database is damaged or costs too much to read."""
-    bytes_left = limits.UNPACKED_BYTES
 
     def cell(value: Json) -> Json:
-        nonlocal bytes_left
-        bytes_left -= 32 + (len(value) if isinstance(value, str | bytes) else 0)
-        if bytes_left < 0:
+        if not allowance.spend(len(value) if isinstance(value, str | bytes) else 0, values=1):
             raise ValueError("too large to unpack")
-        return {"$bytes": read_blob(value)} if isinstance(value, bytes) else canonical([value], redact)[0]
+        if isinstance(value, bytes):
+            return {"$bytes": read_blob(value)}
+        return canonical([value], redact, allowance)[0]
 
     try:
         with closing(sqlite3.connect(":memory:")) as database:
@@ -44,6 +46,7 @@ def dump(data: bytes, read_blob: Callable[[bytes], Json], redact: Redact | None)
                     tables[plain(name, redact)] = bounded([[cell(value) for value in row] for row in rows])
             (version,) = database.execute("PRAGMA user_version").fetchone()
     except (sqlite3.Error, ValueError, TypeError, AttributeError, MemoryError):
+        allowance.forfeit()
         return None
     return {"schema": bounded(schema), "tables": bounded(tables), "version": version}
 

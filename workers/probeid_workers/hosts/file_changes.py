@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 
 from probeid import limits, sqlite_content
+from probeid.allowance import Allowance
 from probeid.canonical import Redact, blob, bounded, plain
 from probeid.file_content import file_content
 from probeid.values import Json, JsonObject, stable_json
@@ -17,7 +18,9 @@ class FileChanges:
 
     def __init__(self, fixture: Mapping[str, File], redact: Redact | None) -> None:
         self._redact = redact
-        self._contents: dict[bytes, Json] = {}  # By digest: the same bytes recur after every restore.
+        # With what each cost to unpack, by digest: the same bytes recur after every restore.
+        self._contents: dict[bytes, tuple[Json, int]] = {}
+        self._unpacked_bytes = 0  # For the changes being described.
         self._databases: dict[str, bytes] = {}  # And their logs. Replaced, never changed in place.
         self._follow(fixture)
         self._at_first = self._at_checkpoint = self._databases
@@ -33,6 +36,7 @@ class FileChanges:
 
     def describe(self, changes: Mapping[str, File | None]) -> JsonObject:
         self._follow(changes)
+        self._unpacked_bytes = 0
         described: JsonObject = {}
         for path, file in sorted(changes.items()):
             if database := self._database_of(path, file):
@@ -81,12 +85,17 @@ class FileChanges:
         return {"$executable": content} if file.executable else content
 
     def _content(self, data: bytes) -> Json:
+        if self._unpacked_bytes >= limits.UNPACKED_FILES_BYTES:
+            return blob(data)
         digest = hashlib.sha256(data).digest()
         if digest not in self._contents:
             if len(self._contents) >= limits.CACHED_FILES:
                 del self._contents[next(iter(self._contents))]
-            self._contents[digest] = file_content(data, self._redact)
-        return self._contents[digest]
+            allowance = Allowance()
+            self._contents[digest] = file_content(data, self._redact, allowance), allowance.spent
+        content, cost = self._contents[digest]
+        self._unpacked_bytes += cost  # Cached or not, or a file's form would depend on what came before.
+        return content
 
 
 def _shortened(content: Json) -> Json:

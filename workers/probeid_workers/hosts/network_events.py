@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
+from probeid.allowance import Allowance
 from probeid.canonical import Redact, as_text, bounded, canonical, plain
 from probeid.file_content import file_content
 from probeid.values import Json, JsonObject, stable_json
@@ -20,9 +21,10 @@ def network_events(events: Iterable[Mapping[str, Any]], redact: Redact | None) -
     """In a fixed order, since concurrent requests race. Only HTTP requests count each time they occur."""
     requests: list[JsonObject] = []
     contacts: dict[str, JsonObject] = {}
+    allowance = Allowance()
     for event in events:
         if event["kind"] == "http":
-            requests.append(_request(event, redact))
+            requests.append(_request(event, redact, allowance))
         else:
             contact = _destination(event, redact)
             contacts[stable_json(contact)] = contact
@@ -40,7 +42,7 @@ def _destination(event: Mapping[str, Any], redact: Redact | None) -> JsonObject:
     return fields
 
 
-def _request(event: Mapping[str, Any], redact: Redact | None) -> JsonObject:
+def _request(event: Mapping[str, Any], redact: Redact | None, allowance: Allowance) -> JsonObject:
     request = _destination(event, redact)
     path, _, query = event["path"].partition("?")
     request["path"] = plain(path, redact)
@@ -51,21 +53,23 @@ def _request(event: Mapping[str, Any], redact: Redact | None) -> JsonObject:
     if boundary := _BOUNDARY.search(content_type):  # Drawn at random for each request.
         headers["content-type"] = content_type.replace(boundary[1], "BOUNDARY")
         body = body.replace(b"--" + boundary[1].encode(errors="replace"), b"--BOUNDARY")
-    request["headers"] = canonical(headers, redact)
+    request["headers"] = canonical(headers, redact, allowance)
     if query:
-        request["query"] = _form(query, redact)
+        request["query"] = _form(query, redact, allowance)
     if body:
         is_form = content_type.lower().startswith("application/x-www-form-urlencoded")
         text = as_text(body) if is_form else None
-        request["body"] = file_content(body, redact) if text is None else _form(text, redact)
+        request["body"] = (
+            file_content(body, redact, allowance) if text is None else _form(text, redact, allowance)
+        )
     return request
 
 
-def _form(text: str, redact: Redact | None) -> Json:
+def _form(text: str, redact: Redact | None, allowance: Allowance) -> Json:
     if text.lstrip().startswith(("{", "[")):  # JSON under a library's default content type.
-        return canonical(text, redact)
+        return canonical(text, redact, allowance)
     fields: dict[str, list[str]] = {}
     for name, value in parse_qsl(text, keep_blank_values=True, errors="surrogateescape"):
         fields.setdefault(name, []).append(value)
     form = {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
-    return bounded(canonical(form, redact))
+    return bounded(canonical(form, redact, allowance))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from probeid import limits
+from probeid.allowance import Allowance
 from probeid.calls import Call, Status
 from probeid.canonical import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
 from probeid.listing import Listing
@@ -57,14 +58,15 @@ def outcome(
     else:
         status = "error" if answer.get("isError") is True else "ok"
         _drop_envelope(answer)
+    allowance = Allowance()
     try:
-        output: JsonObject = canonical(answer, redact)
+        output: JsonObject = canonical(answer, redact, allowance)
         if requests:
-            output[REQUESTS] = canonical(requests, redact)
+            output[REQUESTS] = canonical(requests, redact, allowance)
     except TooDeepError:
         raise NoAnswerError("garbage", _TOO_DEEP) from None
-    if may_be_large:
-        output = {key: bounded(value) for key, value in output.items()}
+    if may_be_large or allowance.spent > limits.TEXT_CHARACTERS:
+        output = bounded({key: bounded(value) for key, value in output.items()}, limits.ANSWER_CHARACTERS)
     return status, output
 
 

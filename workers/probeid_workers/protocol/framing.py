@@ -59,6 +59,16 @@ def check_size(size: int, most_bytes: int | None = None) -> None:
         raise NoAnswerError("garbage", f"sent a message of over {most_bytes // limits.MIB} MiB")
 
 
+def check_values(data: bytes) -> None:
+    """Counts them without building any. Punctuation inside a string does not count."""
+    most = limits.MESSAGE_VALUES
+    if len(data) > most:
+        unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        outside = b"".join(unescaped.split(b'"', 4 * most)[::2])  # A value has at most a key and a text.
+        if sum(map(outside.count, (b",", b"[", b"{"))) > most:
+            raise NoAnswerError("garbage", f"sent a message of over {most:,} values")
+
+
 def check_flood(size: int) -> None:
     if size > limits.EXCHANGE_BYTES:
         raise NoAnswerError("garbage", f"sent over {limits.EXCHANGE_BYTES // limits.MIB} MiB and no answer")
@@ -95,6 +105,7 @@ class LineFraming:
 
     def next_message(self) -> JsonObject | None:
         while self._lines:
-            if (message := decode(self._lines.popleft())) is not None:
+            check_values(line := self._lines.popleft())
+            if (message := decode(line)) is not None:
                 return message
         return None

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from probeid import limits
 from probeid.errors import CouldNotRunError
 from probeid.values import JsonObject
-from probeid_workers.protocol.framing import check_flood, encode
+from probeid_workers.protocol.framing import check_flood, check_values, encode
 from probeid_workers.protocol.transport import timed_out
 from probeid_workers.remote.conversation import Conversation, Failure, OnFailure, OnMessage
 from probeid_workers.remote.endpoint import Endpoint
@@ -79,4 +79,5 @@ class HttpTransport:
     def _arrived(self, data: bytes, message: JsonObject) -> None:
         self.received_bytes += len(data)
         check_flood(self.received_bytes)
+        check_values(data)
         self._inbox.put(message)
