@@ -22,9 +22,9 @@ from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
 from probeid_orchestrator.check import CheckOptions, Subject
 from probeid_orchestrator.events import Event, Listener, ignore
 from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.launches import build_launch, secrets_from_environment
+from probeid_orchestrator.launches import secrets_from_environment
 from probeid_orchestrator.store import Home, Store, StoredBank
-from probeid_orchestrator.subjects import as_admitted, with_admitted_env
+from probeid_orchestrator.subjects import as_admitted, build_subject, with_admitted_env
 from probeid_workers.admission.options import AdmissionOptions
 
 __all__ = [
@@ -234,18 +234,4 @@ def _subject(name: str, server: Server) -> Subject:
     for part in ("secrets", "mounts", "data", "allowed_tools"):
         if isinstance(getattr(server, part), str):  # Read letter by letter, a path would name the root.
             raise TypeError(f"`{part}` takes a list")
-    built = build_launch(
-        command=server.command,
-        url=server.url,
-        env=server.env,
-        headers=server.headers,
-        secret_names=server.secrets,
-        mounts=server.mounts,
-        data=server.data,
-        network=server.network,
-        allowed_tools=server.allowed_tools,
-        allow_scripts=server.allow_scripts,
-        oauth=server.oauth,
-        cwd=Path.cwd(),
-    )
-    return Subject(name, built.launch, built.secrets, notes=tuple(built.notes))
+    return build_subject(name, **vars(server))

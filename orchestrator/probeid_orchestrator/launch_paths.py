@@ -10,7 +10,7 @@ from probeid import limits
 from probeid.credentials import names_credential
 from probeid.errors import UsageError
 from probeid.secrets import PLACEHOLDER
-from probeid_sandbox.host_files import is_broad
+from probeid_sandbox.host_files import is_broad, is_runnable_folder
 from probeid_sandbox.interface import DATA
 from probeid_sandbox.private import holds_credentials
 
@@ -52,7 +52,7 @@ class PathSorter:
     """Each method returns its text with paths made absolute, and records what they are."""
 
     def __init__(self, cwd: Path, mounts: Sequence[str | Path], data: Sequence[str | Path]) -> None:
-        self._cwd = cwd
+        self.cwd = cwd
         self._chosen_mounts = [absolute(path, cwd) for path in mounts]
         self._chosen_data = [absolute(path, cwd) for path in data]
         self.mounts = list(map(str, self._chosen_mounts))
@@ -88,8 +88,8 @@ class PathSorter:
                 result.append(f"{flag}={self.value(flag, value)}")
             elif word.startswith("-") or before == "-m" or (before in _SOURCE_FLAGS and " " in word):
                 result.append(word)
-            elif first_is_code and not before and self._is_local(word):
-                result.append(self.add_code(absolute(word, self._cwd)))
+            elif first_is_code and self._is_entry(word, result):
+                result.append(self.add_code(absolute(word, self.cwd)))
             else:
                 result.append(self.value(before if re.fullmatch(r"-[\w-]+", before) else "", word))
         return result
@@ -99,7 +99,7 @@ class PathSorter:
         if name == "PATH" or "\n" in text or PLACEHOLDER.search(text):
             return text
         if name in _SEARCH_PATHS:
-            paths = [absolute(part, self._cwd) for part in text.split(":") if part]
+            paths = [absolute(part, self.cwd) for part in text.split(":") if part]
             return ":".join(self.add_code(path) if _exists(path) else str(path) for path in paths)
         if url := _FILE_URL.fullmatch(text):
             return url[1] + self._path(name, url[2]) + url[3]
@@ -112,7 +112,7 @@ class PathSorter:
         return text if "://" in text else self._path(name, text)
 
     def _path(self, name: str, text: str) -> str:
-        path = absolute(text, self._cwd)
+        path = absolute(text, self.cwd)
         if not text or (text.startswith("/") and _LEFT_ALONE.fullmatch(str(path))):
             return text
         if path in self._chosen_data or path in self._chosen_mounts:
@@ -147,8 +147,12 @@ class PathSorter:
             self.notes.append(f"`{text}` is passed as a plain word. If it means {path}, write ./{text}.")
         return False
 
-    def _is_local(self, word: str) -> bool:
-        return not _LEFT_ALONE.fullmatch(word) and _exists(absolute(word, self._cwd))
+    def _is_entry(self, word: str, before: Sequence[str]) -> bool:
+        """Whether an interpreter runs this. After an option, a plain folder may be that option's value."""
+        path = absolute(word, self.cwd)
+        if _LEFT_ALONE.fullmatch(word) or not all(option.startswith("-") for option in before):
+            return False
+        return is_runnable_folder(path) if before else _exists(path)
 
 
 def is_file(path: Path) -> bool:

@@ -13,10 +13,10 @@ from probeid import secrets as secret_values
 from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
 from probeid_orchestrator.launch_paths import PathSorter, absolute, check_text, is_file
-from probeid_orchestrator.local_projects import as_local_command
+from probeid_orchestrator.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.text_files import read_env_file
 from probeid_workers.launching import ContainerRequest, parse
-from probeid_workers.launching.options import program_name, without_cmd
+from probeid_workers.launching.options import program_name, without_cmd, without_env
 
 _INTERPRETER = re.compile(r"node|python[\d.]*|tsx|ts-node|ruby|php|perl")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -45,7 +45,7 @@ def build_launch(
     known_secrets: Mapping[str, str] | None = None,
 ) -> BuiltLaunch:
     """`secret_names` are read from the environment. `known_secrets` are hidden wherever they stand."""
-    command, assigned = _without_env(without_cmd(command))
+    command, assigned = without_env(without_cmd(command))
     env = {**(env or {}), **assigned}
     env |= _from_environment([name for name in secret_names if name not in env])
     launch = Launch(
@@ -59,18 +59,17 @@ def build_launch(
         oauth=oauth,
     )
     _check(launch)
-    cwd = absolute(cwd or "", Path.cwd())
-    paths = PathSorter(cwd, mounts, data)
+    paths = PathSorter(absolute(cwd or "", Path.cwd()), mounts, data)
     # Secrets go first, so that none is taken for a path or quoted in a message.
     launch, secrets = secret_values.separate(launch, secret_names, known_secrets)
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
-        launch, passed_on = secret_values.separate(_in_container(launch, request, paths, cwd), secret_names)
+        launch, passed_on = secret_values.separate(_in_container(launch, request, paths), secret_names)
         secrets |= passed_on
     elif launch.command:
-        launch, passed_on = secret_values.separate(_on_this_machine(launch, paths, cwd))
+        launch, passed_on = _on_this_machine(launch, paths)
         secrets |= passed_on
-    launch = replace(launch, mounts=tuple(paths.mounts), data_paths=paths.data)
+    launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
     return BuiltLaunch(launch, secrets_from_environment(launch, secrets), tuple(paths.notes))
 
 
@@ -114,16 +113,6 @@ def _from_environment(names: Collection[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names}
 
 
-def _without_env(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, str]]:
-    """`env NAME=value PROGRAM`, or the same as typed in a shell, is a way to set variables."""
-    rest = list(command[1:] if command and program_name(command[0]) == "env" else command)
-    assigned = {}
-    while rest and (pair := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", rest[0], re.DOTALL)):
-        assigned[pair[1]] = pair[2]
-        rest.pop(0)
-    return (tuple(rest), assigned) if rest and not rest[0].startswith("-") else (command, {})
-
-
 def _check(launch: Launch) -> None:
     check_text(*launch.command, launch.url or "", *launch.env, *launch.env.values(), *launch.headers.values())
     if any(not name or "=" in name for name in launch.env):
@@ -153,11 +142,22 @@ def _check_remote(launch: Launch, url: str) -> None:
             raise UsageError(f"The header {name} holds a line break, or a character that is not plain ASCII.")
 
 
-def _on_this_machine(launch: Launch, paths: PathSorter, cwd: Path) -> Launch:
+def _on_this_machine(launch: Launch, paths: PathSorter) -> tuple[Launch, dict[str, str]]:
+    """The launch with full paths, and the secrets that came to light in its project."""
     if re.match(r"[A-Za-z]:\\", launch.command[0]) and parse(launch.command) is None:
         raise UsageError(f"{launch.command[0]} is a Windows path: give the program's path on this system.")
-    command, needed_env = as_local_command(launch.command, cwd, paths)
+    local = LocalCommand(launch.command, dict(launch.env), paths)
+    spell_out(local)
+    given = secret_values.secret_names(launch)
+    launch = replace(launch, command=local.words, env=local.derived | local.env)
+    if asked := secret_values.secret_names(launch) - given:
+        raise UsageError(f"A project's files cannot ask for your secret {min(asked)}: give it with --secret.")
+    _check(launch)
+    launch, secrets = secret_values.separate(launch)
+    command = launch.command
     request = parse(command)
+    if isinstance(request, ContainerRequest):
+        raise UsageError("The script starts a container: give its `run` line as the launch.")
     if request:
         split = len(command) - len(request.arguments)
         runner, rest = command[:split], command[split:]
@@ -165,21 +165,21 @@ def _on_this_machine(launch: Launch, paths: PathSorter, cwd: Path) -> Launch:
             runner, rest = command[: command.index("--") + 1], command[command.index("--") + 1 :]
         command = (*runner, *paths.arguments(rest))
     else:
-        program = str(absolute(command[0], cwd)) if "/" in command[0] else command[0]
+        program = str(absolute(command[0], paths.cwd)) if "/" in command[0] else command[0]
         interprets = bool(_INTERPRETER.fullmatch(program_name(program)))
         command = (program, *paths.arguments(command[1:], first_is_code=interprets))
-    env = {name: paths.value(name, value) for name, value in launch.env.items()}
-    if "PYTHONPATH" in needed_env and env.get("PYTHONPATH"):
-        folders = (needed_env["PYTHONPATH"], *env["PYTHONPATH"].split(":"))
+    env = launch.env | {name: paths.value(name, launch.env[name]) for name in local.env}
+    if "PYTHONPATH" in local.derived:
+        folders = (local.derived["PYTHONPATH"], *filter(None, env["PYTHONPATH"].split(":")))
         env["PYTHONPATH"] = ":".join(dict.fromkeys(folders))
-    return replace(launch, command=command, env=needed_env | env)
+    return replace(launch, command=command, env=env), secrets
 
 
-def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter, cwd: Path) -> Launch:
+def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter) -> Launch:
     """The same launch with only what the sandbox will honour. Paths in it are the container's."""
     env: dict[str, str] = {}
     for file in request.env_files:
-        env |= read_env_file(absolute(file, cwd))
+        env |= read_env_file(absolute(file, paths.cwd))
     env |= launch.env
     for name, value in request.env.items():
         if value is None and name not in launch.env and name in os.environ:
@@ -189,7 +189,7 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter, 
         elif name not in env:
             paths.notes.append(f"-e {name} is left out: that variable is not set.")
     for place, source in request.volumes.items():
-        is_one_file = "/" in source and is_file(absolute(source, cwd))
+        is_one_file = "/" in source and is_file(absolute(source, paths.cwd))
         paths.add_data(place, is_one_file, shown_as=f"The volume at {place}")
     if request.dropped:
         paths.notes.append(

@@ -1,7 +1,9 @@
-"""What a server under test takes over from the launch that was admitted."""
+"""Makes a server under test out of what was typed, and what it takes over from the admitted launch."""
 
+from collections.abc import Collection
 from dataclasses import replace as replace_field
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,8 +11,15 @@ from probeid.errors import CredentialsError, UsageError
 from probeid.launch import Launch
 from probeid.secrets import secret_names
 from probeid_orchestrator.check import Subject
-from probeid_orchestrator.launches import with_credentials_as_in
+from probeid_orchestrator.launches import build_launch, with_credentials_as_in
+from probeid_orchestrator.local_projects import DERIVED_VARIABLES
 from probeid_sandbox.private import holds_credentials
+
+
+def build_subject(name: str, secrets: Collection[str] = (), **settings: Any) -> Subject:
+    """`settings` are those of `build_launch`."""
+    built = build_launch(secret_names=secrets, **settings)
+    return Subject(name, built.launch, built.secrets, notes=built.notes)
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:
@@ -47,11 +56,9 @@ def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:
     """For a command typed by hand. A secret goes to another command only if it is named again."""
     if not subject.launch.command:
         return subject
-    inherited = {key: value for key, value in admitted.env.items() if key not in subject.launch.env}
-    if "-m" in admitted.command:
-        inherited.pop(
-            "PYTHONPATH", None
-        )  # With it, the admitted module would answer in the candidate's place.
+    # With these, the admitted code would answer in the candidate's place.
+    its_own = (*DERIVED_VARIABLES, *(["PYTHONPATH"] if "-m" in admitted.command else []), *subject.launch.env)
+    inherited = {key: value for key, value in admitted.env.items() if key not in its_own}
     if withheld := sorted(secret_names(Launch(env=inherited))):
         raise CredentialsError(
             f"{subject.name} was admitted with the secret {withheld[0]}; "

@@ -82,9 +82,11 @@ def test_npx_prefers_the_projects_own_copy(build, tmp_path):
 
 
 def test_uv_run_uses_the_projects_environment(build, tmp_path):
+    save(tmp_path, "app/pyproject.toml", "[project]")
     with pytest.raises(UsageError, match="run `uv sync`"):
         build("uv --directory app run main.py")
     save(tmp_path, "app/.venv/pyvenv.cfg", "")
+    save(tmp_path, "app/.venv/bin/python", "")
     expected = (str(tmp_path / "app/.venv/bin/python"), str(tmp_path / "app/main.py"))
     assert build("uv --directory app run main.py").launch.command == expected
 

@@ -16,6 +16,7 @@ class Registry:
         self.url = url
         self.pages = {}
         self.requests = []
+        self.redirects = {}
         self._releases = {}
 
     def publish_npm(self, name, version, files, **manifest):
@@ -72,7 +73,11 @@ def registry():
         def do_HEAD(self):
             served.requests.append(self.path)
             kind, body = served.pages.get(self.path, (None, b"{}"))
-            self.send_response(200 if kind else 404)
+            if place := served.redirects.get(self.path):
+                self.send_response(302)
+                self.send_header("Location", place)
+            else:
+                self.send_response(200 if kind else 404)
             self.send_header("Content-Type", kind or "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

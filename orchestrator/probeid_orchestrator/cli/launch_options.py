@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import click
 from msgspec.structs import replace
@@ -12,8 +11,8 @@ from probeid.launch import Launch
 from probeid.secrets import DUMMY
 from probeid_orchestrator.check import Subject
 from probeid_orchestrator.cli.options import gathered, option
-from probeid_orchestrator.launches import build_launch, origin_of, secrets_from_environment
-from probeid_orchestrator.subjects import as_admitted, with_admitted_env
+from probeid_orchestrator.launches import origin_of, secrets_from_environment
+from probeid_orchestrator.subjects import as_admitted, build_subject, with_admitted_env
 
 _COMMAND = "probeid.launch"
 
@@ -99,21 +98,20 @@ class LaunchFlags:
         )
 
     def _built(self, name: str, base: Launch) -> Subject:
-        built = build_launch(
+        return build_subject(
+            name,
             command=base.command,
             url=base.url,
             env=self._env(),
             headers=self._headers(),
-            secret_names=self.secrets,
+            secrets=self.secrets,
             mounts=self.mounts,
             data=self.data,
             network=self.network,
             allowed_tools=self.allowed_tools,
             allow_scripts=self.allow_scripts,
             oauth=self.oauth,
-            cwd=Path.cwd(),
         )
-        return Subject(name, built.launch, built.secrets, notes=tuple(built.notes))
 
     def _env(self) -> dict[str, str]:
         passed = {name: os.environ[name] for name in self.passed_env if name in os.environ}

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from probeid.errors import UsageError
 from probeid.launch import Target
 from probeid_workers.launching.cache import cache_folder
@@ -14,6 +16,7 @@ from probeid_workers.launching.installs import ensure_installed, forget_resoluti
 from probeid_workers.launching.inventory import packages_around
 from probeid_workers.launching.npm import NpmInstaller
 from probeid_workers.launching.options import without_cmd
+from probeid_workers.launching.package_scripts import unstamped
 from probeid_workers.launching.prepared import Prepared
 from probeid_workers.launching.python import PythonInstaller
 from probeid_workers.launching.requests import NpmRequest, PythonRequest, parse_npm, parse_python
@@ -42,7 +45,8 @@ def parse(command: Sequence[str]) -> NpmRequest | PythonRequest | ContainerReque
 
 def prepare(target: Target) -> Prepared:
     """Installs what the launch needs. Cheap after the first call, and safe from many threads."""
-    launch = target.launch
+    launch = unstamped(target.launch)
+    target = structs.replace(target, launch=launch)
     match parse(launch.command):
         case NpmRequest() as request:
             prepared = _installed(NpmInstaller(request, launch), target)

@@ -18,6 +18,7 @@ from probeid_workers.launching.cache import Workshop
 from probeid_workers.launching.prepared import Prepared
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+OUTSIDE_REGISTRY = "a dependency comes from outside the registry: from a URL, git or a file"
 
 _PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
 _CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|SSL_CLIENT_CERT|NODE_EXTRA_CA_CERTS|(?i:npm_config_cafile)")

@@ -63,6 +63,16 @@ def npm_versions(lock: JsonObject) -> dict[str, str]:
     return {name: ", ".join(sorted(versions[name], key=_release_order)) for name in sorted(versions)}
 
 
+def leaves_registry(lock: JsonObject) -> bool:
+    """Whether a package was taken from git, or from a file or folder."""
+    entries = lock.get("packages")
+    return any(
+        entry.get("link") or not str(entry.get("resolved", "http")).startswith("http")
+        for entry in (entries.values() if isinstance(entries, dict) else ())
+        if isinstance(entry, dict)
+    )
+
+
 def own_executable(manifest: JsonObject) -> str | None:
     """The one that `npx PACKAGE` runs: the only one, or the one named like the package."""
     name, programs = str(manifest.get("name", "")).rpartition("/")[2], manifest.get("bin")

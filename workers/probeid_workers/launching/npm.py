@@ -15,6 +15,7 @@ from probeid.limits import START_SECONDS
 from probeid.values import JsonObject, stable_json
 from probeid_workers.launching.cache import Workshop, inside
 from probeid_workers.launching.installer import (
+    OUTSIDE_REGISTRY,
     SYSTEM_PATH,
     Resolution,
     failure,
@@ -22,7 +23,13 @@ from probeid_workers.launching.installer import (
     launch_settings,
     run_step,
 )
-from probeid_workers.launching.inventory import locked_packages, npm_versions, own_executable, read_object
+from probeid_workers.launching.inventory import (
+    leaves_registry,
+    locked_packages,
+    npm_versions,
+    own_executable,
+    read_object,
+)
 from probeid_workers.launching.prepared import Prepared
 from probeid_workers.launching.requests import NpmRequest
 
@@ -33,6 +40,7 @@ _SETTING = (
 )
 _VARIABLE = re.compile(rf"npm_config_({_SETTING})", re.IGNORECASE)
 _REGISTRY_VARIABLE = re.compile(r"npm_config_(@[^:]+:)?registry", re.IGNORECASE)
+_GUARD = Path(__file__).with_name("registry_only.cjs")
 _GIT_REFUSED = "a dependency comes from git, which runs its code; --allow-scripts permits that"
 
 
@@ -41,6 +49,7 @@ class NpmInstaller:
         self._request = request
         self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
         self._allow_scripts = launch.allow_scripts
+        self._registry_only = launch.untrusted
         self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
         self._env = inherited(_VARIABLE) | launch_settings(
@@ -50,7 +59,8 @@ class NpmInstaller:
     @property
     def identity(self) -> Sequence[object]:
         request = self._request
-        return request.packages, request.install_options, self._settings, self._env, str(self._node)
+        settings = (request.install_options, self._settings, self._env, self._registry_only)
+        return request.packages, *settings, str(self._node)
 
     def resolve(self, shop: Workshop, pins: Mapping[str, str]) -> Resolution:
         (shop.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
@@ -58,6 +68,8 @@ class NpmInstaller:
         self._run(shop, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
         lock = read_object(shop.tree / "package-lock.json")
         packages = npm_versions(lock)
+        if self._registry_only and leaves_registry(lock):
+            raise failure(self._specs, OUTSIDE_REGISTRY, "")
         if not self._allow_scripts and any("git+" in version for version in packages.values()):
             raise failure(self._specs, _GIT_REFUSED, "")  # An npm before 11.10 has no setting for this.
         checksums = {
@@ -117,10 +129,39 @@ class NpmInstaller:
         env = {"PATH": f"{self._node.parent}:{SYSTEM_PATH}", **(self._env if signed_in else {})}
         if not self._allow_scripts:
             env["npm_config_allow_git"] = "none"  # Fetching from git runs the package's `prepare` script.
+        if self._registry_only and signed_in:
+            env |= self._confinement(shop)
         certificates = [value for name, value in self._settings if name.endswith("file")]
         programs = (str(self._node), str(self._npm.parents[1]))
         if output := run_step(shop, command, env, (*programs, *certificates)):
-            raise failure(self._specs, _cause(output), output)
+            raise failure(self._specs, _cause(output, self._registry_only), output)
+
+    def _confinement(self, shop: Workshop) -> dict[str, str]:
+        """The variables that keep npm from fetching anything but what the user's registries serve."""
+        guard = shutil.copy(_GUARD, shop.job)
+        options = (option.removeprefix("--").partition("=")[::2] for option in self._request.install_options)
+        variables = ((name.lower().removeprefix("npm_config_"), value) for name, value in self._env.items())
+        chosen = {
+            name: value.strip("\"'") for name, value in (*self._settings, *variables, *options) if value
+        }
+        registries = [value for name, value in chosen.items() if name.endswith(":registry")]
+        registries.append(chosen.get("registry") or _default_registry(self._node, self._npm))
+        return {
+            "NODE_OPTIONS": f"--require={json.dumps(str(guard), ensure_ascii=False)}",
+            "PROBEID_REGISTRIES": json.dumps(registries),
+            "GIT_ALLOW_PROTOCOL": "none",
+            **{f"npm_config_allow_{source}": "none" for source in ("git", "file", "directory")},
+        }
+
+
+@cache
+def _default_registry(node: Path, npm: Path) -> str:
+    command = [str(npm), "config", "get", "registry", f"--userconfig={os.devnull}", "--logs-max=0"]
+    env = {"PATH": f"{node.parent}:{SYSTEM_PATH}", "npm_config_update_notifier": "false"}
+    asked = subprocess.run(command, cwd="/", env=env, capture_output=True, text=True, timeout=START_SECONDS)
+    if asked.returncode:
+        raise InstallError("npm does not say which registry it uses: set npm_config_registry.", asked.stderr)
+    return asked.stdout.strip()
 
 
 @cache
@@ -161,7 +202,9 @@ def _read_settings(node_prefix: Path) -> list[tuple[str, str]]:
     return [(name.strip(), value.strip()) for name, _, value in pairs if re.fullmatch(_SETTING, name.strip())]
 
 
-def _cause(output: str) -> str:
+def _cause(output: str, registry_only: bool) -> str:
+    if registry_only and re.search(r"EALLOW[A-Z]+|transport '\w+' not allowed", output):
+        return OUTSIDE_REGISTRY
     if "EALLOWGIT" in output:
         return _GIT_REFUSED
     if re.search(r"\bcode E404\b", output):

@@ -31,6 +31,16 @@ def without_cmd(command: Sequence[str]) -> tuple[str, ...]:
     return tuple(split_line(rest[1]) if len(rest) == 2 else rest[1:])
 
 
+def without_env(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """`env NAME=value PROGRAM`, or the same as typed in a shell, is a way to set variables."""
+    rest = list(command[1:] if command and program_name(command[0]) in ("env", "cross-env") else command)
+    assigned = {}
+    while rest and (pair := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", rest[0], re.DOTALL)):
+        assigned[pair[1]] = pair[2]
+        rest.pop(0)
+    return (tuple(rest), assigned) if rest and not rest[0].startswith("-") else (command, {})
+
+
 def arguments_after(command: Sequence[str], *forms: str) -> Sequence[str] | None:
     """What follows the first of `forms`, such as `uv tool run`, that the command starts with."""
     words = [program_name(command[0]), *command[1:]] if command else []

@@ -15,6 +15,7 @@ from probeid.errors import InstallError
 from probeid.launch import Launch
 from probeid_workers.launching.cache import Workshop, inside
 from probeid_workers.launching.installer import (
+    OUTSIDE_REGISTRY,
     SYSTEM_PATH,
     Resolution,
     failure,
@@ -137,6 +138,8 @@ class PythonInstaller:
 def _cause(output: str) -> str:
     if _NEEDS_BUILD.search(output):
         return _BUILD_REFUSED
+    if "as a URL dependency" in output:  # uv follows no address that a registry's package names.
+        return OUTSIDE_REGISTRY
     if re.search(r"current Python version|(requires|depends on) Python", output):
         return "it needs another Python: name an installed one, as in `uvx --python 3.13 PACKAGE`"
     deepest = re.split(r"(?m)^\W*(?:error|cause|Caused by):", output)[-1]

@@ -1,0 +1,8 @@
+"""Plans a sandbox's file system."""
+
+from probeid_sandbox.layout.aliases import add_aliases
+from probeid_sandbox.layout.closed import copy_for_all, is_closed
+from probeid_sandbox.layout.model import Layout, existing
+from probeid_sandbox.layout.planning import add_host_network, plan
+
+__all__ = ["Layout", "add_aliases", "add_host_network", "copy_for_all", "existing", "is_closed", "plan"]

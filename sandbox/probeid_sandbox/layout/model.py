@@ -1,0 +1,77 @@
+"""What is put where in a sandbox's file system."""
+
+# ruff: noqa: PTH110 - pathlib raises on a forbidden or overlong path, and os.path does not.
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.interface import File, SandboxError
+
+
+@dataclass
+class Layout:
+    """Each mapping is by the path inside the sandbox."""
+
+    shown: set[Path] = field(default_factory=set)  # Read-only, at the same path as on the host.
+    binds: dict[Path, Path] = field(default_factory=dict)  # Read-only, from another path.
+    links: dict[Path, str] = field(default_factory=dict)
+    made: dict[Path, File] = field(default_factory=dict)  # Read-only files of our own.
+    aliases: dict[Path, str] = field(default_factory=dict)  # Folders of the disk, shown a second time.
+    file_aliases: set[Path] = field(default_factory=set)  # Those aliases that are single files.
+    writable: Path | None = None  # A host folder that the command may write in.
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        self.made.update({Path(path): File("file", data) for path, data in files.items()})
+
+    def add_binds(self, binds: Mapping[str, str]) -> None:
+        self.binds.update({Path(place): existing(source).resolve() for place, source in binds.items()})
+        self.shown = {path for path in self.shown if not any(map(path.is_relative_to, self.binds))}
+        self.links = {p: to for p, to in self.links.items() if not any(map(p.is_relative_to, self.binds))}
+
+    def take_links_in_areas(self) -> dict[str, File]:
+        """Removes the symlinks that lie directly in a writable folder. They belong on the disk."""
+        paths = [path for path in self.links if str(path.parent) in AREAS]
+        return {str(path): File("link", os.fsencode(self.links.pop(path))) for path in paths}
+
+    def mount_linked_aliases(self, disk: Mapping[str, File]) -> None:
+        """For an image, in which we can make no symlink."""
+        for path, target in list(self.links.items()):
+            if target in disk and disk[target].kind == "file":
+                self.aliases[path] = self.links.pop(path)
+                self.file_aliases.add(path)
+
+    def lost_aliases(self, kind_of: Callable[[str], str | None]) -> list[Path]:
+        """An earlier process may have left a symlink in an alias's place. A mount would follow it outside."""
+        kinds = {path: "file" if path in self.file_aliases else "folder" for path in self.aliases}
+        return [path for path, source in self.aliases.items() if kind_of(source) != kinds[path]]
+
+    def floors(self) -> set[Path]:
+        """The folders above a mount in a writable area. Unless read-only, they could be written unseen."""
+        return self.mount_points() - {
+            *self.shown,
+            *self.binds,
+            *self.made,
+            *self.links,
+            *self.aliases,
+            self.writable,
+        }
+
+    def mount_points(self) -> set[Path]:
+        """The entries of writable folders at or below which something else is put."""
+        paths = [*self.shown, *self.binds, *self.links, *self.made, *self.aliases]
+        paths += filter(None, [self.writable])
+        return {
+            Path(area) / path.relative_to(area).parts[0]
+            for path in paths
+            for area in AREAS
+            if str(path).startswith(f"{area}/")
+        }
+
+
+def existing(mount: str) -> Path:
+    if not os.path.exists(mount):
+        raise SandboxError(f"Cannot mount {mount!r}: it does not exist.")
+    return Path(mount).absolute()

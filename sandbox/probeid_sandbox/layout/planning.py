@@ -1,0 +1,124 @@
+"""Decides which host paths are shown, and which stay hidden."""
+
+# ruff: noqa: PTH110, PTH112, PTH113 - pathlib raises on a forbidden or overlong path, and os.path does not.
+
+import os
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from probeid_sandbox import private
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.environment import PROGRAMS
+from probeid_sandbox.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
+from probeid_sandbox.interface import File, SandboxError
+from probeid_sandbox.layout.aliases import add_aliases
+from probeid_sandbox.layout.closed import is_closed
+from probeid_sandbox.layout.model import Layout, existing
+from probeid_sandbox.needs import Needs
+
+_SYSTEM_SETTINGS = (
+    "/etc/alternatives",
+    "/etc/fonts",
+    "/etc/ld.so.cache",
+    "/etc/mime.types",
+    "/etc/protocols",
+    "/etc/services",
+)
+
+
+def plan(
+    needs: Needs,
+    mounts: Sequence[str],
+    binds: Mapping[str, str],
+    aliases: Mapping[str, str],
+    disk: Mapping[str, File],
+    *,
+    dropping: bool,
+) -> Layout:
+    """`dropping` says that the command runs as another user, whom private folders would shut out."""
+    asked = {needs.follow(existing(mount)) for mount in mounts}
+    own = private.own_places()
+    if refused := sorted(path for path in asked if private.is_own(path, own)):
+        raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
+    system = {needs.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
+    projects = {path for path in needs.projects if not is_system(path) and not is_broad(path)}
+    # A server's own symlinks decide what is found, so they must not lead to anything private.
+    projects = {
+        path for path in projects if not (private.is_own(path, own) or private.holds_credentials(path))
+    }
+    installed = {
+        path for path in needs.installed if not (private.is_own(path, own) or private.holds_credentials(path))
+    }
+    left_out, code = _searched(projects, {path for path in asked if not is_system(path)})
+    hidden = ({*map(Path, aliases), *own, *left_out}) - asked
+    wanted = {path for path in (*system, *asked, *projects, *installed) if os.path.exists(path)}
+
+    layout = Layout()
+    holders = {parent for path in hidden for parent in path.parents} | set(map(Path, AREAS))
+    holders |= {parent for area in AREAS for parent in Path(area).parents}
+    if dropping:
+        closed = {up for path in wanted for up in (path, *path.parents) if is_closed(up)}
+        holders |= {up for path in closed for up in (path, *path.parents)}
+        # Closed code deeper down is copied, a whole folder at a time to spare mounts.
+        deeper = {up for path in code for up in (path, *path.parents)} - holders
+        holders |= {up for path in _outermost(set(filter(is_closed, deeper))) for up in path.parents}
+    for path in wanted:
+        if path not in hidden:
+            _show(layout, path, hidden, holders)
+    layout.shown = _outermost(layout.shown)
+    layout.links = {
+        path: target
+        for path, target in {**needs.links, **layout.links}.items()
+        if layout.shown.isdisjoint(path.parents) and path not in hidden and str(path) not in AREAS
+    }
+    for name, program in needs.programs.items():
+        _add_program(layout, name, program)
+    layout.add_binds(binds)
+    add_aliases(layout, aliases, disk)
+    return layout
+
+
+def add_host_network(layout: Layout) -> None:
+    """The host's name service and certificate authorities."""
+    for name in ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/cert.pem"):
+        if os.path.isfile(name):
+            layout.add_files({name: Path(name).read_bytes()})
+    folders = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates")
+    layout.shown.update(Path(name) for name in folders if os.path.isdir(name))
+
+
+def _show(layout: Layout, path: Path, hidden: Collection[Path], holders: Collection[Path]) -> None:
+    """Shows a path whole, or entry by entry if it is among the `holders` of something to leave out."""
+    if path.is_symlink():
+        layout.links[path] = str(path.readlink())
+    elif path in holders and path.is_dir():
+        for entry in path.iterdir():
+            if entry not in hidden and str(entry) not in ("/proc", "/dev", "/sys"):
+                _show(layout, entry, hidden, holders)
+    elif path.is_file() or path.is_dir():
+        layout.shown.add(path)
+
+
+def _add_program(layout: Layout, name: str, program: Path) -> None:
+    if (program.parent.parent / "pyvenv.cfg").is_file():  # Through a symlink, Python would miss its venv.
+        script = f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n'
+        layout.made[Path(PROGRAMS, name)] = File("file", os.fsencode(script), executable=True)
+    else:
+        layout.links[Path(PROGRAMS, name)] = str(program)
+
+
+def _searched(projects: set[Path], mounts: set[Path]) -> tuple[set[Path], set[Path]]:
+    """The private paths in these folders, and the files of code."""
+    left_out, code = set(), set()
+    for folder in _outermost(projects) | _outermost(mounts):
+        for entry, is_private in private.search(folder, is_project=folder in projects):
+            if is_private:
+                left_out.add(Path(entry.path))
+            elif entry.name.endswith(MODULE_SUFFIXES) and entry.is_file(follow_symlinks=False):
+                code.add(Path(entry.path))
+    return left_out, code
+
+
+def _outermost(paths: set[Path]) -> set[Path]:
+    return {path for path in paths if paths.isdisjoint(path.parents)}
