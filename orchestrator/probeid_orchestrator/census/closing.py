@@ -15,11 +15,15 @@ from probeid_orchestrator.reports.text import count
 WEBHOOK_SCHEMA = "probeid.drift/1"
 
 
+def servers_tested(history: History, run: int) -> int:
+    verdicts = history.tally(run, "verdict")
+    return verdicts["accepted"] + verdicts["refused"] + verdicts["inconclusive"]
+
+
 def close(history: History, run: int, rate: float, *, alert: bool) -> None:
     """All at once or not at all, so that a resumed sweep finds the refusals as they were made."""
     with history.transaction():
-        verdicts = history.tally(run, "verdict")
-        tested = verdicts["accepted"] + verdicts["refused"] + verdicts["inconclusive"]
+        tested = servers_tested(history, run)
         e_values = {
             sighting.name: math.inf if sighting.e_value is None else sighting.e_value
             for sighting in history.of_run(run, "refused")

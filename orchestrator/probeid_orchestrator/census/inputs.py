@@ -1,10 +1,14 @@
 """Fills in an entry's arguments, variables and headers where no user can be asked."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
+from probeid import limits
 from probeid.credentials import names_credential
-from probeid.errors import CredentialsError
+from probeid.errors import CredentialsError, UsageError
 from probeid_orchestrator.census.entries import Obstacle
 from probeid_orchestrator.census.server_json import Input
 from probeid_sandbox.interface import DATA
@@ -18,22 +22,41 @@ class UnusableError(Exception):
         self.obstacle = Obstacle(reason, cause)
 
 
+def malformed(reason: str) -> UnusableError:
+    return UnusableError(f"the entry is malformed: {reason}", UsageError.cause)
+
+
+class _Room:
+    """Templates multiply their size, so text is counted while it is made."""
+
+    def __init__(self) -> None:
+        self._left = limits.REGISTRY_ENTRY_BYTES
+
+    def take(self, text: str | None) -> None:
+        self._left -= len(text or "")
+        if self._left < 0:
+            raise malformed("its launch is too long")
+
+
 def words(arguments: Iterable[Input]) -> list[str]:
-    result = []
+    result: list[str] = []
+    room = _Room()
     for argument in arguments:
-        if not argument.name or argument.type == "positional":
-            value = value_of(argument)
-            result += [] if value is None else [value]
-        elif _is_switch(argument):
-            result.append(argument.name)
-        elif (value := value_of(argument)) is not None:
-            result += [argument.name, value] if value else [argument.name]
+        is_named = bool(argument.name) and argument.type != "positional"
+        value = "" if is_named and _is_switch(argument) else value_of(argument)
+        room.take(value)
+        if value is not None:
+            result += filter(None, (argument.name, value)) if is_named else [value]
     return result
 
 
 def pairs(inputs: Iterable[Input]) -> dict[str, str]:
-    values = ((one.name, value_of(one)) for one in inputs if one.name)
-    return {name: value for name, value in values if value is not None}
+    result, room = {}, _Room()
+    for one in inputs:
+        if one.name and (value := value_of(one)) is not None:
+            room.take(value)
+            result[one.name] = value
+    return result
 
 
 def value_of(one: Input) -> str | None:
@@ -42,8 +65,9 @@ def value_of(one: Input) -> str | None:
     if one.value is not None:
         try:
             return filled(one.value, one.variables)
-        except UnusableError:
-            if one.is_required or any(inner.is_required for inner in one.variables.values()):
+        except UnusableError as error:
+            is_wanted = one.is_required or any(inner.is_required for inner in one.variables.values())
+            if is_wanted or error.obstacle.cause == UsageError.cause:
                 raise
             return None
     is_path = one.format == "filepath" or bool(_SAYS_FOLDER.search(label))
@@ -54,7 +78,7 @@ def value_of(one: Input) -> str | None:
     if one.is_secret or names_credential(label):
         raise UnusableError(f"needs a value for {label}", CredentialsError.cause)
     if one.choices:
-        return str(one.choices[0])
+        return first if isinstance(first := one.choices[0], str) else json.dumps(first)
     if is_path:
         return DATA
     raise UnusableError(f"needs a value for {label}, and gives no default")
@@ -62,20 +86,14 @@ def value_of(one: Input) -> str | None:
 
 def filled(template: str, variables: Mapping[str, Input]) -> str:
     """Braces that name no variable stay, as the format asks."""
+    room = _Room()
 
     def fill(match: re.Match[str]) -> str:
         if (variable := variables.get(match[1])) is None:
             return match[0]
-        needed = Input(
-            name=match[1],
-            value=variable.value,
-            default=variable.default,
-            format=variable.format,
-            choices=variable.choices,
-            is_required=True,
-            is_secret=variable.is_secret,
-        )
-        return value_of(needed) or ""
+        value = value_of(replace(variable, name=match[1], is_required=True, variables={})) or ""
+        room.take(value)
+        return value
 
     return _VARIABLE.sub(fill, template)
 

@@ -13,8 +13,8 @@ from probeid.values import Json
 from probeid_orchestrator.census import inputs
 from probeid_orchestrator.census.addresses import is_private
 from probeid_orchestrator.census.entries import NOT_ASKED_FOR, Entry, Obstacle, Permissions, Status
-from probeid_orchestrator.census.inputs import UnusableError
-from probeid_orchestrator.census.server_json import Package, Transport, read_server, server_fields
+from probeid_orchestrator.census.inputs import UnusableError, malformed
+from probeid_orchestrator.census.server_json import Package, Transport, is_latest, read_server, server_fields
 
 T = TypeVar("T")
 
@@ -28,7 +28,10 @@ _NAMES = {
 }
 _ENGINE_TRANSPORT = re.compile(r"(dir|oci|docker|tarball|ostree|sif|\w+-(archive|daemon|storage)):")
 _VERSION = re.compile(r"(\w[\w.!+-]*)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII)
-_PUBLIC_INDEX = {"npm": "npmjs", "pypi": "pypi"}  # The label before the top-level domain.
+_PUBLIC_INDEX = {
+    "npm": re.compile(r"((registry|www)\.)?npmjs\.(org|com)"),
+    "pypi": re.compile(r"(www\.)?pypi\.(python\.)?org"),
+}
 # These steer the install, or say where code is looked for.
 _NOT_THEIRS = re.compile(r"(npm_config|UV|PIP|LD)_.*|(PYTHON|NODE_)?PATH|PYTHONHOME", re.IGNORECASE)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
@@ -40,6 +43,8 @@ def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[Entry]:
     if isinstance(item, UsageError):
         yield Entry(place, obstacle=Obstacle(str(item), item.cause))
         return
+    if isinstance(item, dict) and not is_latest(item):
+        return
     name = server_fields(item).get("name") if isinstance(item, dict) else None
     if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.REGISTRY_NAME_CHARACTERS:
         yield Entry(place, obstacle=Obstacle("the entry has no usable name", UsageError.cause))
@@ -49,8 +54,6 @@ def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[Entry]:
         server = read_server(item)
     except ValueError as error:
         yield Entry(name, obstacle=Obstacle(f"the entry is malformed: {error}", UsageError.cause))
-        return
-    if not server.is_latest:
         return
     version = server.version.strip()[: limits.REGISTRY_NAME_CHARACTERS]
     status: Status = "deprecated" if server.status == "deprecated" else "active"
@@ -85,7 +88,7 @@ def _package(package: Package, allowed: Permissions) -> Launch:
     if package.transport.type.strip().lower() != "stdio":
         raise UnusableError(f"its package serves {package.transport.type}, and only stdio can be isolated")
     if not _NAMES[kind].fullmatch(name) or not _VERSION.fullmatch(version) or _ENGINE_TRANSPORT.match(name):
-        raise _malformed(f"{name!r} at {version!r} is not a package in a registry")
+        raise malformed(f"{name!r} at {version!r} is not a package in a registry")
     env = inputs.pairs(package.environment_variables)
     if kind == "oci":
         env = _container_variables(package) | env
@@ -107,19 +110,21 @@ def _registry_option(kind: str, url: str, allowed: Permissions) -> list[str]:
     url = url.strip().rstrip("/")
     if url in (index.rstrip("/") for index in allowed.indexes):
         return [f"--registry={url}" if kind == "npm" else f"--default-index={url}"]
-    if url and _host(url).split(".")[-2:-1] != [_PUBLIC_INDEX[kind]]:
+    if url and not _PUBLIC_INDEX[kind].fullmatch(_host(url)):
         raise UnusableError(f"its package comes from {url}, which needs --allow-registry")
     return []
 
 
 def _image(package: Package, name: str, version: str, allowed: Permissions) -> str:
     first, slash, _ = name.partition("/")
-    names_host = bool(slash) and (first == "localhost" or "." in first or ":" in first)
-    if not names_host and package.registry_base_url.strip():
-        first, names_host = urlsplit(f"//{_host(package.registry_base_url.strip())}").netloc, True
+    names_host = bool(slash) and bool(
+        first == "localhost" or re.search("[.:A-Z]", first)
+    )  # As engines have it.
+    if not names_host and (base := package.registry_base_url.strip()):
+        first, names_host = base.split("://")[-1].partition("/")[0].lower(), True
         name = f"{first}/{name}"
         if not _NAMES["oci"].fullmatch(name):
-            raise _malformed(f"{name!r} is not an image")
+            raise malformed(f"{name!r} is not an image")
     if names_host and not allowed.private and is_private(first.partition(":")[0], resolve=True):
         raise UnusableError(f"its image is at {first}, a private address, which needs --allow-private")
     return name if not version or ":" in name.rpartition("/")[2] else f"{name}:{version}"
@@ -136,11 +141,13 @@ def _remote(remote: Transport, allowed: Permissions) -> Launch:
         raise UnusableError(NOT_ASKED_FOR.reason)
     url, headers = inputs.filled(remote.url.strip(), remote.variables), inputs.pairs(remote.headers)
     if not url.lower().startswith(("http://", "https://")) or not _host(url) or not url.isprintable():
-        raise _malformed("its URL is not an http or https address")
+        raise malformed("its URL is not an http or https address")
+    if blank := re.search(r"\{([\w-]+)\}", url):
+        raise UnusableError(f"needs a value for {blank[1]}, and gives no default")
     if any(re.search(r"\{\w+\}", text) for text in headers.values()):
         raise UnusableError(f"needs a value for {', '.join(headers)}", CredentialsError.cause)
     if not all(_HEADER.fullmatch(f"{name}: {value}") for name, value in headers.items()):
-        raise _malformed("one of its headers cannot be sent")
+        raise malformed("one of its headers cannot be sent")
     if not allowed.private and is_private(_host(url)):
         raise UnusableError(f"{_host(url)} is a private address, which needs --allow-private")
     return Launch(url=url, headers=headers, untrusted=not allowed.private)
@@ -149,11 +156,11 @@ def _remote(remote: Transport, allowed: Permissions) -> Launch:
 def _checked(launch: Launch) -> Launch:
     text = "".join((*launch.command, launch.url or "", *launch.env.values(), *launch.headers.values()))
     if secret_names(launch):
-        raise _malformed("it asks for one of the operator's secrets")
+        raise malformed("it asks for one of the operator's secrets")
     if len(text) > limits.REGISTRY_ENTRY_BYTES or re.search("[\0\ud800-\udfff]", text):
-        raise _malformed("its launch is too long, or holds a character that no command line can")
+        raise malformed("its launch is too long, or holds a character that no command line can")
     if not all(map(_VARIABLE_NAME.fullmatch, launch.env)):
-        raise _malformed("one of its variables has no valid name")
+        raise malformed("one of its variables has no valid name")
     return launch
 
 
@@ -163,7 +170,3 @@ def _host(url: str) -> str:
         return parts.hostname or "" if parts.port != 0 else ""
     except ValueError:
         return ""
-
-
-def _malformed(reason: str) -> UnusableError:
-    return UnusableError(f"the entry is malformed: {reason}", UsageError.cause)

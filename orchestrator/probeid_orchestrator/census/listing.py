@@ -21,7 +21,6 @@ class Listing:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._secrets: dict[str, dict[str, str]] = {}
-        self.runnable = 0
         names: set[str] = set()
         try:
             for entry in entries:
@@ -29,7 +28,6 @@ class Listing:
                     log.warning("%r is listed more than once; only the first is checked", entry.name)
                     continue
                 names.add(entry.name)
-                self.runnable += entry.obstacle is None
                 if entry.secrets:
                     self._secrets[entry.name] = entry.secrets
                 self._file.write(codec.encode(replace(entry, secrets={})) + b"\n")

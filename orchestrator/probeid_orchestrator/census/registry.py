@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from probeid import limits
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.values import Json
+from probeid_orchestrator.census import lenient_json
 from probeid_orchestrator.configs import jsonc
 from probeid_orchestrator.text_files import read_text
 
@@ -60,12 +61,13 @@ def _from_api(url: str, updated_since: datetime | None) -> Iterator[tuple[str, J
 
 def _page(body: bytes) -> tuple[list[Json], str]:
     try:
-        page = json.loads(body)
+        page = lenient_json.loads(body.decode("utf-8-sig", "replace"))
         listed, metadata = page["servers"] or [], page.get("metadata") or {}
         cursor = metadata.get("nextCursor") or metadata.get("next_cursor") or ""
-        if isinstance(listed, list) and isinstance(cursor, str) and cursor.isprintable():
+        is_cursor = cursor.isprintable() and len(cursor) <= limits.REGISTRY_CURSOR_CHARACTERS
+        if isinstance(listed, list) and is_cursor:
             return listed, cursor
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         pass
     raise CouldNotRunError('its answer is not {"servers": [...]}; check the URL')
 
@@ -110,18 +112,23 @@ def _from_file(file: Path, place: str) -> Iterator[tuple[str, Json]]:
 
 
 def _documents(file: Path) -> list[Json]:
-    text = read_text(file)
     try:
+        text = jsonc.as_plain_json(read_text(file))
         try:
-            return [jsonc.loads(text)]
+            return [lenient_json.loads(text)] if text.strip() else [None]
         except json.JSONDecodeError as error:
-            if error.msg != "Extra data":
+            if error.msg != "Extra data" or "\n" in text[: error.pos].strip():
                 raise
-            try:
-                return [json.loads(line) for line in text.split("\n") if line.strip()]
-            except json.JSONDecodeError:
-                raise error from None
     except json.JSONDecodeError as error:
-        raise UsageError(f"{file}, line {error.lineno}: this is not JSON ({error.msg.lower()}).") from None
-    except (RecursionError, ValueError):
-        raise UsageError(f"{file} is nested too deeply, or holds too long a number.") from None
+        raise _not_json(file, error.lineno, error) from None
+    documents = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            documents += [lenient_json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise _not_json(file, number, error) from None
+    return documents
+
+
+def _not_json(file: Path, line: int, error: json.JSONDecodeError) -> UsageError:
+    return UsageError(f"{file}, line {line}: this is not JSON ({error.msg.lower()}).")

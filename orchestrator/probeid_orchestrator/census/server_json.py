@@ -10,7 +10,7 @@ from probeid.values import Json, JsonObject
 OFFICIAL = "io.modelcontextprotocol.registry/official"
 
 _RENAMED = {"registryName": "registryType", "transportType": "type"}
-_TEXT_FIELDS = ("value", "default", "version")  # Publishers write numbers and booleans there.
+_TEXT_FIELDS = ("value", "default", "version")  # Publishers write booleans there.
 
 
 class Input(Struct, frozen=True, rename="camel"):
@@ -48,21 +48,17 @@ class Package(Struct, frozen=True, rename="camel"):
     environment_variables: tuple[Input, ...] = ()
 
 
-class _VersionDetail(Struct, frozen=True, rename="camel"):
+class _Marks(Struct, frozen=True):
+    """What a registry adds to an entry."""
+
     version: str = ""
-    is_latest: bool = True
-
-
-class _Official(Struct, frozen=True, rename="camel"):
     status: str = ""
-    is_latest: bool = True
 
 
 class Server(Struct, frozen=True, rename="camel"):
     name: str
     version: str = ""
     status: str = ""
-    is_latest: bool = True
     packages: tuple[Package, ...] = ()
     remotes: tuple[Transport, ...] = ()
 
@@ -73,23 +69,33 @@ def server_fields(item: JsonObject) -> JsonObject:
     return inner if isinstance(inner, dict) else item
 
 
+def is_latest(item: JsonObject) -> bool:
+    """Read by itself, so that an old version is known for one even if it is malformed."""
+    marks = (
+        _official(item),
+        server_fields(item).get("versionDetail"),
+        server_fields(item).get("version_detail"),
+    )
+    said = (mark.get("isLatest", mark.get("is_latest")) for mark in marks if isinstance(mark, dict))
+    return not any(str(one).lower() in ("false", "0") for one in said)
+
+
 def read_server(item: JsonObject) -> Server:
     """Raises `ValueError` with the field that is wrong."""
-    meta = item.get("_meta")
     try:
         fields = _normalized(server_fields(item))
         server = msgspec.convert(fields, Server, strict=False)
-        detail = msgspec.convert(fields.get("versionDetail", {}), _VersionDetail, strict=False)
-        official = _normalized(meta.get(OFFICIAL) or {} if isinstance(meta, dict) else {})
-        listed = msgspec.convert(official, _Official, strict=False)
+        detail = msgspec.convert(fields.get("versionDetail", {}), _Marks, strict=False)
+        listed = msgspec.convert(_normalized(_official(item)), _Marks, strict=False)
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(str(error)) from None
-    return msgspec.structs.replace(
-        server,
-        version=server.version or detail.version,
-        status=(listed.status or server.status).strip().lower(),
-        is_latest=listed.is_latest and detail.is_latest,
-    )
+    status = (listed.status or server.status).strip().lower()
+    return msgspec.structs.replace(server, version=server.version or detail.version, status=status)
+
+
+def _official(item: JsonObject) -> Json:
+    meta = item.get("_meta")
+    return meta.get(OFFICIAL) or {} if isinstance(meta, dict) else {}
 
 
 def _normalized(value: Json, keys_are_names: bool = False) -> Json:
@@ -103,7 +109,7 @@ def _normalized(value: Json, keys_are_names: bool = False) -> Json:
     fields = {}
     for key, child in value.items():
         key = re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key)
-        if key in _TEXT_FIELDS and isinstance(child, bool | int | float):
+        if key in _TEXT_FIELDS and isinstance(child, bool):
             child = str(child).lower()
         if child is not None and key != "_meta":
             fields[_RENAMED.get(key, key)] = _normalized(child, key == "variables")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from probeid import limits
 from probeid.credentials import names_credential
-from probeid.errors import UsageError
+from probeid.errors import CouldNotRunError, UsageError
 from probeid.report import ServerReport
 from probeid_orchestrator.census import registry
 from probeid_orchestrator.census.entries import Entry, Permissions
@@ -43,10 +44,14 @@ class Source:
         for source in self.registries:
             listed = 0
             for place, item in registry.items(source, since):
-                listed += 1
-                yield from self._share(entries_of(item, place, self.allowed))
+                entries = list(entries_of(item, place, self.allowed))
+                if (listed := listed + len(entries)) > limits.REGISTRY_ENTRIES:
+                    raise CouldNotRunError(
+                        f"{_place(source)} has more than {limits.REGISTRY_ENTRIES:,} entries."
+                    )
+                yield from self._share(entries)
             if not listed and since is None:
-                raise UsageError(f"{_place(source)} lists no servers.")
+                raise UsageError(f"{_place(source)} lists no servers in their latest version.")
 
     def _share(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         index, count = self.shard

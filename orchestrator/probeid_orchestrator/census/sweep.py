@@ -17,6 +17,7 @@ from probeid.launch import Target
 from probeid.reducer.draw import secret_order
 from probeid.report import ServerReport
 from probeid_orchestrator.candidate import Candidate
+from probeid_orchestrator.census.closing import servers_tested
 from probeid_orchestrator.census.discoveries import Levels
 from probeid_orchestrator.census.entries import Entry, bank_name
 from probeid_orchestrator.census.listing import Listing
@@ -57,9 +58,12 @@ class Sweep:
 
     def __post_init__(self) -> None:
         self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home)
-        self._levels = Levels(
-            self.settings.check.gate.delta, self.settings.false_discovery_rate, self.listing.runnable
+        # A resumed sweep may have tested servers that its source no longer lists.
+        servers = servers_tested(self.history, self.run) + sum(
+            entry.obstacle is None and not self.history.has(self.run, entry.name) for entry in self.listing
         )
+        self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
+        self._superseded: set[str] = set()
         self._running: dict[str, Entry] = {}
         self._refused_once: dict[str, Sighting] = {}
         self._second_tests: deque[Candidate] = deque()
@@ -139,6 +143,10 @@ class Sweep:
                     return
                 sighting = replace(sighting, e_value=self._levels.e_value(False))
         del self._running[entry.name]
+        # Only a release moves a baseline, and only the very one that was just compared with it.
+        is_release = (sighting.change, sighting.baseline) == ("new version", "recorded")
+        if self.settings.follow_versions and is_release and sighting.verdict != "error":
+            self._superseded.add(entry.name)
         self._save(entry, sighting)
 
     def _sighting(self, entry: Entry, candidate: Candidate, report: ServerReport) -> Sighting:
@@ -152,19 +160,10 @@ class Sweep:
     def _requests(self) -> Iterator[RecordingRequest]:
         archive, digest = self.settings.fixture, fixture.digest(self.settings.fixture)
         for entry in self.listing:
-            if not self.history.has(self.run, entry.name) or self._is_superseded(entry):
+            if not self.history.has(self.run, entry.name) or entry.name in self._superseded:
                 self._running[entry.name] = entry
                 target = Target(entry.name, entry.launch, digest, self.settings.check.sandbox)
                 yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
-
-    def _is_superseded(self, entry: Entry) -> bool:
-        """Only a release moves a baseline, and only after it was compared with the old one."""
-        if not self.settings.follow_versions:
-            return False
-        seen = self.history.find(self.run, entry.name)
-        if (seen.change, seen.baseline) != ("new version", "recorded") or seen.verdict == "error":
-            return False
-        return self._recorded.load(bank_name(entry.name)).digest == seen.bank_digest
 
     def _stop_if_our_fault(self, error: ProbeIDError | None) -> None:
         """With the fleet gone, every server left would be listed as failed, and so as finished."""

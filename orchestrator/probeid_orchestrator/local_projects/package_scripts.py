@@ -78,7 +78,8 @@ def _asked_for(command: LocalCommand) -> tuple[str, tuple[str, ...], dict[str, s
 def _npm_options(words: tuple[str, ...]) -> tuple[list[tuple[str, str]], tuple[str, ...]]:
     """npm keeps for itself every option before `--`."""
     end = words.index("--") if "--" in words else len(words)
-    options, operands, rest = [], [], words[:end]
+    options, rest = [], words[:end]
+    operands: list[str] = []
     while rest:
         more, rest = read_options("npm", rest, _VALUED, _SWITCHES)
         options += more

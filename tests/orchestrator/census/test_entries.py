@@ -2,6 +2,7 @@
 
 import json
 import socket
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from probeid_orchestrator.census.launches import entries_of
 from probeid_orchestrator.census.listing import Listing
 from probeid_orchestrator.census.sources import Source
 from probeid_orchestrator.store.store import check_name
+from tests.support.mcp_registry import OFFICIAL
 
 SAMPLE = (Path(__file__).parent / "samples" / "server.json").read_text(encoding="utf-8")
 PACKAGE = Launch(
@@ -94,10 +96,11 @@ def test_every_spelling_gives_the_same_launches(tmp_path, content):
         (SAMPLE[:200], r"line \d+: this is not JSON"),
         ("", "neither a server.json nor a list"),
         ("[]", "lists no servers"),
-        ("[" * 100_000, "nested too deeply"),
+        ("[" * 100_000, "line 1: this is not JSON"),
+        ('{"name": "a"}\n{"name": "b"}\n{"name":\n', "line 3: this is not JSON"),
         ('{"mcpServers": {}}', "give it to --config"),
     ],
-    ids=["cut short", "empty", "empty list", "deep", "a config"],
+    ids=["cut short", "empty", "empty list", "deep", "a bad line", "a config"],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, said):
     (tmp_path / "server.json").write_text(content)
@@ -247,6 +250,49 @@ def test_an_image_at_a_private_address_needs_permission(image):
         package(Permissions(private=True), registryType="oci", identifier=image).command[2]
         == f"{image}:1.0.0"
     )
+
+
+def test_a_host_is_known_by_its_capitals_and_keeps_its_port():
+    assert "--allow-private" in package(registryType="oci", identifier="localHost/x").reason
+    launch = package(registryType="oci", registryBaseUrl="https://images.example.invalid:5000")
+    assert launch.command[2] == "images.example.invalid:5000/x:1.0.0"
+
+
+@pytest.mark.parametrize(("kind", "host"), [("pypi", "test.pypi.invalid"), ("npm", "registry.npmjs.invalid")])
+def test_a_namesake_in_the_public_index_does_not_stand_in(kind, host):
+    assert "--allow-registry" in package(registryType=kind, registryBaseUrl=f"https://{host}").reason
+
+
+def test_a_url_with_a_blank_to_fill_is_not_called():
+    assert "needs a value for tenant" in only(remotes=[{"url": "https://example.invalid/{tenant}"}]).reason
+
+
+def test_numbers_and_booleans_are_passed_as_they_were_written(tmp_path):
+    choice = '"choices": [true, false], "isRequired": true'
+    text = SAMPLE.replace('"1.4.0"', "1.10").replace('"default": "3"', choice)
+    (tmp_path / "server.json").write_text(text, encoding="utf-8")
+    command = listed(tmp_path)["com.example/météo"].command
+    assert command[2:6] == ("@example/weather@1.10", "serve", "--days", "true")
+
+
+def test_a_template_cannot_multiply_its_size():
+    one = {"value": "{a}" * 200, "variables": {"a": {"default": "x" * 300}}}
+    tracemalloc.start()
+    try:
+        assert package(packageArguments=[one] * 400).cause == "bad input"
+        assert package(packageArguments=[one | {"value": "{a}" * 80_000}]).cause == "bad input"
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_old_version_neither_hides_the_latest_nor_passes_for_a_sweep(tmp_path):
+    old = {"server": {"name": "com.example/météo", "packages": 7}, "_meta": {OFFICIAL: {"isLatest": False}}}
+    (tmp_path / "all.json").write_text(json.dumps([old, json.loads(SAMPLE)]))
+    assert listed(tmp_path)["com.example/météo"] == PACKAGE
+    (tmp_path / "all.json").write_text(json.dumps([old | {"server": json.loads(SAMPLE)}]))
+    with pytest.raises(UsageError, match="lists no servers in their latest version"):
+        listed(tmp_path)
 
 
 def test_no_entry_can_take_the_bank_of_another():

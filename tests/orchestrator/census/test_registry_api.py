@@ -58,6 +58,22 @@ def test_updated_since_and_the_operators_own_filter(api):
     assert entries(api.url, updated_since=datetime.now(UTC)) == []
 
 
+@pytest.mark.parametrize(
+    "odd", [b"[" * 2000 + b"]" * 2000, b"9" * 5000, b'"\xff"'], ids=["deep", "long number", "not UTF-8"]
+)
+def test_what_one_publisher_wrote_does_not_spoil_the_page(api, odd):
+    entry = b'{"name": "odd", "_meta": {"mine": %s}, "description": "[[\\"", "version": "1"}' % odd
+    api.canned.append((200, b'{"servers": [%s, {"name": "next", "version": "2"}]}' % entry))
+    assert [(one.name, one.version) for one in entries(api.url)] == [("odd", "1"), ("next", "2")]
+
+
+def test_a_listing_has_an_end(api, monkeypatch):
+    monkeypatch.setattr("probeid.limits.REGISTRY_ENTRIES", 3)
+    api.canned.append((200, b'{"servers": [{}, {}, {}, {}]}'))
+    with pytest.raises(CouldNotRunError, match="more than 3 entries"):
+        entries(api.url)
+
+
 def test_a_busy_registry_is_asked_again(api):
     api.publish("com.example/a", "1.0.0")
     api.canned += [(429, b""), (503, b"")]
@@ -76,9 +92,10 @@ def test_a_busy_registry_is_asked_again(api):
             [(200, b'{"servers": [{}], "metadata": {"nextCursor": "a"}}'), (404, b"")],
             "page 2 .* answered 404",
         ),
+        ([(200, b'{"servers": [], "metadata": {"nextCursor": "%s"}}' % (b"a" * 70_000))], "check the URL"),
         ([(200, b" " * (33 << 20))], "over 32 MiB"),
     ],
-    ids=["failing", "redirect", "html", "shape", "loop", "cut short", "huge"],
+    ids=["failing", "redirect", "html", "shape", "loop", "cut short", "long cursor", "huge"],
 )
 def test_a_listing_that_is_not_whole_is_an_error(api, replies, said):
     api.canned += replies
