@@ -97,13 +97,24 @@ def _reports(
 @click.option(
     "--fdr",
     type=click.FloatRange(1e-4, 1, max_open=True),
+    metavar="SHARE",
     default=0.05,
     show_default=True,
     help="Bound on the expected share of false refusals among all refusals.",
 )
-@click.option("--probes", type=click.IntRange(1), default=AdmissionOptions().probes, help="Entries per tool.")
 @click.option(
-    "--budget", type=SECONDS, default=limits.ADMISSION_SECONDS, help="Seconds to record one server."
+    "--probes",
+    type=click.IntRange(1),
+    metavar="N",
+    default=AdmissionOptions().probes,
+    help="Entries per tool.",
+)
+@click.option(
+    "--budget",
+    type=SECONDS,
+    metavar="SECONDS",
+    default=limits.ADMISSION_SECONDS,
+    help="Seconds to record one server.",
 )
 @click.option("--fixture", type=click.Path(path_type=Path), help="The folder that new servers get at /data.")
 @launch_settings
@@ -113,7 +124,14 @@ def _reports(
     "--webhook", metavar="URL", envvar="PROBEID_WEBHOOK", help="Called with the new drift, as JSON."
 )
 @click.option("--metrics", type=_FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
-@click.option("--report", "reports", multiple=True, metavar="FORMAT=FILE", callback=_reports, help="Repeats.")
+@click.option(
+    "--report",
+    "reports",
+    multiple=True,
+    metavar="FORMAT=FILE",
+    callback=_reports,
+    help="Write the sweep to a file too. Repeats.",
+)
 @json_option
 @store_option
 def command(

@@ -148,7 +148,7 @@ class NpmInstaller:
         registries.append(chosen.get("registry") or _default_registry(self._node, self._npm))
         return {
             "NODE_OPTIONS": f"--require={json.dumps(str(guard), ensure_ascii=False)}",
-            "PROBEID_REGISTRIES": json.dumps(registries),
+            "ALLOWED_REGISTRIES": json.dumps(registries),
             "GIT_ALLOW_PROTOCOL": "none",
             **{f"npm_config_allow_{source}": "none" for source in ("git", "file", "directory")},
         }

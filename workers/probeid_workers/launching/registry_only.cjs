@@ -1,6 +1,6 @@
 // Loaded into npm while it installs a stranger's package, which can name any address as a dependency or in
 // a lock file of its own. Only recent npm has settings against that. This also works behind a proxy.
-const origins = JSON.parse(process.env.PROBEID_REGISTRIES).map((address) => new URL(address).origin);
+const origins = JSON.parse(process.env.ALLOWED_REGISTRIES).map((address) => new URL(address).origin);
 const redirects = new Set(); // Registries hand downloads over to their storage.
 
 for (const scheme of ["http", "https"]) {
