@@ -14,7 +14,6 @@ from probeid.bank import fixture
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.launch import Target
-from probeid.reducer.draw import secret_order
 from probeid.report import ServerReport
 from probeid_orchestrator.candidate import Candidate
 from probeid_orchestrator.census.closing import servers_tested
@@ -29,7 +28,7 @@ from probeid_orchestrator.history import sightings
 from probeid_orchestrator.history.database import History
 from probeid_orchestrator.history.model import Sighting
 from probeid_orchestrator.rounds import run_rounds
-from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.store import Store
 from probeid_orchestrator.subjects import as_admitted
 from probeid_workers.admission.options import AdmissionOptions
 
@@ -117,7 +116,7 @@ class Sweep:
                 self._save_failure(entry, error)
             else:
                 self._running[entry.name] = entry
-                yield _candidate(subject, stored, self.settings.check)
+                yield Candidate.with_own_draw(subject, stored, self.settings.check)
 
     def _due_second_tests(self) -> Iterator[Candidate]:
         while self._second_tests:
@@ -193,10 +192,6 @@ def _unchecked(entry: Entry, reason: str, cause: str | None = None) -> Sighting:
     )
 
 
-def _candidate(subject: Subject, stored: StoredBank, options: CheckOptions) -> Candidate:
-    return Candidate(subject, stored, secret_order(len(stored.bank.recording.entries), options.seed), options)
-
-
 def _changed_its_word(report: ServerReport) -> bool:
     """Definitions and instructions are compared whole, so chance plays no part."""
     judged = [found for tool in report.tools if tool.waiver is None for found in tool.evidence]
@@ -208,6 +203,8 @@ def _second_test(first: Candidate, report: ServerReport, level: float) -> Candid
     refused = tuple(tool.name for tool in report.tools if tool.verdict == "refused" and tool.waiver is None)
     share = len(refused) / len(report.tools) if refused else 1.0
     gate = replace(first.options.gate, delta=level * share)
-    second = _candidate(first.subject, first.stored, replace_field(first.options, gate=gate, tools=refused))
+    second = Candidate.with_own_draw(
+        first.subject, first.stored, replace_field(first.options, gate=gate, tools=refused)
+    )
     second.target = first.target  # The same install.
     return second
