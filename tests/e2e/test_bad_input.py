@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from tests.support.command import PROBEID, PYTHON, Workspace
-from tests.support.fleet import eventually, processes_naming, redis_server
+from tests.support.fleet import redis_server
+from tests.support.processes import eventually, processes_naming
 from tests.support.toy import toy
 
 pytestmark = pytest.mark.xdist_group("bad input")

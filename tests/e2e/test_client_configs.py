@@ -14,7 +14,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 
 from probeid_orchestrator.store import Home, Store
-from tests.support.client_configs import SPELLINGS, TOKEN, VARIABLES, clients, save, with_servers
+from tests.support.client_configs import SPELLINGS, TOKEN, clients, move_in, save, with_servers
 from tests.support.command import PROBEID, Workspace
 from tests.support.sdk_server import READ_ONLY
 from tests.support.toy import toy
@@ -33,12 +33,7 @@ GREETER = """
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
-    (tmp_path / "user").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "COPILOT_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    for name, value in VARIABLES.items():
-        monkeypatch.setenv(name, value)
+    move_in(tmp_path, monkeypatch)
     return Workspace(tmp_path)
 
 

@@ -16,17 +16,8 @@ from probeid_sandbox.containers.programs import IMAGE_VARIABLE
 from probeid_sandbox.interface import Effects, File, SandboxError
 from probeid_sandbox.oneshot import TIMED_OUT, run_isolated
 from tests.support.images import local_image
-from tests.support.sandboxes import (
-    LIMITS,
-    PATIENCE_SECONDS,
-    PYTHON,
-    Guest,
-    eventually,
-    processes_with,
-    read,
-    run,
-    spec_of,
-)
+from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
+from tests.support.sandboxes import LIMITS, PYTHON, Guest, read, run, spec_of
 
 pytestmark = [
     pytest.mark.xdist_group("containers"),
@@ -56,7 +47,7 @@ def test_the_hosts_programs_run_confined_and_watched(monkeypatch, tmp_path):
     settings = {"files": FIXTURE, "env": {"TOKEN": secret}, "mounts": (str(tmp_path),), "movable_clock": True}
     with Guest("podman", (PYTHON, "-S", "-X", marker), **settings) as guest:
         assert guest("os.environ.get('https_proxy'), os.environ['TOKEN']") == [None, secret]
-        assert not processes_with(secret)
+        assert not processes_naming(secret)
         assert guest(f"open('{tmp_path}/code').read(), os.getcwd()") == ["shown", "/data"]
         for path in ("/new", "/usr/new", f"{tmp_path}/new", f"{tmp_path.parent}/new"):
             assert guest(f"open('{path}', 'w')") == "EROFS"
@@ -80,7 +71,7 @@ def test_the_hosts_programs_run_confined_and_watched(monkeypatch, tmp_path):
         assert guest("time.time()") > before + 1e6
         assert guest(f"len(bytearray({LIMITS.memory_bytes + 1}))") == "MemoryError"
         assert guest("for _ in range(100):\n if not os.fork(): time.sleep(100); os._exit(0)") == "EAGAIN"
-    assert not processes_with(marker)
+    assert not processes_naming(marker)
 
 
 def test_a_command_that_passes_its_disk_limit_is_ended():
@@ -130,7 +121,7 @@ def test_dockers_client_takes_the_same_options(image, monkeypatch):
         command = ["podman", *runtime, "system", "service", "--time=120", f"unix://{folder}/engine"]
         with subprocess.Popen(command) as service:
             try:
-                assert eventually(Path(folder, "engine").exists)
+                eventually(Path(folder, "engine").exists)
                 monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/engine")
                 check_volumes_and_overrides("docker", image)
             finally:
@@ -163,7 +154,8 @@ def test_no_container_outlives_an_ending_that_comes_at_once(image):
 
 def test_no_container_or_folder_outlives_a_killed_owner(image, tmp_path):
     script = f"""if True:
-        from tests.support.sandboxes import *
+        from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
+from tests.support.sandboxes import *
         spec = spec_of("-c", "echo; cat; sleep 100", image={image!r}, entrypoint="sh")
         sandbox = open_sandbox(spec, "podman")
         print(read(sandbox.start().stdout, until=b"\\n"), flush=True)
@@ -176,7 +168,7 @@ def test_no_container_or_folder_outlives_a_killed_owner(image, tmp_path):
         read(owner.stdout.fileno(), until=b"\n")
         assert containers_of(image)
         owner.kill()
-    assert eventually(lambda: not list(tmp_path.glob("probeid-*")))
+    eventually(lambda: not list(tmp_path.glob("probeid-*")))
     assert not containers_of(image)
 
 

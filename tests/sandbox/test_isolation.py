@@ -9,7 +9,8 @@ import pytest
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.environment import FILE_TIME_NS
 from probeid_sandbox.interface import File, SandboxError
-from tests.support.sandboxes import PYTHON, Guest, processes_with, run, spec_of
+from tests.support.processes import processes_naming
+from tests.support.sandboxes import PYTHON, Guest, run, spec_of
 
 pytestmark = pytest.mark.xdist_group("isolation")
 
@@ -31,7 +32,7 @@ def test_a_variable_shows_on_no_command_line():
     secret = os.urandom(8).hex()
     with Guest(env={"TOKEN": secret}) as guest:
         assert guest("os.environ['TOKEN']") == secret
-        assert not processes_with(secret)
+        assert not processes_naming(secret)
 
 
 def test_what_would_differ_between_machines_is_fixed(guest):
@@ -65,7 +66,7 @@ def test_it_has_no_privilege_and_is_never_the_hosts_root():
         status = guest("open('/proc/self/status').read()")
         owners = {
             Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
-            for pid in processes_with(marker)
+            for pid in processes_naming(marker)
         }
     assert "CapEff:\t0000000000000000" in status
     assert "NoNewPrivs:\t1" in status

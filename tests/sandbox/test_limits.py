@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from probeid_sandbox.interface import SandboxError
-from tests.support.sandboxes import LIMITS, MIB, PATIENCE_SECONDS, PYTHON, Guest, eventually, processes_with
+from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
+from tests.support.sandboxes import LIMITS, MIB, PYTHON, Guest
 
 KILLED = 128 + signal.SIGKILL
 FORK = """
@@ -71,10 +72,10 @@ def test_forks_stop_at_the_limit_of_their_own_sandbox(marker):
     with marked(marker) as guest, Guest() as neighbour:
         guest(FORK)
         assert guest("sleepers(200)") == "EAGAIN"
-        assert LIMITS.processes // 2 < len(processes_with(marker)) <= LIMITS.processes
+        assert LIMITS.processes // 2 < len(processes_naming(marker)) <= LIMITS.processes
         neighbour(FORK)
         assert neighbour("sleepers(10)") is None
-    assert not processes_with(marker)
+    assert not processes_naming(marker)
 
 
 def test_all_writable_folders_share_one_disk_which_a_restore_frees():
@@ -102,10 +103,10 @@ def test_processor_time_is_limited():
 def test_no_process_outlives_an_ending(marker, ending):
     with marked(marker) as guest:
         guest(STUBBORN)
-        before = set(processes_with(marker))
+        before = set(processes_naming(marker))
         assert len(before) >= 4
         getattr(guest.sandbox, ending)()
-        assert before.isdisjoint(processes_with(marker))
+        assert before.isdisjoint(processes_naming(marker))
         assert guest.process.exit_code() == KILLED
 
 
@@ -114,7 +115,7 @@ def test_no_process_outlives_an_ending_that_comes_at_once(marker):
         for _ in range(20):
             guest.restart()
         guest.sandbox.wipe()
-        assert not processes_with(marker)
+        assert not processes_naming(marker)
 
 
 def test_children_end_with_a_command_that_exits(marker):
@@ -122,7 +123,7 @@ def test_children_end_with_a_command_that_exits(marker):
         guest(STUBBORN)
         guest.send("os._exit(7)")
         assert guest.process.exit_code(PATIENCE_SECONDS) == 7
-        assert eventually(lambda: not processes_with(marker))
+        eventually(lambda: not processes_naming(marker))
 
 
 @pytest.mark.parametrize("backend", ["bwrap", "none"])
@@ -139,9 +140,9 @@ def test_no_process_outlives_a_killed_owner(marker, backend):
         [sys.executable, "-c", script], cwd=Path(__file__).parents[2], env=env, **pipes
     ) as owner:
         owner.stdout.readline()
-        assert len(processes_with(marker)) >= 4
+        assert len(processes_naming(marker)) >= 4
         owner.kill()
-    assert eventually(lambda: not processes_with(marker))
+    eventually(lambda: not processes_naming(marker))
 
 
 def test_a_sandbox_outlives_the_thread_that_opened_it():
@@ -162,6 +163,6 @@ def test_closing_frees_every_descriptor_and_thread():
         guest.restart()
         assert guest("import socket; socket.create_connection(('example.invalid', 80)).send(b'G')") == 1
     guest.sandbox.close()
-    assert eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
+    eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
     with pytest.raises(SandboxError, match="closed"):
         guest.sandbox.start()

@@ -8,6 +8,17 @@ TOKEN = "planted-0123456789"
 VARIABLES = {"MY_TOKEN": TOKEN, "MY_MODE": "fast", "API_KEY": TOKEN}
 
 
+def move_in(folder, monkeypatch):
+    """Makes `folder` the project, with a user of its own: no test finds the configs of whoever runs it."""
+    (folder / "user").mkdir()
+    monkeypatch.setenv("HOME", str(folder / "user"))
+    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "COPILOT_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in VARIABLES.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(folder)
+
+
 def clients(command):
     """By client: the file's place in a project or home folder, and its text."""
     program, *arguments = command

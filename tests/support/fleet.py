@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -13,17 +12,8 @@ from probeid.bank import fixture
 from probeid.calls import Call
 from probeid.launch import Launch, Target
 from probeid_workers.messages import Answered, Batch, Finished, Probe
-
-PATIENCE_SECONDS = 90
-
-
-def eventually(condition, what, seconds=PATIENCE_SECONDS):
-    """Waits until `condition()` is true, and returns what it gave."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
+from tests.support.processes import eventually
+from tests.support.processes import processes_naming as processes_naming
 
 
 def free_port():
@@ -95,15 +85,6 @@ def worker(url, *arguments, prefix=(), **settings):
 
 def children(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def processes_naming(text):
-    """The live processes with this in their command line."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            found += [int(path.parent.name)] * (str(text).encode() in path.read_bytes())
-    return found
 
 
 def batch_of(command, calls, *, name="toy", files=None, **launch):

@@ -5,12 +5,11 @@ import os
 import select
 import sys
 import textwrap
-import time
 from dataclasses import replace
-from pathlib import Path
 
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.interface import Limits, Spec
+from tests.support.processes import PATIENCE_SECONDS
 
 MIB = 1 << 20
 LIMITS = Limits(
@@ -24,7 +23,6 @@ LIMITS = Limits(
     network_events=200,
 )
 PYTHON = os.path.realpath(sys.executable)
-PATIENCE_SECONDS = 60
 
 # Each line of input is code. The answer is the value of its last expression, or the name of its error.
 _INTERPRETER = """
@@ -91,22 +89,3 @@ def run(*command, backend="bwrap", **settings):
         return output, sandbox.effects()
     finally:
         sandbox.close()
-
-
-def processes_with(marker):
-    """The live processes of this machine whose command line holds `marker`."""
-    found = []
-    for line in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if marker.encode() in line.read_bytes():
-                found.append(int(line.parent.name))
-        except OSError:
-            continue
-    return found
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return value
