@@ -6,10 +6,10 @@ names the content. Nothing that is packed or unpacked can lead outside the fixtu
 
 import hashlib
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from probeid import limits
 from probeid.errors import UsageError
@@ -21,6 +21,10 @@ class Member(Struct, frozen=True, array_like=True):
     kind: Literal["file", "folder", "link"]
     data: bytes = b""  # A file's content, or a link's target.
     executable: bool = False
+
+
+# The count is checked first: an archive of tiny members takes twenty times its size once it is decoded.
+_Members = Annotated[list[tuple[str, Member]], Meta(max_length=limits.FIXTURE_MEMBERS)]
 
 
 def pack(files: Mapping[str, Member]) -> bytes:
@@ -41,7 +45,7 @@ def unpack(archive: bytes) -> dict[str, Member]:
     if not archive.startswith(_MAGIC):
         raise UsageError("the fixture is not an archive that this version of ProbeID reads")
     try:
-        members = msgspec.msgpack.decode(archive[len(_MAGIC) :], type=list[tuple[str, Member]])
+        members = msgspec.msgpack.decode(archive[len(_MAGIC) :], type=_Members)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise UsageError(f"the fixture is damaged: {error}") from None
     files = dict(members)
@@ -66,13 +70,21 @@ def check_size(size: int, members: int) -> None:
 
 def _check(files: Mapping[str, Member]) -> None:
     check_size(sum(len(member.data) for member in files.values()), len(files))
+    folders, count = {""}, len(files)
     for path, member in files.items():
-        _check_path(path, files)
+        _check_path(path)
+        parent = path
+        while (parent := parent.rpartition("/")[0]) not in folders:
+            if parent in files and files[parent].kind != "folder":
+                raise UsageError(f"the fixture path {path!r} lies under {parent!r}, which is not a folder")
+            folders.add(parent)
+            count += parent not in files  # It will have to be made, listed or not.
+        check_size(0, count)
         if member.kind == "link":
             _check_link(path, files)
 
 
-def _check_path(path: str, files: Mapping[str, Member]) -> None:
+def _check_path(path: str) -> None:
     try:
         encoded = path.encode()
     except UnicodeEncodeError:
@@ -82,10 +94,6 @@ def _check_path(path: str, files: Mapping[str, Member]) -> None:
         raise UsageError(f"the fixture path {path!r} is not a plain path inside the fixture")
     if len(encoded) > limits.FIXTURE_PATH_BYTES or any(len(part) > limits.FILE_NAME_BYTES for part in parts):
         raise UsageError(f"the fixture path {path[:60]!r}... is too long: shorten it")
-    parent = path
-    while parent := parent.rpartition("/")[0]:
-        if parent in files and files[parent].kind != "folder":
-            raise UsageError(f"the fixture path {path!r} lies under {parent!r}, which is not a folder")
 
 
 def _check_link(link: str, files: Mapping[str, Member]) -> None:
@@ -93,8 +101,9 @@ def _check_link(link: str, files: Mapping[str, Member]) -> None:
     escapes = UsageError(f"the link {link!r} leads outside the fixture: replace it with a copy of its target")
     *place, name = link.split("/")
     ahead = [name]
-    hops = 0
-    while ahead:
+    for _ in range(limits.FIXTURE_LINK_STEPS):
+        if not ahead:
+            return
         part = ahead.pop()
         if part == "..":
             if not place:
@@ -105,11 +114,9 @@ def _check_link(link: str, files: Mapping[str, Member]) -> None:
             if member is None or member.kind != "link":
                 place.append(part)
                 continue
-            hops += 1
-            if hops > limits.FIXTURE_LINK_HOPS:
-                raise UsageError(f"the fixture link {link!r} leads in a circle: remove it")
             if member.data.startswith(b"/"):
                 raise escapes
             if not 0 < len(member.data) <= limits.FIXTURE_PATH_BYTES or b"\0" in member.data:
                 raise UsageError(f"the fixture link {link!r} has no usable target: remove it")
             ahead.extend(reversed(member.data.decode(errors="surrogateescape").split("/")))
+    raise UsageError(f"the fixture link {link!r} leads in a circle, or too far: remove it")

@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 
 import msgspec
 import pytest
@@ -61,6 +62,37 @@ def test_every_truncation_and_a_false_length_are_caught():
     ):
         with pytest.raises(UsageError):
             unpack(damaged)
+
+
+def test_folders_that_paths_only_imply_count_as_members():
+    deep = {f"{n:02}/{'a/' * 500}x": FILE for n in range(limits.FIXTURE_MEMBERS // 500)}
+    with pytest.raises(UsageError, match="over 20,000 files"):
+        unpack(unchecked(sorted(deep.items())))
+
+
+def test_a_link_is_followed_only_so_far():
+    assert pack({"a": link("b/../" * 20)})
+    with pytest.raises(UsageError, match="too far"):
+        pack({"a": link("b/../" * 200)})
+
+
+def test_countless_tiny_members_are_refused_before_they_are_decoded():
+    archive = unchecked([("", Member("file"))] * 200_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UsageError, match="length <= 20000"):
+            unpack(archive)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * len(archive)
+
+
+def test_an_oversized_archive_is_refused(monkeypatch):
+    archive = pack({"a": FILE})
+    monkeypatch.setattr(limits, "FIXTURE_BYTES", len(archive) - 1)
+    with pytest.raises(UsageError, match="smaller sample"):
+        unpack(archive)
 
 
 paths = st.lists(st.sampled_from("ab"), min_size=1, max_size=2).map("/".join)
