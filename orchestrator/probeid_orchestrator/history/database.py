@@ -1,6 +1,7 @@
 """The history of a store, in one SQLite file."""
 
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,9 +15,10 @@ from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.report import PackageChange
-from probeid_orchestrator.history.model import Run, Sighting, ToolSighting
+from probeid_orchestrator.history.model import Outcome, Run, Sighting, ToolSighting
 
 FILE_NAME = "history.sqlite"
+_POLL_SECONDS = 0.01
 
 # Each script takes the file from one version to the next. Add to the end, and never edit.
 _MIGRATIONS = (
@@ -76,7 +78,7 @@ class History:
                 f"{path} was written by a later ProbeID (schema {self._version()}): upgrade this one."
             )
         if self._version() < SCHEMA_VERSION:
-            connection.execute("PRAGMA journal_mode = WAL")  # So that a long export never holds up a sweep.
+            _use_write_ahead_log(connection)
             with self.transaction():
                 for script in _MIGRATIONS[self._version() :]:
                     for statement in script.split(";"):
@@ -106,7 +108,8 @@ class History:
     def last_run(self, source: str, *, finished: bool = False) -> Run | None:
         query = "SELECT * FROM runs WHERE source = ? AND (finished NOTNULL OR NOT ?) ORDER BY id DESC LIMIT 1"
         row = self._database.execute(query, (_storable(source), finished)).fetchone()
-        return msgspec.convert(dict(row), Run) if row else None
+        with _noticing_damage():
+            return msgspec.convert(dict(row), Run) if row else None
 
     def add(self, sighting: Sighting, *, alert_due: bool = False) -> None:
         """Takes the place of the same server's sighting in the same run."""
@@ -152,7 +155,9 @@ class History:
     def latest(self, run: int | None = None) -> dict[str, str]:
         """Each server's last verdict, by name; with `run`, of the servers in that run."""
         query = "SELECT name, verdict, max(run) FROM servers WHERE ?1 ISNULL OR run = ?1 GROUP BY name"
-        return {name: verdict for name, verdict, _ in self._database.execute(query, (run,))}
+        found = {name: verdict for name, verdict, _ in self._database.execute(query, (run,))}
+        with _noticing_damage():
+            return dict(msgspec.convert(found, dict[str, Outcome]))
 
     def tally(self, run: int, column: str) -> Counter[Any]:
         query = f"SELECT {column}, count(*) FROM servers WHERE run = ? AND {column} NOTNULL GROUP BY 1"
@@ -178,9 +183,32 @@ class History:
         of_tools = f"SELECT {', '.join(_TOOL_COLUMNS)} FROM tools WHERE server = ? AND run = ? ORDER BY rowid"
         for row in self._database.execute(query, tuple(map(_storable, values))):
             tools = [dict(tool) for tool in self._database.execute(of_tools, (row["name"], row["run"]))]
-            sighting = msgspec.convert({**dict(row), "packages": (), "tools": tools}, Sighting, strict=False)
-            packages = codec.decode(row["packages"].encode(), tuple[PackageChange, ...])
+            with _noticing_damage():
+                sighting = msgspec.convert(dict(row, packages=(), tools=tools), Sighting, strict=False)
+                packages = codec.decode(str(row["packages"]).encode(), tuple[PackageChange, ...])
             yield msgspec.structs.replace(sighting, packages=packages)
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """So that a long export never holds up a sweep. For this one step SQLite does not wait for a writer."""
+    deadline = time.monotonic() + limits.HISTORY_LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def _noticing_damage() -> Iterator[None]:
+    """SQLite keeps no checksums, so a damaged file can give rows that look whole."""
+    try:
+        yield
+    except ValueError as error:
+        raise sqlite3.DataError(f"a row is damaged ({error}); move the file away to start afresh") from None
 
 
 def _time(moment: datetime) -> str:

@@ -1,4 +1,4 @@
-"""`probeid history` on a database that the first schema wrote. Later versions must go on reading it."""
+"""`probeid history` on a database that each schema wrote. Later versions must go on reading them."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.history.database import FILE_NAME, SCHEMA_VERSION, open_history
 from probeid_orchestrator.history.model import Sighting, ToolSighting
 
-KEPT = Path(__file__).with_name("schema-1.sql")
+TABLES_AND_INDEXES = "SELECT sql FROM sqlite_schema WHERE sql NOTNULL"
 HOSTILE = [
     "=1+1",
     "+1",
@@ -32,10 +32,11 @@ HOSTILE = [
 ]
 
 
-@pytest.fixture
-def store(tmp_path):
+@pytest.fixture(params=range(1, SCHEMA_VERSION + 1))
+def store(tmp_path, request):
+    kept = Path(__file__).with_name(f"schema-{request.param}.sql")
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
-        database.executescript(KEPT.read_text(encoding="utf-8"))
+        database.executescript(kept.read_text(encoding="utf-8"))
     return tmp_path
 
 
@@ -109,6 +110,29 @@ def test_a_later_schema_is_left_untouched(store):
     before = (store / FILE_NAME).read_bytes()
     assert "written by a later ProbeID" in history(store, code=2)
     assert (store / FILE_NAME).read_bytes() == before
+
+
+def test_a_kept_history_becomes_what_a_new_one_is(store):
+    def layout(folder):
+        with open_history(folder, create=True), closing(sqlite3.connect(folder / FILE_NAME)) as database:
+            return sorted("".join(sql.split()) for (sql,) in database.execute(TABLES_AND_INDEXES))
+
+    assert layout(store) == layout(store / "new")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "servers SET verdict = 'x'",
+        "servers SET packages = x'00'",
+        "servers SET time = 'x'",
+        "tools SET calls = 'x'",
+    ],
+)
+def test_a_damaged_row_is_named(store, damage):
+    with closing(sqlite3.connect(store / FILE_NAME)) as database, database:
+        database.execute(f"UPDATE {damage}")
+    assert "a row is damaged" in history(store, code=4)
 
 
 def test_a_missing_or_damaged_history_is_named(tmp_path):
