@@ -72,7 +72,7 @@ def _check(files: Mapping[str, Member]) -> None:
     check_size(sum(len(member.data) for member in files.values()), len(files))
     folders, count = {""}, len(files)
     for path, member in files.items():
-        _check_path(path)
+        check_path(path)
         parent = path
         while (parent := parent.rpartition("/")[0]) not in folders:
             if parent in files and files[parent].kind != "folder":
@@ -84,7 +84,7 @@ def _check(files: Mapping[str, Member]) -> None:
             _check_link(path, files)
 
 
-def _check_path(path: str) -> None:
+def check_path(path: str) -> None:
     try:
         encoded = path.encode()
     except UnicodeEncodeError:
@@ -94,6 +94,8 @@ def _check_path(path: str) -> None:
         raise UsageError(f"the fixture path {path!r} is not a plain path inside the fixture")
     if len(encoded) > limits.FIXTURE_PATH_BYTES or any(len(part) > limits.FILE_NAME_BYTES for part in parts):
         raise UsageError(f"the fixture path {path[:60]!r}... is too long: shorten it")
+    if len(parts) > limits.FIXTURE_LEVELS:
+        raise UsageError(f"the fixture path {path[:60]!r}... is over {limits.FIXTURE_LEVELS} folders deep")
 
 
 def _check_link(link: str, files: Mapping[str, Member]) -> None:

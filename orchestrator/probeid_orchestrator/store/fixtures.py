@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from probeid import limits
-from probeid.bank.fixture import Member, check_size, pack
+from probeid.bank.fixture import Member, check_path, check_size, pack
 from probeid.errors import UsageError
 from probeid_orchestrator.store.files import read_file
 from probeid_sandbox.private import is_own, own_places
@@ -17,13 +17,15 @@ def read_fixture(folder: Path) -> bytes:
         raise UsageError(f"the fixture {folder} is not a folder")
     members: dict[str, Member] = {}
     size = 0
-    unread, own = [folder], own_places()
+    unread, own, real = [folder], own_places(), folder.resolve()
     try:
         while unread:
             for path in unread.pop().iterdir():
-                if is_own(path.relative_to(folder), set()) or path.parent.resolve() / path.name in own:
+                name = path.relative_to(folder)
+                if is_own(name, set()) or real / name in own:
                     continue
-                member = members[path.relative_to(folder).as_posix()] = _member(path, folder)
+                check_path(name.as_posix())
+                member = members[name.as_posix()] = _member(path, folder)
                 size += len(member.data)
                 check_size(size, len(members))
                 if member.kind == "folder":

@@ -10,6 +10,8 @@ from probeid import limits
 from probeid.bank.fixture import Member, pack, unpack
 from probeid.errors import UsageError
 from probeid_orchestrator.store.fixtures import read_fixture
+from probeid_sandbox.interface import File
+from tests.support.sandboxes import Guest
 
 FILE = Member("file", b"text")
 
@@ -65,7 +67,7 @@ def test_every_truncation_and_a_false_length_are_caught():
 
 
 def test_folders_that_paths_only_imply_count_as_members():
-    deep = {f"{n:02}/{'a/' * 500}x": FILE for n in range(limits.FIXTURE_MEMBERS // 500)}
+    deep = {f"{n:03}/{'a/' * 50}x": FILE for n in range(limits.FIXTURE_MEMBERS // 50)}
     with pytest.raises(UsageError, match="over 20,000 files"):
         unpack(unchecked(sorted(deep.items())))
 
@@ -129,12 +131,20 @@ def test_a_folder_is_read_without_its_store_and_without_following_links(tmp_path
         (lambda path: path.symlink_to(path.parent.parent), "outside"),
         (lambda path: (path.touch(), os.truncate(path, limits.FIXTURE_BYTES + 1)), "over 64 MiB"),
         (lambda path: path.with_name("\udcff").touch(), "not UTF-8"),
+        (lambda path: (path / ("a/" * limits.FIXTURE_LEVELS)).mkdir(parents=True), "folders deep"),
     ],
 )
 def test_an_unusable_folder_is_named(tmp_path, make, complaint):
     make(tmp_path / "odd")
     with pytest.raises(UsageError, match=complaint):
         read_fixture(tmp_path)
+
+
+def test_a_sandbox_watches_the_deepest_file_of_a_fixture():
+    path = "a/" * (limits.FIXTURE_LEVELS - 1) + "file"
+    with Guest(files={path: File("file")}) as guest:
+        guest(f"os.remove({path!r})")
+        assert guest.sandbox.effects().files == {f"/data/{path}": None}
 
 
 def test_too_many_files_are_refused(tmp_path, monkeypatch):
