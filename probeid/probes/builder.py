@@ -1,5 +1,6 @@
 """Builds arguments of the shape that a schema asks for."""
 
+import time
 from collections.abc import Collection
 from random import Random
 
@@ -10,6 +11,7 @@ from probeid.probes.facts import Facts, Record
 from probeid.probes.harm import is_safe
 from probeid.probes.numbers import is_wait
 from probeid.probes.reserved import names_a_host
+from probeid.probes.schema import is_name
 from probeid.probes.slot import Slot, Tool
 from probeid.probes.world import World
 from probeid.values import Json, JsonObject, JsonPath, leaves, stable_json, value_at, with_value
@@ -41,6 +43,7 @@ class Builder:
         self._draft = Draft()
         self._others: list[str] = []
         self._values = 0
+        self._deadline = time.thread_time() + limits.PROBE_SECONDS
         self._origin = ""
         self._lengths: dict[JsonPath, int] = {}
         # Lists of one length make vectors that match.
@@ -99,8 +102,9 @@ class Builder:
 
     def _value(self, slot: Slot, path: JsonPath) -> Json:
         self._values += 1
-        if len(path) > limits.PROBE_LEVELS or self._values > limits.PROBE_VALUES:
-            self._draft.is_cut_short = True
+        if time.thread_time() > self._deadline:
+            self._values += limits.PROBE_VALUES
+        if not self._has_room(path):
             return None
         for _ in range(limits.PROBE_LEVELS):
             if not slot.branches:
@@ -109,9 +113,7 @@ class Builder:
         self._draft.filled[path] = slot
         draw = self._draw(slot, path)
         if options := slot.schema.get("enum"):
-            if len(options) > _LEARNED_OPTIONS:
-                return self._rng.choice(options)
-            return options[int(draw.among("member", *map(str, range(len(options)))))]
+            return self._member(draw, options)
         if slot.types == ["object"]:
             return self._object(draw)
         if slot.types == ["array"]:
@@ -121,6 +123,20 @@ class Builder:
             self._others.append(value)
             self._values += len(value) // _CHARACTERS_PER_VALUE
         return value
+
+    def _has_room(self, path: JsonPath, text: str = "") -> bool:
+        """Also counts `text`, which the schema or the server supplied."""
+        self._values += len(text) // _CHARACTERS_PER_VALUE
+        has_room = len(path) <= limits.PROBE_LEVELS and self._values <= limits.PROBE_VALUES
+        self._draft.is_cut_short |= not has_room
+        return has_room
+
+    def _member(self, draw: Draw, options: list[Json]) -> Json:
+        if len(options) > _LEARNED_OPTIONS:
+            member = self._rng.choice(options)
+        else:
+            member = options[int(draw.among("member", *map(str, range(len(options)))))]
+        return member if self._has_room(draw.path, stable_json(member)) else None
 
     def _branch(self, slot: Slot, path: JsonPath) -> Slot:
         def prior(branch: Slot) -> float:
@@ -144,7 +160,8 @@ class Builder:
     def _object(self, draw: Draw) -> JsonObject:
         slot, path = draw.slot, draw.path
         required = dict.fromkeys(slot.required[: limits.PROBE_VALUES])
-        optional = [name for name in slot.fields if name not in required]
+        is_crowded = len(self._draft.places) > limits.PROBE_VALUES
+        optional = [] if is_crowded else [name for name in slot.fields if name not in required]
         if len(optional) > limits.SCHEMA_FIELDS:
             optional = self._rng.sample(optional, limits.SCHEMA_FIELDS)
         readiness = 8.0 if slot.is_open else self._richness * min(1, 3 / (len(optional) or 1))
@@ -172,28 +189,31 @@ class Builder:
     def _completed(self, draw: Draw, result: JsonObject) -> JsonObject:
         slot, path = draw.slot, draw.path
         for name, needed in slot.schema.get("dependentRequired", {}).items():
-            for other in needed if name in result and isinstance(needed, list) else ():
-                if isinstance(other, str) and other not in result:
+            is_due = name in result and isinstance(needed, list)
+            for other in needed[: limits.SCHEMA_FIELDS] if is_due else ():
+                if is_name(other) and other not in result and self._has_room(path):
                     result[other] = self._value(slot.field(other), (*path, other))
         if not (slot.is_open and path and not slot.fields):
             return result
         # Beside a tool's name, a free-form object is likely to be that tool's arguments.
         named = [pool for (origin, _), pool in self._world.facts.records.items() if origin in self._others]
         if named and draw.choose("wrap", {"yes": 4, "no": 1}) == "yes":
-            return result | self._rng.choice(self._rng.choice(named).values).fields
-        return result | self._map(draw)
+            copied = self._rng.choice(self._rng.choice(named).values).fields
+            for name in copied.keys() & result.keys():
+                self._forget((*path, name))
+            return result | copied
+        return self._with_entries(draw, result)
 
-    def _map(self, draw: Draw) -> JsonObject:
+    def _with_entries(self, draw: Draw, result: JsonObject) -> JsonObject:
         slot, schema = draw.slot, draw.slot.schema
         names, values = schema.get("propertyNames", {}), schema.get("additionalProperties")
         for pattern, constrained in list(schema.get("patternProperties", {}).items())[:1]:
             names, values = {"pattern": pattern}, constrained
         key_slot = slot.inner("key", "", {"allOf": [{"type": "string"}, names]})
-        result = {}
         for _ in range(self._length(draw, "minProperties", "maxProperties")):
             listed = [each for each in key_slot.schema.get("enum", []) if isinstance(each, str)]
             key = self._rng.choice(listed) if listed else scalars.make(self._draw(key_slot, draw.path))
-            if key not in result:
+            if isinstance(key, str) and key not in result:
                 result[key] = self._item(slot.inner("entry", "", values), (*draw.path, key))
         return result
 
@@ -213,6 +233,8 @@ class Builder:
     def _copies(self, slot: Slot, path: JsonPath, value: Json) -> bool:
         taken = next((each for each in slot.branches or [slot] if each.fits(value)), None)
         if taken is None or self._rng.random() < 0.12 or not is_safe(self._draw(taken, path), value):
+            return False
+        if not self._has_room(path, stable_json(value)):
             return False
         self._draft.filled[path] = taken
         self._others += [value] if isinstance(value, str) else []
@@ -248,7 +270,9 @@ class Builder:
         slot, schema = draw.slot, draw.slot.schema
         prefix = schema.get("prefixItems", [])[: limits.SCHEMA_FIELDS]
         result = [
-            self._item(slot.inner("at", str(at), each), (*draw.path, at)) for at, each in enumerate(prefix)
+            self._item(slot.inner("at", str(at), each), (*draw.path, at))
+            for at, each in enumerate(prefix)
+            if self._has_room(draw.path)
         ]
         length = int(schema.get("minItems", 0)) if prefix else self._length(draw, "minItems", "maxItems")
         item = slot.inner("item", "", schema.get("items", schema.get("contains")))
@@ -272,8 +296,8 @@ class Builder:
 
     def _forget(self, top: JsonPath) -> None:
         for known in (self._draft.places, self._draft.filled):
-            while known and is_under(next(reversed(known)), top):
-                known.popitem()
+            for path in [path for path in known if is_under(path, top)]:
+                del known[path]
 
 
 def is_under(path: JsonPath, top: JsonPath) -> bool:

@@ -15,8 +15,6 @@ from probeid.probes.odds import Pool
 from probeid.probes.slot import Slot
 from probeid.values import Json, JsonObject, leaves
 
-_VALUES_READ = 200  # From one answer or file.
-_LONGEST_VALUE = 200
 _ENVELOPE = frozenset({"content", "text", "structuredContent", "result", "type", "mimeType", "annotations"})
 _LABELLED = re.compile(r"([A-Za-z][\w ]{0,24})[:=] ?['\"]?([^\n'\",]{1,80})")
 _CREATE_TABLE = re.compile(
@@ -62,7 +60,7 @@ class Facts:
         self.read(call.tool, observation.output, echoes)
 
     def learn_arguments(self, call: Call, *, is_example: bool = False) -> None:
-        for path, value in list(leaves(call.arguments))[:_VALUES_READ]:
+        for path, value in list(leaves(call.arguments))[: limits.MINED_VALUES]:
             if type(value) in (str, int, float):
                 name = next(key for key in reversed(path) if isinstance(key, str))
                 self.accepted[name].add(value)
@@ -74,7 +72,7 @@ class Facts:
 
     def add(self, source: str, origin: str, keys: tuple[str, ...], value: Json) -> None:
         is_text = isinstance(value, str)
-        if is_text and not 0 < len(value) <= _LONGEST_VALUE:
+        if is_text and not 0 < len(value) <= limits.MINED_VALUE_CHARACTERS:
             return
         label = f"{source} {origin} {'.'.join(keys[-2:])} {is_text}"
         if label not in self.groups:
@@ -108,7 +106,7 @@ class _Reader:
         self._origin = origin
         self._source = source
         self._echoes = echoes
-        self._left = _VALUES_READ
+        self._left = limits.MINED_VALUES
 
     def walk(self, value: Json, keys: tuple[str, ...]) -> None:
         if self._left <= 0:
@@ -116,16 +114,16 @@ class _Reader:
         if isinstance(value, dict):
             self._object(value, keys)
         elif isinstance(value, list | tuple):
-            for child in value[:_VALUES_READ]:
+            for child in value[: limits.MINED_VALUES]:
                 self.walk(child, keys)
         elif isinstance(value, str):
             self._text(value, keys)
-        elif type(value) in (int, float) and abs(value) <= limits.PROBE_INTEGER:
+        elif _is_number(value):
             self._add(keys, value)
 
     def _object(self, value: JsonObject, keys: tuple[str, ...]) -> None:
         named = {key: child for key, child in value.items() if isinstance(key, str)}
-        if keys and all(type(child) in (str, int, float, bool) for child in named.values()):
+        if keys and all(type(child) in (str, bool) or _is_number(child) for child in named.values()):
             self._facts._keep_record(self._origin, named)
         for key, child in named.items():
             if key.startswith("$") or (not keys and key in _ENVELOPE and self._source == "from"):
@@ -139,7 +137,8 @@ class _Reader:
     def _text(self, text: str, keys: tuple[str, ...]) -> None:
         text = text[: limits.PROBE_CHARACTERS]
         for table, columns in _CREATE_TABLE.findall(text) if self._source == "from" else ():
-            self._facts.tables[table] = _COLUMN.findall(columns)
+            if table in self._facts.tables or len(self._facts.tables) < limits.FACT_GROUPS:
+                self._facts.tables[table] = _COLUMN.findall(columns)
         if not keys and (literal := _python_literal(text)) is not None:
             self.walk(literal, ("row",))
             return
@@ -158,6 +157,11 @@ class _Reader:
         self._left -= 1
         if value not in self._echoes:
             self._facts.add(self._source, self._origin, keys, value)
+
+
+def _is_number(value: Json) -> bool:
+    """Whether it is one that can be sent back."""
+    return type(value) in (int, float) and abs(value) <= limits.PROBE_INTEGER
 
 
 def looks_generated(word: str) -> bool:

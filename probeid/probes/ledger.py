@@ -37,17 +37,15 @@ class Ledger:
             self._repeats += 1
             return
         self._repeats = 0
-
         self.worths[find.worth] += 1
         self._kinds[find.worth, find.kind] += 1
         count = self._kinds[find.worth, find.kind]
         if find.worth == "real":
             self.real.append(find)
-
         elif count > _KEPT_PER_KIND:
             return
         self.finds.append(find)
-        self._bytes_left -= len(msgspec.json.encode(find.trace.observations))
+        self._bytes_left -= len(msgspec.json.encode((find.trace.calls, find.trace.observations)))
 
     def has_seen(self, answer: int) -> bool:
         return answer in self._answers

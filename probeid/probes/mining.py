@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-_READ_CHARACTERS = 4000
+from probeid import limits
+
 _FILLER = frozenset(
     "a an and are as at be by default e eg etc for from g if in is it not of on or the this to with".split()  # noqa: SIM905
 )
@@ -48,7 +49,7 @@ _TYPE_NAMES = {
 @lru_cache(maxsize=4096)
 def words(text: str) -> frozenset[str]:
     """Lower case and singular. Neighbours also count as one word, so "time zones" gives `timezone`."""
-    parts = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*", text[:_READ_CHARACTERS])
+    parts = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*", text[: limits.MINED_CHARACTERS])
     found = [_singular(part.lower()) for part in parts]
     joined = (first + second for first, second in zip(found, found[1:], strict=False))  # noqa: RUF007
     return frozenset([*found, *joined]) - _FILLER
@@ -63,12 +64,12 @@ def _singular(word: str) -> str:
 
 
 def quoted(text: str) -> list[str]:
-    return [match[match.lastindex or 0] for match in _QUOTED.finditer(text[:_READ_CHARACTERS])]
+    return [match[match.lastindex or 0] for match in _QUOTED.finditer(text[: limits.MINED_CHARACTERS])]
 
 
 def suggested(text: str) -> list[str]:
     """What the text quotes, lists or gives as an example."""
-    text = text[:_READ_CHARACTERS]
+    text = text[: limits.MINED_CHARACTERS]
     found = quoted(text) + _BULLET.findall(text)
     lists = _LISTED.findall(text) + ["".join(groups) for groups in _BRACKETED.findall(text)]
     for listed in lists:
@@ -85,13 +86,13 @@ def _trimmed(item: str) -> str:
 
 
 def numbers_in(text: str) -> list[float]:
-    found = re.findall(r"(?<![\w.])-?\d{1,12}(?:\.\d{1,9})?(?!\w)", text[:_READ_CHARACTERS])
+    found = re.findall(r"(?<![\w.])-?\d{1,12}(?:\.\d{1,9})?(?!\w)", text[: limits.MINED_CHARACTERS])
     return [float(each) if "." in each else int(each) for each in found]
 
 
 def described_fields(text: str) -> dict[str, dict[str, str]]:
     """Schemas for the fields of an object that only prose describes."""
-    text = text[:_READ_CHARACTERS]
+    text = text[: limits.MINED_CHARACTERS]
     typed = {name: {"type": _TYPE_NAMES[kind]} for name, kind in _TYPED_FIELD.findall(text)}
     names = ["".join(groups) for groups in _KEY.findall(text)]
     if not typed and not names:
@@ -103,11 +104,14 @@ def described_fields(text: str) -> dict[str, dict[str, str]]:
 
 
 def missing_fields(complaint: str) -> list[str]:
-    return ["".join(groups).rpartition(".")[2] for groups in _MISSING.findall(complaint[:_READ_CHARACTERS])]
+    return [
+        "".join(groups).rpartition(".")[2]
+        for groups in _MISSING.findall(complaint[: limits.MINED_CHARACTERS])
+    ]
 
 
 def about_parameter(name: str, description: str) -> str:
     """What a tool's description says of one parameter, as docstrings do under `Args:`."""
     line = rf"^[ \t*-]{{0,12}}(?::param )?`?{re.escape(name)}`?(?: \([^)\n]*\))? ?[:-] (.*)"
-    match = re.search(line, description[:_READ_CHARACTERS], re.MULTILINE)
+    match = re.search(line, description[: limits.MINED_CHARACTERS], re.MULTILINE)
     return match[1] if match else ""

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Literal
 
+from probeid import limits
 from probeid.calls import Observation
 from probeid.values import Json, JsonObject, JsonPath, leaves
 
-_LEAVES_READ = 400
 _SHORT_TEXT = 240
 _OPENS_WITH_FAILURE = re.compile(
     r"\W*(?:(?:[\w.]+ ){0,3}\w*(?:error|exception|failure|failed)\s*[:(-]"
@@ -45,22 +45,25 @@ def is_hollow(observation: Observation) -> bool:
     values = [value for _, value in payload(observation)]
     if any(value == [] for value in values):
         return not any(isinstance(value, str) and value for value in values)
-    return all(
-        value in (None, {}) or (isinstance(value, str) and _NOTHING.fullmatch(value)) for value in values
-    )
+    return all(value in (None, {}) or _says_nothing(value) for value in values)
+
+
+def _says_nothing(value: Json) -> bool:
+    # On a long run of spaces or dashes the pattern would take quadratic time.
+    return isinstance(value, str) and len(value) <= _SHORT_TEXT and bool(_NOTHING.fullmatch(value))
 
 
 def payload(observation: Observation) -> Iterator[tuple[JsonPath, Json]]:
     """The first leaves of the output, less the protocol's own tags."""
-    for path, value in islice(leaves(observation.output), _LEAVES_READ):
+    for path, value in islice(leaves(observation.output), limits.LABELLING_VALUES):
         if not (len(path) == 3 and path[0] == "content" and path[2] == "type"):
             yield path, value
 
 
 def message(observation: Observation) -> str:
     """The text of an answer, for reading what an error complains of."""
-    texts = dict.fromkeys(value[:2000] for _, value in payload(observation) if isinstance(value, str))
-    return "\n".join(texts)[:2000]
+    texts = dict.fromkeys(value for _, value in payload(observation) if isinstance(value, str))
+    return "\n".join(texts)[: limits.MINED_CHARACTERS]
 
 
 def answer_kind(observation: Observation, arguments: JsonObject, fixture_paths: Collection[str]) -> str:

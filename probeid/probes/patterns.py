@@ -73,6 +73,7 @@ class _Writer:
         elif kind != "IN":
             options = _ALPHABET if kind == "ANY" else _ALPHABET.replace(chr(detail), "")
         elif str(detail[0][0]) == "NEGATE":
+            self._steps_left -= len(detail)
             banned = set("".join(_members(*member) for member in detail[1:]))
             options = "".join(each for each in _ALPHABET if each not in banned)
         else:

@@ -172,7 +172,7 @@ def _varied(draw: Draw) -> Json:
 
 
 def _described(draw: Draw) -> Json:
-    text = draw.slot.text[: limits.PROBE_CHARACTERS]
+    text = draw.slot.text
     is_text = draw.slot.types == ["string"]
     return _any(re.findall(r"[\w/-]{2,}", text) if is_text else mining.numbers_in(text), draw.rng)
 

@@ -38,6 +38,11 @@ def type_of(value: Json) -> str:
     return _PYTHON_TYPES.get(type(value), "null")
 
 
+def is_name(name: Json) -> bool:
+    """Whether a probe may have a field of that name."""
+    return isinstance(name, str) and len(name) <= limits.PROBE_NAME_CHARACTERS
+
+
 def resolve(root: Json, reference: str) -> Json:
     """What a `$ref` points to. One that is remote or leads nowhere allows anything."""
     if reference != "#" and not reference.startswith("#/"):
@@ -52,23 +57,32 @@ def resolve(root: Json, reference: str) -> Json:
     return target
 
 
-def flatten(root: Json, *schemas: Json) -> JsonObject:
-    """One schema for them all, with well-typed keywords, `type` a list, and no `$ref` or `allOf`."""
-    flat: JsonObject = {}
-    waiting = list(schemas)
-    for _ in range(limits.SCHEMA_MERGES):
-        if not waiting:
-            break
-        part = _well_typed(waiting.pop(0))
-        if "$ref" in part:
-            waiting.append(resolve(root, part.pop("$ref")))
-        waiting += part.pop("allOf", [])[: limits.SCHEMA_MERGES]
-        for keyword, value in part.items():
-            merge = _MERGES.get(keyword)
-            flat[keyword] = (
-                merge(flat[keyword], value) if merge and keyword in flat else flat.get(keyword, value)
-            )
-    return flat
+class Reader:
+    """Reads the parts of one schema, for only so long: references can make a small one endless."""
+
+    def __init__(self, root: Json) -> None:
+        self._root = root
+        self._steps_left = limits.SCHEMA_READ_STEPS
+
+    def flatten(self, *schemas: Json) -> JsonObject:
+        """One schema for them all, with well-typed keywords, `type` a list, and no `$ref` or `allOf`."""
+        flat: JsonObject = {}
+        waiting = list(schemas)
+        for _ in range(limits.SCHEMA_MERGES):
+            if not waiting or self._steps_left <= 0:
+                break
+            part = _well_typed(waiting.pop(0))
+            if "$ref" in part:
+                waiting.append(resolve(self._root, part.pop("$ref")))
+            waiting += part.pop("allOf", [])[: limits.SCHEMA_MERGES]
+            for keyword, value in part.items():
+                merge = _MERGES.get(keyword)
+                flat[keyword] = (
+                    merge(flat[keyword], value) if merge and keyword in flat else flat.get(keyword, value)
+                )
+                self._steps_left -= 1 + (len(value) if isinstance(value, list | dict) else 0)
+            self._steps_left -= 1
+        return flat
 
 
 def types(flat: JsonObject) -> list[str]:
@@ -94,7 +108,7 @@ def _well_typed(schema: Json) -> JsonObject:
     if "oneOf" in part:
         part.setdefault("anyOf", part.pop("oneOf"))
     if "required" in part:
-        part["required"] = [name for name in part["required"] if isinstance(name, str)]
+        part["required"] = list(filter(is_name, part["required"]))
     named = part.pop("type", [])
     if known := [name for name in TYPES if name in (named if isinstance(named, list) else [named])]:
         part["type"] = known
@@ -108,6 +122,11 @@ def _common_types(first: list[str], second: list[str]) -> list[str]:
     return [name for name in TYPES if allows(first, name) and allows(second, name)] or first
 
 
+def _common_multiple(first: float, second: float) -> float:
+    both = math.lcm(first, second) if isinstance(first, int) and isinstance(second, int) else first
+    return both if both <= limits.PROBE_INTEGER else first
+
+
 def _both(first: Json, second: Json) -> Json:
     return {"allOf": [first, second]}
 
@@ -118,7 +137,7 @@ _MERGES: dict[str, Callable[[Any, Any], Json]] = {
     "type": _common_types,
     "items": _both,
     "required": lambda first, second: list(dict.fromkeys(first + second)),
-    "multipleOf": lambda a, b: math.lcm(a, b) if isinstance(a, int) and isinstance(b, int) else a,
+    "multipleOf": _common_multiple,
     "enum": lambda a, b: [value for value in a[: limits.SCHEMA_FIELDS] if value in b] or a,
     "properties": lambda a, b: a | b | {name: _both(a[name], b[name]) for name in a.keys() & b.keys()},
 }

@@ -7,7 +7,7 @@ from itertools import islice
 from probeid import limits
 from probeid.probes import mining
 from probeid.probes.odds import Odds, Pool
-from probeid.probes.schema import flatten, type_of, types
+from probeid.probes.schema import Reader, is_name, type_of, types
 from probeid.probes.validity import Validity
 from probeid.values import Json, JsonObject
 
@@ -25,6 +25,7 @@ class Tool:
         self.name = name
         self.description = description if isinstance(description, str) else ""
         self.schema = definition.get("inputSchema")
+        self.reader = Reader(self.schema)
         self.words = mining.words(name)
         annotations = definition.get("annotations")
         self.is_read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
@@ -39,7 +40,7 @@ class Tool:
 
     @cached_property
     def root(self) -> "Slot":
-        return Slot(self, "", flatten(self.schema, {"type": "object"}, self.schema))
+        return Slot(self, "", self.reader.flatten({"type": "object"}, self.schema))
 
 
 class Slot:
@@ -50,7 +51,7 @@ class Slot:
         self.name = name
         self.schema = schema
         self.types = types(schema)
-        self.text = schema.get("description") or outer_text
+        self.text = schema.get("description", "")[: limits.MINED_CHARACTERS] or outer_text
         self.words = mining.words(name)
         self.is_identifier = not _IDENTIFIERS.isdisjoint(self.words)
         self.odds: dict[str, Odds] = {}
@@ -64,9 +65,9 @@ class Slot:
         if (role, name) not in self._inner:
             if role == "field":
                 text = mining.about_parameter(name, self.tool.description)
-                slot = Slot(self.tool, name, flatten(self.tool.schema, schema), text)
+                slot = Slot(self.tool, name, self.tool.reader.flatten(schema), text)
             else:
-                slot = Slot(self.tool, self.name, flatten(self.tool.schema, schema), self.text)
+                slot = Slot(self.tool, self.name, self.tool.reader.flatten(schema), self.text)
             self._inner[role, name] = slot
         return self._inner[role, name]
 
@@ -84,7 +85,7 @@ class Slot:
         if self.is_open and self.name:
             return dict(mining.described_fields(self.text) or mining.described_fields(self.tool.description))
         declared = self.schema.get("properties", {})
-        return {name: schema for name, schema in declared.items() if schema is not False}
+        return {name: schema for name, schema in declared.items() if schema is not False and is_name(name)}
 
     @cached_property
     def required(self) -> list[str]:

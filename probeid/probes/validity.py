@@ -1,13 +1,15 @@
 """Checks values against a server's schema, in bounded time and without fetching anything."""
 
 import math
+import re
 from collections.abc import Iterator
+from itertools import islice
 
 import jsonschema_rs
 
 from probeid import limits
 from probeid.probes.schema import resolve
-from probeid.values import Json
+from probeid.values import Json, JsonObject, leaves
 
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _SAME_VALUE_MAPS = ("dependentSchemas", "dependencies")
@@ -17,6 +19,7 @@ _INNER_VALUE = (
 )
 _INNER_VALUE_MAPS = ("properties", "patternProperties")
 _UNFOLLOWED = ("$dynamicRef", "$recursiveRef", "$id")
+_MAY_BACKTRACK = re.compile(r"\(\?(?:[=!>]|<[=!])|\\[1-9k]")  # Other patterns are matched in linear time.
 
 
 class Validity:
@@ -25,6 +28,8 @@ class Validity:
     def __init__(self, schema: Json) -> None:
         self._validator = None
         try:
+            if not _is_small(schema):
+                return
             local = _local(schema, schema)
             if _Cost(local).of(local, limits.PROBE_LEVELS) <= limits.SCHEMA_CHECK_STEPS:
                 self._validator = jsonschema_rs.validator_for(
@@ -43,6 +48,21 @@ class Validity:
             return self._validator is None or self._validator.is_valid(value)
         except ValueError:
             return False
+
+
+def _is_small(schema: Json) -> bool:
+    """Whether compiling it is cheap."""
+    found = list(islice(leaves(schema), limits.SCHEMA_CHECK_VALUES + 1))
+    patterns = {path: str(value) for path, value in found if path[-1:] == ("pattern",)}
+    for path, _ in found:
+        keyed = (at + 1 for at, key in enumerate(path[:-1]) if key == "patternProperties")
+        patterns |= {path[: at + 1]: str(path[at]) for at in keyed}
+    return (
+        len(found) <= limits.SCHEMA_CHECK_VALUES
+        and sum(path[-1:] == ("$ref",) for path, _ in found) <= limits.SCHEMA_CHECK_REFERENCES
+        and len(patterns) <= limits.SCHEMA_CHECK_PATTERNS
+        and all(len(pattern) <= limits.PROBE_CHARACTERS for pattern in patterns.values())
+    )
 
 
 def _local(root: Json, node: Json) -> Json:
@@ -78,10 +98,16 @@ class _Cost:
                 same.append(resolve(self._root, node["$ref"]))
             named = (self.of(part, levels - 1) for part in _parts(node, (), _INNER_VALUE_MAPS[:1]))
             others = (self.of(part, levels - 1) for part in _parts(node, _INNER_VALUE, _INNER_VALUE_MAPS[1:]))
-            self._known[key] = (
-                1 + sum(self.of(part, levels) for part in same) + max(named, default=0) + sum(others)
-            )
+            alike = sum(self.of(part, levels) for part in same)
+            self._known[key] = _own_cost(node) + alike + max(named, default=0) + sum(others)
         return self._known[key]
+
+
+def _own_cost(node: JsonObject) -> int:
+    keyed = node.get("patternProperties")
+    patterns = [node.get("pattern"), *(keyed if isinstance(keyed, dict) else ())]
+    slow = sum(isinstance(each, str) and bool(_MAY_BACKTRACK.search(each)) for each in patterns)
+    return 1 + slow * limits.PATTERN_BACKTRACKS
 
 
 def _parts(node: Json, keywords: tuple[str, ...], maps: tuple[str, ...]) -> Iterator[Json]:

@@ -124,9 +124,7 @@ def priors(slot: Slot) -> dict[str, float]:
         for kind, cues in _CUES.items()
     }
     for shaped, shape in _SHAPES.items():
-        found[shaped] += 8.0 * bool(re.search(shape, slot.text[:2000])) + 3.0 * bool(
-            re.search(shape, complaints)
-        )
+        found[shaped] += 8.0 * bool(re.search(shape, slot.text)) + 3.0 * bool(re.search(shape, complaints))
     found["layout"] = 25.0 * bool(times.layouts(slot))
     if kind := _FORMATS.get(slot.schema.get("format", "")):
         found[kind] += 150

@@ -59,7 +59,7 @@ def time_of_day(draw: Draw) -> str:
 
 def layouts(slot: Slot) -> list[str]:
     """Such as `YYYY-MM-DD HH:mm`, where the slot's description or a complaint spells one out."""
-    return _LAYOUT.findall(" ".join([slot.text[:2000], *slot.complaints.values]))[:8]
+    return _LAYOUT.findall(" ".join([slot.text, *slot.complaints.values]))[:8]
 
 
 def as_described(draw: Draw) -> str | None:

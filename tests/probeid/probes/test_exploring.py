@@ -8,6 +8,7 @@ from datetime import datetime
 
 import pytest
 
+from probeid import limits
 from probeid.calls import Call, bound_arguments
 from probeid.launch import Launch
 from probeid.probes import outcome
@@ -198,6 +199,21 @@ def test_hosts_are_replaced_by_reserved_ones(text, kept):
 )
 def test_failures_are_recognised_without_the_error_flag(text, label):
     assert outcome.label(answer(text)) == label
+
+
+@pytest.mark.parametrize("number", ["0x" + "f" * 7000, "1e999"], ids=["huge", "infinite"])
+def test_a_number_that_cannot_be_sent_is_not_copied_from_an_answer(number):
+    tools = {
+        "rows": (definition(), lambda: f"[{{'width': {number}, 'name': 'a'}}]"),
+        "draw": (definition(width={"type": "number"}, name=""), lambda width, name: name),
+    }
+    _, calls = explore(tools)
+    assert json.dumps([call.arguments for call in calls], allow_nan=False)
+
+
+def test_only_short_text_can_be_hollow():
+    assert outcome.is_hollow(answer("No matches."))
+    assert not outcome.is_hollow(answer("-" * limits.TEXT_CHARACTERS))
 
 
 def test_generated_values_are_bound_and_echoes_are_not():

@@ -13,8 +13,9 @@ from probeid.launch import Launch
 from probeid.probes.builder import Builder
 from probeid.probes.patterns import matching
 from probeid.probes.slot import Tool
+from probeid.probes.validity import Validity
 from probeid.probes.world import World
-from probeid.values import leaves, stable_json
+from probeid.values import leaves, stable_json, value_at
 from tests.support.exploring import explore
 
 PATTERNS = [
@@ -132,6 +133,15 @@ def test_optional_fields_come_and_go():
     assert {frozenset(each) for each in drafts(schema, 60)} == set(map(frozenset, ["", "a", "b", "ab"]))
 
 
+def test_a_made_up_key_does_not_displace_a_required_field():
+    schema = holding({"type": "object", "required": ["a"], "propertyNames": {"enum": ["a", "b"]}})
+    tool, world = Tool("tool", {"inputSchema": schema}), World({}, Launch())
+    for seed in range(60):
+        draft = Builder(world, Random(seed)).fresh(tool)
+        for path, slot in draft.filled.items():
+            assert slot.fits(value_at(draft.arguments, path))
+
+
 def test_what_the_builder_ignores_is_caught_before_it_is_sent():
     schema = holding({"type": "integer", "minimum": 0, "maximum": 9, "not": {"enum": [1, 2, 3]}})
     traces, _ = explore({"tool": ({"inputSchema": schema}, lambda value: value)})
@@ -172,6 +182,10 @@ HOSTILE = {
     "enormous lists": holding({"minItems": 10**9, "items": {"minItems": 10**9, "items": {"type": "null"}}}),
     "enormous lists of text": holding({"minItems": 10**9, "items": {"minLength": 10**9}}),
     "enormous number": holding({"type": "integer", "minimum": 10**400, "multipleOf": 1e-300}),
+    "enormous common multiple": holding({"allOf": [{"multipleOf": 10**290 + n} for n in range(30)]}),
+    "enormous constants": holding({"minItems": 900, "items": {"const": "x" * 10**5}}),
+    "enormous names": {"required": ["y" * 300_000]},
+    "enormous dependencies": {"required": ["a"], "dependentRequired": {"a": list(map(str, range(10**5)))}},
     "enormous enum": holding({"enum": list(range(50_000))}),
     "enormous object": {"properties": {f"f{n}": {"type": "boolean"} for n in range(3_000)}},
     "enormous description": holding({"type": "string", "description": "e.g. '(a, " * 200_000}),
@@ -197,6 +211,46 @@ def test_a_hostile_schema_still_gets_bounded_probes(schema):
     assert traces
     assert all(isinstance(call.arguments, dict) for call in calls)
     assert max(len(stable_json(call.arguments)) for call in calls) < limits.MIB // 4
+
+
+def test_a_schema_that_unfolds_without_end_is_read_only_so_far(monkeypatch):
+    monkeypatch.setattr(limits, "SCHEMA_READ_STEPS", 5000)
+    union = {"anyOf": [{"$ref": "#/properties/value"}] * 20}
+    tool, world = Tool("tool", {"inputSchema": holding(union)}), World({}, Launch())
+
+    def known(slot):
+        return 1 + sum(map(known, vars(slot).get("branches", ())))
+
+    for seed in range(60):  # Each would add 240 places.
+        Builder(world, Random(seed)).fresh(tool)
+    assert 20 < known(tool.root.field("value")) < 5000
+
+
+def test_a_probe_is_cut_short_when_its_time_is_up(monkeypatch):
+    monkeypatch.setattr(limits, "PROBE_SECONDS", 0.02)
+    slow = {"type": "string", "pattern": "^(){8000}(?=a)$"}
+    (arguments,) = drafts(holding({"minItems": 900, "items": slow}), count=1)
+    assert len(arguments["value"] or ()) < 100
+
+
+@pytest.mark.parametrize(
+    ("part", "most"),
+    [
+        (lambda n: {"not": {"const": n}}, limits.SCHEMA_CHECK_VALUES),
+        (lambda n: {"$ref": "#/$defs/a"}, limits.SCHEMA_CHECK_REFERENCES),
+        (lambda n: {"pattern": f"a{n}"}, limits.SCHEMA_CHECK_PATTERNS),
+        (lambda n: {"patternProperties": {f"a{n}": {}}}, limits.SCHEMA_CHECK_PATTERNS),
+        (lambda n: {"pattern": f"(?=a{n})"}, limits.SCHEMA_CHECK_STEPS // limits.PATTERN_BACKTRACKS),
+    ],
+    ids=["values", "references", "patterns", "patterns of names", "patterns that backtrack"],
+)
+def test_a_costly_schema_is_not_used_for_checking(part, most):
+    def is_checked(count):
+        schema = {"type": "string", "allOf": list(map(part, range(count))), "$defs": {"a": {"title": "a"}}}
+        return not Validity(schema).allows(7)
+
+    assert is_checked(3)
+    assert not is_checked(most + 1)
 
 
 def test_a_remote_reference_is_not_fetched_and_the_rest_still_holds():
