@@ -1,11 +1,14 @@
 """Bad input gets one clear line and the documented exit code, and leaves the store as it was."""
 
+import os
+import shutil
 import signal
 import socket
 import subprocess
 
 import pytest
 
+from probeid import limits
 from tests.support.command import PROBEID, PYTHON, Workspace
 from tests.support.fleet import redis_server
 from tests.support.processes import eventually, processes_naming
@@ -86,6 +89,45 @@ def test_a_broker_with_no_worker(project, tmp_path):
 def test_an_untrusted_bank_still_gives_a_script_its_json(project, tmp_path):
     report = Workspace(tmp_path).json("verify", "adder", "--store", project.folder / "store", code=5)
     assert (report["verdict"], report["servers"][0]["cause"]) == ("error", "bank not trusted")
+
+
+@pytest.mark.parametrize(("size", "named"), [(2000, "cut short"), (1 << 40, "larger than any bank")])
+def test_a_bank_of_the_wrong_size_is_not_trusted(project, tmp_path, size, named):
+    store = shutil.copytree(project.folder / "store", tmp_path / "store")
+    os.truncate(store / "banks" / "adder.bank", size)
+    (line,) = project.run("verify", "adder", "--store", store, code=5).stderr.splitlines()
+    assert named in line
+
+
+def test_an_oversized_fixture_is_refused_before_the_server_starts(project, tmp_path):
+    with (tmp_path / "holes").open("w") as file:
+        file.truncate(limits.FIXTURE_BYTES + 1)
+    (line,) = project.run("admit", "new", "--fixture", tmp_path, "--", *EXITS, code=2).stderr.splitlines()
+    assert "smaller sample" in line
+
+
+ON_A_FULL_DISK = """
+cp -r "$1/store" "$1/home" . && head -c 1M /dev/zero > filler 2> /dev/null
+"$0" verify adder --depth 0 > /dev/null; echo "verify $?"
+"$0" waive adder add --reason testing > /dev/null; echo "waive $?"
+diff -r "$1/store/banks" store/banks && diff -r "$1/home" home && echo unchanged
+rm filler; "$0" verify adder --depth 0 2>&1 > /dev/null && echo recovered
+"""
+
+
+def test_a_full_disk_costs_no_verdict_and_no_bank(project, tmp_path):
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(limits.MIB), "--tmpfs", tmp_path]
+    done = subprocess.run(
+        [*small, "--chdir", tmp_path, "sh", "-c", ON_A_FULL_DISK, PROBEID, project.folder],
+        env=Workspace(tmp_path).env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.splitlines() == ["verify 0", "waive 4", "unchanged", "recovered"], done.stderr
+    for warning in ("`probeid history` will not show", "run was not saved", "rollback of the bank"):
+        assert warning in done.stderr
+    assert f"probeid: cannot write to {tmp_path}/store: No space left on device" in done.stderr
 
 
 @pytest.mark.parametrize("command", [["admit", "new"], ["verify", "adder"]])

@@ -7,9 +7,9 @@ from pathlib import Path
 PATIENCE_SECONDS = 90
 
 
-def eventually(condition, what="the condition to hold"):
+def eventually(condition, what="the condition to hold", seconds=PATIENCE_SECONDS):
     """Waits until `condition()` is true, and returns what it gave."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)

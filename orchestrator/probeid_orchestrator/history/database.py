@@ -64,7 +64,8 @@ def open_history(store: Path, *, create: bool = False) -> Iterator["History"]:
         finally:
             connection.close()
     except sqlite3.Error as error:
-        raise CouldNotRunError(f"Cannot use the history in {path}: {error}.") from None
+        hint = " (the disk may be full)" if "disk I/O" in str(error) else ""
+        raise CouldNotRunError(f"Cannot use the history in {path}: {error}{hint}.") from None
 
 
 class History:

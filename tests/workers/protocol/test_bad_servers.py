@@ -1,12 +1,16 @@
 """Each bad server ends in a clear result, within bounded memory, and leaves no process."""
 
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 
 from probeid import limits
+from probeid.calls import Call
 from probeid.errors import StartError
-from tests.support.serving import has_ended, serving, text_of
+from probeid_workers.hosts import sandboxed
+from tests.support.processes import eventually, processes_naming
+from tests.support.serving import serving, text_of
 from tests.support.toy import toy
 
 PRELUDE = """
@@ -31,7 +35,7 @@ NOTIFICATION = (
 FAILURES = {
     "hangs": ("time.sleep(60)", "timeout", None),
     "trickles": ("for _ in range(6000): say(b' '); time.sleep(0.01)", "timeout", None),
-    "floods stderr": ("for _ in range(60_000): say(b'x' * 2**16, 2); time.sleep(0.001)", "timeout", None),
+    "floods stderr": ("for _ in range(10**6): say(b'x' * 2**16, 2)", "timeout", None),
     "exits": ("os._exit(3)", "crash", None),
     "exits in mid-answer": ("""say(b'{"jsonrpc":"2.0","id":3,'); os._exit(0)""", "crash", None),
     "closes stdout": ("os.close(1); time.sleep(60)", "crash", None),
@@ -53,15 +57,31 @@ FAILURES = {
 }
 
 
-def bad_server(folder, body):
-    return serving(toy(folder, f"{PRELUDE}    {body}\n"))
+# Only a message that is still arriving is held. Of a flood, nothing is.
+MOST_BYTES = {"endless line": 1.5 * limits.MESSAGE_BYTES, "floods notifications": 8 * limits.MIB}
 
 
-@pytest.mark.parametrize("name", FAILURES)
-def test_a_failure_is_an_observation_and_the_next_call_gets_a_new_process(tmp_path, name):
+def bad_server(folder, body, sandbox="none"):
+    return serving(toy(folder, f"{PRELUDE}    {body}\n"), sandbox=sandbox)
+
+
+def processes_in(folder):
+    return set(processes_naming(f"{folder}/server/server.py"))
+
+
+@pytest.mark.parametrize(
+    ("name", "sandbox"),
+    [
+        # Bubblewrap holds the stream open, so there a server that closes it is one that hangs.
+        *((name, "bwrap") for name in FAILURES if name != "closes stdout"),
+        *((name, "none") for name in ("hangs", "closes stdout", "exits, leaving a child")),
+    ],
+)
+def test_a_failure_is_an_observation_and_the_next_call_gets_a_new_process(tmp_path, name, sandbox):
     body, status, reason = FAILURES[name]
-    with bad_server(tmp_path, body) as server:
-        first = text_of(server.call("pid", {}, 30))
+    with bad_server(tmp_path, body, sandbox) as server:
+        assert server.call("pid", {}, 30).status == "ok"
+        assert processes_in(tmp_path)
         tracemalloc.start()
         try:
             observation = server.call("misbehave", {}, 0.3 if status == "timeout" else 50)
@@ -70,11 +90,33 @@ def test_a_failure_is_an_observation_and_the_next_call_gets_a_new_process(tmp_pa
             tracemalloc.stop()
         assert observation.status == status
         assert reason is None or reason in observation.output
-        assert peak < 3 * limits.MESSAGE_BYTES
-        assert has_ended(first)
-        second = text_of(server.call("pid", {}, 30))
-    assert second != first
-    assert has_ended(second)
+        assert peak < MOST_BYTES.get(name, 4 * limits.MIB)
+        eventually(lambda: not processes_in(tmp_path), "the server to end", seconds=20)
+        assert server.call("pid", {}, 30).status == "ok"
+    eventually(lambda: not processes_in(tmp_path), "the server to end", seconds=20)
+
+
+def test_a_server_that_forks_and_fills_its_disk_is_stopped_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(sandboxed, "LIMITS", replace(sandboxed.LIMITS, processes=32, disk_bytes=limits.MIB))
+    source = """pass
+@tool
+def fork():
+    for _ in range(100):
+        if not os.fork():
+            os.setsid(); time.sleep(60); os._exit(0)
+@tool
+def fill():
+    with open("large", "wb") as file:
+        file.write(bytes(2 << 20))
+"""
+    with bad_server(tmp_path, source, "bwrap") as server:
+        assert "temporarily unavailable" in text_of(server.call("fork", {}, 30))
+        assert 16 < len(processes_in(tmp_path)) <= 32
+        for _ in range(2):  # The same change is seen again only if the disk was put back.
+            (filled,) = server.run([Call("fill", {})], "files", 30)
+            assert "No space left" in text_of(filled)
+            assert list(filled.files) == ["/data/large"]
+    assert not processes_in(tmp_path)
 
 
 def test_of_two_answers_the_first_stands_and_the_second_is_not_taken_for_the_next(tmp_path):
