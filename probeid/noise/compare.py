@@ -1,7 +1,9 @@
 """Compares an answer with the recorded one, allowing only what the masks allow."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from msgspec.json import encode
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from probeid.calls import Observation
 from probeid.difference import Difference
 from probeid.noise.effects import ambient_of, endpoint, essential, is_known, without
 from probeid.noise.masks import Kind, Mask, Span
+from probeid.noise.matching import matching, unmatched
 from probeid.noise.shapes import fits, tokens, within
 from probeid.values import Json, JsonObject, JsonPath, stable_json
 
@@ -108,8 +111,8 @@ class Comparison:
                 (*path, key), expected[key], observed[new[right]]
             )
 
-        matched = _matching(len(renamed), len(new), alike)
-        matched = _matching(len(renamed), len(new), named_alike, matched)  # To say what differs in the rest.
+        matched = matching(len(renamed), len(new), alike)
+        matched = matching(len(renamed), len(new), named_alike, matched)  # To say what differs in the rest.
         pairs = {key: key for key in fixed if key in observed}
         pairs |= {renamed[left]: new[right] for left, right in matched.items()}
         for key, value in expected.items():
@@ -143,7 +146,7 @@ class Comparison:
                 [at for at in right if not any(alike(model, at) for model in left)],
             )
         elif "unordered" in here or path in _ALWAYS_UNORDERED:
-            left, right = _unmatched(expected, observed, alike)
+            left, right = unmatched(expected, observed, alike)
         for model, at in zip(left, right, strict=False):
             yield from self.walk((*path, model), expected[model], observed[at])
         for model in left[len(right) :]:
@@ -174,7 +177,7 @@ def _reads(masks: dict[Kind, Mask], expected: str, observed: str) -> bool:
         return False
     models, lines = expected.split("\n"), observed.split("\n")
     line_spans = _by_line(models, spans)
-    return not _unmatched(models, lines, lambda a, b: fits(models[a], line_spans[a], lines[b]))[0]
+    return not unmatched(models, lines, lambda a, b: fits(models[a], line_spans[a], lines[b]))[0]
 
 
 def words(text: str) -> Counter[str]:
@@ -182,52 +185,10 @@ def words(text: str) -> Counter[str]:
 
 
 def _by_line(lines: Sequence[str], spans: Sequence[Span]) -> list[list[Span]]:
-    result, start = [], 0
-    for line in lines:
-        inside = [span for span in spans if start <= span.start and span.end <= start + len(line)]
-        result.append([replace(span, start=span.start - start, end=span.end - start) for span in inside])
-        start += len(line) + 1
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    result: list[list[Span]] = [[] for _ in lines]
+    for span in spans:
+        line = bisect_right(starts, span.start) - 1
+        if line < len(lines) and span.end < starts[line + 1]:
+            result[line].append(replace(span, start=span.start - starts[line], end=span.end - starts[line]))
     return result
-
-
-def _unmatched(
-    expected: Sequence[Json], observed: Sequence[Json], alike: Callable[[int, int], bool]
-) -> tuple[list[int], list[int]]:
-    """The indexes left over on each side once items are paired in any order."""
-    places = defaultdict(list)
-    for at, item in enumerate(observed):
-        places[stable_json(item)].append(at)
-    equal = {
-        model: twins.pop() for model, item in enumerate(expected) if (twins := places[stable_json(item)])
-    }
-    pairs = _matching(len(expected), len(observed), alike, equal)
-    return sorted(set(range(len(expected))) - set(pairs)), sorted(
-        set(range(len(observed))) - set(pairs.values())
-    )
-
-
-def _matching(
-    lefts: int, rights: int, alike: Callable[[int, int], bool], start: dict[int, int] | None = None
-) -> dict[int, int]:
-    """A largest pairing. A greedy one would fail where a masked item takes a fixed item's partner."""
-    pairs = dict(start or {})
-    owners = {right: left for left, right in pairs.items()}
-    for first in range(lefts):
-        if first in pairs:
-            continue
-        came_from: dict[int, int] = {}
-        queue = [first]
-        free = None
-        while queue and free is None:
-            left = queue.pop()
-            for right in sorted(range(rights), key=owners.__contains__):
-                if right not in came_from and alike(left, right):
-                    came_from[right] = left
-                    if right not in owners:
-                        free = right
-                        break
-                    queue.append(owners[right])
-        while free is not None:
-            left = owners[free] = came_from[free]
-            pairs[left], free = free, pairs.get(left)
-    return pairs

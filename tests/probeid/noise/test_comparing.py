@@ -1,9 +1,12 @@
+from itertools import permutations
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probeid.calls import Observation
 from probeid.noise.compare import differences, differs
 from probeid.noise.masks import Mask
+from probeid.noise.matching import matching, unmatched
 
 values = st.recursive(
     st.sampled_from([None, True, False, 0, 1, 1.0, "a", "\ud800"]),
@@ -38,3 +41,19 @@ def test_the_quick_test_agrees_with_the_list_of_differences(expected, masks, oth
 def test_true_is_not_one_but_keys_may_come_in_any_order():
     assert differs(Observation("ok", {"a": [1]}), (), Observation("ok", {"a": [True]}))
     assert not differs(Observation("ok", {"a": 1, "b": 2}), (), Observation("ok", {"b": 2, "a": 1}))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sets(st.tuples(st.integers(0, 3), st.integers(0, 3))))
+def test_a_matching_is_as_large_as_any(edges):
+    pairs = matching(4, 4, lambda left, right: (left, right) in edges)
+    assert set(pairs.items()) <= edges
+    assert len(set(pairs.values())) == len(pairs)
+    assert len(pairs) == max(len(edges.intersection(enumerate(order))) for order in permutations(range(4)))
+
+
+def test_lists_with_nothing_in_common_are_not_compared_pair_by_pair():
+    asked = []
+    left_over, _ = unmatched(range(1000), range(1000, 2000), lambda *pair: asked.append(pair))
+    assert len(left_over) == 1000
+    assert len(asked) <= 20 * 1000

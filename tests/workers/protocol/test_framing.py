@@ -85,3 +85,7 @@ def test_any_value_crosses_on_one_line(value):
 def test_a_batch_is_a_fault():
     with pytest.raises(NoAnswerError, match="list in place of a message"):
         decode(b"[%s]" % encode(MESSAGES[0]))
+
+
+def test_a_huge_integer_can_be_sent_back():
+    assert b"9" * 5000 in encode(decode(b'{"jsonrpc":"2.0","cursor":%s}' % (b"9" * 5000)))

@@ -38,6 +38,7 @@ def portable_tools(
     entries: Collection[Entry],
     profiles: Mapping[str, ToolProfile],
     random: Random,
+    seconds: float,
 ) -> set[str]:
     """Those that answer alike with no files and as another user. A remote server cannot be moved there."""
     likely = [tool for tool, profile in profiles.items() if _is_likely(tool, profile, entries)]
@@ -48,7 +49,10 @@ def portable_tools(
     elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
     with suppress(StartError), Server(elsewhere, nothing, secrets) as server:
         server.start()
-        for tool in likely:
+        deadline = time.monotonic() + max(seconds, limits.PORTABILITY_SECONDS)
+        for tool in sorted(likely, key=lambda tool: profiles[tool].seconds):
+            if time.monotonic() > deadline:
+                break
             if _answers_alike(server, _sample(tool, entries, random), profiles[tool].timeout):
                 portable.add(tool)
     return portable

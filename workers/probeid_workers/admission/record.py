@@ -76,7 +76,7 @@ def record(
             profiles = measure(crew, entries, random, budget.deadline(1))
             if not budget.left:
                 notes = [*notes, OUT_OF_TIME]
-            for tool in portable_tools(target, secrets, entries.values(), profiles, random):
+            for tool in portable_tools(target, secrets, entries.values(), profiles, random, budget.left):
                 profiles[tool] = replace(profiles[tool], portable=True)
             for tool in concurrent_tools(target, fixture, secrets, entries.values(), profiles, random):
                 profiles[tool] = replace(profiles[tool], concurrent=True)

@@ -20,7 +20,7 @@ _decode_leniently = json.JSONDecoder(parse_int=parse_integer).decode
 def encode(message: JsonObject) -> bytes:
     try:
         return _encode(message)
-    except UnicodeEncodeError:  # A lone surrogate can only be sent as an escape.
+    except (UnicodeEncodeError, TypeError):  # A lone surrogate needs an escape, and a huge integer quotes.
         return json.dumps(message, separators=(",", ":")).encode()
 
 
