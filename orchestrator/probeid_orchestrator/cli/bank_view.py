@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from probeid_orchestrator.bank_summary import BankSummary
+from probeid_orchestrator.reports.terminal import print_blocks
 from probeid_orchestrator.reports.text import count, printable
 
 _FILE_COLUMNS = 110
@@ -88,7 +89,4 @@ def _print_rows(rows: Iterable[tuple[str, str]], console: Console) -> None:
 
 
 def _print_indented(table: Table, console: Console) -> None:
-    for segments in console.render_lines(Padding(table, (0, 0, 0, 2), expand=False), pad=False):
-        line = Text.assemble(*((part.text, part.style or "") for part in segments))
-        line.rstrip()
-        console.print(line, soft_wrap=True)
+    print_blocks([Padding(table, (0, 0, 0, 2), expand=False)], console)
