@@ -12,13 +12,15 @@ from probeid.calls import Binding, Call
 from probeid.canonical import TooDeepError, plain
 from probeid.errors import UsageError
 from probeid.values import Json, JsonObject, stable_json, value_at
+from probeid_orchestrator.configs.jsonc import as_plain_json
+from probeid_orchestrator.configs.syntax_errors import broken_json
 from probeid_orchestrator.text_files import read_text
 
 _FORM = '{"tool": NAME, "arguments": {...}}'
 _TOOL_KEYS = ("tool", "name")
 _ARGUMENT_KEYS = ("arguments", "args", "input")
 _OTHER_KEYS = ("bindings", "_meta", "comment", "description", "id", "type")
-_BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1e]*")
+_BETWEEN_VALUES = re.compile(r"[\s,\x1e]*")
 
 
 def read_examples(path: Path) -> tuple[tuple[Call, ...], ...]:
@@ -45,18 +47,19 @@ def _documents(path: Path, text: str) -> Iterator[tuple[int, Json]]:
     """JSON values one after another, which covers both a whole file and JSON Lines."""
     decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
     end, line = 0, 1
-    while (start := _skip_space(text, end)) < len(text):
-        line += text.count("\n", end, start)
-        try:
-            document, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
-        except RecursionError:
-            raise UsageError(f"{path}, line {line}: this is nested too deeply.") from None
-        except ValueError as error:
-            raise UsageError(f"{path}, line {line}: {error}.") from None
-        yield line, document
-        line += text.count("\n", start, end)
+    try:
+        bare = as_plain_json(text)
+        while (start := _skip_space(bare, end)) < len(bare):
+            line += bare.count("\n", end, start)
+            document, end = decoder.raw_decode(bare, start)
+            yield line, document
+            line += bare.count("\n", start, end)
+    except json.JSONDecodeError as error:
+        raise broken_json(path, text, error) from None
+    except RecursionError:
+        raise UsageError(f"{path}, line {line}: this is nested too deeply.") from None
+    except ValueError as error:
+        raise UsageError(f"{path}, line {line}: {error}.") from None
 
 
 def _skip_space(text: str, start: int) -> int:

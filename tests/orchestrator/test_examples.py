@@ -25,8 +25,10 @@ def read(tmp_path, text, encoding="utf-8"):
         json.dumps({"examples": [ADD, PING]}),
         f"{json.dumps(ADD, ensure_ascii=False)}\r\n\r\n{json.dumps(PING)}",
         "\n".join(json.dumps({"id": 1, "method": "tools/call", "params": each}) for each in (ADD, PING)),
+        f"// sums\n[{json.dumps(ADD)}, /* and */ {json.dumps(PING)},\n]",
+        f"{json.dumps(ADD)},\n{json.dumps(PING)},\n",
     ],
-    ids=["list", "wrapped", "lines", "requests"],
+    ids=["list", "wrapped", "lines", "requests", "comments", "lines with commas"],
 )
 def test_every_form_gives_the_same_calls(tmp_path, text, encoding):
     assert read(tmp_path, text, encoding) == BOTH
@@ -42,7 +44,9 @@ def test_an_episode_may_bind_an_argument(tmp_path):
     ("text", "complaint"),
     [
         ("", "holds no examples"),
-        ('{"tool": "a"}\n{"tool": ', "line 2: this is not JSON"),
+        ('{"tool": "a"}\n{"tool": ', "line 2: the file ends before"),
+        ('```json\n{"tool": "a"}\n```', "line 1: remove the Markdown fence"),
+        ("// one\n{“tool”: 1}", "line 2: strings need straight double quotes"),
         ('{"tool": "a"}\n\n{"tool": "a", "argumnets": {}}', "line 3: unknown key 'argumnets'"),
         ('[{"tool": "a"}, 7]', "example 2: expected"),
         ('{"arguments": {}}', "name is missing"),

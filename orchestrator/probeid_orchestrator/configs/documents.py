@@ -11,6 +11,7 @@ from probeid.errors import UsageError
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.configs import jsonc
 from probeid_orchestrator.configs.fields import is_disabled
+from probeid_orchestrator.configs.syntax_errors import broken, broken_json
 
 _SECTIONS = (
     ("mcpServers",),
@@ -54,11 +55,11 @@ def parse_document(path: Path, text: str) -> JsonObject:
     try:
         document = tomllib.loads(text) if is_toml(path, text) else jsonc.loads(text)
     except json.JSONDecodeError as error:
-        raise _broken(path, text, error.lineno, _json_cause(error)) from None
+        raise broken_json(path, text, error) from None
     except tomllib.TOMLDecodeError as error:
         cause, _, place = str(error).rpartition(" (at ")
         line = int(found[0]) if (found := re.search(r"\d+", place)) else text.rstrip().count("\n") + 1
-        raise _broken(path, text, line, cause[:1].lower() + cause[1:]) from None
+        raise broken(path, text, line, cause[:1].lower() + cause[1:]) from None
     except (RecursionError, ValueError):
         raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
     if document is not None and not isinstance(document, dict):
@@ -99,29 +100,3 @@ def _at(value: Json, keys: tuple[str, ...]) -> Json:
 def _list_at(document: JsonObject, *keys: str) -> list[Json]:
     value = _at(document, keys)
     return value if isinstance(value, list) else []
-
-
-def _broken(path: Path, text: str, number: int, cause: str) -> UsageError:
-    """Text that was copied from a web page has faults that a parser cannot name."""
-    line = text.split("\n")[number - 1]
-    if line.lstrip().startswith("```"):
-        cause = "remove the Markdown fence"
-    elif "\u00a0" in line:
-        cause += ", and the line holds a no-break space"
-    return UsageError(f"{path}, line {number}: {cause}.")
-
-
-def _json_cause(error: json.JSONDecodeError) -> str:
-    """Never quotes the text, which may hold a credential."""
-    found = error.doc[error.pos : error.pos + 1]
-    if "escape" in error.msg:
-        return "a backslash in a string must be doubled"
-    if "control character" in error.msg:
-        return "a string is not closed" if found == "\n" else "a string holds a tab or a control character"
-    if not found:
-        return "the file ends before its brackets are closed"
-    if found in "'‘’“”":
-        return "strings need straight double quotes"
-    if error.msg == "Extra data":
-        return "there is more text after the closing bracket"
-    return error.msg.removesuffix(" starting at").lower()
