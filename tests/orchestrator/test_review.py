@@ -124,6 +124,17 @@ def test_the_replay_command_keeps_the_environment_and_never_a_secret(project, mo
     assert "[values]" in shell(printed_replay()).stdout
 
 
+def test_the_command_that_diff_offers_approves_the_launch_that_was_refused(project):
+    command = changed(project, WRONG)
+    assert run("verify", "numbers", "--depth=0", "--", *command).exit_code == 1
+    assert "probeid admit numbers --replace -- COMMAND\n" in run("diff").stdout
+    audit = ("audit", "--depth=0", "--config", project.config(numbers=command))
+    assert run(*audit).exit_code == 1
+    offered = re.search(r"probeid admit .*", run("diff").stdout)[0]
+    assert shell(f"{offered} --probes 16").returncode == 0
+    assert run(*audit).exit_code == 0
+
+
 @pytest.mark.parametrize("case", ["", "x", "-1", "1,", "restart", "1,restart,2,restart,3", "9999"])
 def test_a_bad_case_is_bad_usage(project, case):
     assert run("replay", "numbers", case).exit_code == 2

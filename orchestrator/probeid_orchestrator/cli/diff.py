@@ -35,18 +35,22 @@ def command(name: str | None, as_json: bool, store: Store) -> None:
     servers = [server for server in report.servers if name in (None, server.name, server.bank)]
     typed = click.get_current_context().get_parameter_source("folder") == ParameterSource.COMMANDLINE
     options = [f"--store={store.folder}"] if typed else []
-    reviews = [changes_of(server, _bank(server, store), options) for server in servers]
+    banks = [_bank(server, store) for server in servers]
+    reviews = [changes_of(server, bank, options) for server, bank in zip(servers, banks, strict=True)]
     if as_json:
         click.echo(document({"schema": "probeid.diff/1", "servers": reviews}), nl=False)
     else:
         console = Console()
-        for review in reviews:
+        for server, bank, review in zip(servers, banks, reviews, strict=True):
             _print_server(review, console)
+            if bank and server.verdict == "refused":
+                _print_approvals(server, bank, options, console)
     raise click.exceptions.Exit(report.exit_code)
 
 
 def _bank(server: ServerReport, store: Store) -> Bank | None:
-    if server.bank and (server.evidence or any(tool.evidence for tool in server.tools)):
+    found = server.verdict == "refused" or server.evidence or any(tool.evidence for tool in server.tools)
+    if server.bank and found:
         with suppress(NoBankError):
             return store.load(server.bank, allow_expired=True).bank
     return None
@@ -65,14 +69,21 @@ def _print_server(review: ServerChanges, console: Console) -> None:
     if review.packages:
         _print_heading("packages", "These installed packages differ from those admitted.", console)
         print_blocks([Text(f"  {summary.package(change)}") for change in review.packages], console)
-    if review.verdict == "refused" and review.bank:
-        bank = printable(shlex.quote(review.bank))
-        console.print(Text(f"\nTo trust it as it is now:  probeid admit {bank} --replace"), soft_wrap=True)
-        console.print(
-            Text(f"To let one tool pass:      probeid waive {bank} TOOL --reason TEXT"), soft_wrap=True
-        )
-    elif not review.changes and review.verdict != "error":
+    if not review.changes and review.verdict not in ("refused", "error"):
         console.print("  No difference was seen.")
+
+
+def _print_approvals(server: ServerReport, bank: Bank, options: list[str], console: Console) -> None:
+    admit = ["probeid", "admit", bank.name, "--replace", *options]
+    # With no more than that, `admit` would record the admitted launch, which may not be the refused one.
+    if server.source and server.name == bank.name:
+        admit.append(f"--config={server.source}")
+    elif server.launch != bank.launch:
+        admit += ["--url", "URL"] if server.launch and server.launch.url else ["--", "COMMAND"]
+    waive = ["probeid", "waive", bank.name, "TOOL", "--reason", "TEXT", *options]
+    console.print()
+    for purpose, words in (("To trust it as it is now:", admit), ("To let one tool pass:", waive)):
+        console.print(Text(f"{purpose:<27}{printable(shlex.join(words))}"), soft_wrap=True)
 
 
 def _print_heading(kind: str, meaning: str, console: Console) -> None:
