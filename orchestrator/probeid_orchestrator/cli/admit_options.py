@@ -49,6 +49,7 @@ admission_options = gathered(
         "--probes",
         "probes",
         type=click.IntRange(1),
+        metavar="N",
         default=_DEFAULTS.probes,
         show_default=True,
         help="Entries per tool, at most.",
@@ -57,10 +58,15 @@ admission_options = gathered(
         "--fixture",
         "fixture",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
         help="Stored with the bank; the server finds a fresh copy at /data.",
     ),
     option(
-        "--examples", "examples", type=FILE, multiple=True, help="Calls of your own, as JSON or JSON Lines."
+        "--examples",
+        "examples",
+        type=FILE,
+        multiple=True,
+        help="Calls of your own, as JSON or JSON Lines. Repeats.",
     ),
     option("--ignore", "ignored", multiple=True, metavar="[TOOL:]PATH", help="Do not compare this. Repeats."),
     option(

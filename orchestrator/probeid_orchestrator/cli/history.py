@@ -34,7 +34,10 @@ def read_time(text: str, option: str) -> datetime:
 @click.option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
 @click.option("--since", metavar="TIME", help="Only runs from this date or time on; UTC unless it says.")
 @click.option(
-    "--last", type=click.IntRange(1), help=f"Runs of each server. Default: {SHOWN_RUNS}; exports all."
+    "--last",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Runs of each server. Default: {SHOWN_RUNS}; exports all.",
 )
 @click.option(
     "--format", "format_name", type=click.Choice(FORMATS), help="Default: by the file's name, or text."

@@ -20,12 +20,17 @@ if TYPE_CHECKING:
     from probeid_orchestrator.store import Store
 
 
-@click.group("keys", invoke_without_command=True)
-@click.pass_context
-def command(context: click.Context) -> None:
-    """Manage the keys that sign banks and are trusted to."""
-    if context.invoked_subcommand is None:
-        list_keys.main([], standalone_mode=False)
+class _ListsByDefault(click.Group):
+    """`probeid keys --json` is `probeid keys list --json`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if bare and not ctx.resilient_parsing else args)
+
+
+@click.group("keys", cls=_ListsByDefault, subcommand_metavar="[COMMAND] [ARGS]...")
+def command() -> None:
+    """Manage the keys that sign banks and are trusted to. With no COMMAND, list them."""
 
 
 @command.command("list")
@@ -38,7 +43,7 @@ def list_keys(as_json: bool, store: Store) -> None:
         rows = [
             {"id": k.id, "status": k.status, "key": k.key and k.key.export(), "label": k.label} for k in keys
         ]
-        click.echo(json.dumps({"keys": rows}, indent=2))
+        click.echo(json.dumps({"schema": "probeid.keys/1", "keys": rows}, indent=2))
         return
     for known in keys:
         click.echo(f"{known.id}  {known.status:<7}  {printable(known.label)}".rstrip())
@@ -60,7 +65,7 @@ def export(store: Store) -> None:
 @click.option("--label", default="", help="Whose key it is.")
 @store_option
 def trust(key: str, label: str, store: Store) -> None:
-    """Accept banks signed by KEY: an exported key, a file that holds one, or - for stdin."""
+    """Accept banks signed by KEY. It is an exported key, a file that holds one, or - for stdin."""
     public = _public_key(key)
     store.home.trust(public, label)
     click.echo(f"Trusted {public.id}.")
@@ -70,7 +75,7 @@ def trust(key: str, label: str, store: Store) -> None:
 @click.argument("key")
 @store_option
 def revoke(key: str, store: Store) -> None:
-    """Refuse, for good, every bank signed by KEY: an id or an exported key."""
+    """Refuse, for good, every bank signed by KEY. It is an id or an exported key."""
     from probeid.bank.attestation import KEY_ID
 
     key_id = key if KEY_ID.fullmatch(key) else _public_key(key).id
@@ -100,7 +105,7 @@ def rotate(and_resign: bool, store: Store) -> None:
 @click.argument("names", nargs=-1)
 @store_option
 def resign(names: tuple[str, ...], store: Store) -> None:
-    """Sign the store's trusted banks, or those named, with your current key."""
+    """Sign trusted banks with your current key. With no NAMES, all in the store."""
     _resign(store, _chosen(store, names))
 
 
@@ -109,7 +114,7 @@ def resign(names: tuple[str, ...], store: Store) -> None:
 @json_option
 @store_option
 def pin(names: tuple[str, ...], as_json: bool, store: Store) -> None:
-    """Print the variables with which a CI job trusts exactly these banks (default: all)."""
+    """Print the variables for a CI job. With them it trusts exactly these banks (default: all)."""
     from probeid_orchestrator.store import PUBLISHING, Home, Store
     from probeid_orchestrator.store.pins import Pins
 

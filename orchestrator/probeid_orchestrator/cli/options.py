@@ -51,27 +51,39 @@ store_option = gathered(
         "folder",
         type=click.Path(file_okay=False, path_type=Path),
         envvar="PROBEID_STORE",
+        metavar="DIR",
         default=".probeid",
         show_default=True,
+        show_envvar=True,
         help="Folder of banks and run history.",
     ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 broker_option = click.option(
-    "--broker", metavar="URL", envvar="PROBEID_BROKER", help="Run on Celery workers, through this Redis."
+    "--broker",
+    metavar="URL",
+    envvar="PROBEID_BROKER",
+    show_envvar=True,
+    help="Run on Celery workers, through this Redis.",
 )
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 TOOLS = option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
 TIMEOUT = option(
-    "--timeout", "timeout", type=SECONDS, help="Seconds per call; by default learned at admission."
+    "--timeout",
+    "timeout",
+    type=SECONDS,
+    metavar="SECONDS",
+    help="For each call. Default: learned at admission.",
 )
-SEED = option("--seed", "seed", type=int, help="Make the run repeatable, and so predictable. For tests.")
+SEED = option(
+    "--seed", "seed", type=int, metavar="N", help="Make the run repeatable, and so predictable. For tests."
+)
 SANDBOX = option(
     "--sandbox",
     "sandbox",
     type=click.Choice(get_args(SandboxName)),
-    help="Default: the best available, never none.",
+    help="How the server is isolated. Default: the best available, never none.",
 )
 
 

@@ -18,10 +18,9 @@ def command(name: str | None, store: Store, as_json: bool) -> None:
     """
     if name is None:
         names = store.names()
-        listing = (
-            "\n".join(names) or f"There are no banks in {store.folder}: record one with `probeid admit`."
-        )
-        click.echo(msgspec.json.encode({"banks": names}) if as_json else listing)
+        none = f"There are no banks in {store.folder}: record one with `probeid admit`."
+        document = {"schema": "probeid.banks/1", "banks": names}
+        click.echo(msgspec.json.encode(document) if as_json else "\n".join(names) or none)
     elif as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(summarize_bank(store.load(name)))))
     else:

@@ -12,7 +12,9 @@ from probeid_workers.fleet.worker import serve
 
 @click.command()
 @click.option("--broker", metavar="URL", envvar="PROBEID_BROKER", required=True, help="The Redis to serve.")
-@click.option("--concurrency", type=click.IntRange(1), help="Jobs at once. Default: one for each core.")
+@click.option(
+    "--concurrency", type=click.IntRange(1), metavar="N", help="Jobs at once. Default: one for each core."
+)
 @click.option(
     "--allow-mount",
     "mounts",

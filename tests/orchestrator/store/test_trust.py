@@ -126,6 +126,8 @@ def test_a_teammate_trusts_an_exported_key_until_revoking_it(store, tmp_path):
     assert run("keys", "trust", "-", "--label", "release", input=exported, env=teammate).exit_code == 0
     assert run("show", "demo", env=teammate).exit_code == 0
     assert run("keys", env=teammate).stdout.split() == [key_id, "trusted", "release"]
+    listed = json.loads(run("keys", "--json", env=teammate).stdout)
+    assert (listed["schema"], listed["keys"][0]["id"]) == ("probeid.keys/1", key_id)
     assert run("keys", "revoke", key_id, env=teammate).exit_code == 0
     assert run("show", "demo", env=teammate).exit_code == 5
     assert run("keys", "trust", exported, env=teammate).exit_code == 2
