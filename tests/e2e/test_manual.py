@@ -1,5 +1,6 @@
 """The manual's commands work as typed, and the manual matches the product."""
 
+import importlib
 import os
 import re
 import subprocess
@@ -26,13 +27,18 @@ def commands_in(text):
     return [line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()]
 
 
-def type_in(lines, folder):
+def type_in(lines, folder, functions=()):
     env = os.environ | {"PATH": f"{Path(PROBEID).parent}:{os.environ['PATH']}"}
     del env["PROBEID_STORE"]
     assert lines
     for line in lines:
         done = subprocess.run(
-            ["bash", "-c", line], cwd=folder, env=env, input="", capture_output=True, text=True
+            ["bash", "-c", "\n".join([*functions, line])],
+            cwd=folder,
+            env=env,
+            input="",
+            capture_output=True,
+            text=True,
         )
         stated = re.search(r"# exits (\d)", line)
         assert done.returncode == (int(stated[1]) if stated else 0), f"{line}\n{done.stdout}{done.stderr}"
@@ -41,12 +47,12 @@ def type_in(lines, folder):
 def test_the_guide_leads_to_a_failing_and_then_an_approved_check(tmp_path):
     project = Workspace(tmp_path / "project")
     project.config(shop=toy(project.folder, SHOP)).rename(project.folder / ".mcp.json")
-    before, after = (
-        (CHECKOUT / "docs" / "guide.md").read_text().split("<!-- The test changes the server here. -->")
-    )
-    type_in(commands_in(before), project.folder)
+    guide = (CHECKOUT / "docs" / "guide.md").read_text()
+    before, after = map(commands_in, guide.split("<!-- The test changes the server here. -->"))
+    functions = [line for line in before if re.match(r"\w+\(\)", line)]
+    type_in(before, project.folder, functions)
     toy(project.folder, SHOP.replace("* 3", "* 4"))
-    type_in(commands_in(after), project.folder)
+    type_in(after, project.folder, functions)
 
 
 def test_the_readme_admits_and_verifies_a_real_server(tmp_path):
@@ -74,6 +80,26 @@ def test_the_manual_names_every_command_and_flag():
         assert len(words) != 1 or re.search(rf"`{words[0]}[ `]", reference), words
         flags = [max(option.opts, key=len) for option in command.params if isinstance(option, click.Option)]
         assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", manual)] == [], words
+
+
+def test_the_reference_names_every_json_format_and_variable():
+    folders = ("probeid", "sandbox", "workers", "orchestrator")
+    source = "\n".join(file.read_text() for each in folders for file in (CHECKOUT / each).rglob("*.py"))
+    formats = set(re.findall(r'"(probeid\.\w+/\d+)"', source))
+    variables = set(re.findall(r'"(PROBEID_[A-Z_]*[A-Z])"', source))
+    assert "probeid.report/1" in formats and "PROBEID_HOME" in variables
+    manual = "\n".join(page.read_text() for page in PAGES)
+    assert {name for name in formats | variables if name not in manual} == set()
+
+
+def test_the_public_python_names_are_those_listed():
+    page = (CHECKOUT / "docs" / "python.md").read_text()
+    rows = re.findall(r"^\| `(probeid_[\w.]+)` \| (.*) \|$", page, re.MULTILINE)
+    assert rows
+    for name, cell in rows:
+        module, listed = importlib.import_module(name), set(re.findall(r"`(\w+)`", cell))
+        assert listed <= vars(module).keys()
+        assert listed == set(getattr(module, "__all__", listed))
 
 
 def test_the_page_of_limits_is_current():
