@@ -7,6 +7,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	@scripts/need bwrap || true
 	$(BIN)/probeid demo
+	@echo "To have probeid on your PATH: . $(BIN)/activate"
 
 # Four processes on any machine: many tests wait on a server, and more would crowd two cores.
 test: .venv/installed-dev

@@ -45,6 +45,7 @@ def store_stays_as_it_was(project):
         (["admit", "../new", "--", "true"], 2, "path separator"),
         (["admit", "adder", "--", "true"], 2, "--replace"),
         (["admit", "one", "two", "--", "true"], 2, "exactly one NAME"),
+        (["admit", "new", "node", "server.js"], 2, "put -- before it"),
         (["admit", "new", "--within", "output.price", "--", "true"], 2, "=AMOUNT"),
         (["verify", "unknown"], 2, "no bank named 'unknown'"),
         (["verify", "a/b"], 2, "path separator"),

@@ -60,7 +60,7 @@ def command(
         if alone:
             servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, replace)]
         else:
-            servers = configured_servers(configs, launch, names)
+            servers = _from_configs(configs, launch, names)
         if not alone and not configs:
             confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
         with open_executor(broker) as executor:
@@ -77,6 +77,17 @@ def command(
         _print_json(outcomes)
     if failed:
         raise click.exceptions.Exit(2 if all(each.cause == UsageError.cause for each in failed) else 4)
+
+
+def _from_configs(
+    configs: Sequence[Path], launch: LaunchFlags, names: Sequence[str]
+) -> list[Subject | ServerReport]:
+    try:
+        return configured_servers(configs, launch, names)
+    except UsageError as error:
+        if configs or not names:
+            raise
+        raise UsageError(f"{error} To give a command, put -- before it.") from None
 
 
 def _named_server(name: str, launch: LaunchFlags, store: Store, replace: bool) -> Subject:

@@ -27,6 +27,8 @@ def is_selection(report: Report) -> bool:
 def conclusion(report: Report) -> str:
     """What follows the overall verdict."""
     if report.selected is not None:
+        if report.reason.startswith(f"{report.selected} "):
+            return sentence(report.reason)
         return name(report.selected) + (f": {sentence(report.reason)}" if report.reason else "")
     if report.reason:
         return sentence(report.reason)
