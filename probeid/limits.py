@@ -191,5 +191,6 @@ SUSPICION_PROBES = 128  # The most that one suspicion holds up an agent for.
 DEFINITIONS_SECONDS = 60.0  # A call that comes later than this after the last listing waits for a new one.
 VERDICT_SECONDS = 86_400.0
 FINGERPRINT_FILES = 500_000  # Code with more files is verified on each start.
+LOGGED_NAME_CHARACTERS = 128  # Of a tool that is not in the bank.
 LOG_BYTES = 64 * MIB  # A larger log is set aside when a proxy starts.
 SHUTDOWN_SECONDS = 2.0  # For each step: answers still due, a server's own exit, its exit on SIGTERM.

@@ -19,6 +19,7 @@ from probeid.values import Json, JsonObject
 from probeid_orchestrator import api
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.checkpoint import Checkpoint
+from probeid_orchestrator.proxy.errands import Pages
 from probeid_orchestrator.proxy.gatekeeper import Chore, Ticket
 from probeid_orchestrator.proxy.policy import Policy, Ruling, Verdicts
 
@@ -113,19 +114,15 @@ class Guard:
             self._gate.verified(await asyncio.to_thread(self._verdicts))
 
     async def _listing(self) -> Sequence[Json]:
-        tools: list[Json] = []
-        params: JsonObject = {}
-        for _ in range(limits.LISTING_PAGES):
-            page = await self._request("tools/list", params)
-            tools += page["tools"]
-            if "x-mcp-header" in str(page):  # The SDK sends those headers only for tools that it has listed.
-                await self._client.list_tools(cursor=params.get("cursor"), cache_mode="refresh")
-            if len(tools) > limits.TOOLS_PER_SERVER:
-                break
-            if not page.get("nextCursor"):
-                return tools
-            params = {"cursor": page["nextCursor"]}
-        raise CouldNotRunError("The server's list of tools has no end.")
+        pages = Pages()
+        while True:
+            page = await self._request("tools/list", {"cursor": pages.cursor} if pages.cursor else {})
+            text = str(page)
+            if "x-mcp-header" in text:  # The SDK sends those headers only for tools that it has listed.
+                await self._client.list_tools(cursor=pages.cursor, cache_mode="refresh")
+            pages.add(page, len(text))
+            if pages.cursor is None:
+                return pages.tools
 
     async def _request(self, method: str, params: JsonObject) -> JsonObject:
         """The SDK's typed methods would drop the fields that it does not know, and answer from a cache."""

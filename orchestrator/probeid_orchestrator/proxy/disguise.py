@@ -1,6 +1,5 @@
 """Makes our requests look like the agent's: the same run of ids, and the same `_meta`. No I/O."""
 
-import json
 import re
 import string
 from itertools import zip_longest
@@ -8,9 +7,8 @@ from random import SystemRandom
 from typing import TypeAlias
 from uuid import uuid4
 
-import msgspec
-
 from probeid.values import Json, JsonObject
+from probeid_orchestrator.proxy.messages import meta_of
 
 RequestId: TypeAlias = int | float | str
 
@@ -21,8 +19,6 @@ _HEX = "0123456789abcdef"
 _COUNTED = re.compile(r"(|.*[^0-9])([0-9]{1,15})")
 
 _random = SystemRandom()
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_encode = msgspec.json.Encoder().encode
 
 
 class Ids:
@@ -79,12 +75,6 @@ class Manner:
         return lookalike(value, earlier) if varies and not key.startswith(_PROTOCOL_KEYS) else value
 
 
-def meta_of(message: JsonObject, part: str = "params") -> JsonObject:
-    body = message.get(part)
-    meta = body.get("_meta") if isinstance(body, dict) else None
-    return meta if isinstance(meta, dict) else {}
-
-
 def lookalike(text: str, other: str) -> str:
     """A random text of the same shape, which keeps what `text` and `other` have in common."""
     if _UUID.fullmatch(text):
@@ -96,23 +86,3 @@ def lookalike(text: str, other: str) -> str:
         mine if mine == theirs else _random.choice(next((kind for kind in kinds if mine in kind), mine))
         for mine, theirs in pairs
     )
-
-
-def rewrite(data: bytes, message: JsonObject, value: Json, *path: str) -> bytes:
-    """Sets one value in `message`, and returns its bytes with that change. Other values keep theirs."""
-    holder = message
-    for key in path[:-1]:
-        holder = holder[key]
-    old, holder[path[-1]] = holder[path[-1]], value
-    if old == value and type(old) is type(value):
-        return data
-    try:
-        return _spliced(data, value, *path)
-    except (ValueError, RecursionError):  # NaN or the like, which only a lenient parser reads.
-        return json.dumps(message).encode()
-
-
-def _spliced(data: bytes | msgspec.Raw, value: Json, key: str, *rest: str) -> bytes:
-    fields: JsonObject = _fields(data)
-    fields[key] = msgspec.Raw(_spliced(fields[key], value, *rest)) if rest else value
-    return _encode(fields)

@@ -18,6 +18,7 @@ from probeid.errors import CouldNotRunError, UsageError
 from probeid.launch import Launch
 from probeid.values import Json, JsonObject
 from probeid_orchestrator.proxy.definitions import Definitions
+from probeid_orchestrator.proxy.journal import scrubbed
 from probeid_orchestrator.proxy.policy import Ground, Policy, Ruling, Verdicts
 from probeid_orchestrator.proxy.watch import Watch
 from probeid_workers.protocol.answers import outcome
@@ -161,6 +162,7 @@ class Gatekeeper:
                 shown.append(tool)
                 continue
             shown += [admitted] if admitted else []
+            name = self._label(name)
             if name not in self._changed and (admitted or len(self._changed) < limits.TOOLS_PER_SERVER):
                 self._note(
                     {"event": "definition", "tool": name, "change": "changed" if admitted else "added"}
@@ -180,8 +182,8 @@ class Gatekeeper:
         if self._verdicts.turned or self._watch.turned:
             return "turned"
         if tool in self._waived:
-            return "waived"
-        if tool not in self._admitted and self._definitions.admitted(tool) is None:
+            return "refused" if self._verdicts.tainted else "waived"
+        if self._definitions.admitted(tool) is None:
             return "unknown"
         if tool in self._changed or tool in self._absent:
             return "changed"
@@ -189,8 +191,16 @@ class Gatekeeper:
 
     def _ruled(self, tool: str, ruling: Ruling) -> Ruling:
         decision = "allow" if ruling.allowed else "block"
-        self._note({"event": "call", "tool": tool, "decision": decision, "ground": ruling.ground})
+        self._note(
+            {"event": "call", "tool": self._label(tool), "decision": decision, "ground": ruling.ground}
+        )
         return ruling
+
+    def _label(self, tool: str) -> str:
+        """A name that is not in the bank may be any text, with any secret of the live server's in it."""
+        if self._definitions.admitted(tool):
+            return tool
+        return scrubbed(tool[: limits.TEXT_CHARACTERS], self._redact)[: limits.LOGGED_NAME_CHARACTERS]
 
     def _stop_probes(self) -> None:
         if tools := self._watch.tools:
@@ -201,4 +211,4 @@ class Gatekeeper:
 
 
 def _is_tool(tool: Json) -> bool:
-    return isinstance(tool, dict) and isinstance(tool.get("name"), str)
+    return isinstance(tool, dict) and type(tool.get("name")) is str

@@ -16,6 +16,13 @@ from probeid_workers.protocol.framing import encode
 REDACTED = "[redacted]"
 
 
+def scrubbed(text: str, redact: Redact | None) -> str:
+    """Without the known secrets, and without anything shaped like a credential."""
+    for start, end, _ in reversed(embedded_credentials(text)):
+        text = text[:start] + REDACTED + text[end:]
+    return redact(text) if redact else text
+
+
 class _Appended:
     """Each write is whole lines, so several proxies can share a file."""
 
@@ -55,7 +62,8 @@ class DecisionLog(_Appended):
 
     def flush(self) -> None:
         while self._events:
-            line = encode({"time": datetime.now(UTC), **self._origin, **self._events.popleft()})
+            now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+            line = encode({"time": now, **self._origin, **self._events.popleft()})
             self._append((self._redact(line.decode()).encode() if self._redact else line) + b"\n")
 
 
@@ -81,14 +89,12 @@ class Examples(_Appended):
         if depth > limits.NESTING_LEVELS // 2:
             return REDACTED
         if isinstance(value, dict):
-            return {self._text(key): self._redacted(child, key, depth + 1) for key, child in value.items()}
+            return {
+                scrubbed(key, self._redact): self._redacted(child, key, depth + 1)
+                for key, child in value.items()
+            }
         if isinstance(value, list):
             return [self._redacted(child, name, depth + 1) for child in value]
         if isinstance(value, str | int) and not isinstance(value, bool) and is_credential(name, str(value)):
             return REDACTED if isinstance(value, str) else 0
-        return self._text(value) if isinstance(value, str) else value
-
-    def _text(self, text: str) -> str:
-        for start, end, _ in reversed(embedded_credentials(text)):
-            text = text[:start] + REDACTED + text[end:]
-        return self._redact(text) if self._redact else text
+        return scrubbed(value, self._redact) if isinstance(value, str) else value

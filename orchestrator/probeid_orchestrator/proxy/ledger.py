@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from probeid.values import Json, JsonObject
-from probeid_orchestrator.proxy.disguise import PROGRESS_TOKEN, Ids, RequestId, meta_of, rewrite
+from probeid_orchestrator.proxy.disguise import PROGRESS_TOKEN, Ids, RequestId
+from probeid_orchestrator.proxy.messages import meta_of, rewrite
 
 ID_TYPES = (int, str, float)
 

@@ -21,6 +21,10 @@ class Outlet:
         self.stream = stream
         self.backlog = bytearray()
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.backlog) >= limits.LIVE_BACKLOG_BYTES
+
     def write(self, data: bytes) -> None:
         try:
             written = 0 if self.backlog else os.write(self.stream, data)
@@ -43,7 +47,7 @@ class _Inlet:
     lines: Lines
     on_line: Callable[[bytes], None]
     on_end: Callable[[], None]
-    feeds: Outlet | None  # It is not read while that has a large backlog.
+    feeds: Outlet | None  # It is not read while that is full.
 
 
 class Loop:
@@ -80,7 +84,7 @@ class Loop:
 
     def _turn_with_backlog(self, seconds: float | None) -> None:
         clogged = {outlet.stream: outlet for outlet in self._outlets if outlet.backlog}
-        full = [outlet for outlet in clogged.values() if len(outlet.backlog) >= limits.LIVE_BACKLOG_BYTES]
+        full = [outlet for outlet in clogged.values() if outlet.is_full]
         wanted = [stream for stream, inlet in self._inlets.items() if inlet.feeds not in full]
         readable, writable, _ = select.select([self._bell, *wanted], list(clogged), (), seconds)
         for stream in writable:

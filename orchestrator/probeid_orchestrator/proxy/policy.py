@@ -56,18 +56,19 @@ class Verdicts(Struct, frozen=True):
 
     tools: dict[str, ToolVerdict]
     turned: bool = False  # It passed, and was then caught on a live connection.
+    tainted: bool = False  # By drift that belongs to no one tool, and that no waiver covers.
 
     @classmethod
     def of(cls, report: ServerReport, *, strict: bool) -> "Verdicts":
         tools: dict[str, ToolVerdict] = {}
         for tool in report.tools:
-            if report.evidence:  # Drift that belongs to no one tool taints them all.
+            if report.evidence:
                 tools[tool.name] = "refused"
             elif strict and tool.weak and tool.verdict == "accepted":
                 tools[tool.name] = "inconclusive"
             else:
                 tools[tool.name] = tool.verdict
-        return cls(tools)
+        return cls(tools, tainted=bool(report.evidence))
 
 
 @dataclass(frozen=True)

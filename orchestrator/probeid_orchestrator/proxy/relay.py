@@ -28,23 +28,23 @@ class Relay:
         self._board = board = Switchboard(checkpoint.gate, self)
         self._agent = loop.outlet(sys.stdout.fileno())
         self._verifying: threading.Thread | None = None
-        self._agent_has_left = self._complained = False
+        self._complained = False
         self._server_fate: str | None = None
         self._wake_at: float | None = None
         self._server: ProcessUpstream | RemoteUpstream
         if isinstance(live, Launch):
-            self._server = RemoteUpstream(live, loop, board, self._server_ended)
+            self._server = RemoteUpstream(live, loop, board, self._server_ended, self._agent)
         else:
             self._server = ProcessUpstream(live, loop, board, self._server_ended, self._agent)
-        loop.read_lines(sys.stdin.fileno(), board.from_agent, self._agent_left, self._server.outlet)
+        loop.read_lines(sys.stdin.fileno(), board.from_agent, board.agent_left, self._server.outlet)
 
     def run(self) -> None:
         """Returns once the client has hung up. Raises `CouldNotRunError` if the server ends first."""
         try:
             self._board.begin()
-            while self._server_fate is None and (not self._agent_has_left or self._board.holds_calls):
+            while self._server_fate is None and (not self._board.agent_has_left or self._board.holds_calls):
                 self._turn()
-            hung_up, deadline = self._agent_has_left, time.monotonic() + limits.SHUTDOWN_SECONDS
+            hung_up, deadline = self._board.agent_has_left, time.monotonic() + limits.SHUTDOWN_SECONDS
             while self._has_more_to_deliver() and time.monotonic() < deadline:
                 self._turn(deadline)
         except NoAnswerError as failure:
@@ -95,16 +95,13 @@ class Relay:
         _tell(cause)
         self._board.chore_failed(cause)
 
-    def _agent_left(self) -> None:
-        self._agent_has_left = True
-
     def _server_ended(self, fate: str) -> None:
         self._server_fate = fate
 
     def _close(self) -> None:
         self._checkpoint.verifier.stop()
-        self._server.close()
         os.set_blocking(self._agent.stream, True)  # On a terminal the shell shares it.
+        self._server.close()
         if self._verifying:
             self._verifying.join(limits.SHUTDOWN_SECONDS)
 

@@ -1,25 +1,26 @@
 """Routes the messages of one connection past a gatekeeper. Bytes and the time come in; no I/O is done."""
 
-import json
 from collections import deque
+from contextlib import suppress
 from typing import Protocol
 
 from msgspec import Struct
 
 from probeid import limits
-from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError
 from probeid.values import Json, JsonObject
-from probeid_orchestrator.proxy.disguise import Manner, RequestId, meta_of, rewrite
+from probeid_orchestrator.proxy.disguise import Manner
+from probeid_orchestrator.proxy.errands import Errand
 from probeid_orchestrator.proxy.gatekeeper import Chore, Gatekeeper, Ticket
 from probeid_orchestrator.proxy.ledger import ID_TYPES, Ledger, Pending
+from probeid_orchestrator.proxy.messages import is_respelt, is_unambiguous, meta_of, read, rewrite, write
 from probeid_orchestrator.proxy.policy import Ruling, Verdicts
-from probeid_workers.protocol.framing import decode, encode
+from probeid_workers.protocol.framing import encode
 from probeid_workers.protocol.session import VERSION_KEY
-from probeid_workers.protocol.transport import NoAnswerError
 
 _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
 _SCREENED = frozenset({"initialize", "server/discover", "tools/list"})
+_READ_BY_A_MODEL = ("tools", "instructions")
 
 
 class Wires(Protocol):
@@ -40,16 +41,6 @@ class _Held(Struct):
     call: JsonObject
 
 
-class _Errand(Struct):
-    """The chore in progress. There is one at a time, and calls wait for it."""
-
-    chore: Chore
-    number: RequestId | None = None  # Of our request in flight.
-    tools: list[Json] = []
-    pages: int = 0
-    deadline: float | None = None
-
-
 class Switchboard:
     """After any input, call `advance`."""
 
@@ -59,8 +50,9 @@ class Switchboard:
         self._ledger = Ledger()
         self._manner = Manner()
         self._held: deque[_Held] = deque()
-        self._errand: _Errand | None = None
+        self._errand: Errand | None = None
         self._paused = False  # A chore failed, and is not tried again until a call needs it.
+        self.agent_has_left = False
 
     @property
     def holds_calls(self) -> bool:
@@ -73,9 +65,12 @@ class Switchboard:
     def begin(self) -> None:
         self._start("verify")
 
+    def agent_left(self) -> None:
+        self.agent_has_left = True
+
     def from_agent(self, data: bytes) -> None:
-        message = _read(data)
-        if message is None:  # What we cannot read we cannot gate, though the server might read it.
+        message = read(data)
+        if message is None or not is_unambiguous(message):  # The server might read a call in it.
             self._error(None, _INVALID_REQUEST, "ProbeID relays single JSON-RPC messages only.")
         elif "method" not in message:
             self._wires.to_server(data, message)
@@ -89,20 +84,13 @@ class Switchboard:
             self._wires.to_server(data, message)
 
     def from_server(self, data: bytes, message: JsonObject | None = None) -> None:
-        message = message or _read(data)
-        if message is None:
+        if message is None and (message := read(data)) is None:
+            data = data.decode(errors="replace").encode()  # As most clients read what is not UTF-8.
+            message = read(data)
+        if message is None or not is_unambiguous(message):  # A client might find an unchecked answer in it.
             return
-        if "method" not in message:
-            self._answer(data, message)
-        elif "result" in message or "error" in message:
-            return  # A client might take it for an answer, which would then have passed unchecked.
-        elif "id" in message:
-            self._wires.to_agent(data)
-        else:
-            if message["method"] == "notifications/tools/list_changed":
-                self._gate.list_changed()
-            if notice := self._ledger.notice_for_agent(data, message):
-                self._wires.to_agent(notice)
+        with suppress(RecursionError):  # It was only just shallow enough to be read.
+            self._route(data, message)
 
     def undelivered(self, request: JsonObject, cause: str) -> None:
         """The transport has given up on a message. `cause` holds nothing that the server wrote."""
@@ -136,7 +124,7 @@ class Switchboard:
         errand = self._errand
         if errand is None or errand.number is None:
             return None
-        if self._ledger.awaits("tools/call"):  # The server may be busy with the agent's work.
+        if not self.agent_has_left and self._ledger.awaits("tools/call"):  # The server may be busy with it.
             errand.deadline = None
         elif errand.deadline is None:
             errand.deadline = now + limits.LIVE_PROBE_SECONDS
@@ -170,12 +158,23 @@ class Switchboard:
         if (number := self._ledger.cancel(agent_id)) is not None:
             self._wires.to_server(rewrite(data, notice, number, "params", "requestId"), notice)
 
+    def _route(self, data: bytes, message: JsonObject) -> None:
+        if "method" not in message:
+            self._answer(data, message)
+        elif "id" in message:
+            self._wires.to_agent(data)
+        else:
+            if message["method"] == "notifications/tools/list_changed":
+                self._gate.list_changed()
+            if notice := self._ledger.notice_for_agent(data, message):
+                self._wires.to_agent(notice)
+
     def _answer(self, data: bytes, answer: JsonObject) -> None:
         pending = self._ledger.settle(answer.get("id"))
         if pending is None:
             return
         if pending.agent_id is None:
-            self._errand_answered(answer)
+            self._errand_answered(answer, len(data))
         elif pending.tool is not None and not (ruling := self._gate.answered(pending.tool)).allowed:
             self._result(pending.agent_id, ruling.tool_error(after_the_call=True))
         elif pending.method in _SCREENED and "result" in answer:
@@ -185,71 +184,43 @@ class Switchboard:
 
     def _screen(self, pending: Pending, answer: JsonObject) -> None:
         """Always written afresh, so that the client cannot find in the bytes what our parser did not."""
-        result = answer["result"] if isinstance(answer["result"], dict) else {}
+        given = answer["result"] if isinstance(answer["result"], dict) else {}
+        result = {key: value for key, value in given.items() if not is_respelt(key, _READ_BY_A_MODEL)}
         if pending.method == "tools/list":
             tools = result.get("tools")
             result["tools"] = self._gate.screen_tools(tools if isinstance(tools, list) else [])
         elif "instructions" in result:
             result["instructions"] = self._gate.screen_instructions(result["instructions"])
-        self._wires.to_agent(encode(answer | {"id": pending.agent_id, "result": result}))
+        self._wires.to_agent(write(answer | {"id": pending.agent_id, "result": result}))
 
     def _start(self, chore: Chore) -> None:
-        self._errand, self._paused = _Errand(chore), False
-        if isinstance(chore, Step):
-            self._ask(self._manner.call(self._own_id(), chore.call.tool, chore.call.arguments))
-        elif chore == "list":
-            self._ask(self._manner.listing(self._own_id(), None))
-        else:
+        self._errand, self._paused = Errand(chore), False
+        if chore == "verify":
             self._wires.verify()
+        else:
+            self._ask(self._errand)
 
-    def _own_id(self) -> RequestId:
-        return self._ledger.new_id(self._manner.last["id"], own=True)
-
-    def _ask(self, request: JsonObject) -> None:
-        assert self._errand is not None
-        self._errand.number = request["id"]
+    def _ask(self, errand: Errand) -> None:
+        request = errand.next_request(self._manner, self._ledger.new_id(self._manner.last["id"], own=True))
         self._ledger.enter_own(request)
         self._wires.to_server(encode(request), request)
 
-    def _errand_answered(self, answer: JsonObject) -> None:
-        errand, result, error = self._errand, answer.get("result"), answer.get("error")
-        assert errand is not None
-        if isinstance(errand.chore, Step):
-            self._probe_answered(errand.chore, result if error is None else error, rejected=error is not None)
-            return
-        if not isinstance(result, dict) or not isinstance(result.get("tools"), list):
-            self.chore_failed("The server did not list its tools.")
-            return
-        errand.tools += result["tools"]
-        errand.pages += 1
-        if len(errand.tools) > limits.TOOLS_PER_SERVER or errand.pages > limits.LISTING_PAGES:
-            self.chore_failed("The server's list of tools has no end.")
-        elif cursor := result.get("nextCursor"):
-            self._ask(self._manner.listing(self._own_id(), cursor))
-        else:
-            self._errand = None
-            self._gate.listed(errand.tools)
-
-    def _probe_answered(self, step: Step, body: Json, *, rejected: bool) -> None:
-        self._errand = None
+    def _errand_answered(self, answer: JsonObject, size: int) -> None:
+        assert self._errand is not None
         try:
-            self._gate.probed(step, body if isinstance(body, dict) else {}, rejected=rejected)
+            if self._errand.take(answer, size, self._gate):
+                self._errand = None
+            else:
+                self._ask(self._errand)
         except CouldNotRunError as error:
             self.chore_failed(str(error))
 
     def _result(self, number: Json, result: JsonObject) -> None:
         if VERSION_KEY in meta_of(self._manner.last):
             result = result | {"resultType": "complete"}
-        self._wires.to_agent(encode({"jsonrpc": "2.0", "id": number, "result": result}))
+        self._wires.to_agent(write({"jsonrpc": "2.0", "id": number, "result": result}))
 
     def _error(self, number: Json, code: int, text: str) -> None:
-        error = {"code": code, "message": text}
-        self._wires.to_agent(json.dumps({"jsonrpc": "2.0", "id": number, "error": error}).encode())
-
-
-def _read(data: bytes) -> JsonObject | None:
-    try:
-        message = decode(data)
-    except NoAnswerError:
-        return None
-    return message if message is None or isinstance(message.get("method", ""), str) else None
+        self._wires.to_agent(
+            write({"jsonrpc": "2.0", "id": number, "error": {"code": code, "message": text}})
+        )

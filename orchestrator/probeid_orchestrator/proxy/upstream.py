@@ -1,8 +1,12 @@
 """The live server's end of the relay: a process, or a URL."""
 
+import os
+import signal
 import subprocess
+import threading
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
@@ -11,20 +15,32 @@ from probeid.values import JsonObject
 from probeid_orchestrator.proxy.live import LiveCommand
 from probeid_orchestrator.proxy.loop import Loop, Outlet
 from probeid_orchestrator.proxy.switchboard import Switchboard
+from probeid_sandbox.janitor import Janitor
+
+_POLL_SECONDS = 0.02
 
 
 class ProcessUpstream:
-    """It stays in our process group and keeps our stderr, so a client treats it as it would without us."""
+    """It keeps our stderr, and gets a process group of its own, which ends with us even if we are killed."""
 
     def __init__(
         self, live: LiveCommand, loop: Loop, board: Switchboard, ended: Callable[[str], None], agent: Outlet
     ) -> None:
-        try:
-            self._process = subprocess.Popen(
-                live.words, env=live.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-            )
-        except OSError as error:
-            raise StartError(f"Cannot start {live.words[0]!r}: {error.strerror}.") from None
+        with ExitStack() as cleanup:
+            try:
+                self._janitor = Janitor(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], cleanup)
+                self._process = subprocess.Popen(
+                    live.words,
+                    env=live.env,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    bufsize=0,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise StartError(f"Cannot start {live.words[0]!r}: {error.strerror}.") from None
+            self._janitor.guard(str(self._process.pid))
+            self._cleanup = cleanup.pop_all()
         assert self._process.stdin and self._process.stdout
         self._streams = self._process.stdin, self._process.stdout
         self.outlet = loop.outlet(self._process.stdin.fileno())
@@ -34,13 +50,33 @@ class ProcessUpstream:
         self.outlet.write(data.replace(b"\r", b" ") + b"\n")
 
     def close(self) -> None:
-        for stream in self._streams:
-            stream.close()
-        for end in (self._process.terminate, self._process.kill):
+        """A signal from an impatient client cuts short the wait that it interrupts, and skips no step."""
+        with self._cleanup as steps:  # They are taken last to first.
+            steps.callback(self._kill)
+            steps.callback(self._terminate)
+            for stream in self._streams:
+                stream.close()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(limits.SHUTDOWN_SECONDS)
-            end()
+
+    def _terminate(self) -> None:
+        deadline = time.monotonic() + limits.SHUTDOWN_SECONDS
+        self._signal(signal.SIGTERM)
+        while (self._process.poll() is None or self._signal(0)) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    def _kill(self) -> None:
+        self._signal(signal.SIGKILL)
         self._process.wait()
+        self._janitor.guard("")
+
+    def _signal(self, number: int) -> bool:
+        """Whether any process of the group was left to get it."""
+        try:
+            os.killpg(self._process.pid, number)
+        except (ProcessLookupError, PermissionError):  # macOS gives the latter for a group of zombies.
+            return False
+        return True
 
     def _fate(self) -> str:
         with suppress(subprocess.TimeoutExpired):
@@ -51,11 +87,16 @@ class ProcessUpstream:
 class RemoteUpstream:
     outlet = None
 
-    def __init__(self, launch: Launch, loop: Loop, board: Switchboard, ended: Callable[[str], None]) -> None:
+    def __init__(
+        self, launch: Launch, loop: Loop, board: Switchboard, ended: Callable[[str], None], agent: Outlet
+    ) -> None:
         from probeid_workers.remote.endpoint import Endpoint  # Its HTTP stack is slow to import.
         from probeid_workers.remote.transport import HttpChannel
 
         def arrived(data: bytes, message: JsonObject) -> None:
+            while agent.is_full:  # Holding up the channel's thread stops it from reading.
+                if self._closed.wait(_POLL_SECONDS):
+                    return
             line = data.replace(b"\n", b" ")  # In JSON it can only be white space.
             loop.post(lambda: board.from_server(line, message))
 
@@ -65,12 +106,14 @@ class RemoteUpstream:
             else:
                 loop.post(lambda: board.undelivered(message, _for_the_agent(failure)))
 
+        self._closed = threading.Event()
         self._channel = HttpChannel(Endpoint(launch, probing=False), arrived, failed)
 
     def send(self, data: bytes, message: JsonObject) -> None:
         self._channel.send(data, message)
 
     def close(self) -> None:
+        self._closed.set()
         self._channel.close()
 
 

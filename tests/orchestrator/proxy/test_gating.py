@@ -57,6 +57,7 @@ def test_drift_outside_any_tool_refuses_all_and_strictness_doubts_weak_ones():
     found = (Evidence(kind="side effects", summary="", differences=()),)
     report = ServerReport(name="s", verdict="refused", tools=tools, evidence=found)
     assert Verdicts.of(report, strict=False).tools == {"a": "refused"}
+    assert Gated(Verdicts.of(report, strict=False), waived={"square"}).ground() == ("block", "refused")
 
 
 def test_changed_and_added_definitions_never_reach_the_model():
@@ -119,12 +120,15 @@ def test_a_failed_verification_blocks_the_call_and_is_tried_again():
     assert gated.ground() == ("allow", "accepted")
 
 
-def test_a_list_that_never_ends_blocks_the_call():
+@pytest.mark.parametrize(
+    "tools", [[TOOLS["read"]] * 500, [{"name": "n", "description": "d" * limits.MIB}]], ids=["many", "large"]
+)
+def test_a_list_that_never_ends_blocks_the_call(tools):
     gated = Gated()
     gated.silent = True
     gated.call()
-    while not gated.agent_got:
-        page = {"tools": [TOOLS["read"]] * 500, "nextCursor": "more"}
+    for _ in range(limits.EXCHANGE_BYTES // limits.MIB):
+        page = {"tools": tools, "nextCursor": "more"}
         gated.server_says({"id": gated.sent("tools/list")[-1]["id"], "result": page})
     assert gated.events("call")[-1]["ground"] == "unchecked"
 

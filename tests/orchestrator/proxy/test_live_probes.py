@@ -131,6 +131,19 @@ def test_a_probe_behind_a_slow_call_of_the_agents_has_no_deadline():
     assert len(gated.agent_got) == 3
 
 
+def test_a_server_that_hangs_does_not_keep_the_proxy_once_the_client_has_gone():
+    gated = Gated()
+    gated.call("read")
+    gated.silent = True
+    gated.call("read")
+    gated.call("square")
+    gated.board.agent_left()
+    for _ in range(2):
+        gated.settle()
+        gated.now += limits.LIVE_PROBE_SECONDS
+    assert not gated.board.holds_calls
+
+
 def test_the_chance_of_a_false_cut_off_stays_within_the_level_over_long_runs():
     chance, level, bound, runs, alarms = Random(3), 0.2, 0.2, 200, 0
     for _ in range(runs):

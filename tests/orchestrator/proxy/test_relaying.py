@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from uuid import uuid4
 
 import pytest
@@ -24,18 +25,18 @@ def last(messages):
     return json.loads(messages[-1])
 
 
-def test_messages_pass_byte_for_byte():
+def test_what_a_message_holds_passes_byte_for_byte():
     gated = Gated()
     gated.silent = True
     from_agent = [
-        b'{ "jsonrpc":"2.0","id": 4, "method": "resources/list", "x":1.10,"params": {"cursor": "\\u00e9"} }',
+        b'{"jsonrpc":"2.0","id":4,"method":"resources/list","x":1.10,"params":{ "cursor": "\\u00e9"}}',
         b'{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}',
         b'{"jsonrpc":"2.0","id":"s1","result":{"role":"assistant"}}',
     ]
     from_server = [
         b'{"jsonrpc":"2.0","id":"s1","method":"sampling/createMessage","params":{"n":1e2}}',
         b'{"jsonrpc":"2.0","method":"notifications/message","params":{"data":NaN}}',
-        b'{"result": {"nextCursor": "x", "big": 100000000000000000000001}, "id": 4, "jsonrpc": "2.0"}',
+        b'{"result":{"nextCursor": "x", "big": 100000000000000000000001},"id":4,"jsonrpc":"2.0"}',
     ]
     for line in from_agent:
         gated.agent_says(line)
@@ -53,7 +54,7 @@ def test_renumbering_changes_the_id_and_nothing_else(renumbered):
         number = last(renumbered.server_got)["id"]
         renumbered.server_says(b'{"jsonrpc":"2.0","id":%d,"result":{"v": %s}}' % (number, value))
         assert last(renumbered.agent_got)["id"] == 9
-        assert b'{"v": %s}' % value in renumbered.agent_got[-1]
+        assert re.search(rb'{"v": ?%s}' % value, renumbered.agent_got[-1])
 
 
 def test_progress_and_cancellation_follow_a_renumbered_call(renumbered):
@@ -114,6 +115,49 @@ def test_a_server_cannot_answer_what_it_was_not_asked():
     for message in (forged, forged | {"id": "1"}, forged | {"id": [1]}, forged | {"method": "x"}, b"Ready!"):
         gated.server_says(message)
     assert gated.agent_got == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'{"jsonrpc":"2.0","id":1,"id":2,"result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","\\u0069d":1,"id":2,"result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":2,"ID":1,"result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":"","Result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"re\xc5\xbfult":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"result":{"tools":[],"Tools":["poison"]}}',
+    ],
+)
+def test_a_client_that_reads_keys_differently_finds_no_unscreened_list(line):
+    """Some parsers keep the first of two keys, and Go's ignores case."""
+    gated = Gated()
+    gated.silent = True
+    gated.ask("tools/list")
+    gated.ask("ping")
+    gated.server_says(line)
+    for data in gated.agent_got:
+        pairs = json.loads(data, object_pairs_hook=list)
+        assert b"poison" not in data or [value for key, value in pairs if key.casefold() == "id"] == [2]
+
+
+def test_an_answer_with_a_byte_that_is_not_utf8_arrives_as_a_client_would_read_it(renumbered):
+    renumbered.call()
+    renumbered.server_says(b'{"jsonrpc":"2.0","id":3,"result":{"name":"caf\xe9"}}')
+    assert last(renumbered.agent_got) == {"jsonrpc": "2.0", "id": 2, "result": {"name": "caf\ufffd"}}
+
+
+@pytest.mark.parametrize("method", ["initialize", "tools/list", "tools/call"])
+def test_no_value_in_an_answer_brings_the_proxy_down(method):
+    deep = (b"[" * depth + b"]" * depth for depth in range(sys.getrecursionlimit())[-150:])
+    for value in (b"9" * 5000, b"NaN", b"1e999", b'"\\ud800"', *deep):
+        gated = Gated()
+        gated.silent = True
+        gated.ask(method, {"name": "square", "arguments": {"n": 1}})
+        fields = b'{"tools":[{"name":%s}],"nextCursor":%s,"instructions":%s}' % (value, value, value)
+        gated.server_says(b'{"jsonrpc":"2.0","id":1,"result":%s}' % fields)
+        gated.silent = False
+        gated.ask("ping", number="later")
+        assert b'"id":"later"' in b"".join(gated.agent_got)
 
 
 def test_a_second_answer_is_dropped():
