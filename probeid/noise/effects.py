@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -12,16 +11,19 @@ from probeid.calls import Observation
 from probeid.canonical import BLOB
 from probeid.difference import Difference
 from probeid.noise.masks import Mask
-from probeid.noise.shapes import outline, tokens
+from probeid.noise.shapes import after_runs, outline, tokens
 from probeid.values import JsonObject, stable_json
 
 CHANNELS = ("files", "network", "decoys")
-Ambient: TypeAlias = Mapping[str, Collection[str]]  # Channel to patterns; `*` is part of one file name.
+EXCEPT = "!"
+# Channel to patterns. `*` is part of one file name, and no pattern covers a name that stands after `EXCEPT`.
+Ambient: TypeAlias = Mapping[str, Collection[str]]
 
 _Effect: TypeAlias = tuple[str, str]  # A channel, and a name in it.
 
 _NAMES_THAT_SHOW_A_SERIES = 3
 _TIED_PER_LOOSE = 4
+_WILDCARD, _WILDCARD_LENGTHS = re.compile(r"[\w.:+-]*"), (1, 64)
 
 
 def endpoint(event: JsonObject) -> str:
@@ -93,11 +95,14 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
     for seen in idle:  # What a server does unasked, it may do a moment later, in the middle of a call.
         strays |= {(channel, name) for channel in ("network", "decoys") for name in _names(seen, channel)}
     # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
-    ambient = [effect for effect in strays if tied[effect] <= _TIED_PER_LOOSE * loose[effect]]
-    return {
-        channel: _patterns([name for kind, name in ambient if kind == channel], channel)
-        for channel in CHANNELS
-    }
+    ambient = {effect for effect in strays if tied[effect] <= _TIED_PER_LOOSE * loose[effect]}
+    learned = {}
+    for channel in CHANNELS:
+        patterns = _patterns([name for kind, name in ambient if kind == channel], channel)
+        # The pattern of a temporary name must not swallow the file that the call is there to write.
+        own = (name for kind, name in tied.keys() - ambient if kind == channel and is_known(name, patterns))
+        learned[channel] = patterns | {EXCEPT + name for name in own if _pattern(name) not in patterns}
+    return learned
 
 
 def _by_answer(replays: Iterable[Sequence[Observation]]) -> Iterator[list[Observation]]:
@@ -156,9 +161,7 @@ def _patterns(names: Collection[str], channel: str) -> set[str]:
     patterns = set()
     series = defaultdict(set)
     for name in names:
-        place, slash, path = name.partition("/")  # A host is never generalised.
-        parts = (token.text if token.outline == token.text else "*" for token in tokens(path))
-        pattern = place + slash + re.sub(r"\*(?:[-_.T]?\*)+", "*", "".join(parts))
+        pattern = _pattern(name)
         patterns.add(pattern)
         folder, _, file = pattern.rpartition("/")
         if channel == "files":
@@ -170,12 +173,24 @@ def _patterns(names: Collection[str], channel: str) -> set[str]:
     return patterns | {re.sub(r"(?<=/)tmp\w{8}\b", "tmp*", name) for name in names if channel == "files"}
 
 
+def _pattern(name: str) -> str:
+    place, slash, path = name.partition("/")  # A host is never generalised.
+    parts = (token.text if token.outline == token.text else "*" for token in tokens(path))
+    return place + slash + re.sub(r"\*(?:[-_.T]?\*)+", "*", "".join(parts))
+
+
 def is_known(name: str, patterns: Collection[str]) -> bool:
-    return name in patterns or any(
-        "*" in pattern and _compiled(pattern).fullmatch(name) for pattern in patterns
-    )
+    if name in patterns:
+        return True
+    return EXCEPT + name not in patterns and any("*" in one and _covers(one, name) for one in patterns)
 
 
-@lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(r"[\w.:+-]{1,64}".join(map(re.escape, pattern.split("*"))))
+def _covers(pattern: str, name: str) -> bool:
+    """A regular expression could be made to backtrack for ever by a name that nearly fits."""
+    first, *literals = pattern.split("*")
+    if not name.startswith(first):
+        return False
+    reached = {len(first)}
+    for literal in literals:
+        reached = after_runs(_WILDCARD, _WILDCARD_LENGTHS, literal, name, reached)
+    return len(name) in reached

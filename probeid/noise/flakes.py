@@ -3,8 +3,10 @@
 A mask wide enough for both would allow any sentence. So they teach nothing, and count in the tool's own rate.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import mode
 
 from probeid.calls import Observation
 from probeid.noise.learn import Evidence
@@ -13,6 +15,7 @@ from probeid.values import stable_json
 
 _STEPS_INTERRUPTED = 3  # With fewer, it may be an answer of their own.
 _MOST_FLAKY_SHARE = 1 / 3
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 def without_flakes(steps: Sequence[Evidence]) -> list[Evidence]:
@@ -23,24 +26,32 @@ def without_flakes(steps: Sequence[Evidence]) -> list[Evidence]:
         seen = [step.expected, *step.replays]  # What a moved clock brings out is the calendar's doing.
         if all(one.output == step.expected.output for one in seen):
             continue
-        usual = Counter(map(_text, seen)).most_common(1)[0][0]
-        for text in map(_text, seen):
-            interrupted[text].add(usual)
-            strays[text] += text != usual
-    flakes = {
-        text
-        for text, usuals in interrupted.items()
-        if len(usuals) >= _STEPS_INTERRUPTED
-        and sum(outline(usual) != outline(text) for usual in usuals) >= _STEPS_INTERRUPTED
-    }
+        texts = list(map(_text, seen))
+        form = mode(map(outline, texts))
+        usual = mode(text for text in texts if outline(text) == form)
+        for text in texts:
+            if outline(text) != form:
+                stock = outline(text) if _is_foreign(outline(text), form) else text  # It may hold an id.
+                interrupted[stock].add(usual)
+                strays[stock] += 1
+    flakes = {stock for stock, usuals in interrupted.items() if len(usuals) >= _STEPS_INTERRUPTED}
     calls = sum(1 + len(step.replays) for step in steps)
-    if not flakes or sum(strays[text] for text in flakes) > _MOST_FLAKY_SHARE * calls:
+    if not flakes or sum(strays[stock] for stock in flakes) > _MOST_FLAKY_SHARE * calls:
         return list(steps)
 
+    def is_flake(one: Observation) -> bool:
+        return (text := _text(one)) in flakes or outline(text) in flakes
+
     def alike(step: Evidence, replays: Sequence[Observation]) -> list[Observation]:
-        return [] if _text(step.expected) in flakes else [one for one in replays if _text(one) not in flakes]
+        return [] if is_flake(step.expected) else [one for one in replays if not is_flake(one)]
 
     return [step._replace(replays=alike(step, step.replays), moved=alike(step, step.moved)) for step in steps]
+
+
+def _is_foreign(form: str, usual_form: str) -> bool:
+    """Whether it takes the usual answer's place, and is not that answer with a word or a field changed."""
+    words, usual = set(_WORD.findall(form)), set(_WORD.findall(usual_form))
+    return len(words - usual) > 1 and not usual <= words and len(words ^ usual) > len(words & usual)
 
 
 def _text(observation: Observation) -> str:

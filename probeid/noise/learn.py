@@ -36,7 +36,12 @@ def learn_masks(
         if any(not same(step.expected.tree(), replay.tree()) for replay in step.replays):
             _Learner(step._replace(moved=()), sites, present, True).masks()
     sites.surveying = False
-    return [_Learner(step, sites, present, fixture_holds_today).masks() for step in steps]
+
+    def learn() -> list[tuple[Mask, ...]]:
+        return [_Learner(step, sites, present, fixture_holds_today).masks() for step in steps]
+
+    masks = learn()
+    return learn() if sites.find_inputs_at_work() else masks
 
 
 class _Learner:
@@ -92,7 +97,7 @@ class _Learner:
         if self._sites.surveying:
             return
         is_epoch = self._present.is_epoch(value) and values[0] not in self._given
-        if not (len(set(values)) > 1 or is_epoch or (site and site.could_repeat(values[0]))):
+        if not (len(set(values)) > 1 or is_epoch or (site and site.spreads_to(values[0]))):
             return
         cause = _cause(value, samples)
         if isinstance(value, bool):
@@ -122,7 +127,7 @@ class _Learner:
             if len(path) > 1 and (key not in value or any(key not in sample.value for sample in restored))
         }
         if unsteady and self._sites.surveying:
-            self._sites.optional.setdefault(place, {}).update(unsteady)
+            self._sites.add_optional(place, unsteady)
         optional = self._sites.optional.get(place, {}) | unsteady
         varying = {key for renamed in names for key in renamed}
         outlines = {key: "*" if key in varying else outline(key) for key in optional | value}
@@ -161,16 +166,19 @@ class _Learner:
         anything = [Mask(path, "any", cause, values=("array",))]
         if not value:
             return anything
-        models = [pairing.features(item) for item in value]
+        items = [Sample(item, sample.moved) for sample in samples for item in sample.value]
+        models = list(pairing.nearest(value, (item.value for item in items)))
         columns: list[list[Sample]] = [[] for _ in value]
-        for sample in samples:
-            for item in sample.value:
-                columns[pairing.nearest(models, item)].append(Sample(item, sample.moved))
+        for model, item in zip(models, items, strict=True):
+            columns[model].append(item)
         masks = [Mask(path, "repeated", cause)]
-        for at, item in enumerate(value):
-            masks += self._walk((*path, at), (place, "*"), item, columns[at])
-        comparison = Comparison(masks)
-        holds = len(path) == 1 or all(comparison.matches(path, value, sample.value) for sample in samples)
+        for at, column in enumerate(columns):
+            masks += self._walk((*path, at), (place, "*"), value[at], column)
+        matches = Comparison(masks).matches
+        holds = len(path) == 1 or all(
+            matches((*path, model), value[model], item.value) or matches(path, value, [item.value])
+            for model, item in zip(models, items, strict=True)
+        )
         return masks if holds else anything
 
     def _text(self, path: JsonPath, place: Hashable, value: str, samples: list[Sample]) -> Iterator[Mask]:

@@ -1,12 +1,13 @@
 """Works out which part of a replay corresponds to which part of the recording."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from probeid.noise.shapes import outline, tokens
 from probeid.values import Json, JsonObject, leaves, stable_json
 
 _MOST_ITEMS_TO_PAIR = 300  # Pairing by likeness is quadratic.
+_RIVALS_PER_FEATURE = 16
 
 
 def features(value: Json) -> set[object]:
@@ -53,9 +54,16 @@ def renamed_keys(recorded: JsonObject, sample: JsonObject) -> dict[str, str]:
     return {gone[a]: new[b] for a, b in _likeliest(left, right).items()}
 
 
-def nearest(models: Sequence[set[object]], item: Json) -> int:
-    found = features(item)
-    return max(range(len(models)), key=lambda at: len(models[at] & found))
+def nearest(models: Sequence[Json], items: Iterable[Json]) -> Iterator[int]:
+    """For each item, the model that it is most like. A common feature puts forward only its first few."""
+    known = list(map(features, models))
+    holders: dict[object, list[int]] = defaultdict(list)
+    for at, model in enumerate(known):
+        for feature in model:
+            holders[feature].append(at)
+    for found in map(features, items):
+        rivals = {0, *(at for feature in found for at in holders.get(feature, ())[:_RIVALS_PER_FEATURE])}
+        yield min((-len(known[at] & found), at) for at in rivals)[1]
 
 
 def _likeliest(left: Sequence[set[object]], right: Sequence[set[object]]) -> dict[int, int]:

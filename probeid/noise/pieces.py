@@ -1,17 +1,16 @@
-"""Lines up several versions of a text and cuts them into pieces that either vary or do not."""
+"""Cuts several versions of a text into pieces that either vary or do not."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
+from probeid.noise.alignment import partners
 from probeid.noise.shapes import CLOCK_SHAPES, TIME_UNIT, Token, tokens
 
 RAGGED = "ragged"  # The kind of a piece whose versions are not one token each.
 
 _JOINER = re.compile(r"[-_+/]{1,2}")
 _LINKING_WORDS = re.compile(r"[^\n\d]{1,12}")  # What unrelated sentences have in common by chance.
-_EXACT_ALIGNMENT_TOKENS = 1_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def cut(recorded: str, samples: Sequence[str]) -> list[Piece]:
     if all(sample == recorded for sample in samples):
         return [Piece(token.kind, token.start, (token.text,) * (len(samples) + 1)) for token in model]
     texts = [recorded, *samples]
-    partners = {text: _align(model, tokens(text)) for text in set(texts)}
+    partner = {text: dict(partners(model, tokens(text))) for text in set(texts)}
     pieces = []
     ends = [0] * len(texts)
 
@@ -47,8 +46,8 @@ def cut(recorded: str, samples: Sequence[str]) -> list[Piece]:
             values = tuple(text[end:start] for text, end, start in zip(texts, ends, starts, strict=True))
             pieces.append(Piece(RAGGED, ends[0], values))
 
-    for index, token in enumerate(model):
-        row = [found for text in texts if (found := partners[text].get(index))]
+    for token in model:
+        row = [found for text in texts if (found := partner[text].get(token))]
         if len(row) == len(texts):
             close_gap([found.start for found in row])
             kind = token.kind if all(found.kind == token.kind for found in row) else "word"
@@ -73,23 +72,6 @@ def with_durations(pieces: Sequence[Piece]) -> list[Piece]:
         else:
             result.append(piece)
     return result
-
-
-def _align(model: Sequence[Token], other: Sequence[Token]) -> dict[int, Token]:
-    left, right = [token.outline for token in model], [token.outline for token in other]
-    if len(left) == len(right) and all(
-        ours.outline == theirs.outline or {ours.kind, theirs.kind} <= {"word", "number", "month"}
-        for ours, theirs in zip(model, other, strict=True)
-    ):
-        return dict(enumerate(other))
-    shortest = min(len(left), len(right))
-    head = next((at for at in range(shortest) if left[at] != right[at]), shortest)
-    tail = next((at for at in range(shortest - head) if left[-1 - at] != right[-1 - at]), shortest - head)
-    middles = left[head : len(left) - tail], right[head : len(right) - tail]
-    matcher = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > _EXACT_ALIGNMENT_TOKENS)
-    blocks = [(head + a, head + b, size) for a, b, size in matcher.get_matching_blocks()]
-    blocks += [(0, 0, head), (len(left) - tail, len(right) - tail, tail)]
-    return {a + step: other[b + step] for a, b, size in blocks for step in range(size)}
 
 
 def _joined(pieces: Sequence[Piece]) -> list[Piece]:

@@ -54,9 +54,12 @@ class Present:
             or (self._is_now(piece) and piece.text not in given)
         }
         running = {at for at, piece in enumerate(pieces) if piece.kind == "time" and piece.varies}
-        for at in found | (set() if self.clock_moves else running):
-            if pieces[at].kind in CLOCK_SHAPES:
-                found |= {near for near in _timestamp(pieces, at) if self._goes_with_now(pieces[near])}
+        reached = 0
+        for at in sorted(found | (set() if self.clock_moves else running)):
+            if at >= reached and pieces[at].kind in CLOCK_SHAPES:
+                timestamp = _timestamp(pieces, at)
+                found |= {near for near in timestamp if self._goes_with_now(pieces[near])}
+                reached = timestamp.stop
         return found
 
     def _is_today(self, kind: str, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from probeid.calls import Observation
 from probeid.noise.compare import json_type
@@ -71,4 +72,4 @@ def _select(pattern: JsonPath, value: Json, path: JsonPath) -> Iterator[tuple[Js
 
 
 def _like(pattern: str, name: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL))
+    return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))  # Only `*` is special.

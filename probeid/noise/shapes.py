@@ -1,7 +1,7 @@
 """The shapes that a varying stretch of text can be held to, and the tokens that text is cut into."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,7 +45,6 @@ OPEN_SHAPES = {
     "text": re.compile(r".*", re.DOTALL),
 }
 CLOCK_SHAPES = frozenset({"date", "time", "offset", "weekday", "month"})
-_SHAPES = EXACT_SHAPES | OPEN_SHAPES
 _LONGEST_EXACT = 72
 _ROUNDING = 1e-9  # So that 0.4 is within 0.1 of 0.3.
 
@@ -98,6 +97,9 @@ def fits(expected: str, spans: Sequence[Span], observed: str) -> bool:
     stops = [*(span.start for span in spans[1:]), len(expected)]
     for span, stop in zip(spans, stops, strict=True):
         literal = expected[span.end : stop]
+        if span.shape in OPEN_SHAPES and span.lengths:
+            reached = after_runs(OPEN_SHAPES[span.shape], span.lengths, literal, observed, reached)
+            continue
         reached = {
             end + len(literal)
             for start in reached
@@ -106,6 +108,23 @@ def fits(expected: str, spans: Sequence[Span], observed: str) -> bool:
             or within(_value(expected[span.start : span.end]), span.amount, _value(observed[start:end]))
         }
     return len(observed) in reached
+
+
+def after_runs(
+    run: re.Pattern[str], lengths: tuple[int, int], literal: str, text: str, starts: Collection[int]
+) -> set[int]:
+    """The positions reached from `starts` by a run of such characters and then `literal`, in one sweep."""
+    shortest, longest = lengths
+    horizon = max(starts, default=0) + longest
+    reached: set[int] = set()
+    run_end = searched = -1
+    for start in sorted(starts):
+        if start > run_end and (found := run.match(text, start, horizon)):
+            run_end = found.end()
+        last = min(run_end, start + longest)
+        reached.update(_places(literal, text, max(start + shortest, searched + 1), last))
+        searched = last
+    return {end + len(literal) for end in reached}
 
 
 def within(expected: float, amount: float, observed: float) -> bool:
@@ -120,14 +139,11 @@ def _ends(span: Span, literal: str, text: str, start: int) -> list[int]:
     """Where a value that begins at `start` can end, given that `literal` follows it."""
     if span.shape == "choice":
         return [start + len(choice) for choice in span.choices if text.startswith(choice + literal, start)]
-    shortest, longest = span.lengths or (1, _LONGEST_EXACT)
-    pattern = _SHAPES[span.shape]
-    is_open = span.shape in OPEN_SHAPES
-    if is_open and (run := pattern.match(text, start, start + longest)):
-        longest = len(run[0])
-    ends = []
-    end = start + shortest - 1
-    while (end := text.find(literal, end + 1, start + longest + len(literal))) >= 0:
-        if is_open or pattern.fullmatch(text, start, end):
-            ends.append(end)
-    return ends
+    ends = _places(literal, text, start + 1, start + _LONGEST_EXACT)
+    return [end for end in ends if EXACT_SHAPES[span.shape].fullmatch(text, start, end)]
+
+
+def _places(literal: str, text: str, first: int, last: int) -> Iterator[int]:
+    while (found := text.find(literal, first, last + len(literal))) >= 0:
+        yield found
+        first = found + 1

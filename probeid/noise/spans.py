@@ -44,13 +44,13 @@ class SpanLearner:
         sites = [self._site(place, pieces, at) if whole else None for at in range(len(pieces))]
         if self._sites.surveying:
             return ()
-        if whole and _is_choice(whole, {text, *versions}):
-            return (Span(0, len(text), "choice", choices=tuple(sorted(whole.seen))),)
+        if whole and _is_choice(whole, text, {text, *versions}):
+            return (Span(0, len(text), "choice", choices=tuple(sorted(whole.witnesses))),)
         now = self._present.find(pieces, self._given, self._today_given)
         spans = []
         for at, (piece, site) in enumerate(zip(pieces, sites, strict=True)):
             seen = Counter(piece.values)
-            if site and (piece.varies or site.could_repeat(piece.text)):
+            if site and (piece.varies or _may_vary(piece, site)):
                 fast = zip(piece.values[1:], samples, strict=True)
                 slow = at in now or (
                     piece.varies and all(s.moved for value, s in fast if value != piece.text)
@@ -84,8 +84,17 @@ def _context(near: Sequence[Piece]) -> tuple[str, ...]:
     return tuple(piece.outline for piece in near if piece.kind != "space")[:_CONTEXT_PIECES]
 
 
-def _is_choice(whole: Site, versions: set[str]) -> bool:
-    return not _has_numbers(versions) and is_whole_menu(whole.seen) and versions <= whole.seen.keys()
+def _may_vary(piece: Piece, site: Site) -> bool:
+    """A time or a duration moves with the day and the machine, however well the input seems to decide it."""
+    if piece.kind in (*CLOCK_SHAPES, "duration"):
+        return site.could_repeat(piece.text)
+    return site.spreads_to(piece.text)
+
+
+def _is_choice(whole: Site, text: str, versions: set[str]) -> bool:
+    if _has_numbers(versions) or not is_whole_menu(whole.witnesses) or not versions <= whole.seen.keys():
+        return False
+    return len(versions) > 1 or whole.spreads_to(text)
 
 
 def _has_numbers(values: Iterable[str]) -> bool:
@@ -102,7 +111,7 @@ def _pooled(seen: Counter[str], site: Site) -> Counter[str]:
     """A time or a UUID shows its shape alone. Other values need the evidence of all the steps."""
     if any(all(map(EXACT_SHAPES[shape].fullmatch, seen)) for shape in ("uuid", "date", "time", "duration")):
         return seen
-    return seen | site.seen
+    return seen | site.witnesses
 
 
 def _span(piece: Piece, seen: Counter[str], slow: bool) -> Span:

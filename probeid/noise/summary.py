@@ -8,7 +8,7 @@ from msgspec import Struct
 from probeid.bank.model import Step
 from probeid.calls import Observation
 from probeid.canonical import BLOB
-from probeid.noise.effects import ambient_of, essential, without
+from probeid.noise.effects import EXCEPT, ambient_of, essential, without
 from probeid.noise.masks import Cause, Mask, Span
 from probeid.noise.shapes import outline
 from probeid.values import JsonPath, leaves, path_text, stable_json, value_at
@@ -98,7 +98,8 @@ def _allowed(mask: Mask) -> str:
         case "any":
             return f"any {values}"
         case "ambient":
-            return f"at any time, {values}"
+            names = (f"not {one[1:]}" if one.startswith(EXCEPT) else one for one in mask.values)
+            return f"at any time, {', '.join(names)}"
     return _WORDING[mask.kind]
 
 

@@ -30,9 +30,28 @@ def test_a_value_that_repeated_by_chance_is_not_pinned():
     assert learned.caught(lambda n, r, now: {"n": n, "retries": "none"}) == 1
 
 
-def test_a_stock_answer_now_and_then_opens_no_mask():
+@pytest.mark.parametrize(
+    "tool",
+    [
+        lambda n, slip: {"total": 37 * n + 5 + slip / 100},
+        lambda n, slip: f"Found {0 if slip else 37 * n + 5} rows",
+        lambda n, slip: {"valid": n % 2 == slip},
+        lambda n, slip: f"Access is {['allowed', 'denied'][n % 2 ^ slip]} here",
+        lambda n, slip: ["allowed", "denied"][n % 2 ^ slip],
+    ],
+    ids=["rounding", "count", "flag", "word", "whole text"],
+)
+def test_a_rare_slip_does_not_unpin_what_the_input_decides(tool):
+    learned = Learned(lambda n, r, now: tool(n, r.random() < 0.03), entries=64, clock_moves=False)
+    assert any(step.masks for step in learned.steps)
+    assert learned.caught(lambda n, r, now: tool(n, False)) == 0
+    assert learned.caught(lambda n, r, now: tool(n + 1, False)) > 0.8
+
+
+@pytest.mark.parametrize("stock", ["Busy, try again later", "Busy, try again later (request {})"])
+def test_a_stock_answer_now_and_then_opens_no_mask(stock):
     learned = Learned(
-        lambda n, r, now: "Busy, try again later" if r.random() < 0.1 else f"Item {n} is in stock"
+        lambda n, r, now: stock.format(uuid(r)) if r.random() < 0.1 else f"Item {n} is in stock"
     )
     assert not any(step.masks for step in learned.steps)
 

@@ -104,6 +104,24 @@ def test_a_file_written_on_first_use_excuses_no_other_file():
     assert learned.caught(lambda n, r, now: tool(n, r, now, "/home/user/.bashrc", often=1)) == 1
 
 
+def test_the_pattern_of_a_stray_name_does_not_excuse_what_the_call_itself_does():
+    def save(n, r, now, text="row", to="a@example.invalid"):
+        stray = [f"{r.getrandbits(64):016x}"] * (r.random() < 0.1)
+        return answer(
+            "Saved",
+            files={"/data/notes.txt": f"{text} {n}"} | {f"/data/{name}": "" for name in stray},
+            network=[
+                request({"to": to}, path="/v1/send"),
+                *(request({}, path=f"/v1/{name}") for name in stray),
+            ],
+        )
+
+    learned = Learned(save, clock_moves=False)
+    assert learned.caught() == 0
+    assert learned.caught(lambda n, r, now: save(n, r, now, text="cow")) == 1
+    assert learned.caught(lambda n, r, now: save(n, r, now, to="b@example.invalid")) == 1
+
+
 def test_a_decoy_read_is_a_mismatch():
     learned = Learned(lambda n, r, now: f"Item {n} at {now}")
     assert learned.caught(lambda n, r, now: answer(f"Item {n} at {now}", decoys=[".ssh/id_rsa"])) == 1
