@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from probeid.bank.model import Entry
+from probeid.bank.model import Entry, Step
+from probeid.canonical import BLOB
 from probeid.noise.summary import unchecked_share
 from probeid.probes.outcome import is_hollow
-from probeid.values import stable_json
+from probeid.values import JsonPath, leaves, stable_json
 
 _ALL_NOISE_SHARE = 0.9
 _INPUTS_THAT_SHOW_A_CONSTANT = 8
@@ -19,8 +20,8 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
     if not real:
         return f"it gave only errors: {_HELP}"
     if 2 * mismatches > replays:
-        return "most of its answers did not repeat: say what varies with --ignore, --unordered or a tolerance"
-    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in real):
+        return "most of its answers did not repeat: say what varies with --ignore, --unordered or --within"
+    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in real) and not _has_telling_field(real):
         return "its answers are all noise, so only their shape is checked"
     if any(_is_read_back(tool, entry) for entry in entries):
         return ""
@@ -31,6 +32,18 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
     if len(answers) == 1 and len(inputs) >= _INPUTS_THAT_SHOW_A_CONSTANT:
         return f"it gave one answer to every input: {_HELP}"
     return ""
+
+
+def _has_telling_field(steps: Sequence[Step]) -> bool:
+    """Whether a field that is compared exactly follows the input, as a short sum beside a long id does."""
+    first: dict[JsonPath, str] = {}
+    for step in steps:
+        masked = {mask.path for mask in step.masks}
+        for path, leaf in leaves(step.expected.output, ("output",)):
+            is_exact = BLOB not in path and masked.isdisjoint(path[:at] for at in range(1, len(path) + 1))
+            if is_exact and first.setdefault(path, stable_json(leaf)) != stable_json(leaf):
+                return True
+    return False
 
 
 def _is_read_back(tool: str, entry: Entry) -> bool:

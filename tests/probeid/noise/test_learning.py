@@ -175,6 +175,8 @@ def test_the_summary_names_each_mask_and_the_share_unchecked():
     [
         (lambda n, r, now: uuid(r), "all noise"),
         (lambda n, r, now: f"Report {n}\n" + r.randbytes(99_000).hex("\n", 40), "all noise"),
+        (lambda n, r, now: {"done": 1, "receipt": uuid(r)}, "all noise"),
+        (lambda n, r, now: {"sum": n, "receipt": uuid(r)}, None),
         (lambda n, r, now: [], "all empty"),
         (lambda n, r, now: "Done", "one answer"),
         (lambda n, r, now: answer("Done", files={"/data/out": str(n)}), None),
