@@ -139,11 +139,16 @@ class Comparison:
         here = self._at(path)
         left, right = list(range(len(expected))), list(range(len(observed)))
         if "repeated" in here:
+            if len(observed) < (here["repeated"].amount or 0):
+                yield Difference(path, "changed", expected, observed)
+                return
+            recorded = set(map(stable_json, expected))
+            new = [at for at in right if stable_json(observed[at]) not in recorded]
             # A request may be retried, but not left out.
             needed = left if path == ("network",) else []
             left, right = (
                 [model for model in needed if not any(alike(model, at) for at in right)],
-                [at for at in right if not any(alike(model, at) for model in left)],
+                [at for at in new if not any(alike(model, at) for model in left)],
             )
         elif "unordered" in here or path in _ALWAYS_UNORDERED:
             left, right = unmatched(expected, observed, alike)

@@ -171,7 +171,10 @@ class _Learner:
         columns: list[list[Sample]] = [[] for _ in value]
         for model, item in zip(models, items, strict=True):
             columns[model].append(item)
-        masks = [Mask(path, "repeated", cause)]
+        lengths = [len(value), *(len(sample.value) for sample in samples)]
+        # A list that was always long may shrink a lot, but not to nothing.
+        fewest = min(min(lengths) // 2, min(lengths) - 3 * (max(lengths) - min(lengths)))
+        masks = [Mask(path, "repeated", cause, amount=fewest if fewest > 0 and len(path) > 1 else None)]
         for at, column in enumerate(columns):
             masks += self._walk((*path, at), (place, "*"), value[at], column)
         matches = Comparison(masks).matches

@@ -18,7 +18,7 @@ Kind: TypeAlias = Literal[
     "choice",  # One of `values`.
     "unordered",  # The items of a list, or the lines of a text, in any order.
     "shuffled",  # The words of a text in any order.
-    "repeated",  # A list of any length whose items each match a recorded one.
+    "repeated",  # A list of at least `amount` items, or of any length, whose items each match a recorded one.
     "optional",  # A key that comes and goes. `values` holds its value where the recording lacks it.
     "any",  # Anything of the JSON types named in `values`.
     "ambient",  # Side effects that may land on any call. `values` holds their patterns.

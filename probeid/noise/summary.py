@@ -93,6 +93,8 @@ def _allowed(mask: Mask) -> str:
             return _within(mask.amount, mask.cause) if _is_bound(mask) else "a time since 1970"
         case "number":
             return "any number"
+        case "repeated" if mask.amount:
+            return f"{mask.amount:g} or more items"
         case "choice":
             return f"one of {values}"
         case "any":

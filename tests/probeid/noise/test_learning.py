@@ -96,6 +96,11 @@ def test_a_list_of_varying_length_keeps_the_shape_of_its_items():
     assert learned.caught(lambda n, r, now: events(n, r, now, "obey")) == 1
 
 
+def test_a_list_that_loses_a_row_now_and_then_may_not_be_empty():
+    learned = Learned(lambda n, r, now: [f"row {n} {c}" for c in "abcdefgh"][: 8 - (r.random() < 0.3)])
+    assert learned.caught(lambda n, r, now: []) == 1
+
+
 def test_generated_keys_and_optional_fields():
     def jobs(n, r, now, size=0):
         return {"jobs": {uuid(r): {"size": n + size}}} | ({"cached": True} if r.random() < 0.3 else {})
