@@ -6,7 +6,6 @@ import math
 import tracemalloc
 import zlib
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -56,11 +55,6 @@ def with_output(output):
 
 def test_a_bank_is_read_back_whole():
     assert load(STORED) == BANK
-
-
-@pytest.mark.parametrize("version", range(1, bank_format.VERSION + 1))
-def test_a_kept_bank_of_each_format_is_still_read(version):
-    assert load(Path(__file__).with_name(f"format-{version}.bank").read_bytes()) == BANK
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,93 @@
+"""The file of each released format stays as it is, and must read back whole. It sets every stored field."""
+
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from probeid.bank import fixture
+from probeid.bank import format as bank_format
+from probeid.bank.attestation import Keyring, PublicKey
+from probeid.bank.fixture import Member
+from probeid.bank.model import Bank, Entry, Recording, Step, ToolProfile, Trait
+from probeid.calls import Binding, Call, Observation
+from probeid.launch import Launch
+from probeid.listing import Listing
+from probeid.noise.masks import Mask, Rule, Span
+from probeid.report import Waiver
+
+KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+TEXT = ("output", "text")
+REQUEST = {"kind": "http", "host": "example.invalid", "port": 443, "method": "POST", "path": "/"}
+
+MASKS = (
+    Mask(TEXT, "text", "id", spans=(Span(7, 8, "line", "id", (1, 9), ("7", "8"), 2.0),)),
+    Mask(TEXT, "choice", "jitter", values=("Ticket 7", "Ticket 8")),
+    Mask(TEXT, "number", "clock", amount=0.5),
+    Mask(("network", "POST"), "request", "background", values=(REQUEST,), masks=(Mask((), "key", "order"),)),
+    *(
+        Mask(TEXT, kind, "rule")
+        for kind in ["unordered", "shuffled", "repeated", "optional", "any", "ambient", "ignore"]
+    ),
+)
+ISSUED = Observation("ok", {"text": "Ticket 7"}, {"/data/a": "7", "/data/b": None}, [REQUEST], ["/home/.env"])
+REDEEM = Call("redeem", {"ticket": 7}, (Binding(("ticket",), 0, ("text",), 1),))
+ENTRIES = (
+    Entry(
+        (Step(Call("issue", {}), ISSUED, "real", MASKS), Step(REDEEM, Observation("error", {}), "error")),
+        ("issue", "redeem"),
+        "restart",
+        example=True,
+    ),
+    Entry((Step(Call("redeem", {}), Observation("rejected", {"code": 1}), "invalid"),), ("redeem",), "files"),
+)
+TOOLS = {name: {"name": name, "inputSchema": {"type": "object"}} for name in ("issue", "redeem", "idle")}
+RECORDING = Recording(
+    listing=Listing(TOOLS, "stateless", "Be brief.", {"name": "desk"}, {"desk": "1.2"}, ("network",)),
+    entries=ENTRIES,
+    profiles={
+        "issue": ToolProfile(48, 1, 0.25, 5.0, 0.01, steady=(Trait("output.text", "length"),)),
+        "redeem": ToolProfile(weak="it gave only errors", portable=True, concurrent=True),
+        "idle": ToolProfile(skipped="it gave no answer"),
+    },
+    startups=(Observation("ok", files={"/data/log": "started"}),),
+    later_tools=({"name": "refund"},),
+    later_absent=("idle",),
+    later_instructions=("Be briefer.",),
+    listing_masks=MASKS[:1],
+    rules=(Rule("tolerance", TEXT, "issue", 0.5, "issue:output.text=0.5"),),
+    notes=("Time ran out.",),
+)
+LAUNCH = Launch(
+    command=("desk", "/srv/tickets"),
+    url="https://example.invalid/mcp",
+    env={"TOKEN": "${secret:TOKEN}"},
+    headers={"X-Key": "${secret:KEY}"},
+    mounts=("/srv/desk",),
+    data_paths={"/srv/tickets": "folder"},
+    network=True,
+    allowed_tools=("issue",),
+    allow_scripts=True,
+    oauth=True,
+    untrusted=True,
+)
+FILES = {
+    "bin": Member("folder"),
+    "bin/run": Member("file", b"\0\xff", True),
+    "run": Member("link", b"bin/run"),
+}
+WAIVERS = (Waiver("redeem", "new wording", date(2026, 2, 1)),)
+BANK = Bank("desk", "0" * 32, 2, NOW, NOW.replace(year=2027), LAUNCH, RECORDING, fixture.pack(FILES), WAIVERS)
+
+
+@pytest.mark.parametrize("version", range(1, bank_format.VERSION + 1))
+def test_a_kept_bank_of_each_format_is_still_read(version):
+    stored = Path(__file__).with_name(f"format-{version}.bank").read_bytes()
+    keyring = Keyring({PublicKey.of(KEY).id: PublicKey.of(KEY)})
+    bank = bank_format.read(
+        bank_format.verify(stored, keyring, bank_format.Expectation(name="desk", now=NOW))
+    )
+    assert bank == BANK
+    assert fixture.unpack(bank.fixture) == FILES
