@@ -29,7 +29,6 @@ Redact: TypeAlias = Callable[[str], str]
 
 _SIGNIFICANT_DIGITS = 12
 _EXPONENT_FROM = 1e21  # Below this, Node writes a whole float as an integer.
-_INTEGER_DIGITS = 4000  # Python refuses to convert much longer ones.
 
 _MARKER = re.compile(r"\$+(?:json|blob|base64|long|number|escaped|requests)\b")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -50,7 +49,7 @@ class HugeInteger(str):
 
 
 def parse_integer(digits: str) -> int | HugeInteger:
-    return int(digits) if len(digits) <= _INTEGER_DIGITS else HugeInteger(digits)
+    return int(digits) if len(digits) <= limits.INTEGER_DIGITS else HugeInteger(digits)
 
 
 def canonical(value: Json, redact: Redact | None = None, allowance: Allowance | None = None) -> Json:

@@ -23,10 +23,16 @@ EXCERPT_LINES = 20
 UNPACKED_BYTES = 32 * MIB  # What one answer, one file, or one call's requests may expand to.
 UNPACKED_FILES_BYTES = 2 * UNPACKED_BYTES  # For one call's files. The rest of them stay packed.
 VALUE_BYTES = 32  # What each value in JSON text, or in a database, counts for there.
+INTEGER_DIGITS = 4_000  # A longer integer is compared as text: Python refuses to convert much longer ones.
 ARCHIVE_MEMBERS = 2_000
 ARCHIVE_LEVELS = 3  # Archives within archives.
 DATABASE_STEPS = 5_000_000  # SQLite instructions spent on reading one database.
 CACHED_FILES = 256
+
+# What a report shows of it
+SHOWN_NAME_CHARACTERS = 128
+SHOWN_SENTENCE_CHARACTERS = 600
+QUOTED_CHARACTERS = 200  # Of the error with which it refused to start.
 
 # How long a server may take
 START_SECONDS = 60.0
@@ -60,6 +66,7 @@ TOOL_PASS_STARTS = 12  # If each entry takes a start, there is time for this man
 TOOL_REPEAT_SECONDS = 3.0  # Spent in one pass on repeating the entries of a tool that has few.
 CALENDAR_SECONDS = 30.0  # For each tool that follows the clock, to replay it in every season.
 LEARNING_ROUNDS = 4  # Further replays of a noisy tool, unless its masks hold sooner.
+PAIRED_ITEMS = 300  # Of a list that is both shuffled and noisy, since pairing by likeness is quadratic.
 HELD_OUT_REPLAYS = 48  # For each tool, or one for each entry if that is more.
 STEADY_ENTRIES = 32  # Run twice in each of these processes, to see whether noise keeps its distribution.
 STEADY_PROCESSES = 3

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from probeid.limits import PAIRED_ITEMS
 from probeid.noise.shapes import outline, tokens
 from probeid.values import Json, JsonObject, leaves, stable_json
 
-_MOST_ITEMS_TO_PAIR = 300  # Pairing by likeness is quadratic.
 _RIVALS_PER_FEATURE = 16
 
 
@@ -28,7 +28,7 @@ def reordered(recorded: Sequence[Json], items: Sequence[Json]) -> list[Json] | N
     if Counter(ours) == Counter(theirs):
         return None if ours == theirs else list(recorded)
     moved = [at for at in range(len(ours)) if ours[at] != theirs[at]]
-    if not 2 <= len(moved) <= _MOST_ITEMS_TO_PAIR:
+    if not 2 <= len(moved) <= PAIRED_ITEMS:
         return None
     left, right = [features(recorded[at]) for at in moved], [features(items[at]) for at in moved]
     pairs = _likeliest(left, right)
@@ -47,7 +47,7 @@ def reordered(recorded: Sequence[Json], items: Sequence[Json]) -> list[Json] | N
 def renamed_keys(recorded: JsonObject, sample: JsonObject) -> dict[str, str]:
     """For each recorded key that the sample seems to hold under another name, that name."""
     gone, new = [key for key in recorded if key not in sample], [key for key in sample if key not in recorded]
-    if len(gone) != len(new) or len(gone) > _MOST_ITEMS_TO_PAIR:
+    if len(gone) != len(new) or len(gone) > PAIRED_ITEMS:
         return {}
     left = [features([key, recorded[key]]) for key in gone]
     right = [features([key, sample[key]]) for key in new]

@@ -21,11 +21,11 @@ from probeid_sandbox.host_files import (
     is_system,
     text_of,
 )
+from probeid_sandbox.limits import WRAPPER_BYTES
 from probeid_sandbox.shell_words import commands_in, paths_meant
 
 INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|bun|deno")
 _MOST_LINKS = 40
-_WRAPPER_BYTES = 32_768  # What is read of a shell script: a longer one is no mere wrapper.
 
 
 class CodeFiles:
@@ -83,7 +83,7 @@ class CodeFiles:
         elif self._add_interpreter_of(real) or real.suffix in SCRIPT_SUFFIXES:
             self._add_script(real)
             if not is_in_venv and not self._untrusted and is_shell_script(real):
-                self._add_started_by(os.fsdecode(head_of(real, _WRAPPER_BYTES)), [real.parent])
+                self._add_started_by(os.fsdecode(head_of(real, WRAPPER_BYTES)), [real.parent])
         if not is_in_venv and not self._untrusted:
             self._add_user_site(real.name)
 

@@ -6,7 +6,6 @@ HOME = "/home/user"
 HOST_NAME = "sandbox"
 USER_ID = 1000
 NOBODY = 65534  # Whom root runs commands as.
-OPEN_FILES = 4096
 FILE_TIME_NS = 1_704_067_200 * 10**9  # 2024-01-01T00:00:00Z
 PROGRAMS = "/opt/programs"  # Leads to programs that the host found on its own PATH.
 

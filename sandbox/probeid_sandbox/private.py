@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from probeid_sandbox.limits import SEARCHED_FOLDERS
+
 CREDENTIAL_NAMES = frozenset(
     {
         *(".aws", ".azure", ".docker", ".gnupg", ".kube", ".ssh"),
@@ -26,7 +28,6 @@ _HISTORY_NAMES = (".git", ".hg")
 _OWN_NAME = re.compile(r"\.probeid|signing-key\.pem|.+\.bank")
 _STORE_PARTS = ("banks", "census", "earlier", "exposure", "runs")  # Those that hold probes.
 _NOT_SEARCHED = re.compile(r"node_modules|site-packages|__pycache__|\.?venv|\.git|include|python3\.\d+")
-_SEARCHED_FOLDERS = 2_000  # Bounds the search of one folder, which goes level by level.
 
 _stores: set[Path] = set()
 
@@ -88,7 +89,7 @@ def search(top: Path, *, is_project: bool) -> Iterator[tuple[os.DirEntry[str], b
                 not private
                 and entry.is_dir(follow_symlinks=False)
                 and not _NOT_SEARCHED.fullmatch(entry.name)
-                and len(folders) < _SEARCHED_FOLDERS
+                and len(folders) < SEARCHED_FOLDERS
             ):
                 folders.append(entry.path)
 

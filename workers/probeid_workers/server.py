@@ -22,8 +22,6 @@ from probeid_workers.protocol import answers
 from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
 
-_QUOTED_CHARACTERS = 200
-
 
 class Server:
     """Once it has started, a server's failures are observations. Only our own, and outages, are raised."""
@@ -206,7 +204,7 @@ class Server:
     def _start_error(self, failure: NoAnswerError | RejectedError) -> StartError:
         if isinstance(failure, RejectedError):
             said = failure.error.get("message")
-            quoted = plain(said, self.redact)[:_QUOTED_CHARACTERS] if isinstance(said, str) else ""
+            quoted = plain(said, self.redact)[: limits.QUOTED_CHARACTERS] if isinstance(said, str) else ""
             what = f"rejected {failure.method} ({quoted!r})"
         else:
             what = f"{failure} while starting"

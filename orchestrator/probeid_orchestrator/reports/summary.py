@@ -2,22 +2,21 @@
 
 from collections import Counter
 
+from probeid.limits import SHOWN_NAME_CHARACTERS, SHOWN_SENTENCE_CHARACTERS
 from probeid.report import PackageChange, Report, ServerReport, ToolReport, Waiver
 from probeid_orchestrator.reports.text import count, printable, shorten
 
-NAME_CHARS = 128
-SENTENCE_CHARS = 600
 _DETAIL_LINES = 20
 
 SEEDED = "The draw was seeded, so a server could have predicted it: the guarantee does not hold against one."
 
 
 def name(text: str) -> str:
-    return shorten(text, NAME_CHARS)
+    return shorten(text, SHOWN_NAME_CHARACTERS)
 
 
 def sentence(text: str) -> str:
-    return shorten(text, SENTENCE_CHARS)
+    return shorten(text, SHOWN_SENTENCE_CHARACTERS)
 
 
 def is_selection(report: Report) -> bool:

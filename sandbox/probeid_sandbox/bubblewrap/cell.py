@@ -12,10 +12,10 @@ from probeid_sandbox.base import Streams, Wait
 from probeid_sandbox.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
 from probeid_sandbox.bubblewrap.seccomp import system_call_filter
 from probeid_sandbox.disk.disk import AREAS
-from probeid_sandbox.disk.quota import LEAST_FILE_BYTES
-from probeid_sandbox.environment import HOST_NAME, OPEN_FILES, USER_ID
+from probeid_sandbox.environment import HOST_NAME, USER_ID
 from probeid_sandbox.interface import Limits
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
+from probeid_sandbox.limits import LEAST_FILE_BYTES, OPEN_FILES
 
 
 class Cell:

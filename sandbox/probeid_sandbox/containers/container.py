@@ -14,10 +14,11 @@ from probeid_sandbox.base import Streams, Wait, wait_for
 from probeid_sandbox.containers.engine import Engine
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.quota import watch_quota
-from probeid_sandbox.environment import HOST_NAME, OPEN_FILES
+from probeid_sandbox.environment import HOST_NAME
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.janitor import Janitor
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
+from probeid_sandbox.limits import OPEN_FILES
 
 LABEL = "probeid.sandbox"
 _ISOLATION = (

@@ -15,10 +15,9 @@ from typing import Any
 
 from probeid_sandbox.environment import NOBODY
 from probeid_sandbox.interface import Limits, SandboxError
+from probeid_sandbox.limits import ENGINE_REPLY_SECONDS, IMAGE_PULL_SECONDS
 
-_REPLY_SECONDS = 120.0
 _USUAL_PID_MAX = 32768
-_PULL_SECONDS = 900.0
 _STARTING = {
     "docker": "Start the engine, and let this user reach it.",
     "podman": "Start the engine: on macOS, run `podman machine start`.",
@@ -51,7 +50,7 @@ class Engine:
             self.user = (0, 0)  # Which is us, outside.
 
     def ask(
-        self, *words: str, data: bytes = b"", fds: Sequence[int] = (), seconds: float = _REPLY_SECONDS
+        self, *words: str, data: bytes = b"", fds: Sequence[int] = (), seconds: float = ENGINE_REPLY_SECONDS
     ) -> str:
         try:
             done = subprocess.run(
@@ -68,7 +67,7 @@ class Engine:
     def settings_of(self, image: str) -> dict[str, Any]:
         """The image's own configuration. Like `docker run`, pulls it if it is not here."""
         if (settings := self._inspect(image)) is None:
-            self.ask("pull", "--quiet", "--", image, seconds=_PULL_SECONDS)
+            self.ask("pull", "--quiet", "--", image, seconds=IMAGE_PULL_SECONDS)
             settings = self._inspect(image)
         return settings or {}
 

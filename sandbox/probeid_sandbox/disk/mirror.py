@@ -8,8 +8,7 @@ from probeid_sandbox.disk import inotify, tree
 from probeid_sandbox.disk.decoy_watch import DecoyWatch
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.interface import Limits
-
-DEEPEST_LEVEL = 64  # A deeper folder is seen, and removed, but not looked into.
+from probeid_sandbox.limits import DEEPEST_LEVEL
 
 
 class Mirror:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from probeid_sandbox.disk import tree
-from probeid_sandbox.disk.mirror import DEEPEST_LEVEL
 from probeid_sandbox.interface import Limits, SandboxError
+from probeid_sandbox.limits import DEEPEST_LEVEL, LEAST_FILE_BYTES
 
-LEAST_FILE_BYTES = 4096  # What even an empty file counts for.
 _PAUSE_SECONDS = 0.25
 _PAUSE_PER_SECOND_MEASURED = 4
 

@@ -4,11 +4,11 @@ import threading
 from typing import Any
 
 from probeid_sandbox.interface import Limits
+from probeid_sandbox.limits import FULL_REQUESTS
 
 Event = dict[str, Any]
 
 OVERFLOW: Event = {"kind": "overflow", "host": ""}  # Stands for all that came past the limit.
-_FULL_REQUESTS = 16  # The journal holds as many bytes as this many requests of the largest size.
 
 
 class Journal:
@@ -38,7 +38,7 @@ class Journal:
             return events
 
     def _add(self, event: Event, size: int) -> bool:
-        too_large = self._bytes + size > _FULL_REQUESTS * self._limits.request_bytes
+        too_large = self._bytes + size > FULL_REQUESTS * self._limits.request_bytes
         if too_large or len(self._events) >= self._limits.network_events:
             self._overflowed = True
             return False

@@ -12,6 +12,7 @@ from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from probeid_sandbox.interface import Limits
+from probeid_sandbox.limits import CONNECTION_IDLE_SECONDS, OPEN_CONNECTIONS
 from probeid_sandbox.network import names, routes
 from probeid_sandbox.network.journal import Event, Journal
 from probeid_sandbox.network.packets import Tap, is_own
@@ -25,8 +26,6 @@ _ANYWHERE = "0.0.0.0"
 _WEB_PORTS = (80, 443)  # The command cannot bind these, so ours never stand in its way.
 _URL_WITH_PORT = re.compile(r"https?://(?:[^/@\s]*@)?([a-z0-9_.-]+):(\d{1,5})\b")
 _PACKET_INFO = 8  # IP_PKTINFO
-_OPEN_CONNECTIONS = 64  # Each has a thread. Further ones wait their turn.
-_IDLE_SECONDS = 30.0
 _UNDER_WAY_SECONDS = 1.0  # How long after it connects a request is waited for, when events are taken.
 _CACHED_CERTIFICATES = 64
 
@@ -101,7 +100,7 @@ class Recorder:
         while all(fd != stopped for fd, _ in poller.poll()):
             with self._changed:
                 self._handle_waiting()
-                if len(self._under_way) >= _OPEN_CONNECTIONS:
+                if len(self._under_way) >= OPEN_CONNECTIONS:
                     self._changed.wait(0.05)  # A listener stays ready until there is room.
 
     def _host(self, address: str) -> str:
@@ -136,9 +135,9 @@ class Recorder:
         self._handlers[listener.fileno()] = partial(self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:
-        while len(self._under_way) < _OPEN_CONNECTIONS:
+        while len(self._under_way) < OPEN_CONNECTIONS:
             connection, _ = listener.accept()
-            connection.settimeout(_IDLE_SECONDS)
+            connection.settimeout(CONNECTION_IDLE_SECONDS)
             address, port = connection.getsockname()
             self._journal.add_contact("tcp", host := self._host(address), port)
             self._under_way[connection] = time.monotonic()

@@ -1,0 +1,13 @@
+"""The limits that are the same for every sandbox. The others come with its `Spec`."""
+
+# Fixed for every sandbox
+OPEN_FILES = 4096
+DEEPEST_LEVEL = 64  # A deeper folder is seen, and removed, but not looked into.
+LEAST_FILE_BYTES = 4096  # What even an empty file counts for on its disk.
+OPEN_CONNECTIONS = 64  # To the recorder. Further ones wait their turn.
+CONNECTION_IDLE_SECONDS = 30.0
+FULL_REQUESTS = 16  # One call's requests are kept up to the size of this many of the largest.
+SEARCHED_FOLDERS = 2_000  # Of one project or mount, level by level, for private files to hide.
+WRAPPER_BYTES = 32_768  # What is read of a shell script: a longer one is no mere wrapper.
+ENGINE_REPLY_SECONDS = 120.0
+IMAGE_PULL_SECONDS = 900.0
