@@ -108,8 +108,9 @@ def test_an_oversized_fixture_is_refused_before_the_server_starts(project, tmp_p
 
 
 ON_A_FULL_DISK = """
-cp -r "$1/store" "$1/home" . && head -c 1M /dev/zero > filler 2> /dev/null
+cp -r "$1/store" "$1/home" . && echo earlier > run.html && head -c 1M /dev/zero > filler 2> /dev/null
 "$0" verify adder --depth 0 > /dev/null; echo "verify $?"
+"$0" verify adder --depth 0 --report html=run.html > /dev/null; echo "report $? $(cat run.html)"
 "$0" waive adder add --reason testing > /dev/null; echo "waive $?"
 diff -r "$1/store/banks" store/banks && diff -r "$1/home" home && echo unchanged
 rm filler; "$0" verify adder --depth 0 2>&1 > /dev/null && echo recovered
@@ -125,8 +126,19 @@ def test_a_full_disk_costs_no_verdict_and_no_bank(project, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout.splitlines() == ["verify 0", "waive 4", "unchanged", "recovered"], done.stderr
-    for warning in ("`probeid history` will not show", "run was not saved", "rollback of the bank"):
+    assert done.stdout.splitlines() == [
+        "verify 0",
+        "report 4 earlier",
+        "waive 4",
+        "unchanged",
+        "recovered",
+    ], done.stderr
+    for warning in (
+        "`probeid history` will not show",
+        "run was not saved",
+        "rollback of the bank",
+        "write run.html",
+    ):
         assert warning in done.stderr
     assert f"probeid: cannot write to {tmp_path}/store: No space left on device" in done.stderr
 
@@ -146,3 +158,9 @@ def test_ctrl_c_leaves_no_process(project, tmp_path, command):
     assert run.communicate()[1].strip() == "probeid: interrupted"
     assert run.returncode == 130
     eventually(lambda: not processes_naming(server[-1]), "the server to end")
+
+
+def test_a_report_that_cannot_be_written_does_not_hide_a_refusal(project, tmp_path):
+    emptied = toy(tmp_path, "")
+    done = project.run("verify", "adder", "--report", "json=/dev/full", "--", *emptied, code=1)
+    assert "cannot write /dev/full: No space left on device" in done.stderr

@@ -10,14 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from probeid_orchestrator.bank_summary import BankSummary
-from probeid_orchestrator.reports.terminal import print_blocks
+from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports.terminal import console_for, print_blocks
 from probeid_orchestrator.reports.text import count, printable
-
-_FILE_COLUMNS = 110
 
 
 def print_admitted(bank: BankSummary) -> None:
-    console = _console()
+    console = console_for()
     console.print(Text.assemble((printable(bank.name), "bold"), ("  admitted  ", "bold green"), _size(bank)))
     _print_coverage(bank, console)
     signed = (
@@ -27,7 +26,7 @@ def print_admitted(bank: BankSummary) -> None:
 
 
 def print_bank(bank: BankSummary) -> None:
-    console = _console()
+    console = console_for()
     console.print(Text.assemble((printable(bank.name), "bold"), "  ", _size(bank)))
     facts = [
         ("launch", bank.launch.url or shlex.join(bank.launch.command)),
@@ -47,11 +46,6 @@ def print_bank(bank: BankSummary) -> None:
         _print_rows(masks, console)
 
 
-def _console() -> Console:
-    console = Console()
-    return console if console.is_terminal else Console(width=_FILE_COLUMNS)
-
-
 def _size(bank: BankSummary) -> str:
     return f"{count(len(bank.tools), 'tool')}, {count(bank.entries, 'entry', 'entries')}"
 
@@ -69,7 +63,7 @@ def _print_coverage(bank: BankSummary, console: Console) -> None:
             f"varied in {tool.mismatches} of {tool.replays} replays" if tool.mismatches else "",
         ]
         table.add_row(
-            Text(printable(tool.name)),
+            Text(summary.name(tool.name)),
             *(f"{number:,}" for number in (tool.entries, tool.real_answers, tool.distinct_answers)),
             "<1%" if 0 < tool.unchecked < 0.01 else f"{tool.unchecked:.0%}",
             Text(printable("; ".join(filter(None, notes))), "yellow" if tool.reason else "dim"),
@@ -83,7 +77,7 @@ def _print_rows(rows: Iterable[tuple[str, str]], console: Console) -> None:
     table.add_column(style="dim", overflow="fold", max_width=40)
     table.add_column(overflow="fold")
     for label, text in rows:
-        table.add_row(Text(printable(label)), Text(printable(text)))
+        table.add_row(Text(summary.name(label)), Text(printable(text)))
     if table.row_count:
         _print_indented(table, console)
 

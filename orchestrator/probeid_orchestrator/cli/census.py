@@ -31,6 +31,7 @@ from probeid_orchestrator.cli.options import (
     option,
     store_option,
 )
+from probeid_orchestrator.cli.output_files import opened
 from probeid_orchestrator.cli.progress import progress_bars
 from probeid_orchestrator.history import exports
 from probeid_orchestrator.history.database import History, open_history
@@ -215,16 +216,18 @@ def _deliver(history: History, run: int, settings: Settings, as_json: bool, repo
     if as_json:
         exports.write_json(history.of_run(run), sys.stdout, head)
     else:
-        from rich.console import Console
-
         from probeid_orchestrator.history.terminal import print_sweep
+        from probeid_orchestrator.reports.terminal import console_for
 
         worst_first = (seen for one in (*_VERDICTS, "skipped") for seen in history.of_run(run, one))
         print_sweep(
-            worst_first, tally, "The draw was seeded: no guarantee holds." if seeded else promise, Console()
+            worst_first,
+            tally,
+            "The draw was seeded: no guarantee holds." if seeded else promise,
+            console_for(),
         )
     for path, format_name in reports.items():
-        with history_command.opened(path) as out:
+        with opened(path) as out:
             if format_name == "json":
                 exports.write_json(history.of_run(run), out, head)
                 continue

@@ -1,5 +1,6 @@
 """The options of the commands that judge a server, and how their report is delivered."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from probeid.limits import DEFAULT_DEPTH
 from probeid.report import Report
 from probeid_orchestrator.check import CheckOptions, failure_report
 from probeid_orchestrator.cli.options import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option
+from probeid_orchestrator.cli.output_files import opened
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.reports import FORMATS, render, renderer
 from probeid_orchestrator.run import Run
@@ -98,9 +100,15 @@ class Output:
             show_report(report)
         if any(server.tools for server in report.servers):  # A run that met no server leaves no trace.
             store.save_report(report)
+        code = report.exit_code
         for path, format_name in self.files.items():
-            path.write_text(render(report, format_name), encoding="utf-8")
-        raise click.exceptions.Exit(report.exit_code)
+            try:
+                with opened(path) as out:
+                    out.write(render(report, format_name))
+            except CouldNotRunError as error:
+                click.echo(f"probeid: {error}", err=True)
+                code = code or error.exit_code  # A refusal must not turn into "could not run".
+        raise click.exceptions.Exit(code)
 
     @contextmanager
     def reporting_failure(self, name: str, options: CheckOptions, store: Store) -> Iterator[None]:
@@ -116,11 +124,9 @@ class Output:
 
 
 def show_report(report: Report, *, stderr: bool = False) -> None:
-    from rich.console import Console
+    from probeid_orchestrator.reports.terminal import console_for, print_report
 
-    from probeid_orchestrator.reports.terminal import print_report
-
-    print_report(report, Console(stderr=stderr))
+    print_report(report, console_for(sys.stderr if stderr else None))
 
 
 def _output(as_json: bool, reports: tuple[str, ...]) -> Output:

@@ -17,7 +17,7 @@ from probeid_orchestrator.cli.options import bank_names, json_option, store_opti
 from probeid_orchestrator.reports import summary
 from probeid_orchestrator.reports.findings import FULL, findings
 from probeid_orchestrator.reports.json import document
-from probeid_orchestrator.reports.terminal import finding_blocks, print_blocks, verdict_line
+from probeid_orchestrator.reports.terminal import console_for, finding_blocks, print_blocks, verdict_line
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -40,7 +40,7 @@ def command(name: str | None, as_json: bool, store: Store) -> None:
     if as_json:
         click.echo(document({"schema": "probeid.diff/1", "servers": reviews}), nl=False)
     else:
-        console = Console()
+        console = console_for()
         for server, bank, review in zip(servers, banks, reviews, strict=True):
             _print_server(review, console)
             if bank and server.verdict == "refused":

@@ -1,7 +1,5 @@
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
@@ -10,6 +8,7 @@ import click
 
 from probeid.errors import UsageError
 from probeid_orchestrator.cli.options import json_option, store_option
+from probeid_orchestrator.cli.output_files import opened
 from probeid_orchestrator.history import exports
 from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.timeline import Timeline, timelines
@@ -74,19 +73,10 @@ def command(
         )
         if tools and not latest:
             raise UsageError(f"No run in this history has a tool named {tools[0]!r}.")
+        if output and not output.parent.is_dir():
+            raise UsageError(f"Cannot write {output}: its folder does not exist.")
         with opened(output) as out:
             write(timelines(history, latest, tools=tools, since=start, last=last), format_name, out, latest)
-
-
-@contextmanager
-def opened(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-        return
-    if not path.parent.is_dir():
-        raise UsageError(f"Cannot write {path}: its folder does not exist.")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        yield file
 
 
 def write(chosen: Iterable[Timeline], format_name: str, out: TextIO, latest: dict[str, str]) -> None:
@@ -102,8 +92,7 @@ def write(chosen: Iterable[Timeline], format_name: str, out: TextIO, latest: dic
     elif format_name == "csv":
         exports.write_csv(sightings, out)
     else:
-        from rich.console import Console
-
         from probeid_orchestrator.history.terminal import print_timelines
+        from probeid_orchestrator.reports.terminal import console_for
 
-        print_timelines(chosen, Console(file=out))
+        print_timelines(chosen, console_for(out))

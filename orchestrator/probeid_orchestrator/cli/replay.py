@@ -1,7 +1,6 @@
 """`probeid replay`"""
 
 import click
-from rich.console import Console
 
 from probeid.bank import fixture
 from probeid.launch import SandboxName, Target
@@ -11,7 +10,7 @@ from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.replay import parse_case, replay
 from probeid_orchestrator.reports.findings import FULL, findings
 from probeid_orchestrator.reports.json import document
-from probeid_orchestrator.reports.terminal import finding_blocks, print_blocks
+from probeid_orchestrator.reports.terminal import console_for, finding_blocks, print_blocks
 from probeid_orchestrator.store import Store
 from probeid_orchestrator.store.exposure import record_exposure
 
@@ -56,5 +55,5 @@ def command(
     elif evidence is None:
         click.echo(f"Entry {steps[-1]} was answered as admitted.")
     else:
-        print_blocks(finding_blocks(evidence.calls[-1].tool, *findings([evidence], FULL)), Console())
+        print_blocks(finding_blocks(evidence.calls[-1].tool, *findings([evidence], FULL)), console_for())
     raise click.exceptions.Exit(0 if evidence is None else 1)

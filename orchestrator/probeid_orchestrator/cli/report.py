@@ -9,6 +9,7 @@ import click
 
 from probeid.errors import UsageError
 from probeid_orchestrator.cli.options import bank_names, json_option, store_option
+from probeid_orchestrator.cli.output_files import opened
 from probeid_orchestrator.reports import FORMATS, render
 
 if TYPE_CHECKING:
@@ -48,11 +49,9 @@ def command(
     if output is not None and output != Path("-"):
         _write(output, render(report, form))
     elif form == "terminal":
-        from rich.console import Console
+        from probeid_orchestrator.reports.terminal import console_for, print_report
 
-        from probeid_orchestrator.reports.terminal import print_report
-
-        print_report(report, Console())
+        print_report(report, console_for())
     else:
         click.echo(render(report, form).encode(), nl=False)
 
@@ -60,6 +59,7 @@ def command(
 def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; choose another --output") from None
+    with opened(path) as out:
+        out.write(text)

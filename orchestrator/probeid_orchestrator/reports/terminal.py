@@ -1,7 +1,9 @@
 """The report as it prints. Server text goes in as `Text`, which rich never reads as markup."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
@@ -31,6 +33,14 @@ def render(report: Report) -> str:
     output = io.StringIO()
     print_report(report, Console(file=output, width=_FILE_COLUMNS, color_system=None, force_terminal=False))
     return output.getvalue()
+
+
+def console_for(file: TextIO | None = None) -> Console:
+    """For stdout by default. In a log or a file, rich's 80 columns would break names in two."""
+    console = Console(file=file)
+    return (
+        console if console.is_terminal or "COLUMNS" in os.environ else Console(file=file, width=_FILE_COLUMNS)
+    )
 
 
 def print_report(report: Report, console: Console) -> None:
