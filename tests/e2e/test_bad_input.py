@@ -162,5 +162,6 @@ def test_ctrl_c_leaves_no_process(project, tmp_path, command):
 
 def test_a_report_that_cannot_be_written_does_not_hide_a_refusal(project, tmp_path):
     emptied = toy(tmp_path, "")
-    done = project.run("verify", "adder", "--report", "json=/dev/full", "--", *emptied, code=1)
+    own = Workspace(shutil.copytree(project.folder, tmp_path / "project"))
+    done = own.run("verify", "adder", "--report", "json=/dev/full", "--", *emptied, code=1)
     assert "cannot write /dev/full: No space left on device" in done.stderr

@@ -154,8 +154,7 @@ def test_no_container_outlives_an_ending_that_comes_at_once(image):
 
 def test_no_container_or_folder_outlives_a_killed_owner(image, tmp_path):
     script = f"""if True:
-        from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
-from tests.support.sandboxes import *
+        from tests.support.sandboxes import *
         spec = spec_of("-c", "echo; cat; sleep 100", image={image!r}, entrypoint="sh")
         sandbox = open_sandbox(spec, "podman")
         print(read(sandbox.start().stdout, until=b"\\n"), flush=True)

@@ -12,8 +12,7 @@ import pytest
 from probeid.budget import budget
 from probeid.calls import Observation
 from probeid.distances import kernel
-from probeid.gates import own_noise, paper
-from probeid.gates.betting import BettingGate
+from probeid.gates import betting, own_noise, paper, terms
 from probeid.gates.choice import choose
 from probeid.gates.factory import make_gate
 from probeid.gates.settings import GateSettings, Reference, Sample
@@ -34,6 +33,7 @@ def within_delta(errs, runs, delta=DELTA):
 def check(monkeypatch):
     def both_ways(errs, loosen, runs=400):
         assert within_delta(errs, runs)
+        monkeypatch.setattr(betting, "terms_for", terms.terms_for.__wrapped__)  # Past its cache.
         loosen(monkeypatch)
         assert not within_delta(errs, runs)
 
@@ -45,9 +45,9 @@ def admitted(random, entries, replays, rate):
 
 
 def accept_at(factor):
-    original = BettingGate._acceptance_test
+    original = terms._acceptance
     return lambda patch: patch.setattr(
-        BettingGate, "_acceptance_test", lambda gate, level: original(gate, level * factor)
+        terms, "_acceptance", lambda settings, reference, level: original(settings, reference, level * factor)
     )
 
 
@@ -106,10 +106,8 @@ def test_betting_shares_false_refusals_among_tools(check):
         gates = (make_gate(GateSettings(delta=DELTA), one, tools=60) for one in references)
         return any(refuses(random, gate, 0.3) for gate in gates)
 
-    original = BettingGate._reserve_confirmations
-
     def give_each_tool_all_of_delta(patch):
-        patch.setattr(BettingGate, "_reserve_confirmations", lambda gate, _: original(gate, DELTA))
+        patch.setattr(betting, "terms_for", lambda *given: terms.terms_for(*given[:-1], tools=1))
 
     check(errs, give_each_tool_all_of_delta, runs=200)
 

@@ -58,7 +58,11 @@ FAILURES = {
 
 
 # Only a message that is still arriving is held. Of a flood, nothing is.
-MOST_BYTES = {"endless line": 1.5 * limits.MESSAGE_BYTES, "floods notifications": 8 * limits.MIB}
+MOST_BYTES = {
+    "millions of values": 24 * limits.MIB,
+    "endless line": 1.5 * limits.MESSAGE_BYTES,
+    "floods notifications": 8 * limits.MIB,
+}
 
 
 def bad_server(folder, body, sandbox="none"):
