@@ -44,7 +44,7 @@ SETTLE_ROUNDS = 8  # The most such waits in a row, for a server that never falls
 
 # Calls in flight together, where admission found that safe
 CALLS_BEFORE_FLIGHT = 128  # To each tool, one at a time as an agent asks: more than a default draw takes.
-CALLS_IN_FLIGHT = 32
+CALLS_IN_FLIGHT = 64
 IN_FLIGHT_CALL_SECONDS = 0.02  # A slower tool would gain little, and its calls could time out in the queue.
 
 # What a sandbox may use

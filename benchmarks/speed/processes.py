@@ -37,7 +37,7 @@ def whole_verification() -> Iterator[Row]:
             process(sys.executable, HERE / "bare_client.py", calls, *server),
             process(sys.executable, HERE / "sdk_client.py", calls, *server),
         ],
-        rounds=9,
+        rounds=21,
     )
     work = f"`verify --full --depth 0`, {len(steps):,} entries"
     yield Row(f"{work}, against a bare serial client", ours, bare)

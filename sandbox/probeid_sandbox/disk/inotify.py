@@ -5,6 +5,7 @@ import errno
 import os
 import struct
 import sys
+import threading
 from collections.abc import Iterator
 
 MODIFY, ATTRIB, CLOSE_WRITE, OPEN = 0x2, 0x4, 0x8, 0x20
@@ -41,7 +42,11 @@ class Inotify:
                 yield watch, mask, os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
 
     def close(self) -> None:
-        os.close(self._fd)
+        """The kernel takes up to tens of milliseconds over this, which nothing needs to wait for."""
+        try:
+            threading.Thread(target=os.close, args=(self._fd,), name="inotify").start()
+        except RuntimeError:  # Python is exiting, or is out of threads.
+            os.close(self._fd)
 
 
 def if_available() -> Inotify | None:
