@@ -28,8 +28,8 @@ class _Reader:
         text = as_text(data)
         if text is not None:
             return canonical(text, self._redact, self._allowance)
-        unpacked = self._unpack(data, level + 1) if level < limits.ARCHIVE_LEVELS else None
-        return unpacked or blob(data)
+        may_unpack = level < limits.ARCHIVE_LEVELS and self._allowance.left > 0
+        return (may_unpack and self._unpack(data, level + 1)) or blob(data)
 
     def _unpack(self, data: bytes, level: int) -> JsonObject | None:
         if data.startswith(sqlite_content.MAGIC):
@@ -41,7 +41,7 @@ class _Reader:
             try:
                 return {"$zip": bounded(self._members(data, level))}
             except _ZIP_ERRORS:
-                self._allowance.forfeit()
+                self._allowance.forfeit(len(data))
                 return None
         content = self._allowance.inflate(data)
         if content is None:

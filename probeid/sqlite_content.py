@@ -36,7 +36,7 @@ def dump(
 
     try:
         with closing(sqlite3.connect(":memory:")) as database:
-            _load(database, data)
+            _load(database, data, allowance)
             objects = database.execute("SELECT type, name, rootpage, sql FROM sqlite_master ORDER BY 1, 2")
             schema, tables = [], {}
             for kind, name, root_page, sql in objects.fetchall():
@@ -46,16 +46,20 @@ def dump(
                     tables[plain(name, redact)] = bounded([[cell(value) for value in row] for row in rows])
             (version,) = database.execute("PRAGMA user_version").fetchone()
     except (sqlite3.Error, ValueError, TypeError, AttributeError, MemoryError):
-        allowance.forfeit()
+        allowance.forfeit(len(data))
         return None
     return {"schema": bounded(schema), "tables": bounded(tables), "version": version}
 
 
-def _load(database: sqlite3.Connection, data: bytes) -> None:
+def _load(database: sqlite3.Connection, data: bytes, allowance: Allowance) -> None:
     checks = count()
-    database.set_progress_handler(
-        lambda: next(checks) * _STEPS_PER_CHECK > limits.DATABASE_STEPS, _STEPS_PER_CHECK
-    )
+
+    def must_stop() -> bool:
+        return next(checks) * _STEPS_PER_CHECK > limits.DATABASE_STEPS or not allowance.spend(
+            _STEPS_PER_CHECK
+        )
+
+    database.set_progress_handler(must_stop, _STEPS_PER_CHECK)
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.CHANGED_FILE_BYTES)
     database.deserialize(data[:18] + b"\1\1" + data[20:])  # In memory there is no write-ahead mode.
     database.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; PRAGMA query_only = ON")

@@ -3,6 +3,8 @@
 import base64
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -70,3 +72,16 @@ def test_the_values_of_a_message_are_counted_outside_its_strings():
     check_values(json.dumps({"a": "\\", "csv": '1,"2",' * limits.MESSAGE_VALUES}).encode())
     with pytest.raises(NoAnswerError, match="values"):
         check_values(json.dumps({"a": "\\", "rows": [1] * limits.MESSAGE_VALUES}).encode())
+
+
+def test_small_files_that_do_not_unpack_cost_little_and_text_always_stays_text():
+    broken = [gzip.compress(b"one") + gzip.compress(b"two"), b"PK\3\4\0", b"SQLite format 3\0"] * 10
+    assert as_files([*broken, b'{"at": 1}'])["/data/30"] == {"$json": {"at": 1}}
+    assert as_files([*bombs(), b"plain"])["/data/21"] == "plain"
+
+
+def test_ids_that_begin_as_zlib_does_leave_a_database_readable():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE ids (id)")
+        database.executemany("INSERT INTO ids VALUES (?)", [(b"x\x9c\xff" + bytes(13),)] * 100)
+        assert len(as_files([database.serialize()])["/data/00"]["$sqlite"]["tables"]["ids"]) == 100

@@ -86,7 +86,7 @@ class FileChanges:
 
     def _content(self, data: bytes) -> Json:
         if self._unpacked_bytes >= limits.UNPACKED_FILES_BYTES:
-            return blob(data)
+            return file_content(data, self._redact, Allowance(0))
         digest = hashlib.sha256(data).digest()
         if digest not in self._contents:
             if len(self._contents) >= limits.CACHED_FILES:
