@@ -60,7 +60,9 @@ class Candidate:
     def receive(self, message: Message) -> None:
         if isinstance(message, Answered):
             plan = self.plans[message.batch]
-            self.trial.answered(plan, message.probe, message.observations, message.calls_before)
+            self.trial.answered(
+                plan, message.probe, message.observations, message.calls_before, in_flight=message.in_flight
+            )
         elif isinstance(message, Listed):
             self.trial.listed(message.moment, message.listing, message.effects)
             # Later rounds must meet the same install, even if a release comes out meanwhile.
@@ -106,6 +108,9 @@ class Candidate:
             report = failure_report(self.name, self.error)
         if "no answer" not in trial.findings:
             warnings += [f"Once, the server {outage.summary}." for outage in trial.outages.values()]
+        if (raced := trial.flights.mismatch) and verdict != "refused":
+            what = f"{raced.tool} differed ({raced.evidence(confirmed=None).summary})"
+            warnings.append(f"With calls in flight together, {what}. It was asked again one call at a time.")
         if lost := sorted(trial.blind - set(trial.recording.listing.unwatched)):
             warnings.append(f"Side effects that cannot be watched here were not compared: {', '.join(lost)}.")
         return replace(
@@ -129,7 +134,7 @@ class Candidate:
         recording = self.trial.recording
         longest = max(profile.timeout for profile in recording.profiles.values())
         concurrent = {tool for tool, profile in recording.profiles.items() if profile.concurrent}
-        may_fly = plan.droppable and self.target.isolated  # A follow-up is always asked one call at a time.
+        may_fly = plan.droppable and self.target.isolated and self.trial.flights.allowed
         served: Counter[str] = Counter()  # By the process that the probe will meet.
         for position, index in enumerate(plan.entries):
             probe = self._probe(plan, position)

@@ -22,6 +22,7 @@ FOLLOW_UPS = 4
 class Result(Struct, frozen=True):
     observed: Sequence[Observation]
     mismatch: Mismatch | None
+    in_flight: bool = False
 
 
 class ToolTrial:
@@ -163,7 +164,7 @@ class ToolTrial:
         steps, result = self._entries[index].steps, self._results[index]
         mismatch = result.mismatch
         if mismatch is not None and mismatch.spoils(self.name):
-            blamed = mismatch.tool == self.name and index not in self._strays
+            blamed = mismatch.tool == self.name and index not in self._strays and not result.in_flight
             return Sample(True, blamed, mismatch.step.expected, mismatch.observed)
         last = len(steps) - 1
         while steps[last].call.tool != self.name:

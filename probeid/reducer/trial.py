@@ -14,6 +14,7 @@ from probeid.limits import DEFAULT_DEPTH
 from probeid.listing import Listing, Moment
 from probeid.noise.listings import denoised
 from probeid.reducer import declarations
+from probeid.reducer.flights import Flights
 from probeid.reducer.mismatch import Mismatch, comparable, first_mismatch
 from probeid.reducer.plan import Plan, Planner
 from probeid.reducer.sleepers import SleeperChecks
@@ -49,6 +50,7 @@ class Trial:
         self.blind = set(recording.listing.unwatched)  # Side-effect channels that cannot be compared.
         self.depth = 0
         self.sleepers = SleeperChecks(scope.depth)
+        self.flights = Flights()
         self.outages: dict[Moment, Evidence] = {}  # Each becomes a finding if it happens again.
         self._rank = {index: rank for rank, index in enumerate(order)}
         self._planner = Planner(recording)
@@ -73,6 +75,8 @@ class Trial:
 
     def next_plans(self, connections: int = 1) -> list[Plan]:
         """The next round, to be asked for once the last has ended. None are left when the trial is over."""
+        if rerun := self.flights.rerun():
+            return rerun
         self._retrials = retrials([suspect for tool in self.tools.values() if (suspect := tool.suspect)])
         if self._retrials:
             return list(self._retrials)
@@ -114,7 +118,15 @@ class Trial:
             if finding is not None:
                 self.findings.setdefault(finding.kind, finding)
 
-    def answered(self, plan: Plan, position: int, observed: Sequence[Observation], calls_before: int) -> None:
+    def answered(
+        self,
+        plan: Plan,
+        position: int,
+        observed: Sequence[Observation],
+        calls_before: int,
+        *,
+        in_flight: bool = False,
+    ) -> None:
         if position in plan.answered:
             return
         plan.answered[position] = calls_before
@@ -124,6 +136,8 @@ class Trial:
             self.tools[step.call.tool].calls += 1
         served = calls_before + len(observed)
         self.depth = max(self.depth, served)
+        if self.flights.voids(plan, in_flight=in_flight):
+            return
 
         observed = comparable(entry, observed, self.blind)
         mismatch = first_mismatch(index, entry, observed)
@@ -136,8 +150,10 @@ class Trial:
         if index in self.results:
             for name in entry.tools:
                 self.tools[name].repeated(differs=name not in right)
-        self.results.setdefault(index, Result(observed, mismatch))
-        if mismatch is not None:
+        self.results.setdefault(index, Result(observed, mismatch, in_flight))
+        if mismatch is not None and in_flight:
+            self.flights.end(plan, mismatch)
+        elif mismatch is not None:
             self.tools[mismatch.tool].blame(mismatch, plan, position)
             self._review([mismatch.tool])
         for name in entry.tools:
@@ -153,7 +169,8 @@ class Trial:
 
     def unwanted(self) -> frozenset[str] | None:
         """The tools whose remaining probes of this round can be dropped; None if that is all of them."""
-        return None if len(self._paused) == len(self.tools) and not self._retrials else self._paused
+        all_paused = len(self._paused) == len(self.tools) and not self._retrials
+        return None if all_paused or self.flights.spoiled else self._paused
 
     def read_on(self) -> None:
         """Goes on to the end of the bank, although the gate has accepted."""

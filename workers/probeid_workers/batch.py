@@ -98,7 +98,7 @@ class _Run:
         self._one_at_a_time = len(observations) < len(probes)
         calls_before = max(self._server.calls_served - len(probes), 0)
         for place, seen in enumerate(observations):
-            self._emit(Answered(self._batch.id, first + place, (seen,), calls_before + place))
+            self._emit(Answered(self._batch.id, first + place, (seen,), calls_before + place, in_flight=True))
         return len(observations)
 
     def _adds_depth(self, ahead: range, cancelled: Collection[str]) -> bool:

@@ -43,6 +43,7 @@ class Answered(Struct, frozen=True, tag=True):
     probe: int  # Its index in the batch.
     observations: tuple[Observation, ...]  # Ends early at a call that got no answer.
     calls_before: int  # Served by the same connection before this probe.
+    in_flight: bool = False
 
 
 class Finished(Struct, frozen=True, tag=True):
