@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed.timing import PROBEID, Row, median_seconds, process
+from benchmarks.speed.timing import PROBEID, Row, median_seconds, peak_mebibytes, process
 from probeid_orchestrator.store import Home, Store
 from tests.support.toy import toy
 
@@ -36,8 +36,9 @@ def _measure(entries: int, rows: int, tools: int) -> tuple[float, ...]:
         env = {"PROBEID_HOME": str(home), "PROBEID_STORE": str(store)}
         server = toy(folder, SOURCE.format(rows=rows, tools=tools))
         began = time.perf_counter()
-        memory = process(PROBEID, "admit", "tables", f"--probes={entries}", "--", *server, env=env)()
+        memory = peak_mebibytes(PROBEID, "admit", "tables", f"--probes={entries}", "--", *server, env=env)
         admission = time.perf_counter() - began, memory
-        verify = process(PROBEID, "verify", "tables", "--full", "--depth=0", env=env)
-        verification = median_seconds([verify], rounds=3)[0], verify()
+        verify = (PROBEID, "verify", "tables", "--full", "--depth=0")
+        [seconds] = median_seconds([process(*verify, env=env)], rounds=3)
+        verification = seconds, peak_mebibytes(*verify, env=env)
         return len(Store(store, Home(home)).load("tables").bank.recording.entries), *admission, *verification

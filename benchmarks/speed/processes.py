@@ -59,5 +59,5 @@ def audit_on_celery() -> Iterator[Row]:
         worker(url, "--concurrency", os.cpu_count(), "--allow-mount", CACHE),
     ):
         rivals = [process(*audit, *broker, env=banks.ENV, codes=(0, 3)) for broker in (["--broker", url], [])]
-        celery, local = median_seconds(rivals, rounds=1)
+        celery, local = median_seconds(rivals, rounds=3)
     yield Row("Audit of the corpus on Celery, against the local executor", celery, local)

@@ -10,6 +10,11 @@ from pathlib import Path
 from statistics import median
 
 PROBEID = str(Path(sys.executable).with_name("probeid"))
+_PRINT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Row:
     unit: str = "s"
 
     def __str__(self) -> str:
-        amounts = " | ".join(f"{amount:.4g} {self.unit}" for amount in (self.measured, self.baseline))
+        amounts = " | ".join(f"{amount:,.5g} {self.unit}" for amount in (self.measured, self.baseline))
         return f"| {self.work} | {amounts} | {self.measured / self.baseline:.2f} |"
 
 
@@ -34,20 +39,20 @@ def median_seconds(rivals: Sequence[Callable[[], object]], rounds: int) -> list[
     return list(map(median, times))
 
 
-def process(
-    *command: object, env: Mapping[str, str] = {}, codes: Sequence[int] = (0,)
-) -> Callable[[], float]:
-    """A function that runs the command to its end, and returns its peak memory in MiB."""
-
+def process(*command: object, env: Mapping[str, str] = {}, codes: Sequence[int] = (0,)) -> Callable[[], str]:
+    """A function that runs the command to its end, and returns its output."""
     # An installed package has bytecode. In a checkout, the first run must be allowed to write it.
     variables = {**os.environ, **env, "PYTHONDONTWRITEBYTECODE": ""}
 
-    def run() -> float:
-        child = subprocess.Popen(list(map(str, command)), env=variables, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode not in codes:
-            raise subprocess.CalledProcessError(child.returncode, child.args)
-        return usage.ru_maxrss / 1024
+    def run() -> str:
+        done = subprocess.run(list(map(str, command)), env=variables, stdout=subprocess.PIPE, text=True)
+        if done.returncode not in codes:
+            raise subprocess.CalledProcessError(done.returncode, done.args)
+        return done.stdout
 
     return run
+
+
+def peak_mebibytes(*command: object, env: Mapping[str, str]) -> float:
+    """Through a small process: a child's peak is never under that of the process which started it."""
+    return int(process(sys.executable, "-S", "-c", _PRINT_PEAK, *command, env=env)()) / 1024
