@@ -70,9 +70,8 @@ class _Run:
             if len(together := self._in_flight(indexes, cancelled)) > 1:
                 indexes = indexes[self._ask_together(indexes[0], together) :]
                 continue
-            if not _is_decided(self._batch.probes[indexes[0]], cancelled) or self._adds_depth(
-                indexes, cancelled
-            ):
+            is_wanted = not _is_decided(self._batch.probes[indexes[0]], cancelled)
+            if is_wanted or self._adds_depth(indexes, cancelled):
                 self._ask(indexes[0])
             indexes = indexes[1:]
         return True

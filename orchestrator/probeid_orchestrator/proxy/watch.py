@@ -8,7 +8,7 @@ from random import Random
 from probeid import limits
 from probeid.bank.model import Recording, Step
 from probeid.calls import SIDE_EFFECTS, Observation
-from probeid.noise.compare import differences
+from probeid.noise.compare import differs
 from probeid.portable import portable_steps
 from probeid_orchestrator.proxy.evidence import ChangeEvidence, flake_bound
 
@@ -70,25 +70,25 @@ class Watch:
     def observe(self, step: Step, seen: Observation) -> bool:
         """Whether the answer differs. One that does is asked again, and then others of the same tool."""
         tool = step.call.tool
-        differs = bool(differences(step.expected.without(SIDE_EFFECTS), step.masks, seen))
+        is_wrong = differs(step.expected.without(SIDE_EFFECTS), step.masks, seen)
         if tool not in self._pools:  # It was retired while the probe was under way.
             return False
-        self._evidence.observe(differs, self._bounds[tool])
+        self._evidence.observe(is_wrong, self._bounds[tool])
         if self._suspicion is None:
-            self._routine_evidence.observe(differs, self._bounds[tool])
+            self._routine_evidence.observe(is_wrong, self._bounds[tool])
         self.turned = self._evidence.conclusive or self._routine_evidence.conclusive
-        if differs:
+        if is_wrong:
             self._wary_probes = limits.CLEARING_PROBES
             self._gap = self._draw_gap()
-        suspicion = self._suspicion or (_Suspicion() if differs else None)
+        suspicion = self._suspicion or (_Suspicion() if is_wrong else None)
         self.due = self._suspicion = None
         if suspicion and not self.turned:
             suspicion.probes += 1
-            suspicion.matches_in_a_row = 0 if differs else suspicion.matches_in_a_row + 1
+            suspicion.matches_in_a_row = 0 if is_wrong else suspicion.matches_in_a_row + 1
             cleared = suspicion.matches_in_a_row >= limits.CLEARING_PROBES
             if not cleared and suspicion.probes < limits.SUSPICION_PROBES:
-                self.due, self._suspicion = step if differs else self._draw(tool), suspicion
-        return differs
+                self.due, self._suspicion = step if is_wrong else self._draw(tool), suspicion
+        return is_wrong
 
     def retire(self, tools: Collection[str]) -> None:
         self._pools = {tool: steps for tool, steps in self._pools.items() if tool not in tools}
