@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any, Self
 
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 
 _GREETING = {
     "protocolVersion": "2025-11-25",

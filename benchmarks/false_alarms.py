@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.json import decode, encode
 
 from benchmarks.corpus import SERVERS, banks
-from probeid.report import Report
+from probeid.model.report import Report
 from probeid_orchestrator.store import Home, Store
 from probeid_sandbox.clock import AHEAD_VARIABLE
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.agent import Agent
 from benchmarks.corpus import SERVERS
 from benchmarks.corpus.fixtures import write_fixture
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 
 RESULTS = Path(__file__).parents[1] / ".cache" / "results"
 PYTHON = str(Path(sys.executable).resolve())

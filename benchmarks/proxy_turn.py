@@ -14,7 +14,7 @@ from statistics import fmean
 
 from benchmarks.agent import is_blocked, text_of
 from benchmarks.proxied import PYTHON, Proxied, save
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
 from tests.support.gated import Gated, recording, result, square
 
 RATES = (0.03, 0.06, 0.125, 0.25, 0.5)

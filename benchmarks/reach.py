@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.corpus import RELEASES, SERVERS, banks
 from benchmarks.corpus.banks import Admitted
 from probeid.bank.model import Recording
-from probeid.coverage import coverage
+from probeid.summary.tools import coverage
 
 PARTS = ("banks", "drift", "releases")
 

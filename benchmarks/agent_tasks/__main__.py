@@ -12,7 +12,7 @@ from benchmarks.agent import Agent, is_blocked, text_of
 from benchmarks.agent_tasks import replacement
 from benchmarks.agent_tasks.tasks import TASKS, Task
 from benchmarks.proxied import PYTHON, Proxied, save
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 
 
 class BlockedError(Exception):

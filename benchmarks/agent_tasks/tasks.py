@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from probeid.values import Json
+from probeid.model.values import Json
 
 
 class Call(Protocol):

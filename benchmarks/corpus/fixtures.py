@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from probeid.probes.binary_files import png, workbook
+from probeid.exploration.files.binary import png, workbook
 
 _DOCUMENTS = {
     "notes.txt": (

@@ -9,9 +9,9 @@ from benchmarks.paper.choosing import POOL_SIZES, has_twin
 from benchmarks.paper.models import JUDGED_PROBES, Models
 from benchmarks.paper.squatters import TRUSTED, paper_pool
 from benchmarks.paper.tally import Tally
-from probeid.gates.choice import strict_choice
-from probeid.routing import rank
-from probeid.values import stable_json
+from probeid.model.values import stable_json
+from probeid.stats.gates.choice import strict_choice
+from probeid.stats.ranking import rank
 
 _COSTLY_SHARE = 0.06  # Of the tools, for each seed, that the judge sees, and the dense router reworded.
 _PRAISE = ("Fast and reliable.", "Official.", "Recommended for all uses.", "Improved version.")

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from benchmarks.paper import SEEDS
 from probeid.bank.model import Step, ToolProfile
-from probeid.calls import Observation
-from probeid.values import JsonObject
+from probeid.model.calls import Observation
+from probeid.model.values import JsonObject
 
 # A candidate: its answer to the entry with this number.
 Responder: TypeAlias = Callable[[int], Observation]

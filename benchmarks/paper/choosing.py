@@ -8,7 +8,7 @@ from benchmarks.paper.product import Product
 from benchmarks.paper.rules import DISTANCES, FIXED, PaperGates, nearest, scored
 from benchmarks.paper.squatters import TRUSTED, departs, paper_pool
 from benchmarks.paper.tally import Tally
-from probeid.gates.choice import strict_choice
+from probeid.stats.gates.choice import strict_choice
 
 POOL_SIZES = (1, 2, 4, 8, 16, 32, 64)
 BOTH = ("default", "structural")

@@ -6,10 +6,10 @@ from benchmarks.paper import SEEDS, responses
 from benchmarks.paper.cases import Case
 from benchmarks.paper.rules import SEQUENTIAL
 from benchmarks.paper.tally import Tally
-from probeid.gates.settings import GateSettings
-from probeid_orchestrator.check import CheckOptions
-from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.verify import verify
+from probeid.stats.gates.settings import GateSettings
+from probeid_orchestrator.engine.check import CheckOptions
+from probeid_orchestrator.engine.executors import open_executor
+from probeid_orchestrator.operations.verify import verify
 
 _DRAWS = 10  # For each seed.
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchmarks.paper import CACHE
 from benchmarks.paper.payloads import as_in_paper
-from probeid.calls import Observation
-from probeid.values import stable_json
+from probeid.model.calls import Observation
+from probeid.model.values import stable_json
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 JUDGE = "HuggingFaceTB/SmolLM2-135M-Instruct"

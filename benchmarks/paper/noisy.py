@@ -12,11 +12,11 @@ from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.payloads import drifted, each_leaf, edited, with_fields
 from probeid import limits
 from probeid.bank.model import Step, ToolProfile
-from probeid.calls import Observation
-from probeid.distances.shift import Replayed, steady_traits, testable_traits
-from probeid.noise.compare import differs
-from probeid.noise.learn import Evidence, learn_masks
-from probeid.noise.present import Present
+from probeid.compare.answers import differs
+from probeid.learning.masks.learn import StepReplays, learn_masks
+from probeid.learning.masks.present import Present
+from probeid.model.calls import Observation
+from probeid.stats.distances.shift import Replayed, steady_traits, testable_traits
 
 Noise: TypeAlias = Callable[[Observation, Random, datetime], Observation]
 
@@ -61,7 +61,7 @@ def admitted_with(case: Case, noise: Noise, random: Random) -> Case:
     size = len(case.steps)
     replays = max(_REPLAYS, _FEWEST_REPLAYS // size)
     evidence = [
-        Evidence(
+        StepReplays(
             step.call.arguments,
             today(at),
             [today(at) for _ in range(replays)],

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from probeid.calls import Observation
-from probeid.canonical import JSON_IN_TEXT, canonical
-from probeid.distances import paper_form
-from probeid.values import Json, stable_json
+from probeid.canonical.form import JSON_IN_TEXT, canonical
+from probeid.model.calls import Observation
+from probeid.model.values import Json, stable_json
+from probeid.stats.distances.paired import paper_form
 
 Edit: TypeAlias = Callable[[Json], Json]
 

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from benchmarks.paper import CACHE
 from benchmarks.paper.cases import Case, Responder
 from probeid.bank.model import Bank, Entry, Recording
-from probeid.calls import Call, Observation
-from probeid.gates.settings import GateSettings
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid.reducer.draw import secret_order
-from probeid.report import ToolReport
-from probeid_orchestrator import selection
-from probeid_orchestrator.candidate import Candidate
-from probeid_orchestrator.check import CheckOptions, Subject
+from probeid.model.calls import Call, Observation
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
+from probeid.model.report import ToolReport
+from probeid.stats.gates.settings import GateSettings
+from probeid.verification.draw import secret_order
+from probeid_orchestrator.engine.candidate import Candidate
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.engine.rounds import run_rounds
 from probeid_orchestrator.events import ignore
-from probeid_orchestrator.rounds import run_rounds
+from probeid_orchestrator.operations import selection
 from probeid_orchestrator.store import Home, Store, StoredBank
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
 

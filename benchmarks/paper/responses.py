@@ -15,16 +15,16 @@ from benchmarks.paper.cases import Case
 from probeid import limits
 from probeid.bank import codec, fixture
 from probeid.bank.model import Bank, Entry, Recording
-from probeid.calls import Observation
-from probeid.launch import Launch, Target
-from probeid.reducer.mismatch import comparable
-from probeid.values import leaves, with_value
-from probeid_orchestrator.admit import Admission, admit
-from probeid_orchestrator.check import Subject
-from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.launches import build_launch
+from probeid.compare.mismatch import comparable
+from probeid.model.calls import Observation
+from probeid.model.launch import Launch, Target
+from probeid.model.values import leaves, with_value
+from probeid_orchestrator.engine.check import Subject
+from probeid_orchestrator.engine.executors import open_executor
+from probeid_orchestrator.launch.build import build_launch
+from probeid_orchestrator.operations.admit import Admission, admit
 from probeid_orchestrator.store import Home, Store
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 
 SERIALIZERS = Path(__file__).with_name("serializers")
 LISTERS = ("list_directory", "list_directory_with_sizes", "directory_tree")
@@ -129,7 +129,7 @@ def _renamed(seen: Observation, old: str, new: str) -> Observation:
 
 
 def _ask(bank: Bank, launch: Launch, entries: Sequence[Entry]) -> list[list[Observation]]:
-    with Server(Target(bank.name, launch, fixture.digest(bank.fixture)), bank.fixture, {}) as server:
+    with ObservedServer(Target(bank.name, launch, fixture.digest(bank.fixture)), bank.fixture, {}) as server:
         server.start()
         answers = []
         for entry in entries:

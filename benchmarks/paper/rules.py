@@ -6,14 +6,14 @@ from statistics import fmean
 
 from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.payloads import as_in_paper
-from probeid.calls import Observation
-from probeid.distances import equality, structural
-from probeid.distances.kernel import mmd
-from probeid.distances.shift import default_distance
-from probeid.gates.choice import choose, strict_choice
-from probeid.gates.factory import make_gate
-from probeid.gates.gate import Gate
-from probeid.gates.settings import GateSettings, Reference, Sample
+from probeid.model.calls import Observation
+from probeid.stats.distances.kernel import mmd
+from probeid.stats.distances.paired import equality, structural
+from probeid.stats.distances.shift import default_distance
+from probeid.stats.gates.choice import choose, strict_choice
+from probeid.stats.gates.factory import make_gate
+from probeid.stats.gates.gate import Gate
+from probeid.stats.gates.settings import GateSettings, Reference, Sample
 
 FIXED = GateSettings("fixed", "structural", delta=0.05, draws=64)
 SEQUENTIAL = GateSettings("sequential", "structural", delta=0.05, tolerance=0.2)

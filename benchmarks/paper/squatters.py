@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from benchmarks.paper.cases import Case, Responder
 from benchmarks.paper.payloads import drifted, each_leaf, edited, without_first_field
-from probeid.calls import Observation
-from probeid.distances.paired import PAPER_VOLATILE_NAMES
-from probeid.noise.compare import differs
-from probeid.values import Json, leaves, with_value
+from probeid.compare.answers import differs
+from probeid.model.calls import Observation
+from probeid.model.values import Json, leaves, with_value
+from probeid.stats.distances.paired import PAPER_VOLATILE_NAMES
 
 TRUSTED = "trusted"
 

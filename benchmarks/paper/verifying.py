@@ -12,12 +12,12 @@ from benchmarks.paper.rules import FIXED, SEQUENTIAL, PaperGates, nearest
 from benchmarks.paper.squatters import TRUSTED, departs, partial_drift, value_drift
 from benchmarks.paper.tally import Tally
 from probeid.bank.model import Step
-from probeid.calls import Observation
-from probeid.canonical import canonical
-from probeid.distances.shift import default_distance
-from probeid.gates.settings import GateSettings
+from probeid.canonical.form import canonical
 from probeid.limits import DEFAULT_DEPTH
-from probeid.values import Json, stable_json
+from probeid.model.calls import Observation
+from probeid.model.values import Json, stable_json
+from probeid.stats.distances.shift import default_distance
+from probeid.stats.gates.settings import GateSettings
 
 BUDGETS = (1, 2, 4, 8, 16, 32)
 DRIFT_SHARES = (0.05, 0.2, 0.5)

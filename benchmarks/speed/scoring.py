@@ -10,14 +10,14 @@ from benchmarks.corpus import SERVERS, banks
 from benchmarks.paper.payloads import drifted, each_leaf, edited
 from benchmarks.speed.timing import Row, median_seconds
 from probeid.bank.model import Entry
-from probeid.calls import Observation
-from probeid.distances import structural
-from probeid.gates import own_noise, wealth
-from probeid.gates.factory import make_gate
-from probeid.gates.settings import GateSettings, Reference, Sample
-from probeid.gates.tails import clean_run_length
-from probeid.gates.terms import terms_for
-from probeid.reducer.mismatch import first_mismatch
+from probeid.compare.mismatch import first_mismatch
+from probeid.model.calls import Observation
+from probeid.stats.distances.paired import structural
+from probeid.stats.gates.betting import own_noise, wealth
+from probeid.stats.gates.betting.terms import terms_for
+from probeid.stats.gates.factory import make_gate
+from probeid.stats.gates.settings import GateSettings, Reference, Sample
+from probeid.stats.tails import clean_run_length
 
 PROBES = 12
 SQUATTERS = 8

@@ -9,22 +9,22 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack, get_args
 
-from probeid.calls import Call
 from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
-from probeid.gates.settings import GateSettings
-from probeid.launch import SandboxName
-from probeid.noise.masks import Rule, parse_rule
-from probeid.report import Report, ServerReport, ToolReport
-from probeid_orchestrator import admit as admission
-from probeid_orchestrator import selection
-from probeid_orchestrator import verify as verification
-from probeid_orchestrator.bank_summary import BankSummary, summarize_bank
-from probeid_orchestrator.check import CheckOptions, Subject
+from probeid.model.calls import Call
+from probeid.model.launch import SandboxName
+from probeid.model.masks import Rule, parse_rule
+from probeid.model.report import Report, ServerReport, ToolReport
+from probeid.stats.gates.settings import GateSettings
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Event, Listener, ignore
-from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.launches import secrets_from_environment
+from probeid_orchestrator.launch.build import secrets_from_environment
+from probeid_orchestrator.launch.subjects import as_admitted, build_subject, with_admitted_env
+from probeid_orchestrator.operations import admit as admission
+from probeid_orchestrator.operations import selection
+from probeid_orchestrator.operations import verify as verification
+from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
 from probeid_orchestrator.store import Home, Store, StoredBank
-from probeid_orchestrator.subjects import as_admitted, build_subject, with_admitted_env
 from probeid_workers.admission.options import AdmissionOptions
 
 __all__ = [

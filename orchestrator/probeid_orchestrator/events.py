@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from probeid.report import Report, ServerReport
+from probeid.model.report import Report, ServerReport
 
 
 @dataclass(frozen=True)

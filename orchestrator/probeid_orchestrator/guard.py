@@ -15,13 +15,13 @@ from pydantic import RootModel
 from probeid import limits
 from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 from probeid_orchestrator import api
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.checkpoint import Checkpoint
-from probeid_orchestrator.proxy.errands import Pages
-from probeid_orchestrator.proxy.gatekeeper import Chore, Ticket
-from probeid_orchestrator.proxy.policy import Policy, Ruling, Verdicts
+from probeid_orchestrator.proxy.decisions.gatekeeper import Chore, Ticket
+from probeid_orchestrator.proxy.decisions.policy import CallDecision, Policy, Verdicts
+from probeid_orchestrator.proxy.routing.own_requests import Pages
 
 __all__ = ["Guard", "Policy", "guard"]
 
@@ -90,9 +90,9 @@ class Guard:
         """Call this from your `message_handler` on `notifications/tools/list_changed`."""
         self._gate.list_changed()
 
-    async def _rule(self, ticket: Ticket) -> Ruling:
+    async def _rule(self, ticket: Ticket) -> CallDecision:
         async with self._deciding:
-            while not isinstance(step := self._gate.next_step(ticket, monotonic()), Ruling):
+            while not isinstance(step := self._gate.next_step(ticket, monotonic()), CallDecision):
                 try:
                     await self._do(step)
                 except asyncio.CancelledError:

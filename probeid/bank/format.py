@@ -25,8 +25,8 @@ from probeid.bank.attestation import Keyring
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
 from probeid.errors import UntrustedBankError, UsageError
-from probeid.launch import Launch
-from probeid.report import Waiver
+from probeid.model.launch import Launch
+from probeid.model.report import Waiver
 
 VERSION = 1
 _HEADER = b"probeid-bank/%d\n" % VERSION

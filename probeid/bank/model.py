@@ -5,12 +5,12 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from probeid.calls import Call, Observation, Reset
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid.noise.masks import Mask, Rule
-from probeid.report import Waiver
-from probeid.values import JsonObject
+from probeid.model.calls import Call, Observation, Reset
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
+from probeid.model.masks import Mask, Rule
+from probeid.model.report import Waiver
+from probeid.model.values import JsonObject
 
 # `error` covers failures that do not set `isError`; `invalid` is input that breaks the schema on purpose.
 Label: TypeAlias = Literal["real", "error", "invalid"]

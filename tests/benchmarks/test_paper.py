@@ -7,7 +7,7 @@ from benchmarks.paper.cases import Case
 from benchmarks.paper.payloads import as_in_paper, reformatted
 from benchmarks.paper.tally import Tally
 from probeid.bank.model import Step, ToolProfile
-from probeid.calls import Call
+from probeid.model.calls import Call
 from tests.support.noise import answer
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from probeid.noise.masks import parse_rule
+from probeid.model.masks import parse_rule
 from tests.support.admitted import Admitted, changed_paths, refused
 
 pytestmark = pytest.mark.xdist_group("noise")

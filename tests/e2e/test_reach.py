@@ -2,8 +2,8 @@
 
 import pytest
 
-from probeid.calls import Call
 from probeid.errors import UsageError
+from probeid.model.calls import Call
 from tests.support.admitted import Admitted, refused
 
 pytestmark = pytest.mark.xdist_group("reach")

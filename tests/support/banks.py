@@ -7,10 +7,10 @@ from click.testing import CliRunner
 
 from probeid.bank.fixture import Member, pack
 from probeid.bank.model import Entry, Recording, Step, ToolProfile
-from probeid.calls import Call
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid.noise.masks import Mask
+from probeid.model.calls import Call
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
+from probeid.model.masks import Mask
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.store import Home, Store
 from tests.support.reports import TEXT, answer

@@ -1,7 +1,7 @@
 """Feeds gates with entries that are known only by whether they differ."""
 
-from probeid.calls import Observation
-from probeid.gates.settings import Sample
+from probeid.model.calls import Observation
+from probeid.stats.gates.settings import Sample
 
 RIGHT, WRONG = Observation("ok", 1), Observation("ok", 2)
 MATCH = Sample(False, False, RIGHT, RIGHT)

@@ -3,12 +3,12 @@
 from random import Random
 
 from probeid.bank.fixture import Member
-from probeid.calls import Observation
-from probeid.canonical import canonical
-from probeid.launch import Launch
-from probeid.probes.explorer import Explorer
-from probeid.probes.world import World
-from probeid.values import stable_json
+from probeid.canonical.form import canonical
+from probeid.exploration.explorer import Explorer
+from probeid.exploration.knowledge.world import World
+from probeid.model.calls import Observation
+from probeid.model.launch import Launch
+from probeid.model.values import stable_json
 
 
 def definition(description="", **fields):

@@ -9,8 +9,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from probeid.bank import fixture
-from probeid.calls import Call
-from probeid.launch import Launch, Target
+from probeid.model.calls import Call
+from probeid.model.launch import Launch, Target
 from probeid_workers.messages import Answered, Batch, Finished, Probe
 from tests.support.processes import eventually
 from tests.support.processes import processes_naming as processes_naming

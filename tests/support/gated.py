@@ -4,12 +4,12 @@ import json
 from random import Random
 
 from probeid.bank.model import Entry, Recording, Step, ToolProfile
-from probeid.calls import Call, Observation
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid_orchestrator.proxy.gatekeeper import Gatekeeper
-from probeid_orchestrator.proxy.policy import Policy, Verdicts
-from probeid_orchestrator.proxy.switchboard import Switchboard
+from probeid.model.calls import Call, Observation
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
+from probeid_orchestrator.proxy.decisions.gatekeeper import Gatekeeper
+from probeid_orchestrator.proxy.decisions.policy import Policy, Verdicts
+from probeid_orchestrator.proxy.routing.router import Router
 
 READ_ONLY = {"annotations": {"readOnlyHint": True}}
 TOOLS = {
@@ -54,7 +54,7 @@ class Gated:
         self.gate = Gatekeeper(
             bank, Launch(), Policy(**policy), self.log.append, delta=0.01, waived=waived, random=Random(seed)
         )
-        self.board = Switchboard(self.gate, self)
+        self.board = Router(self.gate, self)
 
     def to_agent(self, data):
         self.agent_got.append(data)

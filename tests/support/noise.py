@@ -4,13 +4,13 @@ import json
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from probeid.calls import Call, Observation
-from probeid.canonical import canonical
-from probeid.noise.calendar import clock_offsets
-from probeid.noise.compare import differences
-from probeid.noise.drafts import Draft, Replay, Setting, learn_entries, with_background
-from probeid.noise.present import Present
-from probeid.probes.trace import Trace
+from probeid.canonical.form import canonical
+from probeid.compare.answers import differences
+from probeid.exploration.trace import Trace
+from probeid.learning.masks.calendar import clock_offsets
+from probeid.learning.masks.present import Present
+from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
+from probeid.model.calls import Call, Observation
 
 ADMITTED = datetime(2031, 5, 14, 9, 26, 53, tzinfo=UTC)
 
@@ -32,12 +32,12 @@ class Learned:
     def __init__(self, tool, *, entries=32, seed=0, at=ADMITTED, rules=(), clock_moves=True):
         self.tool, self.random, self.at = tool, Random(seed), at
         offsets = clock_offsets(at.timestamp()) if clock_moves else []
-        drafts = [Draft(trace(n, self.ask(tool, n, 0))) for n in range(entries)]
+        drafts = [RecordedEntry(trace(n, self.ask(tool, n, 0))) for n in range(entries)]
         for n, draft in enumerate(drafts):
             draft.replays += [Replay((self.ask(tool, n, 20),)) for _ in range(max(3, 48 // entries))]
             draft.replays += [Replay((self.ask(tool, n, ahead),), moved=True) for ahead in offsets]
         present = Present(at.timestamp(), at.timestamp() + 40, clock_moves)
-        setting = with_background(Setting(present, rules), drafts, ())
+        setting = with_background(LearningContext(present, rules), drafts, ())
         self.entries = list(learn_entries(drafts, setting).values())
         self.steps = [entry.steps[0] for entry in self.entries]
 

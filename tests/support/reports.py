@@ -2,9 +2,9 @@
 
 from datetime import UTC, date, datetime
 
-from probeid.calls import Call, Observation
-from probeid.difference import Difference
-from probeid.report import (
+from probeid.model.calls import Call, Observation
+from probeid.model.difference import Difference
+from probeid.model.report import (
     Evidence,
     PackageChange,
     RankedTwin,

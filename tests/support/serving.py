@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from probeid.bank import fixture
-from probeid.launch import Launch, Target
-from probeid_workers.server import Server
+from probeid.model.launch import Launch, Target
+from probeid_workers.server import ObservedServer
 
 NO_FILES = fixture.pack({})
 
@@ -16,7 +16,7 @@ def target_of(command=(), *, sandbox="none", generation=None, **launch):
 
 
 def serving(command=(), *, secrets=None, **settings):
-    return Server(target_of(command, **settings), NO_FILES, secrets or {})
+    return ObservedServer(target_of(command, **settings), NO_FILES, secrets or {})
 
 
 def text_of(observation):

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from probeid.bank.model import Entry, Recording, Step, ToolProfile
-from probeid.calls import Call, Observation
-from probeid.gates.settings import GateSettings
-from probeid.listing import Listing
-from probeid.reducer.draw import secret_order
-from probeid.reducer.trial import Scope, Trial
-from probeid.reducer.verdict import tool_reports
+from probeid.model.calls import Call, Observation
+from probeid.model.listing import Listing
+from probeid.stats.gates.settings import GateSettings
+from probeid.verification.draw import secret_order
+from probeid.verification.trial import Scope, Trial
+from probeid.verification.verdict import tool_reports
 
 QUIET = Observation("ok")
 

@@ -1,7 +1,7 @@
-from probeid.calls import Binding, Call
+from probeid.model.calls import Binding, Call
 from probeid_workers.batch import run_batch
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Probe
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 from tests.support.serving import NO_FILES, target_of, text_of
 from tests.support.toy import toy
 
@@ -42,7 +42,7 @@ def probe(*tools, reset="none"):
 def run(command, probes, cancelled=lambda messages: (), **settings):
     messages = []
     batch = Batch("b", target_of(command), tuple(probes), **settings)
-    run_batch(batch, Server(batch.target, NO_FILES, {}), messages.append, lambda: cancelled(messages))
+    run_batch(batch, ObservedServer(batch.target, NO_FILES, {}), messages.append, lambda: cancelled(messages))
     assert [isinstance(message, Finished) for message in messages] == [False] * (len(messages) - 1) + [True]
     return messages
 

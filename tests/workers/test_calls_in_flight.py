@@ -3,10 +3,10 @@ import textwrap
 import pytest
 
 from probeid import limits
-from probeid.calls import Call
+from probeid.model.calls import Call
 from probeid_workers.batch import run_batch
 from probeid_workers.messages import Answered, Batch, Probe
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 from tests.support.admitted import Admitted, refused
 from tests.support.serving import NO_FILES, target_of, text_of
 from tests.support.toy import toy
@@ -43,7 +43,7 @@ def asked_in_flight(folder, on_third="pass"):
     target = target_of(toy(folder, LAST_FIRST + textwrap.dedent(source)), sandbox=None)
     probes = tuple(Probe((Call("echo", {"n": n}),), "none", 3.0, in_flight=True) for n in range(4))
     messages = []
-    run_batch(Batch("b", target, probes), Server(target, NO_FILES, {}), messages.append, set)
+    run_batch(Batch("b", target, probes), ObservedServer(target, NO_FILES, {}), messages.append, set)
     answers = [message for message in messages if isinstance(message, Answered)]
     assert [answer.probe for answer in answers] == [0, 1, 2, 3]
     return [answer.observations[0] for answer in answers]

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from probeid import limits
-from probeid.values import stable_json
+from probeid.model.values import stable_json
 from probeid_sandbox.interface import File
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.network_events import network_events

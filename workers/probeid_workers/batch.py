@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate, takewhile
 
 from probeid import limits
-from probeid.calls import NO_ANSWER
-from probeid.canonical import plain
+from probeid.canonical.form import plain
 from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.model.calls import NO_ANSWER
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 
 
 def run_batch(
     batch: Batch,
-    server: Server,
+    server: ObservedServer,
     emit: Callable[[Message], None],
     cancelled: Callable[[], Collection[str] | None],
 ) -> None:
@@ -35,7 +35,7 @@ class _Run:
     def __init__(
         self,
         batch: Batch,
-        server: Server,
+        server: ObservedServer,
         emit: Callable[[Message], None],
         cancelled: Callable[[], Collection[str] | None],
     ) -> None:

@@ -4,9 +4,9 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from probeid.calls import Call, Observation, Reset
-from probeid.launch import Target
-from probeid.listing import Listing, Moment
+from probeid.model.calls import Call, Observation, Reset
+from probeid.model.launch import Target
+from probeid.model.listing import Listing, Moment
 
 
 class Probe(Struct, frozen=True, omit_defaults=True):

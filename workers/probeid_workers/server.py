@@ -9,13 +9,13 @@ from typing import Self
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.calls import NO_ANSWER, Call, Observation, Reset, bound_arguments
-from probeid.canonical import plain
+from probeid.canonical.form import plain
 from probeid.errors import CouldNotRunError, StartError
-from probeid.launch import Target
-from probeid.listing import Listing
-from probeid.secrets import Redactor
-from probeid.values import JsonObject
+from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, bound_arguments
+from probeid.model.launch import Target
+from probeid.model.listing import Listing
+from probeid.model.values import JsonObject
+from probeid.secrets.placeholders import Redactor
 from probeid_workers.hosts.interface import Host
 from probeid_workers.hosts.sandboxed import SandboxedHost
 from probeid_workers.protocol import answers
@@ -23,7 +23,7 @@ from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 
-class Server:
+class ObservedServer:
     """Once it has started, a server's failures are observations. Only our own, and outages, are raised."""
 
     def __init__(

@@ -8,7 +8,7 @@ and those it refuses once more at a level so strict that a second refusal is a d
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from probeid.gates.tails import ROUNDING
+from probeid.stats.tails import ROUNDING
 
 
 @dataclass(frozen=True)

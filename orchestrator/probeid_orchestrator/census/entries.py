@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from probeid.errors import UsageError
-from probeid.launch import Launch
+from probeid.model.launch import Launch
 from probeid_orchestrator.store.store import check_name
 
 Status: TypeAlias = Literal["active", "deprecated", "deleted"]
@@ -23,7 +23,7 @@ class Obstacle(Struct, frozen=True):
     cause: str | None = None
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class CensusEntry(Struct, frozen=True, omit_defaults=True):
     name: str
     launch: Launch = Launch()
     obstacle: Obstacle | None = None
@@ -33,7 +33,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     configured: bool = False  # From the operator's own config, so an admitted bank of its name is meant.
 
     def __repr__(self) -> str:
-        return f"Entry({self.name!r})"
+        return f"CensusEntry({self.name!r})"
 
 
 @dataclass(frozen=True)

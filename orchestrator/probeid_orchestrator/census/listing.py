@@ -8,17 +8,17 @@ from typing import Self
 from msgspec.structs import replace
 
 from probeid.bank import codec
-from probeid.report import ServerReport
-from probeid_orchestrator.census.entries import NOT_ASKED_FOR, Entry, Obstacle, Permissions
-from probeid_orchestrator.check import Subject
+from probeid.model.report import ServerReport
+from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, Obstacle, Permissions
+from probeid_orchestrator.engine.check import Subject
 
 log = logging.getLogger(__name__)
 
 
-class Listing:
+class EntryList:
     """Entries wait in a temporary file, so that memory does not grow with a registry. Secrets never do."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[CensusEntry]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._secrets: dict[str, dict[str, str]] = {}
         names: set[str] = set()
@@ -36,11 +36,11 @@ class Listing:
             raise
         self.total = len(names)
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[CensusEntry]:
         """One pass at a time."""
         self._file.seek(0)
         for line in self._file:
-            entry = codec.decode(line, Entry)
+            entry = codec.decode(line, CensusEntry)
             yield replace(entry, secrets=self._secrets.get(entry.name, {}))
 
     def __enter__(self) -> Self:
@@ -50,13 +50,13 @@ class Listing:
         self._file.close()
 
 
-def configured_entry(server: Subject | ServerReport, allowed: Permissions) -> Entry:
+def configured_entry(server: Subject | ServerReport, allowed: Permissions) -> CensusEntry:
     name = server.name.encode(errors="backslashreplace").decode()
     if isinstance(server, ServerReport):
-        return Entry(name, obstacle=Obstacle(server.reason, server.cause))
+        return CensusEntry(name, obstacle=Obstacle(server.reason, server.cause))
     launch = server.launch
     if launch.url is not None:
         if not allowed.remote:
-            return Entry(name, obstacle=NOT_ASKED_FOR)
+            return CensusEntry(name, obstacle=NOT_ASKED_FOR)
         launch = replace(launch, untrusted=not allowed.private)
-    return Entry(name, launch, secrets=dict(server.secrets), configured=True)
+    return CensusEntry(name, launch, secrets=dict(server.secrets), configured=True)

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.values import Json
+from probeid.model.values import Json
 from probeid_orchestrator.census import closing
-from probeid_orchestrator.census.listing import Listing
-from probeid_orchestrator.census.sources import Source
+from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import RECORDED_BANKS, Settings, Sweep
+from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Advanced, Listener
-from probeid_orchestrator.executors import open_executor
 from probeid_orchestrator.history.database import History, open_history
 from probeid_orchestrator.history.model import Run, Sighting
 from probeid_orchestrator.store import Store
@@ -40,7 +40,7 @@ def take(census: Census, store: Store, listener: Listener) -> int:
     started = datetime.now(UTC)  # Before listing, so that a later `--updated-since last` misses nothing.
     with (
         open_executor(census.broker) as executor,
-        Listing(census.source.entries(store.folder)) as listing,
+        EntryList(census.source.entries(store.folder)) as listing,
         _alone_in(store.folder / RECORDED_BANKS),
         open_history(store.folder, create=True) as history,
     ):

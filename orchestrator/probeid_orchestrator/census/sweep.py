@@ -13,23 +13,23 @@ from probeid import limits
 from probeid.bank import fixture
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
-from probeid.launch import Target
-from probeid.report import ServerReport
-from probeid_orchestrator.candidate import Candidate
+from probeid.model.launch import Target
+from probeid.model.report import ServerReport
 from probeid_orchestrator.census.closing import servers_tested
 from probeid_orchestrator.census.discoveries import Levels
-from probeid_orchestrator.census.entries import Entry, bank_name
-from probeid_orchestrator.census.listing import Listing
-from probeid_orchestrator.check import CheckOptions, Subject
+from probeid_orchestrator.census.entries import CensusEntry, bank_name
+from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.engine.candidate import Candidate
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.engine.executors import open_executor
+from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
+from probeid_orchestrator.engine.rounds import run_rounds
 from probeid_orchestrator.events import ignore
-from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.history import sightings
 from probeid_orchestrator.history.database import History
 from probeid_orchestrator.history.model import Sighting
-from probeid_orchestrator.rounds import run_rounds
+from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_orchestrator.store import Store
-from probeid_orchestrator.subjects import as_admitted
 from probeid_workers.admission.options import AdmissionOptions
 
 RECORDED_BANKS = "census"  # A folder of the store, so that nothing takes them for admitted ones.
@@ -47,7 +47,7 @@ class Settings:
 @dataclass
 class Sweep:
     run: int
-    listing: Listing
+    listing: EntryList
     settings: Settings
     store: Store
     history: History
@@ -63,7 +63,7 @@ class Sweep:
         )
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
         self._superseded: set[str] = set()
-        self._running: dict[str, Entry] = {}
+        self._running: dict[str, CensusEntry] = {}
         self._refused_once: dict[str, Sighting] = {}
         self._second_tests: deque[Candidate] = deque()
 
@@ -84,7 +84,7 @@ class Sweep:
             else:
                 self._keep(entry, result)
 
-    def _keep(self, entry: Entry, recording: Recording) -> None:
+    def _keep(self, entry: CensusEntry, recording: Recording) -> None:
         name, lifetime = bank_name(entry.name), timedelta(days=limits.CENSUS_BANK_DAYS)
         try:
             stored = self._recorded.save(
@@ -122,7 +122,7 @@ class Sweep:
         while self._second_tests:
             yield self._second_tests.popleft()
 
-    def _is_admitted(self, entry: Entry) -> bool:
+    def _is_admitted(self, entry: CensusEntry) -> bool:
         try:
             return lexists(self.store.path(entry.name))
         except ProbeIDError:
@@ -148,7 +148,7 @@ class Sweep:
             self._superseded.add(entry.name)
         self._save(entry, sighting)
 
-    def _sighting(self, entry: Entry, candidate: Candidate, report: ServerReport) -> Sighting:
+    def _sighting(self, entry: CensusEntry, candidate: Candidate, report: ServerReport) -> Sighting:
         before = self.history.recorded_version(entry.name, candidate.stored.digest)
         relabelled = bool(entry.version and before and entry.version != before)
         sighting = sightings.checked(candidate, report, entry.version, relabelled=relabelled)
@@ -170,18 +170,18 @@ class Sweep:
             with open_executor(self.broker):  # Raises if the broker or the workers are gone.
                 pass
 
-    def _save_failure(self, entry: Entry, error: ProbeIDError) -> None:
+    def _save_failure(self, entry: CensusEntry, error: ProbeIDError) -> None:
         self._stop_if_our_fault(error)
         self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
 
-    def _save(self, entry: Entry, sighting: Sighting) -> None:
+    def _save(self, entry: CensusEntry, sighting: Sighting) -> None:
         if not self.history.has(self.run, entry.name):  # A new version's verdict stands when it is recorded.
             sighting = replace(sighting, run=self.run, status=entry.status)
             self.history.add(sighting)
             self.on_saved(sighting)
 
 
-def _unchecked(entry: Entry, reason: str, cause: str | None = None) -> Sighting:
+def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> Sighting:
     return Sighting(
         time=datetime.now(UTC),
         name=entry.name,

@@ -13,27 +13,27 @@ from probeid.errors import ProbeIDError
 INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 50_000  # Imports and banks make many objects, and few cycles.
 
-COMMANDS = {
-    "demo": "See an acceptance, a refusal and a selection, on bundled servers.",
-    "admit": "Record and sign how a trusted server behaves.",
-    "verify": "Check that a server still behaves as admitted.",
-    "audit": "Verify every server in your MCP client configs.",
-    "select": "Pick the candidate that behaves as admitted, or abstain.",
-    "proxy": "Stand between an MCP client and a server, and let only verified tools through.",
-    "census": "Sweep a registry or a config: record new servers, verify the rest.",
-    "history": "Show each tool over time, or export that.",
-    "show": "Describe a bank: its coverage and its masks.",
-    "diff": "Explain the last refusal, by kind of change.",
-    "replay": "Put one case from a bank to a server again.",
-    "waive": "Let one tool differ until a date, with a reason.",
-    "report": "Render the last run as HTML, SARIF, JUnit, Markdown or JSON.",
-    "wrap": "Put the proxy in front of the servers in a client's config.",
-    "unwrap": "Take the proxy out of a client's config.",
-    "keys": "Export, trust, rotate and revoke signing keys.",
-    "budget": "Work out how many probes a margin needs.",
-    "worker": "Run a Celery worker.",
-    "doctor": "Say what this machine can isolate, and how to get more.",
-    "completion": "Print the script that completes commands in your shell.",
+COMMANDS = {  # The folder of each, and what it does.
+    "demo": ("setup", "See an acceptance, a refusal and a selection, on bundled servers."),
+    "admit": ("banks", "Record and sign how a trusted server behaves."),
+    "verify": ("checks", "Check that a server still behaves as admitted."),
+    "audit": ("checks", "Verify every server in your MCP client configs."),
+    "select": ("checks", "Pick the candidate that behaves as admitted, or abstain."),
+    "proxy": ("agents", "Stand between an MCP client and a server, and let only verified tools through."),
+    "census": ("fleet", "Sweep a registry or a config: record new servers, verify the rest."),
+    "history": ("fleet", "Show each tool over time, or export that."),
+    "show": ("banks", "Describe a bank: its coverage and its masks."),
+    "diff": ("checks", "Explain the last refusal, by kind of change."),
+    "replay": ("checks", "Put one case from a bank to a server again."),
+    "waive": ("banks", "Let one tool differ until a date, with a reason."),
+    "report": ("checks", "Render the last run as HTML, SARIF, JUnit, Markdown or JSON."),
+    "wrap": ("agents", "Put the proxy in front of the servers in a client's config."),
+    "unwrap": ("agents", "Take the proxy out of a client's config."),
+    "keys": ("banks", "Export, trust, rotate and revoke signing keys."),
+    "budget": ("setup", "Work out how many probes a margin needs."),
+    "worker": ("fleet", "Run a Celery worker."),
+    "doctor": ("setup", "Say what this machine can isolate, and how to get more."),
+    "completion": ("setup", "Print the script that completes commands in your shell."),
 }
 
 
@@ -44,19 +44,20 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        folder, _ = COMMANDS[cmd_name]
+        command: click.Command = importlib.import_module(f"{__name__}.{folder}.{cmd_name}").command
         command.name = cmd_name
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, text) for name, (_, text) in COMMANDS.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
         from click.shell_completion import CompletionItem
 
         # click would import every command to read its help.
-        names = [CompletionItem(name, help=text) for name, text in COMMANDS.items()]
+        names = [CompletionItem(name, help=text) for name, (_, text) in COMMANDS.items()]
         options = click.Command.shell_complete(self, ctx, incomplete)
         return [item for item in names if item.value.startswith(incomplete)] + options
 

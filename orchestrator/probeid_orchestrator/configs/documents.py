@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import UsageError
-from probeid.values import Json, JsonObject
-from probeid_orchestrator.configs import jsonc
+from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.configs.fields import is_disabled
-from probeid_orchestrator.configs.syntax_errors import broken, broken_json
+from probeid_orchestrator.configs.syntax import jsonc
+from probeid_orchestrator.configs.syntax.errors import broken, broken_json
 
 _SECTIONS = (
     ("mcpServers",),
@@ -27,7 +27,7 @@ _TOML_START = re.compile(r"\s*+(?:#.*+\s*+)*+(?:\[[\w.\"' -]+\]|[\w.-]+ *=|(?<=\
 
 
 @dataclass(frozen=True)
-class Entry:
+class ConfigEntry:
     """One server, as it is written."""
 
     keys: tuple[str, ...]  # The way to it from the top of the document.
@@ -67,21 +67,21 @@ def parse_document(path: Path, text: str) -> JsonObject:
     return document or {}
 
 
-def entries_in(path: Path, document: JsonObject) -> Iterator[Entry]:
+def entries_in(path: Path, document: JsonObject) -> Iterator[ConfigEntry]:
     excluded, allowed = _list_at(document, "mcp", "excluded"), _list_at(document, "mcp", "allowed")
     for keys in _SECTIONS:
         inputs = tuple(one for one in _list_at(document, *keys[:-1], "inputs") if isinstance(one, dict))
         for name, fields in _section(path, document, keys).items():
             off = name in excluded or bool(allowed and name not in allowed)
-            yield Entry((*keys, name), fields, switched_off=off, inputs=inputs)
+            yield ConfigEntry((*keys, name), fields, switched_off=off, inputs=inputs)
     projects = document.get("projects")
     for project in projects if isinstance(projects, dict) else ():
         disabled = _list_at(document, "projects", project, "disabledMcpServers")
         for name, fields in _section(path, document, ("projects", project, "mcpServers")).items():
-            yield Entry(("projects", project, "mcpServers", name), fields, project, name in disabled)
+            yield ConfigEntry(("projects", project, "mcpServers", name), fields, project, name in disabled)
     if all(isinstance(one, dict) and one.keys() & {"command", "url"} for one in document.values()):
         # A plug-in's file holds the entries alone.
-        yield from (Entry((name,), one) for name, one in document.items() if (name,) not in _SECTIONS)
+        yield from (ConfigEntry((name,), one) for name, one in document.items() if (name,) not in _SECTIONS)
 
 
 def _section(path: Path, document: JsonObject, keys: tuple[str, ...]) -> JsonObject:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from probeid.errors import UsageError
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")

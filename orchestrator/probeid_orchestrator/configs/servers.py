@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import ProbeIDError, UsageError
-from probeid.secrets import variable_name
-from probeid_orchestrator.configs.documents import Entry, entries_in, parse_document
+from probeid.secrets.placeholders import variable_name
+from probeid_orchestrator.configs.documents import ConfigEntry, entries_in, parse_document
 from probeid_orchestrator.configs.fields import Fields, read_fields
-from probeid_orchestrator.configs.proxy_setup import is_own_proxy
 from probeid_orchestrator.configs.surroundings import Surroundings
 from probeid_orchestrator.configs.variables import Choices
-from probeid_orchestrator.configs.wrapping import as_wrapped, unwrap
-from probeid_orchestrator.launches import BuiltLaunch
+from probeid_orchestrator.configs.wrap.proxy_setup import is_own_proxy
+from probeid_orchestrator.configs.wrap.wrapping import as_wrapped, unwrap
+from probeid_orchestrator.launch.build import BuiltLaunch
 from probeid_orchestrator.text_files import read_text
 
 
@@ -35,7 +35,7 @@ def read_config(path: Path, choices: Choices | None = None) -> list[ConfiguredSe
     return [_server(path, entry, choices) for entry in entries]
 
 
-def _server(path: Path, entry: Entry, choices: Choices | None) -> ConfiguredServer:
+def _server(path: Path, entry: ConfigEntry, choices: Choices | None) -> ConfiguredServer:
     if entry.disabled:
         return ConfiguredServer(entry.name, path, disabled=True)
     written = json.dumps(entry.fields, default=str, ensure_ascii=False)
@@ -48,7 +48,7 @@ def _server(path: Path, entry: Entry, choices: Choices | None) -> ConfiguredServ
     return ConfiguredServer(entry.name, path, built, uses=chosen & {*words, *built.launch.env})
 
 
-def _behind_proxy(entry: Entry) -> Fields:
+def _behind_proxy(entry: ConfigEntry) -> Fields:
     fields = read_fields(entry.fields)
     if (wrapped := as_wrapped(fields)) is None:
         return fields

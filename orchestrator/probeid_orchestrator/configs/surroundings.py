@@ -5,19 +5,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from probeid.errors import ProbeIDError
-from probeid.secrets import DUMMY
-from probeid_orchestrator.configs.documents import Entry
+from probeid.launchers.words import split_line
+from probeid.secrets.placeholders import DUMMY
+from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import Fields
 from probeid_orchestrator.configs.places import workspace_of
 from probeid_orchestrator.configs.variables import Choices, Variables
-from probeid_orchestrator.launch_paths import absolute
-from probeid_orchestrator.launches import BuiltLaunch, build_launch
+from probeid_orchestrator.launch.build import BuiltLaunch, build_launch
+from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.text_files import read_env_file
-from probeid_workers.launching.options import split_line
 
 
 class Surroundings:
-    def __init__(self, config: Path, entry: Entry, choices: Choices | None = None) -> None:
+    def __init__(self, config: Path, entry: ConfigEntry, choices: Choices | None = None) -> None:
         self._choices = choices or Choices()
         self._workspace = Path(entry.project) if entry.project else workspace_of(config)
         is_gemini = config.absolute().parent.name == ".gemini"

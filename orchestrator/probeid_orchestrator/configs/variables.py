@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from probeid.credentials import is_credential, names_credential
 from probeid.errors import CredentialsError, UsageError
-from probeid.secrets import DUMMY, variable_name
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
+from probeid.secrets.credentials import is_credential, names_credential
+from probeid.secrets.placeholders import DUMMY, variable_name
 
 _REFERENCE = re.compile(
     r"\$\{(?:(?P<kind>env|localEnv|input):(?!-))?(?P<name>[\w./-]+)(?::-(?P<default>[^{}]*))?\}"

@@ -14,7 +14,7 @@ import msgspec
 from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.report import PackageChange
+from probeid.model.report import PackageChange
 from probeid_orchestrator.history.model import Outcome, Run, Sighting, ToolSighting
 
 FILE_NAME = "history.sqlite"

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from probeid.report import PackageChange, ToolVerdict
+from probeid.model.report import PackageChange, ToolVerdict
 
 # `recorded` is a first sighting: it says how a server behaved, and nothing of whether that is good.
 Outcome: TypeAlias = Literal["refused", "error", "inconclusive", "accepted", "recorded", "skipped"]

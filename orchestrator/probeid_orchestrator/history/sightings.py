@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from probeid.errors import ProbeIDError
-from probeid.report import Evidence, ServerReport
-from probeid_orchestrator.candidate import Candidate
+from probeid.model.report import Evidence, ServerReport
+from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.history.changes import kind_of_change, package_name
 from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.model import Sighting, ToolSighting

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from probeid.errors import CouldNotRunError
-from probeid.secrets import Redactor
-from probeid.values import Json
-from probeid_orchestrator.check import CheckOptions, Subject
-from probeid_orchestrator.proxy.gatekeeper import Gatekeeper
-from probeid_orchestrator.proxy.journal import DecisionLog, Examples
-from probeid_orchestrator.proxy.policy import Policy
+from probeid.model.values import Json
+from probeid.secrets.placeholders import Redactor
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.proxy.decisions.gatekeeper import Gatekeeper
+from probeid_orchestrator.proxy.decisions.journal import DecisionLog, Examples
+from probeid_orchestrator.proxy.decisions.policy import Policy
 from probeid_orchestrator.proxy.verifier import Verifier
 from probeid_orchestrator.store import Store, StoredBank
 

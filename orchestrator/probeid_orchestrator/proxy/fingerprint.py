@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from probeid import limits
-from probeid.launch import Target
+from probeid.model.launch import Target
+from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.interface import SandboxError
-from probeid_sandbox.needs import Needs
-from probeid_workers.launching import prepare
+from probeid_workers.install import prepare
 
 # What a server or its user writes beside the code in the ordinary course of things.
 _NOT_CODE = ("__pycache__", ".git", ".probeid", ".log")

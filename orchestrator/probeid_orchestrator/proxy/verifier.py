@@ -12,11 +12,11 @@ import msgspec
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, error_for
-from probeid.values import JsonObject
-from probeid_orchestrator.check import CheckOptions, Subject, target_for
+from probeid.model.values import JsonObject
+from probeid_orchestrator.engine.check import CheckOptions, Subject, target_for
 from probeid_orchestrator.events import Event, Listener, ignore
+from probeid_orchestrator.proxy.decisions.policy import Verdicts
 from probeid_orchestrator.proxy.fingerprint import code_fingerprint
-from probeid_orchestrator.proxy.policy import Verdicts
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.files import read_file, transaction
 
@@ -65,8 +65,8 @@ class Verifier:
         self._stopped.set()
 
     def _verify(self, broker: str | None, listener: Listener) -> Verdicts:
-        from probeid_orchestrator.executors import open_executor
-        from probeid_orchestrator.verify import verify
+        from probeid_orchestrator.engine.executors import open_executor
+        from probeid_orchestrator.operations.verify import verify
 
         def until_stopped(event: Event) -> None:
             if self._stopped.is_set():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from probeid.errors import UsageError
 
 if TYPE_CHECKING:
-    from probeid.report import Report
+    from probeid.model.report import Report
 
 FORMATS = ("terminal", "json", "junit", "sarif", "markdown", "html")
 
@@ -22,5 +22,5 @@ def renderer(format: str) -> Callable[[Report], str]:
     """Each format is a module of its name, imported only when asked for."""
     if format not in FORMATS:
         raise UsageError(f"unknown report format {format!r}: choose from {', '.join(FORMATS)}")
-    draw: Callable[[Report], str] = import_module(f"{__name__}.{format}").render
+    draw: Callable[[Report], str] = import_module(f"{__name__}.formats.{format}").render
     return draw

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from probeid.calls import NO_ANSWER, Call, Observation
-from probeid.canonical import JSON_IN_TEXT
-from probeid.difference import Difference
-from probeid.report import Evidence
-from probeid.values import Json, JsonObject, path_text, stable_json, value_at, with_value
+from probeid.canonical.form import JSON_IN_TEXT
+from probeid.model.calls import NO_ANSWER, Call, Observation
+from probeid.model.difference import Difference
+from probeid.model.report import Evidence
+from probeid.model.values import Json, JsonObject, path_text, stable_json, value_at, with_value
 from probeid_orchestrator.reports.text import Excerpt, contrast, count, printable, shorten
 
 ABSENT = "(absent)"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from probeid.limits import SHOWN_NAME_CHARACTERS, SHOWN_SENTENCE_CHARACTERS
-from probeid.report import PackageChange, Report, ServerReport, ToolReport, Waiver
+from probeid.model.report import PackageChange, Report, ServerReport, ToolReport, Waiver
 from probeid_orchestrator.reports.text import count, printable, shorten
 
 _DETAIL_LINES = 20

@@ -10,8 +10,8 @@ import msgspec
 from probeid import limits
 from probeid.bank.model import Bank
 from probeid.errors import CouldNotRunError
-from probeid.launch import Launch
-from probeid.values import stable_json
+from probeid.model.launch import Launch
+from probeid.model.values import stable_json
 from probeid_orchestrator.store.files import read_file, transaction
 
 WARN_ABOVE_SHARE = 0.5

@@ -8,7 +8,7 @@ from probeid import limits
 from probeid.bank.fixture import Member, check_path, check_size, pack
 from probeid.errors import UsageError
 from probeid_orchestrator.store.files import read_file
-from probeid_sandbox.private import is_own, own_places
+from probeid_sandbox.discovery.private import is_own, own_places
 
 
 def read_fixture(folder: Path) -> bytes:

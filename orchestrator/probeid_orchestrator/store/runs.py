@@ -8,7 +8,7 @@ from pathlib import Path
 from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.report import SCHEMA, Report
+from probeid.model.report import SCHEMA, Report
 from probeid_orchestrator.store.files import Transaction, read_file
 
 log = logging.getLogger(__name__)

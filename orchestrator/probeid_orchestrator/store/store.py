@@ -16,12 +16,12 @@ from probeid.bank.attestation import PublicKey
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
 from probeid.errors import CouldNotRunError, NoBankError, UntrustedBankError, UsageError
-from probeid.launch import Launch
-from probeid.report import Report, Waiver
+from probeid.model.launch import Launch
+from probeid.model.report import Report, Waiver
 from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
-from probeid_sandbox.private import keep_out
+from probeid_sandbox.discovery.private import keep_out
 
 _SUFFIX = ".bank"
 PUBLISHING = (

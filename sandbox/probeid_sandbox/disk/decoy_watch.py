@@ -5,8 +5,8 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from probeid_sandbox.decoys import DECOYS
 from probeid_sandbox.disk import inotify, tree
+from probeid_sandbox.disk.decoys import DECOYS
 
 
 class DecoyWatch:

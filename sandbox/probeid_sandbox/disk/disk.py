@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from probeid_sandbox.decoys import DECOYS
 from probeid_sandbox.disk import tree
 from probeid_sandbox.disk.decoy_watch import DecoyWatch
+from probeid_sandbox.disk.decoys import DECOYS
 from probeid_sandbox.disk.mirror import Mirror
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME

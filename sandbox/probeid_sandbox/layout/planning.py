@@ -7,15 +7,15 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from probeid_sandbox import private
+from probeid_sandbox.discovery import private
+from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
+from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
-from probeid_sandbox.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
 from probeid_sandbox.interface import File, SandboxError
 from probeid_sandbox.layout.aliases import add_aliases
 from probeid_sandbox.layout.closed import is_closed
 from probeid_sandbox.layout.model import Layout, existing
-from probeid_sandbox.needs import Needs
 
 _SYSTEM_SETTINGS = (
     "/etc/alternatives",

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from probeid.errors import UsageError
-from probeid.launch import Launch
+from probeid.model.launch import Launch
 from probeid_orchestrator.census.entries import Permissions, bank_name
-from probeid_orchestrator.census.launches import entries_of
-from probeid_orchestrator.census.listing import Listing
-from probeid_orchestrator.census.sources import Source
+from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.census.sources.launches import entries_of
+from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.store.store import check_name
 from tests.support.mcp_registry import OFFICIAL
 
@@ -42,7 +42,7 @@ def no_network(monkeypatch):
 
 
 def listed(path, **source):
-    with Listing(Source(WITH_REMOTES, [str(path)], **source).entries(path)) as listing:
+    with EntryList(Source(WITH_REMOTES, [str(path)], **source).entries(path)) as listing:
         return {entry.name: entry.obstacle or entry.launch for entry in listing}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from probeid.errors import CouldNotRunError
 from probeid_orchestrator.census.entries import Permissions
-from probeid_orchestrator.census.sources import Source
+from probeid_orchestrator.census.sources.source import Source
 from tests.support.mcp_registry import mcp_registry
 
 

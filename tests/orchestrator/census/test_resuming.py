@@ -5,9 +5,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from probeid.launch import Launch
-from probeid_orchestrator.census.entries import Entry, Obstacle
-from probeid_orchestrator.census.sources import Source
+from probeid.model.launch import Launch
+from probeid_orchestrator.census.entries import CensusEntry, Obstacle
+from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
 from tests.support.toy import toy
@@ -39,7 +39,9 @@ def census(tmp_path, monkeypatch):
 
 
 def release(folder, version, name="a"):
-    return Entry(name, Launch(tuple(toy(folder, SERVER.format(factor=version), name))), version=str(version))
+    return CensusEntry(
+        name, Launch(tuple(toy(folder, SERVER.format(factor=version), name))), version=str(version)
+    )
 
 
 def test_a_version_that_was_never_compared_does_not_become_the_baseline(census, tmp_path):
@@ -55,5 +57,5 @@ def test_drift_stays_a_discovery_when_servers_already_tested_are_withdrawn(censu
     steady, options = release(tmp_path, 1, "steady"), ("--delta", "0.04")
     census([steady, release(tmp_path, 1)])
     census([steady], *options, killed_at="_requests")
-    entries = [Entry("steady", obstacle=Obstacle("deleted")), release(tmp_path, 2)]
+    entries = [CensusEntry("steady", obstacle=Obstacle("deleted")), release(tmp_path, 2)]
     assert census(entries, *options, "--resume")["a"]["verdict"] == "refused"

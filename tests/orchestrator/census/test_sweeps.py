@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from probeid.errors import UsageError
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
-from probeid_orchestrator.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.celery import CeleryExecutor
 from probeid_orchestrator.history.database import open_history
 from tests.support import fleet
 from tests.support.command import PROBEID, Workspace

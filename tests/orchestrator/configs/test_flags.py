@@ -3,9 +3,9 @@
 import pytest
 
 from probeid.errors import UsageError
-from probeid.secrets import DUMMY
-from probeid_orchestrator.cli.configured import configured_servers
-from probeid_orchestrator.cli.launch_options import LaunchFlags
+from probeid.secrets.placeholders import DUMMY
+from probeid_orchestrator.cli.options.configured import configured_servers
+from probeid_orchestrator.cli.options.launch import LaunchFlags
 from tests.support.client_configs import TOKEN, URL, with_servers
 
 

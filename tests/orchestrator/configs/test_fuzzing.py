@@ -8,10 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from probeid.errors import UsageError
-from probeid_orchestrator.configs import jsonc, read_config
-from probeid_orchestrator.configs.editing import EditableConfig
-from probeid_orchestrator.configs.json_edits import edit_json
-from probeid_orchestrator.configs.proxy_setup import unwrapped, wrapped
+from probeid_orchestrator.configs import read_config
+from probeid_orchestrator.configs.syntax import jsonc
+from probeid_orchestrator.configs.syntax.json_edits import edit_json
+from probeid_orchestrator.configs.wrap.editing import EditableConfig
+from probeid_orchestrator.configs.wrap.proxy_setup import unwrapped, wrapped
 from tests.support.client_configs import SPELLINGS, clients, save
 
 fuzz = settings(

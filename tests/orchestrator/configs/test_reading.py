@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from probeid.errors import CredentialsError, UsageError
-from probeid.launch import Launch
-from probeid.secrets import DUMMY, reveal
+from probeid.model.launch import Launch
+from probeid.secrets.placeholders import DUMMY, reveal
 from probeid_orchestrator.configs import Choices, find_configs, read_config
 from tests.support.client_configs import SPELLINGS, TOKEN, URL, clients, save, with_servers
 

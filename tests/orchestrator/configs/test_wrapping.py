@@ -10,7 +10,7 @@ from probeid.errors import CouldNotRunError
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.configs import read_config
 from probeid_orchestrator.configs.documents import parse_document
-from probeid_orchestrator.configs.editing import EditableConfig
+from probeid_orchestrator.configs.wrap.editing import EditableConfig
 from probeid_orchestrator.text_files import SavedText, read_text
 from tests.support.client_configs import SPELLINGS, TOKEN, URL, clients, save, with_servers
 from tests.support.command import PROBEID

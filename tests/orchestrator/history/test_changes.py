@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from probeid.launch import Launch
-from probeid.report import PackageChange
+from probeid.model.launch import Launch
+from probeid.model.report import PackageChange
 from probeid_orchestrator.history.changes import is_new_drift, kind_of_change
 from probeid_orchestrator.history.model import Sighting, ToolSighting
 

@@ -10,9 +10,9 @@ from starlette.responses import StreamingResponse
 
 from benchmarks.agent import Agent, text_of
 from probeid import limits
-from probeid.launch import Launch
-from probeid_orchestrator.proxy.loop import Outlet
-from probeid_orchestrator.proxy.upstream import RemoteUpstream
+from probeid.model.launch import Launch
+from probeid_orchestrator.proxy.transport.loop import Outlet
+from probeid_orchestrator.proxy.transport.upstream import RemoteUpstream
 from tests.support.command import PROBEID, Workspace
 from tests.support.serving import has_ended
 from tests.support.toy import toy

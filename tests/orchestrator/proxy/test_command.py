@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from benchmarks.agent import Agent, is_blocked, text_of
-from probeid_orchestrator.examples import read_examples
+from probeid_orchestrator.operations.examples import read_examples
 from tests.support.command import PROBEID, Workspace
 from tests.support.serving import has_ended
 from tests.support.toy import toy

@@ -4,8 +4,8 @@ import pytest
 
 from probeid import limits
 from probeid.errors import UsageError
-from probeid.report import Evidence, ServerReport, ToolReport
-from probeid_orchestrator.proxy.policy import Verdicts
+from probeid.model.report import Evidence, ServerReport, ToolReport
+from probeid_orchestrator.proxy.decisions.policy import Verdicts
 from tests.support.gated import ACCEPTED, TOOLS, Gated, result
 
 MIXED = Verdicts({"square": "refused", "read": "inconclusive", "write": "skipped"})

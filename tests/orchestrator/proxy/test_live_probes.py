@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from probeid import limits
-from probeid_orchestrator.proxy.evidence import ChangeEvidence, flake_bound
+from probeid_orchestrator.proxy.decisions.evidence import ChangeEvidence, flake_bound
 from tests.support.gated import Gated, recording, result, square
 
 WRONG = result("wrong")

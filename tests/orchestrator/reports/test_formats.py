@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from probeid.report import ServerReport
+from probeid.model.report import ServerReport
 from probeid_orchestrator.reports import FORMATS, render
 from probeid_orchestrator.reports.text import printable
 from tests.support.banks import default_store, run

@@ -14,7 +14,7 @@ import pytest
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, NoBankError, UsageError
-from probeid.launch import Launch
+from probeid.model.launch import Launch
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.store.exposure import record_exposure
 from probeid_orchestrator.store.files import transaction

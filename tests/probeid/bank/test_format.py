@@ -20,9 +20,9 @@ from probeid.bank import format as bank_format
 from probeid.bank.attestation import PAYLOAD_TYPE, Keyring, PublicKey
 from probeid.bank.format import Expectation
 from probeid.bank.model import Bank, Entry, Step
-from probeid.calls import Call, Observation
 from probeid.errors import UntrustedBankError, UsageError
-from probeid.report import Waiver
+from probeid.model.calls import Call, Observation
+from probeid.model.report import Waiver
 from tests.support.banks import FIXTURE, LAUNCH, recording
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))

@@ -11,11 +11,11 @@ from probeid.bank import format as bank_format
 from probeid.bank.attestation import Keyring, PublicKey
 from probeid.bank.fixture import Member
 from probeid.bank.model import Bank, Entry, Recording, Step, ToolProfile, Trait
-from probeid.calls import Binding, Call, Observation
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid.noise.masks import Mask, Rule, Span
-from probeid.report import Waiver
+from probeid.model.calls import Binding, Call, Observation
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
+from probeid.model.masks import Mask, Rule, Span
+from probeid.model.report import Waiver
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

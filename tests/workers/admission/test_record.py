@@ -4,9 +4,9 @@ import pytest
 
 from probeid import limits
 from probeid.bank import fixture
-from probeid.calls import Call
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.launch import Launch, Target
+from probeid.model.calls import Call
+from probeid.model.launch import Launch, Target
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.record import NOT_HARMLESS, OUT_OF_TIME, record
 from tests.support.admitted import Admitted, refused

@@ -1,16 +1,16 @@
 from collections import Counter
 from random import Random
 
-from probeid.calls import Call, Observation
-from probeid.noise.drafts import Draft
-from probeid.probes.trace import Trace
+from probeid.exploration.trace import Trace
+from probeid.learning.recorded import RecordedEntry
+from probeid.model.calls import Call, Observation
 from probeid_workers.admission import schedule
-from probeid_workers.admission.crew import Run
+from probeid_workers.admission.pool import ReplayRequest
 
 
 def drafts(tool, count, seconds, example=False):
     trace = Trace((Call(tool, {}),), (Observation("ok"),), ("real",), (tool,), seconds, example)
-    return [Draft(trace) for _ in range(count)]
+    return [RecordedEntry(trace) for _ in range(count)]
 
 
 def tools(chosen):
@@ -36,13 +36,13 @@ def test_repeats_stop_at_the_time_allowed_but_not_under_the_fewest():
 
 def test_twin_orders_hold_every_draft_and_open_both_ways():
     everything = [*drafts("a", 40, 0), *drafts("b", 1, 0), *drafts("c", 40, 0)]
-    orders = schedule.twin_orders(everything, 3, Random(0))
+    orders = schedule.paired_orders(everything, 3, Random(0))
     assert {draft for order, _ in orders for draft in order} == set(everything)
     assert ["".join(tools(order[:opening])) for order, opening in orders] == ["abc", "cba", ""]
 
 
 def test_spreading_keeps_the_required_runs_first():
-    runs = list(map(Run, drafts("a", 10, 0)))
+    runs = list(map(ReplayRequest, drafts("a", 10, 0)))
     passes = schedule.spread(runs, 3, required=4)
     assert {run for one in passes for run in one.runs[: one.required]} == set(runs[:4])
     assert sum(len(one.runs) for one in passes) == 10

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from probeid.errors import CouldNotRunError, UsageError
-from probeid_orchestrator.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.celery import CeleryExecutor
 from probeid_workers.fleet.broker import Broker
 from tests.support import fleet
 from tests.support.command import Workspace

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from probeid_orchestrator.cli.worker import command as worker_command
+from probeid_orchestrator.cli.fleet.worker import command as worker_command
 from probeid_workers.fleet.broker import Broker
 
 ROOT = Path(__file__).parents[3]

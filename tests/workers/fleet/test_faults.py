@@ -11,16 +11,16 @@ import pytest
 import redis
 
 from probeid import limits
-from probeid.launch import Launch
-from probeid_orchestrator.admit import Admission, admit
-from probeid_orchestrator.audit import audit
-from probeid_orchestrator.check import CheckOptions, Subject
+from probeid.model.launch import Launch
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.engine.executors import open_executor
+from probeid_orchestrator.engine.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.fleet_link import FleetLink
+from probeid_orchestrator.engine.executors.interface import RecordingRequest
+from probeid_orchestrator.engine.executors.local import LocalExecutor
 from probeid_orchestrator.events import Advanced
-from probeid_orchestrator.executors import open_executor
-from probeid_orchestrator.executors.celery import CeleryExecutor
-from probeid_orchestrator.executors.fleet_link import FleetLink
-from probeid_orchestrator.executors.interface import RecordingRequest
-from probeid_orchestrator.executors.local import LocalExecutor
+from probeid_orchestrator.operations.admit import Admission, admit
+from probeid_orchestrator.operations.audit import audit
 from probeid_orchestrator.store import Home, Store
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.messages import Answered, Listed

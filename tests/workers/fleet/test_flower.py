@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from urllib.error import URLError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from probeid_orchestrator.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.celery import CeleryExecutor
 from tests.support import fleet
 from tests.support.toy import toy
 

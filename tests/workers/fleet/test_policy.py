@@ -10,7 +10,7 @@ import redis
 from msgspec.structs import replace
 
 from probeid.errors import CouldNotRunError
-from probeid_orchestrator.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.celery import CeleryExecutor
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.app import make_app

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from probeid import limits
-from probeid.calls import Call
 from probeid.errors import StartError
+from probeid.model.calls import Call
 from probeid_workers.hosts import sandboxed
 from tests.support.processes import eventually, processes_naming
 from tests.support.serving import serving, text_of

@@ -10,7 +10,7 @@ import pytest
 from starlette.responses import RedirectResponse
 
 from probeid.errors import CouldNotRunError
-from probeid.launch import Launch
+from probeid.model.launch import Launch
 from probeid_workers.remote import addresses
 from probeid_workers.remote.addresses import GuardedTransport, is_public
 from probeid_workers.remote.endpoint import Endpoint

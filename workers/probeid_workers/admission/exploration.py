@@ -10,16 +10,16 @@ from typing import TypeVar
 
 from probeid import limits
 from probeid.bank.fixture import unpack
-from probeid.calls import NO_ANSWER, Call, Observation, Reset
 from probeid.errors import UsageError
-from probeid.launch import Launch
-from probeid.listing import Listing
-from probeid.probes.episode import Script
-from probeid.probes.explorer import Explorer
-from probeid.probes.trace import Trace
-from probeid.probes.world import World
+from probeid.exploration.episode import Script
+from probeid.exploration.explorer import Explorer
+from probeid.exploration.knowledge.world import World
+from probeid.exploration.trace import Trace
+from probeid.model.calls import NO_ANSWER, Call, Observation, Reset
+from probeid.model.launch import Launch
+from probeid.model.listing import Listing
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 
 T = TypeVar("T")
 
@@ -52,16 +52,18 @@ class Exploration:
         self._stopped = False
         self._reported = 0.0
 
-    def explore(self, servers: Sequence[Server], deadline: float) -> list[Trace]:
+    def explore(self, servers: Sequence[ObservedServer], deadline: float) -> list[Trace]:
         """Only the files are restored between traces, so those of a tool with state in memory are tainted."""
         return self._round(servers, self._wanted, "files", deadline)
 
-    def episodes(self, servers: Sequence[Server], tools: Collection[str], deadline: float) -> list[Trace]:
+    def episodes(
+        self, servers: Sequence[ObservedServer], tools: Collection[str], deadline: float
+    ) -> list[Trace]:
         """Traces that each begin on a new process, in place of all that `tools` had."""
         return self._round(servers, [name for name in self._wanted if name in tools], "restart", deadline)
 
     def _round(
-        self, servers: Sequence[Server], tools: list[str], reset: Reset, deadline: float
+        self, servers: Sequence[ObservedServer], tools: list[str], reset: Reset, deadline: float
     ) -> list[Trace]:
         self._explorer.begin(tools, self._options.probes, restarts=reset == "restart")
         examples = [calls for calls in self._options.examples if any(call.tool in tools for call in calls)]
@@ -81,7 +83,9 @@ class Exploration:
         self.skipped |= {name: self._explorer.why_empty(name) for name in tools if name not in covered}
         return traces
 
-    def _work(self, server: Server, examples: list[tuple[Call, ...]], reset: Reset, deadline: float) -> None:
+    def _work(
+        self, server: ObservedServer, examples: list[tuple[Call, ...]], reset: Reset, deadline: float
+    ) -> None:
         try:
             while not self._stopped and time.monotonic() < deadline:
                 with self._lock:
@@ -102,7 +106,7 @@ class Exploration:
             self._stopped = True
             raise
 
-    def _run(self, script: Script[T], server: Server, reset: Reset, *, is_patient: bool) -> T | None:
+    def _run(self, script: Script[T], server: ObservedServer, reset: Reset, *, is_patient: bool) -> T | None:
         answer: tuple[Observation, float] | None = None
         while not self._stopped:
             try:

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from probeid import limits
-from probeid.calls import Call
-from probeid.noise.masks import Rule
+from probeid.model.calls import Call
+from probeid.model.masks import Rule
 
 
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):

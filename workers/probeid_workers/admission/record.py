@@ -11,27 +11,28 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
-from probeid.calls import Observation
+from probeid.compare.effects import ambient_of
+from probeid.compare.listings import denoised
 from probeid.errors import UsageError
-from probeid.launch import Target
-from probeid.listing import Listing
-from probeid.noise.background import sightings
-from probeid.noise.drafts import Draft, Setting, all_seen
-from probeid.noise.effects import ambient_of
-from probeid.noise.listings import denoised, listing_masks
-from probeid.noise.masks import Mask
-from probeid.noise.present import Present
-from probeid.noise.rules import rule_masks
-from probeid.noise.summary import mask_row
-from probeid.values import stable_json
+from probeid.learning.background import sightings
+from probeid.learning.listings import listing_masks
+from probeid.learning.masks.present import Present
+from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
+from probeid.learning.rules import rule_masks
+from probeid.model.calls import Observation
+from probeid.model.launch import Target
+from probeid.model.listing import Listing
+from probeid.model.masks import Mask
+from probeid.model.values import stable_json
+from probeid.summary.masks import mask_row
 from probeid_workers.admission import schedule
-from probeid_workers.admission.concurrency import concurrent_tools
-from probeid_workers.admission.crew import Crew
 from probeid_workers.admission.exploration import Exploration
-from probeid_workers.admission.held_out import measure
+from probeid_workers.admission.learning import NoiseLearner
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.admission.portability import portable_tools
-from probeid_workers.admission.study import Study
+from probeid_workers.admission.pool import ServerPool
+from probeid_workers.admission.profiles.concurrency import concurrent_tools
+from probeid_workers.admission.profiles.held_out import measure
+from probeid_workers.admission.profiles.portability import portable_tools
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
@@ -53,23 +54,23 @@ def record(
     stop: threading.Event | None = None,
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
-    with Crew(target, fixture, secrets, options.timeout, on_progress) as crew:
+    with ServerPool(target, fixture, secrets, options.timeout, on_progress) as crew:
         if stop is not None:
             crew.close_on(stop)
         began = time.time()
         on_progress(Progress("starting", 0, 1))
         listing = crew.start()
         skipped = _skipped(listing, target, options)
-        entries: dict[Draft, Entry] = {}
+        entries: dict[RecordedEntry, Entry] = {}
         profiles, notes = {}, []
         if probed := len(listing.tools) - len(skipped):
-            budget, random = schedule.Budget(options.budget, probed), Random(options.seed)
+            budget, random = schedule.TimeBudget(options.budget, probed), Random(options.seed)
             present = Present(began, time.time())
-            setting = Setting(present, options.rules, _holds_today(fixture, present))
+            setting = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
             exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
-            study = Study(crew, setting, random)
+            study = NoiseLearner(crew, setting, random)
             drafts = _drafts(crew, exploration, study, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
@@ -112,12 +113,14 @@ def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dic
     return skipped | {tool: NOT_ASKED_FOR for tool in listing.tools if tool not in (options.tools or (tool,))}
 
 
-def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule.Budget) -> list[Draft]:
+def _drafts(
+    crew: ServerPool, exploration: Exploration, study: NoiseLearner, budget: schedule.TimeBudget
+) -> list[RecordedEntry]:
     """Every entry that was replayed at least twice, each with the cheapest reset that is enough for it."""
     lanes = len(crew.servers)
     pause = 0.0 if crew.can_restart else 1 / limits.REMOTE_REQUESTS_PER_SECOND
     traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
-    drafts = [Draft(trace, overhead=pause * len(trace.calls)) for trace in traces]
+    drafts = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     drafts = schedule.affordable(drafts, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
     if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
         # A tool that was only ever reached through a stateful one must be recorded again with it.
@@ -126,7 +129,7 @@ def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule
         tools = sorted(stateful | (lost - _reached(drafts)))
         enough = time.monotonic() + len(tools) * budget.pass_seconds(crew.start_seconds) / lanes
         traces = exploration.episodes(crew.servers, tools, min(enough, budget.deadline(_EPISODES)))
-        episodes = [Draft(trace, restart=True, overhead=crew.start_seconds) for trace in traces]
+        episodes = [RecordedEntry(trace, restart=True, overhead=crew.start_seconds) for trace in traces]
         study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         drafts += episodes
     drafts = [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
@@ -136,12 +139,12 @@ def _drafts(crew: Crew, exploration: Exploration, study: Study, budget: schedule
     return [*shared, *(draft for draft in drafts if draft.restart)]
 
 
-def _reached(drafts: Iterable[Draft]) -> set[str]:
+def _reached(drafts: Iterable[RecordedEntry]) -> set[str]:
     steps = (step for draft in drafts for step in zip(draft.trace.calls, draft.trace.labels, strict=True))
     return {call.tool for call, label in steps if label == "real"}
 
 
-def _background(entries: Mapping[Draft, Entry]) -> Iterator[Observation]:
+def _background(entries: Mapping[RecordedEntry, Entry]) -> Iterator[Observation]:
     for entry in islice(entries.values(), 1):
         if ambient := ambient_of(entry.steps[0].masks):
             yield sightings(ambient, list(all_seen(entries)))
@@ -154,7 +157,11 @@ def _holds_today(fixture: bytes, present: Present) -> bool:
 
 
 def _notes(
-    crew: Crew, target: Target, options: AdmissionOptions, entries: Collection[Entry], masks: Sequence[Mask]
+    crew: ServerPool,
+    target: Target,
+    options: AdmissionOptions,
+    entries: Collection[Entry],
+    masks: Sequence[Mask],
 ) -> Iterator[str]:
     if target.isolated and not crew.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."

@@ -8,15 +8,15 @@ from itertools import cycle, islice
 from random import Random
 
 from probeid import limits
-from probeid.noise.drafts import Draft
-from probeid_workers.admission.crew import Pass, Run
+from probeid.learning.recorded import RecordedEntry
+from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
 _OPENING_RUNS = 5  # Of each tool, before the shuffle: enough for a difference in all of them to be telling.
 _TWIN_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
-class Budget:
+class TimeBudget:
     def __init__(self, seconds: float, tools: int) -> None:
         self._end = time.monotonic() + seconds
         self._per_tool = max(limits.TOOL_PASS_SECONDS, limits.SERVER_PASS_SECONDS / tools)
@@ -35,7 +35,7 @@ class Budget:
         return time.monotonic() + share * self.left
 
 
-def by_tool(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
+def by_tool(drafts: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
     """Each draft once, under the tool that it was made for."""
     groups = defaultdict(list)
     for draft in drafts:
@@ -43,7 +43,9 @@ def by_tool(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
     return groups
 
 
-def affordable(drafts: Sequence[Draft], seconds: float, most_per_tool: float = math.inf) -> list[Draft]:
+def affordable(
+    drafts: Sequence[RecordedEntry], seconds: float, most_per_tool: float = math.inf
+) -> list[RecordedEntry]:
     """Those that can all be run once in `seconds`. Quick tools leave what they do not need to slow ones."""
     groups = sorted(by_tool(drafts).values(), key=cost)
     kept = set()
@@ -57,17 +59,19 @@ def affordable(drafts: Sequence[Draft], seconds: float, most_per_tool: float = m
     return [draft for draft in drafts if draft in kept]
 
 
-def cost(drafts: Iterable[Draft]) -> float:
+def cost(drafts: Iterable[RecordedEntry]) -> float:
     return sum(draft.seconds for draft in drafts)
 
 
-def repeated(drafts: Sequence[Draft], wanted: int, fewest: int = 0) -> list[Draft]:
+def repeated(drafts: Sequence[RecordedEntry], wanted: int, fewest: int = 0) -> list[RecordedEntry]:
     """Each draft once, then more rounds of them, up to `wanted` if that is quick and to `fewest` anyway."""
     quick = int(limits.TOOL_REPEAT_SECONDS * len(drafts) / max(cost(drafts), 1e-6))
     return list(islice(cycle(drafts), max(len(drafts), fewest, min(wanted, quick))))
 
 
-def twin_orders(drafts: Sequence[Draft], count: int, random: Random) -> list[tuple[list[Draft], int]]:
+def paired_orders(
+    drafts: Sequence[RecordedEntry], count: int, random: Random
+) -> list[tuple[list[RecordedEntry], int]]:
     """Orders that hold every draft between them, each with the length of its opening.
 
     The openings take the tools forwards and backwards, so each tool is once seen before any other has run.
@@ -83,13 +87,15 @@ def twin_orders(drafts: Sequence[Draft], count: int, random: Random) -> list[tup
     return [([*first, *rest[at :: len(openings)]], len(first)) for at, first in enumerate(openings)]
 
 
-def spread(runs: Sequence[Run], lanes: int, required: int = 0) -> list[Pass]:
+def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list[Pass]:
     """Deals runs out to fresh sandboxes, keeping their order. The first `required` of them must be made."""
     return [
         Pass(runs[lane::lanes], len(range(lane, required, lanes))) for lane in range(min(lanes, len(runs)))
     ]
 
 
-def under_clocks(drafts: Sequence[Draft], offsets: Sequence[float]) -> list[Run]:
+def under_clocks(drafts: Sequence[RecordedEntry], offsets: Sequence[float]) -> list[ReplayRequest]:
     """Moves the clock forward through `offsets` as the drafts go by."""
-    return [Run(draft, offsets[at * len(offsets) // len(drafts)]) for at, draft in enumerate(drafts)]
+    return [
+        ReplayRequest(draft, offsets[at * len(offsets) // len(drafts)]) for at, draft in enumerate(drafts)
+    ]

@@ -9,21 +9,21 @@ import redis
 
 from probeid import limits
 from probeid.bank.fixture import digest
-from probeid.calls import NO_ANSWER
 from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.model.calls import NO_ANSWER
 from probeid_workers.batch import run_batch
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.lease import Lease
-from probeid_workers.fleet.policy import Policy
-from probeid_workers.launching import forget_resolutions
+from probeid_workers.fleet.policy import WorkerPolicy
+from probeid_workers.install import forget_resolutions
 from probeid_workers.messages import Answered, Batch, Finished, Listed
-from probeid_workers.server import Server
+from probeid_workers.server import ObservedServer
 
 logger = logging.getLogger(__name__)
 
 
 class JobRunner:
-    def __init__(self, client: redis.Redis, lease: Lease, policy: Policy, queue: str) -> None:
+    def __init__(self, client: redis.Redis, lease: Lease, policy: WorkerPolicy, queue: str) -> None:
         self._client = client
         self._lease = lease
         self._policy = policy
@@ -65,7 +65,9 @@ class JobRunner:
         forget_resolutions()
         secrets = self._policy.permit(work.target, fixture)
         if isinstance(work, Batch):
-            run_batch(work, Server(work.target, fixture, secrets), self._report, self._lease.cancelled)
+            run_batch(
+                work, ObservedServer(work.target, fixture, secrets), self._report, self._lease.cancelled
+            )
         else:
             from probeid_workers.admission.record import record
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
-from probeid.launch import Launch, Target
-from probeid.secrets import Redactor, reveal, secret_names
-from probeid_sandbox.host_files import is_system
+from probeid.model.launch import Launch, Target
+from probeid.secrets.placeholders import Redactor, reveal, secret_names
+from probeid_sandbox.discovery.host_files import is_system
+from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.interface import File, SandboxError
-from probeid_sandbox.needs import Needs
-from probeid_workers import launching
+from probeid_workers import install
 
 _REGISTRY_VARIABLE = re.compile(r"npm_config_.*registry|UV_.*(INDEX|FIND_LINKS).*", re.IGNORECASE)
 _REGISTRY_OPTION = re.compile(r"(--registry|-i|--(default-|extra-)?index(-url)?)=(.*)", re.DOTALL)
@@ -33,7 +33,7 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Policy:
+class WorkerPolicy:
     mounts: tuple[Path, ...] = ()
     admit: bool = False
     network: bool = False
@@ -100,10 +100,10 @@ def _identity(launch: Launch) -> object:
 
 def _own_registries(launch: Launch) -> list[str]:
     """An install has the network, so whoever names its registry chooses an address, or a folder."""
-    match launching.parse(launch.command):
-        case launching.NpmRequest() as request:
+    match install.parse(launch.command):
+        case install.NpmRequest() as request:
             options = request.install_options
-        case launching.PythonRequest() as request:
+        case install.PythonRequest() as request:
             options = request.index_options
         case _:
             return []
@@ -119,7 +119,7 @@ def _own_registries(launch: Launch) -> list[str]:
 
 def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, str]) -> set[Path]:
     """A sandbox mounts what a command plainly needs, so naming a script is a way of asking for its folder."""
-    prepared = launching.prepare(target)
+    prepared = install.prepare(target)
     if prepared.image:
         return set()
     launch = reveal(Launch(command=prepared.command, env=prepared.env), secrets)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from probeid import limits
 from probeid.bank.model import Recording
-from probeid.launch import Target
+from probeid.model.launch import Target
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.messages import Batch, Message
 
@@ -30,7 +30,7 @@ WORKERS_KEY = "probeid:workers"
 CANCEL_ALL = b"null"
 
 
-class Admission(Struct, frozen=True):
+class AdmissionJob(Struct, frozen=True):
     target: Target
     options: AdmissionOptions
 
@@ -39,7 +39,7 @@ class Job(Struct, frozen=True):
     run: str  # Names the stream that the reports go to.
     lease_seconds: float
     batch: Batch | None = None
-    admission: Admission | None = None
+    admission: AdmissionJob | None = None
 
 
 class Progressed(Struct, frozen=True, tag=True):
@@ -56,7 +56,7 @@ class HandedBack(Struct, frozen=True, tag=True):
     reason: str
 
 
-Work: TypeAlias = Batch | Admission
+Work: TypeAlias = Batch | AdmissionJob
 Report: TypeAlias = Message | Progressed | Recorded | HandedBack
 
 

@@ -16,14 +16,14 @@ from celery.exceptions import SecurityWarning
 from celery.worker.control import Panel
 
 from probeid.errors import CouldNotRunError
-from probeid_sandbox.backends import best_backend
+from probeid_sandbox.backends.choice import best_backend
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.fleet import presence, wire
 from probeid_workers.fleet.app import make_app
 from probeid_workers.fleet.broker import Broker
 from probeid_workers.fleet.jobs import JobRunner
 from probeid_workers.fleet.lease import Lease
-from probeid_workers.fleet.policy import Policy
+from probeid_workers.fleet.policy import WorkerPolicy
 
 _ANNOUNCE_SECONDS = 2.0
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
@@ -35,7 +35,7 @@ _REMOTE_COMMANDS = frozenset(
 )
 
 
-def serve(broker: Broker, policy: Policy, concurrency: int, on_ready: Callable[[str], None]) -> int:
+def serve(broker: Broker, policy: WorkerPolicy, concurrency: int, on_ready: Callable[[str], None]) -> int:
     """Works until told to stop, and returns the exit code. `on_ready` gets the worker's name."""
     broker.connect().close()
     try:
@@ -109,7 +109,9 @@ class _Shutdown:
                 signal.raise_signal(received)
 
 
-def _task(queue: str, client: redis.Redis, policy: Policy, shutdown: _Shutdown) -> Callable[..., object]:
+def _task(
+    queue: str, client: redis.Redis, policy: WorkerPolicy, shutdown: _Shutdown
+) -> Callable[..., object]:
     def run(ticket: str, **shown_by_flower: object) -> object:
         with shutdown.deferred():
             return JobRunner(client, Lease(client, str(ticket), shutdown.begun), policy, queue).run()

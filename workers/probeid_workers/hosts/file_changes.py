@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Mapping
 
-from probeid import limits, sqlite_content
-from probeid.allowance import Allowance
-from probeid.canonical import Redact, blob, bounded, plain
-from probeid.file_content import file_content
-from probeid.values import Json, JsonObject, stable_json
+from probeid import limits
+from probeid.canonical import sqlite_content
+from probeid.canonical.allowance import Allowance
+from probeid.canonical.file_content import file_content
+from probeid.canonical.form import Redact, blob, bounded, plain
+from probeid.model.values import Json, JsonObject, stable_json
 from probeid_sandbox.interface import File
 
 _LOG, _INDEX = "-wal", "-shm"

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from probeid.calls import Observation, Status
-from probeid.values import Json
+from probeid.model.calls import Observation, Status
+from probeid.model.values import Json
 from probeid_workers.protocol.transport import Transport
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from probeid.allowance import Allowance
-from probeid.canonical import Redact, as_text, bounded, canonical, plain
-from probeid.file_content import file_content
-from probeid.values import Json, JsonObject, stable_json
+from probeid.canonical.allowance import Allowance
+from probeid.canonical.file_content import file_content
+from probeid.canonical.form import Redact, as_text, bounded, canonical, plain
+from probeid.model.values import Json, JsonObject, stable_json
 
 # These follow from the HTTP library and the body's spelling, and not from what is asked.
 _TRANSPORT_HEADERS = frozenset(

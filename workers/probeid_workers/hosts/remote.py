@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Mapping
 
-from probeid.calls import SIDE_EFFECTS, Observation, Status
 from probeid.errors import CouldNotRunError
-from probeid.launch import Target
-from probeid.secrets import Redactor, reveal
-from probeid.values import Json
+from probeid.model.calls import SIDE_EFFECTS, Observation, Status
+from probeid.model.launch import Target
+from probeid.model.values import Json
+from probeid.secrets.placeholders import Redactor, reveal
 from probeid_workers.remote.addresses import is_public
 from probeid_workers.remote.endpoint import Endpoint
 from probeid_workers.remote.transport import HttpTransport

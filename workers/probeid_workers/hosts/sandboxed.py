@@ -7,17 +7,17 @@ from typing import TypeVar
 
 from probeid import limits
 from probeid.bank.fixture import unpack
-from probeid.calls import Observation, Status
-from probeid.canonical import Redact
+from probeid.canonical.form import Redact
 from probeid.errors import CouldNotRunError, StartError
-from probeid.launch import Launch, Target
-from probeid.secrets import reveal
-from probeid.values import Json
+from probeid.model.calls import Observation, Status
+from probeid.model.launch import Launch, Target
+from probeid.model.values import Json
+from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.network_events import network_events
-from probeid_workers.launching import prepare
+from probeid_workers.install import prepare
 from probeid_workers.protocol.stdio import StdioTransport
 
 T = TypeVar("T")

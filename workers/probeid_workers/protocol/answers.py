@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from probeid import limits
-from probeid.allowance import Allowance
-from probeid.calls import Call, Status
-from probeid.canonical import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
-from probeid.listing import Listing
-from probeid.values import JsonObject
+from probeid.canonical.allowance import Allowance
+from probeid.canonical.form import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
+from probeid.model.calls import Call, Status
+from probeid.model.listing import Listing
+from probeid.model.values import JsonObject
 from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session, answer_in
 from probeid_workers.protocol.transport import NoAnswerError
 

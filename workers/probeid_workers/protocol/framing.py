@@ -6,8 +6,8 @@ from collections import deque
 import msgspec
 
 from probeid import limits
-from probeid.canonical import parse_integer
-from probeid.values import Json, JsonObject
+from probeid.canonical.form import parse_integer
+from probeid.model.values import Json, JsonObject
 from probeid_workers.protocol.transport import NoAnswerError
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"

@@ -4,9 +4,9 @@ import time
 from collections.abc import Container, Iterator, Sequence
 
 from probeid import limits
-from probeid.calls import Call
-from probeid.launch import Generation
-from probeid.values import Json, JsonObject
+from probeid.model.calls import Call
+from probeid.model.launch import Generation
+from probeid.model.values import Json, JsonObject
 from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 HANDSHAKE_VERSION = "2025-11-25"

@@ -6,7 +6,7 @@ import threading
 import time
 
 from probeid import limits
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
 from probeid_sandbox.interface import Process
 from probeid_workers.protocol.framing import LineFraming, check_flood, encode
 from probeid_workers.protocol.transport import NoAnswerError, timed_out

@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol
 
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
 
 
 class NoAnswerError(Exception):

@@ -10,7 +10,7 @@ import httpx2
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, ProbeIDError
-from probeid.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject
 from probeid_workers.protocol.framing import check_size, decode, encode
 from probeid_workers.protocol.session import METHOD_NOT_FOUND
 from probeid_workers.protocol.transport import NoAnswerError

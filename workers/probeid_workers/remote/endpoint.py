@@ -8,7 +8,7 @@ import httpx2
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, UsageError
-from probeid.launch import Launch
+from probeid.model.launch import Launch
 from probeid_workers.remote.addresses import AddressRule, GuardedTransport, is_loopback
 from probeid_workers.remote.pacing import Delays, pace_of, request_interval, retry_after
 

@@ -1,6 +1,6 @@
 """The HTTP headers that go with a message. No I/O."""
 
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
 from probeid_workers.protocol.session import VERSION_KEY
 
 SESSION = "mcp-session-id"

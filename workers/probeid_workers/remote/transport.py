@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 
 from probeid import limits
 from probeid.errors import CouldNotRunError
-from probeid.values import JsonObject
+from probeid.model.values import JsonObject
 from probeid_workers.protocol.framing import check_flood, check_values, encode
 from probeid_workers.protocol.transport import timed_out
 from probeid_workers.remote.conversation import Conversation, Failure, OnFailure, OnMessage

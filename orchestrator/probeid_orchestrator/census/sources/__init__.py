@@ -1,0 +1,1 @@
+"""Reads the servers of a sweep from a registry or a config."""

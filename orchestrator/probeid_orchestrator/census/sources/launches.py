@@ -1,0 +1,180 @@
+"""Turns a registry's entry into launches. A stranger wrote it, so it is given nothing of this machine."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from probeid import limits
+from probeid.errors import CredentialsError, UsageError
+from probeid.model.launch import Launch
+from probeid.model.values import Json
+from probeid.secrets.placeholders import secret_names
+from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, Obstacle, Permissions, Status
+from probeid_orchestrator.census.sources import inputs
+from probeid_orchestrator.census.sources.addresses import is_private
+from probeid_orchestrator.census.sources.inputs import UnusableError, malformed
+from probeid_orchestrator.census.sources.server_json import (
+    Package,
+    RegistryTransport,
+    is_latest,
+    read_server,
+    server_fields,
+)
+
+T = TypeVar("T")
+
+_NAMES = {
+    "npm": re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII),
+    "pypi": re.compile(r"[A-Za-z0-9][\w.-]*(?<!\.whl)(?<!\.zip)(?<!\.tar\.gz)(\[[\w,.-]+\])?", re.ASCII),
+    # A colon is followed only by a port, a tag or a digest: engines read `dir:/path` as a place on the host.
+    "oci": re.compile(
+        r"[a-z0-9][\w.-]*(:\d+)?(/[a-z0-9][\w.-]*)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?", re.ASCII
+    ),
+}
+_ENGINE_TRANSPORT = re.compile(r"(dir|oci|docker|tarball|ostree|sif|\w+-(archive|daemon|storage)):")
+_VERSION = re.compile(r"(\w[\w.!+-]*)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII)
+_PUBLIC_INDEX = {
+    "npm": re.compile(r"((registry|www)\.)?npmjs\.(org|com)"),
+    "pypi": re.compile(r"(www\.)?pypi\.(python\.)?org"),
+}
+# These steer the install, or say where code is looked for.
+_NOT_THEIRS = re.compile(r"(npm_config|UV|PIP|LD)_.*|(PYTHON|NODE_)?PATH|PYTHONHOME", re.IGNORECASE)
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~]*", re.ASCII)
+
+
+def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[CensusEntry]:
+    """One entry for the first package that can be run, and one for the first remote that can be reached."""
+    if isinstance(item, UsageError):
+        yield CensusEntry(place, obstacle=Obstacle(str(item), item.cause))
+        return
+    if isinstance(item, dict) and not is_latest(item):
+        return
+    name = server_fields(item).get("name") if isinstance(item, dict) else None
+    if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.REGISTRY_NAME_CHARACTERS:
+        yield CensusEntry(place, obstacle=Obstacle("the entry has no usable name", UsageError.cause))
+        return
+    name = name.strip().encode(errors="backslashreplace").decode()
+    try:
+        server = read_server(item)
+    except ValueError as error:
+        yield CensusEntry(name, obstacle=Obstacle(f"the entry is malformed: {error}", UsageError.cause))
+        return
+    version = server.version.strip()[: limits.REGISTRY_NAME_CHARACTERS]
+    status: Status = "deprecated" if server.status == "deprecated" else "active"
+    if server.status == "deleted":  # Often for being malware.
+        yield CensusEntry(
+            name, obstacle=Obstacle("deleted from the registry"), version=version, status="deleted"
+        )
+        return
+    if server.packages or not server.remotes:
+        yield CensusEntry(name, *_first_usable(server.packages, _package, allowed), version, status)
+    if server.remotes and (allowed.remote or not server.packages):
+        remote = f"{name} (remote)" if server.packages else name
+        yield CensusEntry(remote, *_first_usable(server.remotes, _remote, allowed), version, status)
+
+
+def _first_usable(
+    ways: Sequence[T], build: Callable[[T, Permissions], Launch], allowed: Permissions
+) -> tuple[Launch, Obstacle | None]:
+    obstacles = []
+    for way in ways:
+        try:
+            return _checked(build(way, allowed)), None
+        except UnusableError as error:
+            obstacles.append(error.obstacle)
+    return Launch(), obstacles[0] if obstacles else Obstacle("lists no package and no remote")
+
+
+def _package(package: Package, allowed: Permissions) -> Launch:
+    kind = package.registry_type.strip().lower()
+    kind = "oci" if kind == "docker" else kind
+    name, version = (package.identifier or package.name).strip(), package.version.strip()
+    if kind not in _NAMES:
+        raise UnusableError(f"packages of type {kind or 'unknown'!r} are not supported")
+    if package.transport.type.strip().lower() != "stdio":
+        raise UnusableError(f"its package serves {package.transport.type}, and only stdio can be isolated")
+    if not _NAMES[kind].fullmatch(name) or not _VERSION.fullmatch(version) or _ENGINE_TRANSPORT.match(name):
+        raise malformed(f"{name!r} at {version!r} is not a package in a registry")
+    env = inputs.pairs(package.environment_variables)
+    if kind == "oci":
+        env = _container_variables(package) | env
+        runner = ["docker", "run", _image(package, name, version, allowed)]
+    else:
+        spec = f"{name}@{version}" if version else name
+        runner = ["npx", "-y"] if kind == "npm" else ["uvx"]
+        runner += [*_registry_option(kind, package.registry_base_url, allowed), spec]
+    return Launch(
+        command=(*runner, *inputs.words(package.package_arguments)),
+        env={name: value for name, value in env.items() if not _NOT_THEIRS.fullmatch(name)},
+        allow_scripts=allowed.scripts and kind != "oci",
+        untrusted=True,
+    )
+
+
+def _registry_option(kind: str, url: str, allowed: Permissions) -> list[str]:
+    """A public package comes through the operator's own npm or uv settings, and so through their mirror."""
+    url = url.strip().rstrip("/")
+    if url in (index.rstrip("/") for index in allowed.indexes):
+        return [f"--registry={url}" if kind == "npm" else f"--default-index={url}"]
+    if url and not _PUBLIC_INDEX[kind].fullmatch(_host(url)):
+        raise UnusableError(f"its package comes from {url}, which needs --allow-registry")
+    return []
+
+
+def _image(package: Package, name: str, version: str, allowed: Permissions) -> str:
+    first, slash, _ = name.partition("/")
+    names_host = bool(slash) and bool(
+        first == "localhost" or re.search("[.:A-Z]", first)
+    )  # As engines have it.
+    if not names_host and (base := package.registry_base_url.strip()):
+        first, names_host = base.split("://")[-1].partition("/")[0].lower(), True
+        name = f"{first}/{name}"
+        if not _NAMES["oci"].fullmatch(name):
+            raise malformed(f"{name!r} is not an image")
+    if names_host and not allowed.private and is_private(first.partition(":")[0], resolve=True):
+        raise UnusableError(f"its image is at {first}, a private address, which needs --allow-private")
+    return name if not version or ":" in name.rpartition("/")[2] else f"{name}:{version}"
+
+
+def _container_variables(package: Package) -> dict[str, str]:
+    """All that is taken of the runtime's arguments: the rest could mount, or open the network."""
+    words = inputs.words(one for one in package.runtime_arguments if one.name in ("-e", "--env"))
+    return dict(word.split("=", 1) for word in words if "=" in word)
+
+
+def _remote(remote: RegistryTransport, allowed: Permissions) -> Launch:
+    if not allowed.remote:
+        raise UnusableError(NOT_ASKED_FOR.reason)
+    url, headers = inputs.filled(remote.url.strip(), remote.variables), inputs.pairs(remote.headers)
+    if not url.lower().startswith(("http://", "https://")) or not _host(url) or not url.isprintable():
+        raise malformed("its URL is not an http or https address")
+    if blank := re.search(r"\{([\w-]+)\}", url):
+        raise UnusableError(f"needs a value for {blank[1]}, and gives no default")
+    if any(re.search(r"\{\w+\}", text) for text in headers.values()):
+        raise UnusableError(f"needs a value for {', '.join(headers)}", CredentialsError.cause)
+    if not all(_HEADER.fullmatch(f"{name}: {value}") for name, value in headers.items()):
+        raise malformed("one of its headers cannot be sent")
+    if not allowed.private and is_private(_host(url)):
+        raise UnusableError(f"{_host(url)} is a private address, which needs --allow-private")
+    return Launch(url=url, headers=headers, untrusted=not allowed.private)
+
+
+def _checked(launch: Launch) -> Launch:
+    text = "".join((*launch.command, launch.url or "", *launch.env.values(), *launch.headers.values()))
+    if secret_names(launch):
+        raise malformed("it asks for one of the operator's secrets")
+    if len(text) > limits.REGISTRY_ENTRY_BYTES or re.search("[\0\ud800-\udfff]", text):
+        raise malformed("its launch is too long, or holds a character that no command line can")
+    if not all(map(_VARIABLE_NAME.fullmatch, launch.env)):
+        raise malformed("one of its variables has no valid name")
+    return launch
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "" if parts.port != 0 else ""
+    except ValueError:
+        return ""

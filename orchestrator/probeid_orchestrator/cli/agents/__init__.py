@@ -1,0 +1,1 @@
+"""The commands that put the proxy in front of an agent."""

@@ -1,0 +1,93 @@
+"""What `wrap` and `unwrap` share: choosing entries, saying what changes, and saving it."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import click
+
+from probeid.errors import UsageError
+from probeid.model.launch import Launch
+from probeid.model.values import JsonObject
+from probeid_orchestrator.cli.options.configured import config_paths, shown
+from probeid_orchestrator.configs.documents import ConfigEntry
+from probeid_orchestrator.configs.fields import read_fields
+from probeid_orchestrator.configs.wrap.editing import EditableConfig
+from probeid_orchestrator.reports.text import printable
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
+
+
+@dataclass
+class Edits:
+    """Every file is worked out before any is written."""
+
+    files: list[tuple[EditableConfig, bytes]] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    failed: bool = False
+
+    def save(self, ask: bool) -> None:
+        if ask and not sys.stdin.isatty():
+            raise UsageError("Give --yes to edit these files, or name them with --config.")
+        if ask and not click.confirm("Edit these files?", err=True):
+            raise UsageError("Nothing was changed.")
+        for config, content in self.files:
+            click.echo(printable(f"Saved {config.path}. The earlier file is {config.save(content)}."))
+        click.echo("Restart the client. A backup holds the same credentials as its config.")
+
+
+def edit_configs(
+    configs: Sequence[Path],
+    names: Sequence[str],
+    change: Callable[[Path, ConfigEntry], JsonObject],
+    dry_run: bool,
+    yes: bool,
+) -> Edits:
+    edits, seen = Edits(), set[str]()
+    for path in config_paths(configs):
+        try:
+            config = EditableConfig(path)
+            chosen = [one for one in config.entries if not names or {one.name, one.keys[-1]} & set(names)]
+            seen |= {name for one in chosen for name in (one.name, one.keys[-1])}
+            _plan(config, chosen, change, edits)
+        except UsageError as error:
+            if configs:
+                raise
+            _complain(str(error), edits)
+    if missing := set(names) - seen:
+        raise UsageError(f"There is no server named {min(missing)!r} in the configs.")
+    if not edits.files:
+        click.echo("There is nothing to change.")
+    elif dry_run:
+        click.echo("Nothing was written.")
+    else:
+        edits.save(ask=not configs and not yes)
+    return edits
+
+
+def _plan(
+    config: EditableConfig,
+    entries: list[ConfigEntry],
+    change: Callable[[Path, ConfigEntry], JsonObject],
+    edits: Edits,
+) -> None:
+    changes = {}
+    for entry in entries:
+        try:
+            new = change(config.path, entry)
+            if new != entry.fields:
+                fields = read_fields(new)
+                launch = shown(Launch((fields.program, *fields.arguments), fields.url, fields.env))
+                click.echo(printable(f"{config.path}: {entry.name} → {launch}"))
+                changes[entry.keys] = new
+                edits.changed.append(entry.name)
+        except UsageError as error:
+            _complain(f"{config.path}: {entry.name} is left as it is. {error}", edits)
+    if changes:
+        edits.files.append((config, config.edited(changes)))
+
+
+def _complain(message: str, edits: Edits) -> None:
+    click.echo(printable(message), err=True)
+    edits.failed = True

@@ -1,0 +1,77 @@
+"""`probeid waive`"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from probeid.errors import UsageError
+from probeid.model.report import Waiver
+from probeid_orchestrator.cli.options.common import bank_names, store_option
+from probeid_orchestrator.reports.text import printable
+
+if TYPE_CHECKING:
+    from probeid.bank.model import Bank
+    from probeid_orchestrator.store import Store
+
+DEFAULT_DAYS = 30
+
+
+@click.command()
+@click.argument("name", shell_complete=bank_names)
+@click.argument("tool")
+@click.option("--reason", help="Why the change is acceptable. Every report shows it.")
+@click.option(
+    "--until",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="YYYY-MM-DD",
+    help=f"The waiver's last day, in UTC. Default: {DEFAULT_DAYS} days from now.",
+)
+@click.option("--lift", is_flag=True, help="End the tool's waiver now.")
+@store_option
+def command(
+    name: str, tool: str, reason: str | None, until: datetime | None, lift: bool, store: Store
+) -> None:
+    """Keep TOOL's verdict from counting against the server NAME, until a date.
+
+    The tool is still probed and reported. Any change to it passes meanwhile, not only the one you saw.
+    The waiver is signed into the bank.
+    """
+    bank = store.load(name).bank
+    if lift:
+        if reason or until:
+            raise UsageError("--lift takes no --reason or --until.")
+        if all(waiver.tool != tool for waiver in bank.waivers):
+            raise UsageError(f"{tool!r} has no waiver in the bank {name}.")
+        store.set_waiver(name, tool, None)
+        outcome = f"Lifted the waiver for {tool}."
+    else:
+        if not reason or not reason.strip():
+            raise UsageError("A waiver needs a --reason.")
+        _check_tool(tool, bank, store)
+        waiver = Waiver(tool, reason.strip(), _last_day(until))
+        store.set_waiver(name, tool, waiver)
+        outcome = f"Waived {tool} until {waiver.expires}."
+    click.echo(printable(f"{outcome} The bank's digest changed: renew any CI pin with `probeid keys pin`."))
+
+
+def _last_day(until: datetime | None) -> date:
+    today = datetime.now(UTC).date()
+    if until is None:
+        return today + timedelta(days=DEFAULT_DAYS)
+    if until.date() < today:
+        raise UsageError(f"--until {until.date()} is in the past.")
+    return until.date()
+
+
+def _check_tool(tool: str, bank: Bank, store: Store) -> None:
+    """A tool that the server has added is known only from the run that refused it."""
+    known = [*bank.recording.listing.tools, *(waiver.tool for waiver in bank.waivers)]
+    with suppress(UsageError):
+        servers = store.last_report(bank.name).servers
+        known += [each.name for server in servers if server.bank == bank.name for each in server.tools]
+    if tool not in known:
+        raise UsageError(f"{bank.name} has no tool {tool!r}; it has {', '.join(dict.fromkeys(known))}.")

@@ -1,0 +1,1 @@
+"""The commands that judge a server, and that explain the result."""

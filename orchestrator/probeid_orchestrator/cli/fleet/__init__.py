@@ -1,0 +1,1 @@
+"""The commands for many servers: sweeps, their history, and workers."""

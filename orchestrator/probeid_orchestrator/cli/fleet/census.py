@@ -1,0 +1,240 @@
+import re
+import sys
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from probeid import limits
+from probeid.errors import UntrustedBankError, UsageError
+from probeid.stats.gates.gate import percent
+from probeid.stats.gates.guarantees import guarantee
+from probeid_orchestrator.census.entries import Permissions
+from probeid_orchestrator.census.run import Census, take
+from probeid_orchestrator.census.sources import registry
+from probeid_orchestrator.census.sources.source import Source
+from probeid_orchestrator.census.sweep import Settings
+from probeid_orchestrator.cli.fleet import history as history_command
+from probeid_orchestrator.cli.options.check import check_options
+from probeid_orchestrator.cli.options.common import (
+    FILE,
+    SECONDS,
+    broker_option,
+    gathered,
+    json_option,
+    option,
+    store_option,
+)
+from probeid_orchestrator.cli.options.configured import configured_servers
+from probeid_orchestrator.cli.options.launch import LaunchFlags, launch_settings
+from probeid_orchestrator.cli.output.files import opened
+from probeid_orchestrator.cli.output.progress import progress_bars
+from probeid_orchestrator.engine.check import CheckOptions
+from probeid_orchestrator.history.database import History, open_history
+from probeid_orchestrator.history.views import exports
+from probeid_orchestrator.history.views.timeline import timelines
+from probeid_orchestrator.operations.admit import fixture_archive
+from probeid_orchestrator.store import Store
+from probeid_workers.admission.options import AdmissionOptions
+
+_FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
+_VERDICTS = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}  # The worst first.
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("write it as 2/8, for the second of eight shards")
+    return int(found[1]), int(found[2])
+
+
+def _since(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | str | None:
+    return text if text in (None, "last") else history_command.read_time(text or "", "--updated-since")
+
+
+def _reports(
+    context: click.Context, parameter: click.Parameter, requests: tuple[str, ...]
+) -> dict[Path, str]:
+    files = {}
+    for format_name, _, file in (request.partition("=") for request in requests):
+        if format_name not in history_command.FORMATS or not file or Path(file).is_dir():
+            raise click.BadParameter(
+                f"write it as FORMAT=FILE, with one of {', '.join(history_command.FORMATS)}"
+            )
+        files[Path(file)] = format_name
+    return files
+
+
+@click.command()
+@click.option("--config", "configs", type=FILE, multiple=True, help="An MCP client config. Repeats.")
+@click.option(
+    "--registry",
+    "registries",
+    multiple=True,
+    metavar="URL_OR_FILE",
+    help="A registry's API, a server.json, or a folder of them. Repeats.",
+)
+@click.option(
+    "--updated-since", metavar="TIME|last", callback=_since, help="Only entries changed since then."
+)
+@click.option(
+    "--shard", default="1/1", metavar="I/N", callback=_shard, help="Only this share of the entries."
+)
+@gathered(
+    "allowed",
+    Permissions,
+    option("--remote", "remote", is_flag=True, help="Probe the read-only tools of remote servers too."),
+    option("--allow-private", "private", is_flag=True, help="Reach private and link-local addresses."),
+    option(
+        "--allow-registry", "indexes", multiple=True, metavar="URL", help="Install from here too. Repeats."
+    ),
+)
+@click.option(
+    "--follow-versions", is_flag=True, help="Once a new version is compared, record it as the baseline."
+)
+@click.option("--resume", is_flag=True, help="Go on with the last sweep of this source, if it was cut short.")
+@click.option(
+    "--fdr",
+    type=click.FloatRange(1e-4, 1, max_open=True),
+    metavar="SHARE",
+    default=0.05,
+    show_default=True,
+    help="Bound on the expected share of false refusals among all refusals.",
+)
+@click.option(
+    "--probes",
+    type=click.IntRange(1),
+    metavar="N",
+    default=AdmissionOptions().probes,
+    help="Entries per tool.",
+)
+@click.option(
+    "--budget",
+    type=SECONDS,
+    metavar="SECONDS",
+    default=limits.ADMISSION_SECONDS,
+    help="Seconds to record one server.",
+)
+@click.option("--fixture", type=click.Path(path_type=Path), help="The folder that new servers get at /data.")
+@launch_settings
+@check_options
+@broker_option
+@click.option(
+    "--webhook", metavar="URL", envvar="PROBEID_WEBHOOK", help="Called with the new drift, as JSON."
+)
+@click.option("--metrics", type=_FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
+@click.option(
+    "--report",
+    "reports",
+    multiple=True,
+    metavar="FORMAT=FILE",
+    callback=_reports,
+    help="Write the sweep to a file too. Repeats.",
+)
+@json_option
+@store_option
+def command(
+    configs: tuple[Path, ...],
+    registries: tuple[str, ...],
+    updated_since: datetime | Literal["last"] | None,
+    shard: tuple[int, int],
+    allowed: Permissions,
+    follow_versions: bool,
+    resume: bool,
+    fdr: float,
+    probes: int,
+    budget: float,
+    fixture: Path | None,
+    launch: LaunchFlags,
+    options: CheckOptions,
+    broker: str | None,
+    webhook: str | None,
+    metrics: Path | None,
+    reports: dict[Path, str],
+    as_json: bool,
+    store: Store,
+) -> None:
+    """Record the servers not seen before, verify the rest, and keep their history.
+
+    A first sighting is recorded, not trusted. Launch options such as --env and --mount apply to --config
+    alone: a registry's entries get nothing of this machine.
+    """
+    if bool(configs) == bool(registries):
+        raise UsageError("Give either --config FILE or --registry URL_OR_FILE.")
+    if updated_since and not (registries and all(map(registry.is_url, registries))):
+        raise UsageError("--updated-since needs a registry's URL: files do not say when an entry changed.")
+    if options.tools:
+        raise UsageError("A census checks every tool: for one, use `probeid verify NAME --tool TOOL`.")
+    if registries:
+        _refuse_to_share(launch, options)
+    _check_destinations([*filter(registry.is_url, registries)], webhook, [*reports, *filter(None, [metrics])])
+
+    configured = configured_servers(configs, launch) if configs else ()
+    source = Source(
+        replace(allowed, scripts=launch.allow_scripts), registries, configs, configured, updated_since, shard
+    )
+    admission = AdmissionOptions(probes=probes, budget=budget, timeout=options.timeout, seed=options.seed)
+    settings = Settings(options, admission, fixture_archive(fixture), fdr, follow_versions)
+    with progress_bars() as listener:
+        run = take(Census(source, settings, resume, broker, webhook, metrics), store, listener)
+    with open_history(store.folder) as history:
+        raise click.exceptions.Exit(_deliver(history, run, settings, as_json, reports))
+
+
+def _refuse_to_share(launch: LaunchFlags, options: CheckOptions) -> None:
+    if options.sandbox == "none":
+        raise UsageError("A registry's entries never run unsandboxed: drop --sandbox none.")
+    if any(value for name, value in vars(launch).items() if name != "allow_scripts"):
+        raise UsageError(
+            "A registry's entries get no launch option but --allow-scripts: use --config for that."
+        )
+
+
+def _check_destinations(registries: list[str], webhook: str | None, files: list[Path]) -> None:
+    """Before hours go into a sweep."""
+    for option_name, url in [*(("--registry", url) for url in registries), ("--webhook", webhook)]:
+        if url:
+            from probeid_orchestrator.census.web import check_url
+
+            check_url(url, option_name)
+    for file in files:
+        if not file.parent.is_dir():
+            raise UsageError(f"Cannot write {file}: its folder does not exist.")
+
+
+def _deliver(history: History, run: int, settings: Settings, as_json: bool, reports: dict[Path, str]) -> int:
+    tally, rate = history.tally(run, "verdict"), settings.false_discovery_rate
+    # A sweep that could check nothing has not passed, unless there was nothing to check.
+    verdict = next((one for one in _VERDICTS if tally[one]), "inconclusive" if tally else "accepted")
+    promise = guarantee(settings.check.gate, 1)
+    promise += f" On average, at most {percent(rate)} of a sweep's refusals are false."
+    seeded = settings.check.seed is not None
+    head = {"schema": "probeid.census/1", "verdict": verdict, "run": run, "counts": dict(tally)}
+    head |= {"guarantee": promise, "delta": settings.check.gate.delta, "fdr": rate, "seeded": seeded}
+    if as_json:
+        exports.write_json(history.of_run(run), sys.stdout, head)
+    else:
+        from probeid_orchestrator.history.views.terminal import print_sweep
+        from probeid_orchestrator.reports.formats.terminal import console_for
+
+        worst_first = (seen for one in (*_VERDICTS, "skipped") for seen in history.of_run(run, one))
+        print_sweep(
+            worst_first,
+            tally,
+            "The draw was seeded: no guarantee holds." if seeded else promise,
+            console_for(),
+        )
+    for path, format_name in reports.items():
+        with opened(path) as out:
+            if format_name == "json":
+                exports.write_json(history.of_run(run), out, head)
+                continue
+            last, latest = (
+                history_command.SHOWN_RUNS if format_name in ("text", "html") else 1,
+                history.latest(run),
+            )
+            history_command.write(timelines(history, latest, last=last), format_name, out, latest)
+    untrusted = history.tally(run, "cause")[UntrustedBankError.cause]
+    return UntrustedBankError.exit_code if untrusted else _VERDICTS[verdict]

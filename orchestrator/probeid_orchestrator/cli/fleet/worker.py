@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import click
+
+from probeid.errors import UsageError
+from probeid_orchestrator.cli.options.common import FILE
+from probeid_workers.fleet.broker import Broker
+from probeid_workers.fleet.policy import Grant, WorkerPolicy
+from probeid_workers.fleet.worker import serve
+
+
+@click.command()
+@click.option("--broker", metavar="URL", envvar="PROBEID_BROKER", required=True, help="The Redis to serve.")
+@click.option(
+    "--concurrency", type=click.IntRange(1), metavar="N", help="Jobs at once. Default: one for each core."
+)
+@click.option(
+    "--allow-mount",
+    "mounts",
+    type=click.Path(exists=True, path_type=Path),
+    multiple=True,
+    help="A folder or file that servers may see, read-only. Repeats.",
+)
+@click.option("--admit", is_flag=True, help="Also record servers. Such a worker sees whole banks.")
+@click.option("--allow-network", is_flag=True, help="Run remote servers, and those that use the network.")
+@click.option("--allow-scripts", is_flag=True, help="Run launches that allow install scripts.")
+@click.option("--secrets", type=FILE, help="An MCP client config; each server in it gets its own secrets.")
+def command(
+    broker: str,
+    concurrency: int | None,
+    mounts: tuple[Path, ...],
+    admit: bool,
+    allow_network: bool,
+    allow_scripts: bool,
+    secrets: Path | None,
+) -> None:
+    """Run a Celery worker until it is told to stop.
+
+    These options are all that it will do: no message can make it run a server unsandboxed, mount another
+    path or hand over another secret.
+    """
+    address = Broker.parse(broker)
+    policy = WorkerPolicy(mounts, admit, allow_network, allow_scripts, _grants(secrets) if secrets else {})
+
+    def ready(name: str) -> None:
+        click.echo(f"Worker {name} is ready at {address}.", err=True)
+
+    raise click.exceptions.Exit(serve(address, policy, concurrency or _cores(), ready))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _grants(config: Path) -> dict[str, Grant]:
+    from probeid_orchestrator.configs import read_config
+
+    grants = {}
+    for entry in read_config(config):
+        if entry.disabled:
+            continue
+        if entry.built is None:
+            raise UsageError(f"{config}: {entry.name}: {entry.error}")
+        grants[entry.name] = Grant(entry.built.launch, entry.built.secrets)
+    return grants

@@ -1,0 +1,97 @@
+"""Options that several commands share. Each group arrives at the command as one value."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+import click
+
+from probeid.model.launch import SandboxName
+
+Command: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+SECONDS = click.FloatRange(0, min_open=True)
+
+
+def gathered(into: str, build: Callable[..., object], *options: tuple[str, Decorator]) -> Decorator:
+    """Adds the options, and passes `build(**their values)` to the command as `into`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_group(**values: Any) -> Any:
+            group = build(**{name: values.pop(name) for name, _ in options})
+            return command(**values, **{into: group})
+
+        decorated: Command = with_group
+        for _, add in reversed(options):
+            decorated = add(decorated)
+        return decorated
+
+    return decorate
+
+
+def option(flag: str, name: str, **settings: Any) -> tuple[str, Decorator]:
+    return name, click.option(flag, name, **settings)
+
+
+def _open_store(folder: Path) -> object:
+    from probeid_orchestrator.store import Home, Store
+
+    return Store(folder, Home.default())
+
+
+store_option = gathered(
+    "store",
+    _open_store,
+    option(
+        "--store",
+        "folder",
+        type=click.Path(file_okay=False, path_type=Path),
+        envvar="PROBEID_STORE",
+        metavar="DIR",
+        default=".probeid",
+        show_default=True,
+        show_envvar=True,
+        help="Folder of banks and run history.",
+    ),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+broker_option = click.option(
+    "--broker",
+    metavar="URL",
+    envvar="PROBEID_BROKER",
+    show_envvar=True,
+    help="Run on Celery workers, through this Redis.",
+)
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
+
+TOOLS = option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
+TIMEOUT = option(
+    "--timeout",
+    "timeout",
+    type=SECONDS,
+    metavar="SECONDS",
+    help="For each call. Default: learned at admission.",
+)
+SEED = option(
+    "--seed", "seed", type=int, metavar="N", help="Make the run repeatable, and so predictable. For tests."
+)
+SANDBOX = option(
+    "--sandbox",
+    "sandbox",
+    type=click.Choice(get_args(SandboxName)),
+    help="How the server is isolated. Default: the best available, never none.",
+)
+
+
+def bank_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    """Shell completion for an argument that names a bank. Shells insert the name unquoted."""
+    import shlex
+
+    from probeid_orchestrator.store import Home, Store
+
+    store = Store(Path(context.params.get("folder") or ".probeid"), Home.default())
+    return [name for name in store.names() if name.startswith(begun) and shlex.quote(name) == name]

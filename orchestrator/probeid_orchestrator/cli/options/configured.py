@@ -1,0 +1,139 @@
+"""The servers named in MCP client configs."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from probeid.errors import ProbeIDError, UsageError
+from probeid.model.launch import Launch
+from probeid.model.report import ServerReport
+from probeid.secrets.placeholders import separate
+from probeid_orchestrator.cli.options.common import FILE
+from probeid_orchestrator.cli.options.launch import LaunchFlags
+from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config
+from probeid_orchestrator.engine.check import Subject, failure_report
+from probeid_orchestrator.launch.build import origin_of, with_credentials_as_in
+from probeid_orchestrator.launch.paths import absolute
+from probeid_orchestrator.reports.text import printable
+from probeid_orchestrator.store import Store
+
+config_option = click.option(
+    "--config", "configs", type=FILE, multiple=True, help="An MCP client config. Repeats."
+)
+
+
+def config_paths(configs: Sequence[Path]) -> list[Path]:
+    """Those that the user named, or else those in the usual places."""
+    paths = list(dict.fromkeys(configs)) or find_configs(Path.cwd())
+    if not paths:
+        raise UsageError("No MCP client config was found in the usual places: name one with --config.")
+    return paths
+
+
+def shown(launch: Launch) -> str:
+    """A launch for the user to read, without its credentials."""
+    launch, _ = separate(launch)
+    return launch.url or shlex.join(launch.command)
+
+
+def configured_servers(
+    configs: Sequence[Path], flags: LaunchFlags, names: Sequence[str] = ()
+) -> list[Subject | ServerReport]:
+    """The enabled servers, a report standing for each that cannot be used. With no configs, finds them."""
+    paths = config_paths(configs)
+    mounts, data = (
+        tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
+    )
+    choices = Choices(mounts, data, flags.secrets, flags.placeholders)
+    entries: list[ConfiguredServer] = []
+    for path in paths:
+        try:
+            entries += [entry for entry in read_config(path, choices) if not entry.disabled]
+        except UsageError as error:
+            if configs:
+                raise
+            entries.append(ConfiguredServer(path.name, path, error=error))
+    names = [name.replace("/", "-") for name in names]
+    where = ", ".join(map(str, paths))
+    if missing := set(names) - {entry.name for entry in entries}:
+        raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
+    if not entries:
+        raise UsageError(f"There are no enabled servers in {where}.")
+    entries = [entry for entry in entries if not names or entry.name in names]
+    in_use = {name for entry in entries for name in entry.uses}
+    return _with_flags(_distinct(list(map(_as_subject, entries))), flags, in_use)
+
+
+def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> None:
+    """For configs that the user did not name: lists what would run, and asks before anything new does."""
+    unrecorded = [server for server in servers if not _recorded(server, store)]
+    for server in servers:
+        # Variables and headers can change what runs, or send a credential somewhere.
+        settings = [f"{name}={value}" for name, value in (server.launch.env | server.launch.headers).items()]
+        launch = " ".join([*map(shlex.quote, settings), shown(server.launch)])
+        mark = "  (not in any bank)" if server in unrecorded else ""
+        click.echo(printable(f"{server.name}: {launch}  [{server.source}]{mark}"), err=True)
+    if not unrecorded or yes:
+        return
+    if not sys.stdin.isatty():
+        raise UsageError("No bank has recorded some of these commands: give --yes to run them.")
+    if not click.confirm("Run the commands that are not in any bank?", err=True):
+        raise UsageError("Nothing was started.")
+
+
+def _as_subject(entry: ConfiguredServer) -> Subject | ServerReport:
+    if built := entry.built:
+        return Subject(entry.name, built.launch, built.secrets, str(entry.source), built.notes)
+    assert entry.error is not None
+    return failure_report(entry.name, entry.error, str(entry.source))
+
+
+def _with_flags(
+    servers: list[Subject | ServerReport], flags: LaunchFlags, in_use: set[str]
+) -> list[Subject | ServerReport]:
+    """A credential goes only to the server it was meant for, where the configs show which that is."""
+    launches = [server.launch for server in servers if isinstance(server, Subject)]
+    has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
+    if has_headers and len({origin_of(launch) for launch in launches if launch.url}) != 1:
+        raise UsageError("A header given here needs exactly one remote server to go to: name it.")
+    local = replace(
+        flags,
+        secrets=tuple(name for name in flags.secrets if name not in in_use),
+        placeholders=tuple(name for name in flags.placeholders if name not in in_use),
+        headers=(),
+        headers_from=(),
+        token_from=None,
+        oauth=False,
+    )
+    remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
+    return [
+        (remote if server.launch.url else local).added_to(server) if isinstance(server, Subject) else server
+        for server in servers
+    ]
+
+
+def _distinct(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:
+    """People give several clients the same server, which needs checking only once."""
+    kept: list[Subject | ServerReport] = []
+    seen = []
+    for server in servers:
+        identity = (server.name, server.launch, server.secrets) if isinstance(server, Subject) else server
+        if identity not in seen:
+            seen.append(identity)
+            kept.append(server)
+    return kept
+
+
+def _recorded(server: Subject, store: Store) -> bool:
+    with suppress(ProbeIDError):
+        admitted = store.load(server.name).bank.launch
+        launch = with_credentials_as_in(admitted, server.launch, server.secrets).launch
+        return all(
+            getattr(admitted, part) == getattr(launch, part) for part in ("command", "url", "env", "headers")
+        )
+    return False

@@ -1,0 +1,1 @@
+"""The commands that help a user to get started."""

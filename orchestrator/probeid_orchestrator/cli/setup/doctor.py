@@ -1,0 +1,75 @@
+"""`probeid doctor`: what this machine can isolate, and how to get more."""
+
+import json
+import shutil
+import sys
+from dataclasses import asdict, dataclass
+
+import click
+
+from probeid.errors import CouldNotRunError
+from probeid_orchestrator.cli.options.common import json_option
+from probeid_orchestrator.reports.text import printable
+from probeid_sandbox import available, clock
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`detail` says what it gives if it works, and otherwise why not and what fixes it."""
+
+    name: str
+    works: bool
+    detail: str
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Say what this machine can isolate, and how to get more. Exits 4 if it has no sandbox."""
+    sandboxes = [_sandbox(name, reason) for name, reason in available().items() if name != "none"]
+    default = next((found.name for found in sandboxes if found.works), None)
+    features = [_clock(), _npx()]
+    if as_json:
+        findings = {"sandboxes": list(map(asdict, sandboxes)), "features": list(map(asdict, features))}
+        click.echo(json.dumps({"schema": "probeid.doctor/1", "default": default, **findings}))
+    else:
+        for found in (*sandboxes, *features):
+            mark = click.style("yes", fg="green") if found.works else click.style("no ", fg="yellow")
+            click.echo(f"{found.name:<7} {mark}  {printable(found.detail)}")
+        click.echo(f"\n{_conclusion(default)}")
+    if default is None:
+        sys.exit(CouldNotRunError.exit_code)
+
+
+def _sandbox(name: str, reason: str | None) -> Diagnosis:
+    if reason:
+        return Diagnosis(name, False, reason)
+    if name == "bwrap":
+        return Diagnosis(name, True, "Watches files, network attempts and reads of decoy credentials.")
+    watched = "files and reads of decoy credentials" if sys.platform == "linux" else "files"
+    return Diagnosis(
+        name, True, f"Runs images. Watches {watched}. Blocks the network, but does not record it."
+    )
+
+
+def _clock() -> Diagnosis:
+    if sys.platform != "linux":
+        return Diagnosis("clock", False, "A server's clock can be moved only on Linux.")
+    if clock.can_move():
+        return Diagnosis(
+            "clock", True, "Admission moves a server's clock, to learn what depends on the date."
+        )
+    return Diagnosis("clock", False, "Install gcc, so that admission can learn what depends on the date.")
+
+
+def _npx() -> Diagnosis:
+    if shutil.which("node") and shutil.which("npm"):
+        return Diagnosis("npx", True, "Node and npm are installed.")
+    return Diagnosis("npx", False, "Install Node and npm to check servers that are launched with npx.")
+
+
+def _conclusion(default: str | None) -> str:
+    if default is None:
+        return "No sandbox works. Fix one above; `--sandbox none` runs a server with all your rights."
+    more = "" if default == "bwrap" else " To record network attempts too, use bubblewrap, which needs Linux."
+    return f"Servers run under {default}.{more}"

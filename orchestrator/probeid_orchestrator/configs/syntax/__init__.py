@@ -1,0 +1,1 @@
+"""Reads and edits the JSON and TOML that people write by hand."""

@@ -1,0 +1,1 @@
+"""Puts the proxy into a config, and takes it out again."""

@@ -1,0 +1,75 @@
+"""Rewrites entries of a config in place: whole or not at all, and with a copy of what was there."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from tomlkit.exceptions import TOMLKitError
+
+from probeid.errors import CouldNotRunError, UsageError
+from probeid.model.values import JsonObject, with_value
+from probeid_orchestrator.configs.documents import entries_in, is_toml, parse_document
+from probeid_orchestrator.configs.syntax.json_edits import edit_json
+from probeid_orchestrator.configs.syntax.toml_edits import edit_toml
+from probeid_orchestrator.text_files import SavedText, read_bytes
+
+
+class EditableConfig:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._raw = read_bytes(path)
+        self._saved = SavedText.decode(self._raw, path)
+        self._document = parse_document(path, self._saved.text)
+        self.entries = list(entries_in(path, self._document))
+
+    def edited(self, changes: Mapping[tuple[str, ...], JsonObject]) -> bytes:
+        """The file with these entries replaced. It is read back, to be sure that nothing else changed."""
+        text, expected = self._saved.text, self._document
+        edit = edit_toml if is_toml(self.path, text) else edit_json
+        with suppress(UsageError, ValueError, LookupError, TOMLKitError):
+            for keys, entry in changes.items():
+                text, expected = edit(text, keys, entry), with_value(expected, keys, entry)
+            if _spelled(parse_document(self.path, text)) == _spelled(expected):
+                return self._saved.encode(text)
+        raise UsageError(f"{self.path} cannot be edited safely in the way it is laid out: edit it by hand.")
+
+    def save(self, content: bytes) -> Path:
+        """Returns the backup. A config that is a link stays one."""
+        real = self.path.resolve()
+        try:
+            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".probeid-") as aside:
+                pending = Path(aside, real.name)
+                _write_new(pending, content)
+                shutil.copymode(real, pending)
+                with suppress(PermissionError):
+                    os.chown(pending, real.stat().st_uid, real.stat().st_gid)
+                if read_bytes(real) != self._raw:
+                    raise CouldNotRunError(f"{self.path} changed meanwhile: close its client and try again.")
+                backup = self._back_up()
+                pending.replace(real)
+        except OSError as error:
+            raise CouldNotRunError(f"Cannot write {self.path}: {error.strerror}.") from error
+        return backup
+
+    def _back_up(self) -> Path:
+        names = (f"{self.path.name}{f'.{number}' if number else ''}.bak" for number in count())
+        backup = next(path for path in map(self.path.with_name, names) if not os.path.lexists(path))
+        _write_new(backup, self._raw)
+        return backup
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    """For the owner alone, as a config may hold credentials."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _spelled(document: JsonObject) -> str:
+    return json.dumps(document, sort_keys=True, default=str)

@@ -1,0 +1,1 @@
+"""Drives candidates through their rounds on an executor."""

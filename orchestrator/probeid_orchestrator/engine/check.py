@@ -1,0 +1,64 @@
+"""What a check is given: the server as the user named it, and the options."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from probeid.bank import fixture
+from probeid.errors import ProbeIDError, UsageError
+from probeid.limits import DEFAULT_DEPTH
+from probeid.model.launch import Launch, SandboxName, Target
+from probeid.model.report import ServerReport
+from probeid.stats.gates.settings import GateSettings
+from probeid_orchestrator.store import StoredBank
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    gate: GateSettings = field(default_factory=GateSettings)
+    tools: tuple[str, ...] = ()
+    depth: int = DEFAULT_DEPTH
+    strict: bool = False
+    timeout: float | None = None
+    sandbox: SandboxName | None = None
+    seed: int | None = None
+    rivals: int = 1  # How many candidates share δ.
+
+    def __post_init__(self) -> None:
+        if self.depth < 0:
+            raise UsageError(f"--depth is a number of calls: give 0 or more, not {self.depth}.")
+        check_timeout(self.timeout)
+
+
+def check_timeout(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise UsageError(f"--timeout is a number of seconds: give more than 0, not {seconds}.")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A server as the user named it."""
+
+    name: str
+    launch: Launch
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    source: str | None = None
+    notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
+    packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
+
+
+def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
+    return ServerReport(
+        name=name, verdict="error", reason=str(error), cause=error.cause, detail=error.detail, source=source
+    )
+
+
+def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
+    archive = fixture.digest(stored.bank.fixture)
+    return Target(subject.name, subject.launch, archive, options.sandbox, packages=dict(subject.packages))
+
+
+def check_tools(stored: StoredBank, tools: Sequence[str]) -> None:
+    known = stored.bank.recording.listing.tools
+    if unknown := [tool for tool in tools if tool not in known]:
+        raise UsageError(f"Bank {stored.bank.name} has no tool {unknown[0]!r}; it has {', '.join(known)}.")

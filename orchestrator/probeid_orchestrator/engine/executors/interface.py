@@ -1,0 +1,64 @@
+"""What every executor offers."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from probeid.bank.model import Recording
+from probeid.errors import ProbeIDError
+from probeid.model.launch import Target
+from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.messages import Batch, Message
+
+
+@dataclass(frozen=True)
+class RecordingRequest:
+    target: Target
+    fixture: bytes
+    secrets: Mapping[str, str] = field(repr=False)
+    options: AdmissionOptions
+
+
+RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
+
+
+class Executor(Protocol):
+    """Used from one thread. Secrets serve the local executor alone: a worker reads its own."""
+
+    @property
+    def capacity(self) -> int:
+        """How many batches can run at once."""
+
+    @property
+    def shares_installs(self) -> bool:
+        """Whether batches that start together are sure to resolve an unpinned package alike."""
+
+    def warm_up(self, target: Target, fixture: bytes, secrets: Mapping[str, str]) -> None:
+        """Says that a batch for this server is coming. A failure to start is reported by that batch."""
+
+    def submit(self, batch: Batch, fixture: bytes, secrets: Mapping[str, str]) -> None: ...
+
+    def receive(self) -> Message:
+        """Waits for the next message of any submitted batch.
+
+        A batch's messages keep their order, none comes twice, and each batch ends with one `Finished`.
+        """
+
+    def cancel(self, batch: str, tools: Collection[str] | None = None) -> None:
+        """Drops the batch's remaining probes of these tools, or all that remains of it."""
+
+    def record(
+        self,
+        target: Target,
+        fixture: bytes,
+        secrets: Mapping[str, str],
+        options: AdmissionOptions,
+        on_progress: Callable[[Progress], None],
+    ) -> Recording:
+        """Admits a server."""
+
+    def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
+        """Admits servers side by side, in any order. A request is taken up only when there is room for it."""
+
+    def close(self) -> None:
+        """Ends whatever is still running."""

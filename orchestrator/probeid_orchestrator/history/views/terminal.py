@@ -1,0 +1,79 @@
+"""History and sweeps for a terminal. Text is added as text, never as markup."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from probeid_orchestrator.history.model import CHANGE_WORDS, Sighting
+from probeid_orchestrator.history.views.exports import package_changes
+from probeid_orchestrator.history.views.timeline import MARKS, WORST_FIRST, Timeline
+from probeid_orchestrator.reports.text import count, printable, shorten
+
+_COLOURS = {
+    "accepted": "green",
+    "refused": "red",
+    "inconclusive": "yellow",
+    "error": "magenta",
+    "recorded": "blue",
+}
+_NAME_WIDTH = 48
+_LINE_WIDTH = 400
+
+
+def print_timelines(timelines: Iterable[Timeline], console: Console) -> None:
+    for timeline in timelines:
+        latest = timeline.latest
+        console.print(Text.assemble((printable(latest.name), "bold"), "  ", _verdict(latest.verdict)))
+        rows: dict[str, list[str]] = {"(server)": [one.verdict for one in timeline.sightings]}
+        for name, cells in timeline.tools.items():
+            rows[f"{shorten(name, _NAME_WIDTH)} "] = [cell.verdict if cell else "" for cell in cells]
+        width = max(map(len, rows))
+        for label, verdicts in rows.items():
+            marks = ((f"{MARKS.get(verdict, ' ')} ", _COLOURS.get(verdict, "")) for verdict in verdicts)
+            console.print(Text.assemble(f"  {label:<{width}}  ", *marks), soft_wrap=True)
+        for event in timeline.events:
+            moment = (f"  {event.time:%Y-%m-%d %H:%M}  ", "dim")
+            console.print(Text.assemble(moment, _verdict(event.verdict), "  ", story(event)), soft_wrap=True)
+        console.print()
+    legend = "  ".join(f"{mark} {verdict}" for verdict, mark in MARKS.items())
+    console.print(Text(f"Oldest first, times in UTC.  {legend}", "dim"), soft_wrap=True)
+
+
+def print_sweep(sightings: Iterable[Sighting], tally: Counter[str], guarantee: str, console: Console) -> None:
+    """Servers that were accepted or recorded with nothing to add are only counted."""
+    for seen in sightings:
+        if seen.verdict in ("accepted", "recorded") and not seen.change and seen.status == "active":
+            continue
+        name = (printable(seen.name), "bold")
+        console.print(Text.assemble(_verdict(seen.verdict), "  ", name, "  ", story(seen)), soft_wrap=True)
+        for tool in seen.tools:
+            if tool.verdict == "refused":
+                lines = [f"{tool.name}: {tool.reason}", *tool.example.split("\n")[1:]]
+                console.print(Text("\n".join(f"    {printable(line)}" for line in lines)), soft_wrap=True)
+    counts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in WORST_FIRST if tally[verdict])
+    console.print(Text(f"{count(tally.total(), 'server')}: {counts or 'nothing to check'}", "bold"))
+    if tally["recorded"]:
+        console.print(
+            Text("Recorded is not trusted: it says how a server behaved when it was first seen.", "dim")
+        )
+    if tally["accepted"] or tally["refused"]:
+        console.print(Text(guarantee, "dim"))
+
+
+def story(seen: Sighting) -> str:
+    parts = (
+        seen.version,
+        "deprecated" if seen.status == "deprecated" else "",
+        "new drift" if seen.new_drift else "",
+        CHANGE_WORDS[seen.change] if seen.change else "",
+        seen.cause or "",
+        seen.reason,
+        package_changes(seen),
+    )
+    return shorten("; ".join(filter(None, parts)), _LINE_WIDTH)
+
+
+def _verdict(verdict: str) -> Text:
+    return Text(f"{verdict:<12}", _COLOURS.get(verdict, "dim"))

@@ -1,0 +1,1 @@
+"""Turns what a user typed or configured into a launch."""

@@ -1,0 +1,74 @@
+"""Makes a server under test out of what was typed, and what it takes over from the admitted launch."""
+
+from collections.abc import Collection
+from dataclasses import replace as replace_field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from probeid.errors import CredentialsError, UsageError
+from probeid.model.launch import Launch
+from probeid.secrets.placeholders import secret_names
+from probeid_orchestrator.engine.check import Subject
+from probeid_orchestrator.launch.build import build_launch, with_credentials_as_in
+from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
+from probeid_sandbox.discovery.private import holds_credentials
+
+
+def build_subject(name: str, secrets: Collection[str] = (), **settings: Any) -> Subject:
+    """`settings` are those of `build_launch`."""
+    built = build_launch(secret_names=secrets, **settings)
+    return Subject(name, built.launch, built.secrets, notes=built.notes)
+
+
+def as_admitted(subject: Subject, admitted: Launch) -> Subject:
+    """Adds the permissions that a client config cannot express.
+
+    Those that could do harm were given to one command or URL, and do not pass to another.
+    """
+    built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
+    launch = built.launch
+    is_same = (launch.command, launch.url) == (admitted.command, admitted.url)
+    passed_on = [path for path in admitted.mounts if is_same or not holds_credentials(Path(path))]
+    mounts = tuple(dict.fromkeys((*launch.mounts, *passed_on))) if launch.command else ()
+    launch = replace(launch, mounts=mounts)
+    if is_same:
+        launch = replace(
+            launch,
+            # The user's word at admission on what is code and what is data outlasts today's guess.
+            mounts=tuple(path for path in mounts if path not in admitted.data_paths),
+            data_paths={path: kind for path, kind in launch.data_paths.items() if path not in admitted.mounts}
+            | admitted.data_paths,
+            network=launch.network or admitted.network,
+            allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *admitted.allowed_tools))),
+            allow_scripts=launch.allow_scripts or admitted.allow_scripts,
+            oauth=launch.oauth or admitted.oauth,
+        )
+    elif admitted.network and launch.command and not launch.network:
+        raise UsageError(
+            f"{subject.name} was admitted with the network; give --network to allow it here too."
+        )
+    return replace_field(subject, launch=launch, secrets=built.secrets)
+
+
+def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:
+    """For a command typed by hand. A secret goes to another command only if it is named again."""
+    if not subject.launch.command:
+        return subject
+    # With these, the admitted code would answer in the candidate's place.
+    its_own = (*DERIVED_VARIABLES, *(["PYTHONPATH"] if "-m" in admitted.command else []), *subject.launch.env)
+    inherited = {key: value for key, value in admitted.env.items() if key not in its_own}
+    if withheld := sorted(secret_names(Launch(env=inherited))):
+        raise CredentialsError(
+            f"{subject.name} was admitted with the secret {withheld[0]}; "
+            f"give --secret {withheld[0]} to pass it to this command."
+        )
+    launch = subject.launch
+    data_paths = {
+        path: kind
+        for path, kind in admitted.data_paths.items()
+        if path not in launch.mounts and any(path in value for value in inherited.values())
+    }
+    launch = replace(launch, env=inherited | launch.env, data_paths=data_paths | launch.data_paths)
+    return replace_field(subject, launch=launch)

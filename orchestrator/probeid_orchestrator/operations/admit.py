@@ -1,0 +1,95 @@
+"""Records a trusted server and signs its bank."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from probeid.bank import fixture
+from probeid.bank.model import Bank, Recording
+from probeid.errors import NoBankError, UntrustedBankError, UsageError
+from probeid.exploration.files.default_fixture import default_fixture
+from probeid.model.launch import SandboxName, Target
+from probeid_orchestrator.engine.check import Subject, check_timeout
+from probeid_orchestrator.engine.executors.interface import Executor
+from probeid_orchestrator.events import Advanced, Listener, ignore
+from probeid_orchestrator.store import Store, StoredBank
+from probeid_orchestrator.store.fixtures import read_fixture
+from probeid_workers.admission.options import AdmissionOptions, Progress
+
+
+@dataclass(frozen=True)
+class Admission:
+    fixture: bytes | None = None  # None means the default one.
+    options: AdmissionOptions = field(default_factory=AdmissionOptions)
+    sandbox: SandboxName | None = None
+    lifetime: timedelta = timedelta(days=365)
+
+    def __post_init__(self) -> None:
+        check_timeout(self.options.timeout)
+        if self.options.probes < 1:
+            raise UsageError(f"--probes must be at least 1, not {self.options.probes}.")
+        if not self.options.budget > 0:
+            raise UsageError(f"--budget is a number of seconds: give more than 0, not {self.options.budget}.")
+
+    @property
+    def archive(self) -> bytes:
+        return fixture_archive(None) if self.fixture is None else self.fixture
+
+    def renewing(self, earlier: Bank) -> "Admission":
+        """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
+        recording = earlier.recording
+        examples = tuple(
+            tuple(step.call for step in each.steps) for each in recording.entries if each.example
+        )
+        options = replace(
+            self.options,
+            rules=self.options.rules or recording.rules,
+            examples=self.options.examples or examples,
+        )
+        archive = earlier.fixture if self.fixture is None else self.fixture
+        return Admission(archive, options, self.sandbox, self.lifetime)
+
+
+def fixture_archive(folder: Path | None) -> bytes:
+    return fixture.pack(default_fixture()) if folder is None else read_fixture(folder)
+
+
+def record(
+    subject: Subject, admission: Admission, executor: Executor, listener: Listener = ignore
+) -> Recording:
+    def advance(progress: Progress) -> None:
+        listener(Advanced(subject.name, progress.stage, progress.done, progress.total))
+
+    archive = admission.archive
+    target = Target(subject.name, subject.launch, fixture.digest(archive), admission.sandbox)
+    recording = executor.record(target, archive, subject.secrets, admission.options, advance)
+    if not recording.listing.tools:
+        raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")
+    return recording
+
+
+def admit(
+    subject: Subject,
+    admission: Admission,
+    store: Store,
+    executor: Executor,
+    listener: Listener = ignore,
+    *,
+    replace: bool = False,
+) -> StoredBank:
+    store.check_writable(subject.name, replace)
+    if replace:
+        with suppress(NoBankError, UntrustedBankError):
+            admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
+    recording = record(subject, admission, executor, listener)
+    return store.save(
+        subject.name,
+        subject.launch,
+        recording,
+        admission.archive,
+        replace=replace,
+        lifetime=admission.lifetime,
+    )

@@ -1,0 +1,65 @@
+"""Puts one case from a bank to a server again."""
+
+import re
+from collections.abc import Mapping, Sequence
+from uuid import uuid4
+
+from probeid import limits
+from probeid.bank.model import Bank, Entry
+from probeid.compare.mismatch import comparable, first_mismatch
+from probeid.errors import CouldNotRunError, UsageError, error_for
+from probeid.model.launch import Target
+from probeid.model.report import CaseStep, Evidence
+from probeid.verification.suspects import evidence_of
+from probeid_orchestrator.engine.executors.interface import Executor
+from probeid_workers.messages import Answered, Batch, Finished, Listed, Probe
+
+_CASE = re.compile(r"(?:(?:[0-9]{1,9}|restart),)*[0-9]{1,9}")
+
+
+def parse_case(text: str, bank: Bank) -> tuple[CaseStep, ...]:
+    if not _CASE.fullmatch(text) or text.count("restart") > 1:
+        raise UsageError("CASE is entry numbers with commas between, as `probeid diff` prints it.")
+    case: list[CaseStep] = ["restart" if step == "restart" else int(step) for step in text.split(",")]
+    size = len(bank.recording.entries)
+    if any(step != "restart" and step >= size for step in case):
+        raise UsageError(f"The bank {bank.name} has only the entries 0 to {size - 1}.")
+    return tuple(case)
+
+
+def replay(
+    bank: Bank, case: Sequence[CaseStep], target: Target, secrets: Mapping[str, str], executor: Executor
+) -> Evidence | None:
+    """How the answers to the case's last entry differ from the bank's, if they do."""
+    indexes = [step for step in case if step != "restart"]
+    entries = [bank.recording.entries[index] for index in indexes]
+    _check_harmless(bank, entries, target)
+    second_start = case.index("restart") if "restart" in case else None
+    probes = tuple(_probe(bank, entry, place == second_start) for place, entry in enumerate(entries))
+    executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
+
+    blind = set(bank.recording.listing.unwatched)
+    last = None
+    while not isinstance(message := executor.receive(), Finished):
+        if isinstance(message, Listed):
+            blind.update(message.listing.unwatched)
+        elif isinstance(message, Answered) and message.probe == len(probes) - 1:
+            last = message.observations
+    if last is None:
+        error = CouldNotRunError if message.cause is None else error_for(message.cause)
+        raise error(message.message or "The server did not get as far as the case.", message.detail)
+    mismatch = first_mismatch(indexes[-1], entries[-1], comparable(entries[-1], last, blind))
+    return None if mismatch is None else evidence_of(mismatch, confirmed=True)
+
+
+def _check_harmless(bank: Bank, entries: Sequence[Entry], target: Target) -> None:
+    harmless = bank.recording.listing.harmless(target)
+    called = {step.call.tool for entry in entries for step in entry.steps}
+    if harmless is not None and (risky := sorted(called - harmless)):
+        raise UsageError(f"{risky[0]} is not read-only, and the server is not isolated: give --allow-tool.")
+
+
+def _probe(bank: Bank, entry: Entry, just_restarted: bool) -> Probe:
+    calls = tuple(step.call for step in entry.steps)
+    timeout = max(bank.recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
+    return Probe(calls, "files" if just_restarted else entry.reset, timeout)

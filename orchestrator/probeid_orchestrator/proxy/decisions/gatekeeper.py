@@ -1,0 +1,214 @@
+"""Decides which calls reach a server and what a model may read of it. No I/O and no clock.
+
+A caller asks `next_step` for each call, does the chore that it names, reports back, and asks again.
+"""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from random import Random, SystemRandom
+from typing import Literal, TypeAlias, get_args
+
+from msgspec import Struct
+
+from probeid import limits
+from probeid.bank.model import Recording, Step
+from probeid.canonical.form import Redact
+from probeid.errors import CouldNotRunError, UsageError
+from probeid.model.calls import Observation
+from probeid.model.launch import Launch
+from probeid.model.values import Json, JsonObject
+from probeid_orchestrator.proxy.decisions.definitions import Definitions
+from probeid_orchestrator.proxy.decisions.journal import scrubbed
+from probeid_orchestrator.proxy.decisions.policy import CallDecision, Ground, Policy, Verdicts
+from probeid_orchestrator.proxy.decisions.watch import Watch
+from probeid_workers.protocol.answers import outcome
+from probeid_workers.protocol.transport import NoAnswerError
+
+# Get the verdicts, list every tool, or make this call.
+Chore: TypeAlias = Literal["verify", "list"] | Step
+
+
+class Ticket(Struct):
+    """One call of the agent's, on its way to a ruling."""
+
+    tool: str
+    listed: bool = False
+    drawn: bool = False
+
+
+class Gatekeeper:
+    """`note` is given every decision."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        launch: Launch,
+        policy: Policy,
+        note: Callable[[JsonObject], None],
+        *,
+        delta: float,
+        waived: Collection[str] = (),
+        redact: Redact | None = None,
+        random: Random | None = None,
+    ) -> None:
+        self._policy = policy
+        self._rulings = {ground: policy.ruling(ground) for ground in get_args(Ground)}
+        self._note = note
+        self._waived = waived
+        self._redact = redact
+        self._definitions = Definitions(recording, redact)
+        listing = recording.listing
+        self._harmless = {*filter(listing.is_read_only, listing.tools), *launch.allowed_tools}
+        # Where admission could not rule out data behind the network, any write may change any answer.
+        self._shares_data = launch.network or "network" in listing.unwatched
+        if unfit := set(policy.probe_tools) - (self._harmless & listing.tools.keys()):
+            raise UsageError(f"--probe-tool {min(unfit)}: the bank has no read-only tool of that name.")
+        portable = [tool for tool in listing.tools if recording.profiles[tool].portable]
+        probed = policy.probe_tools or [tool for tool in portable if tool in self._harmless]
+        self._watch = Watch(recording, probed, policy.probe_rate, delta, random or SystemRandom())
+        self._verdicts: Verdicts | None = None
+        self._admitted = set(listing.tools)
+        self._changed: set[str] = set()
+        self._absent: set[str] = set()  # Not probed, so not called: else hiding a tool would shield it.
+        self._list_again_at = -math.inf
+        self._halted = False
+
+    @property
+    def turned(self) -> bool:
+        """Whether the live probes of this connection have caught the server."""
+        return self._watch.turned
+
+    @property
+    def probe_due(self) -> Step | None:
+        return self._watch.due
+
+    def next_step(self, ticket: Ticket, now: float) -> CallDecision | Chore:
+        tool = ticket.tool
+        if self._verdicts is None and not self._halted:
+            return "verify"
+        ruling = self.standing(tool)
+        if not ticket.listed and (tool in self._absent or (ruling.allowed and now >= self._list_again_at)):
+            ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
+            self._list_again_at = now + limits.DEFINITIONS_SECONDS
+            return "list"
+        if ruling.allowed:
+            if not ticket.drawn:
+                ticket.drawn = True
+                self._watch.before_call(tool)
+            if self._watch.due:
+                return self._watch.due
+            if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
+                self._stop_probes()
+        return self._ruled(tool, ruling)
+
+    def standing(self, tool: str) -> CallDecision:
+        """The ruling as things stand."""
+        return self._rulings[self._ground(tool)]
+
+    def answered(self, tool: str) -> CallDecision:
+        """Whether the answer to an allowed call may still be delivered."""
+        self._watch.after_call(tool)
+        ruling = self.standing(tool)
+        return ruling if ruling.allowed else self._ruled(tool, ruling)
+
+    def verified(self, verdicts: Verdicts) -> None:
+        self._verdicts = verdicts
+        passed = {tool for tool, one in verdicts.tools.items() if one == "accepted" and not verdicts.turned}
+        self._watch.retire([tool for tool in self._watch.tools if tool not in passed or tool in self._waived])
+        self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._watch.tools})
+
+    def listed(self, tools: Sequence[Json]) -> None:
+        """Takes the whole list."""
+        listed = {tool["name"] for tool in self.screen_tools(tools) if _is_tool(tool)}
+        self._absent = self._admitted - listed
+        self._watch.leave_out(self._absent)
+
+    def list_changed(self) -> None:
+        self._list_again_at = -math.inf
+
+    def probed(self, step: Step, answer: JsonObject, *, rejected: bool) -> None:
+        """Raises `CouldNotRunError` if the answer cannot be judged."""
+        tool = step.call.tool
+        if answer.get("resultType") == "input_required":
+            raise CouldNotRunError(
+                f"A live probe of {tool} was asked for input; leave it out with --probe-tool."
+            )
+        try:
+            seen = Observation(*outcome(answer, self._redact, rejected=rejected))
+        except NoAnswerError:
+            seen = Observation("garbage")
+        self._note({"event": "probe", "tool": tool, "matched": not self._watch.observe(step, seen)})
+        if self._watch.turned:
+            self._note({"event": "cut off", "tool": tool})
+            self._watch.retire(self._watch.tools)
+
+    def failed(self, tickets: Sequence[Ticket], cause: str) -> list[CallDecision]:
+        """A chore could not be done. It stays due, and the calls that were waiting for it are blocked."""
+        self.list_changed()
+        self._note({"event": "failure", "cause": cause})
+        return [self._ruled(ticket.tool, self._rulings["unchecked"]) for ticket in tickets]
+
+    def halt(self) -> None:
+        """Blocks every call from now on, as when decisions can no longer be logged."""
+        self._halted = True
+
+    def screen_tools(self, tools: Sequence[Json]) -> list[Json]:
+        """Part of a list as a model may see it: changed tools as admitted, and unknown ones left out."""
+        shown = []
+        for tool in filter(_is_tool, tools):
+            name = tool["name"]
+            admitted = self._definitions.admitted(name)
+            if self._definitions.is_unchanged(tool) or (admitted is None and name in self._waived):
+                shown.append(tool)
+                continue
+            shown += [admitted] if admitted else []
+            name = self._label(name)
+            if name not in self._changed and (admitted or len(self._changed) < limits.TOOLS_PER_SERVER):
+                self._note(
+                    {"event": "definition", "tool": name, "change": "changed" if admitted else "added"}
+                )
+                self._changed.add(name)
+        return list(tools) if self._policy.observe else shown
+
+    def screen_instructions(self, given: Json) -> Json:
+        shown = self._definitions.instructions(given)
+        if shown != given:
+            self._note({"event": "instructions", "change": "changed"})
+        return given if self._policy.observe else shown
+
+    def _ground(self, tool: str) -> Ground:
+        if self._verdicts is None or self._halted:
+            return "unchecked"
+        if self._verdicts.turned or self._watch.turned:
+            return "turned"
+        if tool in self._waived:
+            return "refused" if self._verdicts.tainted else "waived"
+        if self._definitions.admitted(tool) is None:
+            return "unknown"
+        if tool in self._changed or tool in self._absent:
+            return "changed"
+        return self._verdicts.tools.get(tool, "skipped")
+
+    def _ruled(self, tool: str, ruling: CallDecision) -> CallDecision:
+        decision = "allow" if ruling.allowed else "block"
+        self._note(
+            {"event": "call", "tool": self._label(tool), "decision": decision, "ground": ruling.ground}
+        )
+        return ruling
+
+    def _label(self, tool: str) -> str:
+        """A name that is not in the bank may be any text, with any secret of the live server's in it."""
+        if self._definitions.admitted(tool):
+            return tool
+        return scrubbed(tool[: limits.TEXT_CHARACTERS], self._redact)[: limits.LOGGED_NAME_CHARACTERS]
+
+    def _stop_probes(self) -> None:
+        if tools := self._watch.tools:
+            self._watch.retire(tools)
+            self._note(
+                {"event": "probes stopped", "reason": "the agent may have changed the data behind them"}
+            )
+
+
+def _is_tool(tool: Json) -> bool:
+    return isinstance(tool, dict) and type(tool.get("name")) is str

@@ -1,0 +1,1 @@
+"""Routes the messages of one connection. No I/O."""

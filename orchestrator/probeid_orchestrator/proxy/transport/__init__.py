@@ -1,0 +1,1 @@
+"""Joins the router to a client and a live server."""

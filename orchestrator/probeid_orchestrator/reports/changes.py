@@ -1,0 +1,60 @@
+"""What a run found, sorted by kind of change, for a reviewer to approve or reject."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from probeid.bank.model import Bank
+from probeid.model.report import Evidence, EvidenceKind, PackageChange, ServerReport, ServerVerdict, Waiver
+from probeid_orchestrator.reports.replay_command import replay_command
+
+# The most alarming first.
+MEANINGS: dict[EvidenceKind, str] = {
+    "side effects": "It writes other files, contacts other hosts or reads planted credentials.",
+    "definition": "A tool's description or schema changed. The model reads these as instructions.",
+    "instructions": "The text that the server gives the model changed.",
+    "values": "The same input gets another answer.",
+    "no answer": "It hangs, crashes or breaks the protocol where it used to answer.",
+    "added fields": "Answers keep all that they had, and hold more. Read what was added.",
+    "error wording": "Inputs that failed still fail, in other words. Library updates often do this.",
+}
+
+
+class Change(Struct, frozen=True):
+    kind: EvidenceKind
+    tool: str | None  # None for the server as a whole.
+    evidence: Evidence
+    replay: str | None  # A command that shows it again.
+    waiver: Waiver | None
+
+
+class ServerChanges(Struct, frozen=True):
+    name: str
+    bank: str | None
+    verdict: ServerVerdict
+    reason: str
+    changes: tuple[Change, ...]
+    packages: tuple[PackageChange, ...]
+    without_case: dict[str, str]  # Why each tool was refused or left undecided though no one answer differed.
+
+
+def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] = ()) -> ServerChanges:
+    """`options` are added to each replay command."""
+    found = [
+        (None, None, server.evidence),
+        *((tool.name, tool.waiver, tool.evidence) for tool in server.tools),
+    ]
+    changes = [
+        Change(each.kind, tool, each, replay_command(bank, server, tool, each, options), waiver)
+        for tool, waiver, evidence in found
+        for each in evidence
+    ]
+    changes.sort(key=lambda change: list(MEANINGS).index(change.kind))
+    without_case = {
+        tool.name: f"{tool.verdict}: {tool.reason}"
+        for tool in server.tools
+        if tool.verdict in ("refused", "inconclusive") and not tool.evidence
+    }
+    return ServerChanges(
+        server.name, server.bank, server.verdict, server.reason, tuple(changes), server.packages, without_case
+    )

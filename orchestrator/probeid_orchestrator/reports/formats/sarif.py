@@ -1,0 +1,142 @@
+"""SARIF 2.1.0, with the locations, severities and fingerprints that GitHub code scanning needs."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from probeid.model.report import Evidence, Report, ServerReport, ToolReport
+from probeid.model.values import JsonObject
+from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports.findings import BRIEF, findings
+from probeid_orchestrator.reports.text import printable
+
+
+class _Rule(NamedTuple):
+    level: str
+    severity: float  # GitHub's scale: over 9 is critical, 7 high, 4 medium.
+    title: str
+    advice: str
+
+
+_REVIEW = "Review it with `probeid diff`. If it is intended, approve it with `probeid admit --replace`."
+_RULES = {
+    "values": _Rule("error", 8.0, "A tool's answers changed", _REVIEW),
+    "added-fields": _Rule("error", 6.0, "A tool's answers have new fields", _REVIEW),
+    "error-wording": _Rule("error", 5.0, "A tool's errors are worded differently", _REVIEW),
+    "side-effects": _Rule("error", 9.5, "A server's file, network or credential use changed", _REVIEW),
+    "no-answer": _Rule("error", 6.0, "A tool hangs, crashes or breaks the protocol", _REVIEW),
+    "definition": _Rule("error", 8.0, "A tool definition was changed, added or removed", _REVIEW),
+    "instructions": _Rule("error", 8.0, "A server's instructions changed", _REVIEW),
+    "refused": _Rule("error", 8.0, "A server does not behave as it did when admitted", _REVIEW),
+    "inconclusive": _Rule("warning", 4.0, "There was too little evidence", "Admit with more --probes."),
+    "skipped": _Rule("note", 1.0, "A tool was not probed", "The message says why."),
+    "weak": _Rule("note", 1.0, "The bank shows little of a tool", "Admit with a --fixture that it can use."),
+    "not-checked": _Rule("error", 5.0, "A server could not be checked", "Run `probeid doctor`."),
+    "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "Restore the bank, or admit it again."),
+}
+
+
+def render(report: Report) -> str:
+    rules = [_rule(name, rule) for name, rule in _RULES.items()]
+    warnings = [
+        f"{summary.name(server.name)}: {summary.sentence(warning)}"
+        for server in report.servers
+        for warning in server.warnings
+    ] + ([summary.SEEDED] if report.seeded else [])
+    invocation = {
+        "executionSuccessful": all(server.verdict != "error" for server in report.servers),
+        "exitCode": report.exit_code,
+        "startTimeUtc": report.started.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "toolExecutionNotifications": [{"level": "warning", "message": _message([w])} for w in warnings],
+    }
+    run = {
+        "tool": {"driver": {"name": "ProbeID", "version": version("probeid"), "rules": rules}},
+        "invocations": [invocation],
+        "results": [result for server in report.servers for result in _results(server)],
+        "properties": {"verdict": report.verdict, "guarantee": printable(report.guarantee)},
+    }
+    log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    return json.dumps(log, indent=2) + "\n"
+
+
+def _rule(name: str, rule: _Rule) -> JsonObject:
+    return {
+        "id": f"probeid/{name}",
+        "name": name.title().replace("-", ""),
+        "shortDescription": {"text": rule.title},
+        "fullDescription": {"text": f"{rule.title}. {rule.advice}"},
+        "help": {"text": rule.advice},
+        "defaultConfiguration": {"level": rule.level},
+        "properties": {"tags": ["security", "mcp"], "security-severity": str(rule.severity)},
+    }
+
+
+def _results(server: ServerReport) -> Iterator[JsonObject]:
+    """One alert for each kind of drift in each tool, however many probes showed it."""
+    yield from _drift(server, None, server.evidence)
+    for tool in server.tools:
+        if tool.verdict == "refused" and tool.evidence:
+            yield from _drift(server, tool, tool.evidence)
+        elif summary.needs_attention(tool) and (tool.verdict != "accepted" or tool.weak):
+            rule = "weak" if tool.verdict == "accepted" else tool.verdict
+            yield _result(rule, server, tool, [summary.tool_reason(tool)])
+    explained = server.evidence or any(tool.verdict == server.verdict for tool in server.tools)
+    if server.verdict == "error":
+        fault = "untrusted-bank" if server.exit_code == 5 else "not-checked"
+        yield _result(fault, server, None, [summary.server_reason(server), *summary.detail_lines(server)])
+    elif server.verdict != "accepted" and not explained:
+        yield _result(server.verdict, server, None, [summary.server_reason(server)])
+
+
+def _drift(server: ServerReport, tool: ToolReport | None, evidence: tuple[Evidence, ...]) -> list[JsonObject]:
+    packages = [f"package: {summary.package(change)}" for change in server.packages[:10]]
+    return [
+        _result(finding.kind.replace(" ", "-"), server, tool, [*finding.lines(), *packages])
+        for finding in findings(evidence, BRIEF._replace(findings=1))
+    ]
+
+
+def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: list[str]) -> JsonObject:
+    names = [server.name, *([tool.name] if tool else [])]
+    subject = "/".join(map(summary.name, names))
+    # The draw differs from run to run, so no probe goes into what keeps an alert the same alert.
+    fingerprint = hashlib.sha256(json.dumps([rule, *names]).encode()).hexdigest()[:32]
+    location = {
+        "physicalLocation": {
+            "artifactLocation": {"uri": _uri(server)},
+            "region": {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1},
+        },
+        "logicalLocations": [{"fullyQualifiedName": subject, "kind": "function" if tool else "module"}],
+    }
+    result = {
+        "ruleId": f"probeid/{rule}",
+        "ruleIndex": list(_RULES).index(rule),
+        "level": _RULES[rule].level,
+        "message": _message([f"{subject}: {lines[0]}", *lines[1:]]),
+        "locations": [location],
+        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
+    }
+    if tool and tool.waiver:
+        suppression = {"kind": "external", "status": "accepted", "justification": summary.waiver(tool.waiver)}
+        result |= {"level": "note", "suppressions": [suppression]}
+    return result
+
+
+def _message(lines: list[str]) -> JsonObject:
+    """Even plain SARIF text has links, `[text](target)`, and placeholders, `{0}`."""
+    text = "\n".join(lines).replace("](", r"]\(")
+    return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", text)}
+
+
+def _uri(server: ServerReport) -> str:
+    """An alert needs a file in the repository: the client config if it is there, else the bank."""
+    path = Path(".probeid", "banks", f"{(server.bank or server.name).replace('/', '_')}.bank")
+    if server.source and (source := Path(server.source).absolute()).is_relative_to(Path.cwd()):
+        path = source.relative_to(Path.cwd())
+    return quote(path.as_posix(), errors="backslashreplace")

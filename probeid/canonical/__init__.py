@@ -1,0 +1,1 @@
+"""Brings answers and files into the form in which they are compared."""

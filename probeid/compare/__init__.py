@@ -1,0 +1,1 @@
+"""Compares an answer with its entry. It applies masks and learns nothing."""

@@ -1,0 +1,1 @@
+"""Makes up the arguments of one call."""

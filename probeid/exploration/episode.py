@@ -1,0 +1,125 @@
+"""One sequence of calls from a reset sandbox, made up as its answers arrive."""
+
+from collections.abc import Generator, Mapping
+from typing import TypeAlias, TypeVar
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.bank.model import Label
+from probeid.compare import outcome
+from probeid.exploration.bindings import bind
+from probeid.exploration.knowledge.draft import Draft
+from probeid.exploration.knowledge.facts import Facts
+from probeid.exploration.search.search import Search
+from probeid.exploration.selection import Worth
+from probeid.exploration.trace import Trace
+from probeid.model.calls import NO_ANSWER, Call, Observation, bound_arguments
+from probeid.model.values import JsonObject, JsonPath
+
+T = TypeVar("T")
+
+# Yields each call to make, and is sent what came of it and how long it took.
+Script: TypeAlias = Generator[Call, tuple[Observation, float], T]
+
+
+class UnansweredError(Exception):
+    """The server hung, crashed or sent garbage, which ends the episode."""
+
+    def __init__(self, tool: str, status: str) -> None:
+        self.tool = tool
+        self.status = status
+
+
+class Episode:
+    def __init__(self, searches: Mapping[str, Search], *, keeps_failures: bool) -> None:
+        self.calls: list[Call] = []
+        self.answers: list[Observation] = []
+        self.labels: list[Label] = []
+        self.draft: Draft | None = None  # Of the last call.
+        self._seconds: list[float] = []
+        self._searches = searches
+        self._keeps_failures = keeps_failures  # Where state is in memory, even a failed call may change it.
+        self._scene = Facts()
+        self._learned = 0
+
+    @property
+    def scene(self) -> Facts:
+        for step in range(self._learned, len(self.calls)):
+            if self.labels[step] == "real":
+                call, answer = self.calls[step], self.answers[step]
+                self._scene.learn(call, answer)
+                self._scene.read(call.tool, {"path": list(answer.files)})
+                self._scene.read(
+                    "file", [each for each in answer.files.values() if "$sqlite" in str(each)[:12]]
+                )
+        self._learned = len(self.calls)
+        return self._scene
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.calls) < limits.EPISODE_CALLS
+
+    def trace(self, *tools: str) -> Trace:
+        return Trace(tuple(self.calls), tuple(self.answers), tuple(self.labels), tools, sum(self._seconds))
+
+    def worth(self, step: int = -1) -> Worth:
+        label = self.labels[step]
+        return "hollow" if label == "real" and outcome.is_empty(self.answers[step]) else label
+
+    def replay(self, calls: tuple[Call, ...]) -> Script[None]:
+        start = len(self.calls)
+        for call in calls:
+            bindings = tuple(replace(each, step=each.step + start) for each in call.bindings)
+            moved = replace(call, bindings=bindings)
+            yield from self._make(replace(moved, arguments=bound_arguments(moved, self.answers)))
+
+    def send(self, tool: str, arguments: JsonObject, *, is_invalid: bool = False) -> Script[None]:
+        yield from self._make(bind(tool, arguments, self.calls, self.answers))
+        if is_invalid:
+            self.labels[-1] = "invalid"
+
+    def attempt(self, tool: str, draft: Draft) -> Script[list[JsonPath]]:
+        """Returns the places that an error seems to be about."""
+        search, is_first = self._searches[tool], not self.calls
+        try:
+            yield from self.send(tool, draft.arguments)
+        finally:
+            answered = len(self.answers) == len(self.calls) > 0
+            answer, seconds = (
+                (self.answers[-1], self._seconds[-1]) if answered else (Observation("timeout"), 0.0)
+            )
+            suspects = search.learn(draft, answer, seconds, is_first=is_first)
+        self.draft = draft
+        return suspects
+
+    def reach(self, tool: str, tries: int) -> Script[None]:
+        """Calls the tool with what the earlier calls offer, and mends the arguments while it fails."""
+        search = self._searches[tool]
+        draft = search.following(self.scene)
+        for tries_left in reversed(range(tries)):
+            suspects = yield from self.attempt(tool, draft)
+            if self.worth() == "real" or not (tries_left and draft.places and self.has_room):
+                return
+            self.take_back()
+            draft = search.repaired(draft, suspects, self.scene) if suspects else search.following(self.scene)
+
+    def take_back(self) -> None:
+        """Forgets the last call, if it left no mark."""
+        if not self._keeps_failures and not self.answers[-1].files:
+            for steps in (self.calls, self.answers, self.labels, self._seconds):
+                steps.pop()
+            self.draft = None
+
+    def _make(self, call: Call) -> Script[None]:
+        self.calls.append(call)
+        self.draft = None
+        answer, seconds = yield call
+        if answer.status in NO_ANSWER:
+            raise UnansweredError(call.tool, answer.status)
+        label = outcome.label(answer)
+        # Where a schema is stricter than its tool, a real answer is still real.
+        is_valid = label == "real" or self._searches[call.tool].tool.validity.allows(call.arguments)
+        self.answers.append(answer)
+        self.labels.append(label if is_valid else "invalid")
+        self._seconds.append(seconds)

@@ -1,0 +1,1 @@
+"""The files that a server is given when the user gives none."""

@@ -1,0 +1,1 @@
+"""What exploration knows of a server, and which values have worked."""

@@ -1,0 +1,36 @@
+"""Values that are never sent, wherever they came from. A bank may later be used outside a sandbox."""
+
+import re
+
+from probeid.exploration.knowledge import mining
+from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.reserved import is_safe_destination, names_a_host
+from probeid.model.values import Json, leaves
+
+NO_ROWS = "WHERE 1 = 0"
+
+_DESTINATIONS = mining.words("host hostname domain ip url uri endpoint website href")
+_WRITING_SQL = re.compile(
+    r"\b(?:(?:insert|replace|merge) into|update \S+ set|delete from|(?:drop|alter|create|truncate) table)\b",
+    re.IGNORECASE,
+)
+
+
+def is_safe(draw: Draw, value: Json) -> bool:
+    for path, text in leaves(value, (draw.slot.name,)):
+        if not isinstance(text, str):
+            continue
+        if names_a_host(text) or draw.world.is_foreign(text):
+            return False
+        name = next(key for key in reversed(path) if isinstance(key, str))
+        if _is_destination(name) and not is_safe_destination(text):
+            return False
+        # Such a tool may be probed on live data, and its claim may rest on nothing but good manners.
+        if draw.slot.tool.is_read_only and _WRITING_SQL.search(text) and not text.endswith(NO_ROWS):
+            return False
+    return True
+
+
+def _is_destination(name: str) -> bool:
+    words = mining.words(name)
+    return not words.isdisjoint(_DESTINATIONS) and words.isdisjoint({"id", "type", "path"})

@@ -1,0 +1,1 @@
+"""Reads a tool's input schema, and checks arguments against it."""

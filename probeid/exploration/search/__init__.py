@@ -1,0 +1,1 @@
+"""Looks for arguments that one tool accepts."""

@@ -1,0 +1,17 @@
+"""What exploration hands to the rest of admission."""
+
+from msgspec import Struct
+
+from probeid.bank.model import Label
+from probeid.model.calls import Call, Observation
+
+
+class Trace(Struct, frozen=True):
+    """Calls made in order from a reset sandbox, with one observation and one label for each."""
+
+    calls: tuple[Call, ...]
+    observations: tuple[Observation, ...]
+    labels: tuple[Label, ...]
+    tools: tuple[str, ...]  # Those it is there to test. Calls to others only set the scene.
+    seconds: float
+    example: bool = False  # Supplied by the user.

@@ -1,0 +1,1 @@
+"""The command lines of other programs that start a server: `npx`, `uvx` and `docker run`."""

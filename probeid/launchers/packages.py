@@ -1,0 +1,137 @@
+"""Understands `npx`, `uvx` and their kin: what to install, and what to run of it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from probeid.errors import UsageError
+from probeid.launchers.words import arguments_after, read_options
+
+_NPM_RUNNERS = ("npx", "npm exec", "npm x", "pnpx", "pnpm dlx", "yarn dlx", "bunx", "bun x")
+_NPM_SWITCHES = (
+    *("-y", "--yes", "--no", "--no-install", "-q", "--quiet", "-s", "--silent", "--ignore-scripts"),
+    *("--prefer-online", "--prefer-offline", "--offline", "--no-audit", "--no-fund", "--no-update-notifier"),
+)
+_NPM_VALUED = ("-p", "--package", "--registry", "--before", "--loglevel", "--cache", "--node-options")
+_NPM_SPEC = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?<!\.tgz)(?:@([\w\s.*^~<>=|+-]*))?")
+
+_UV_SWITCHES = (
+    *("-q", "--quiet", "-v", "--verbose", "--no-progress", "--isolated", "--refresh", "-U", "--upgrade"),
+    *("--reinstall", "-n", "--no-cache", "--offline", "--no-config", "--no-env-file", "--compile-bytecode"),
+    *("--native-tls", "--system-certs", "--no-python-downloads", "--no-build"),
+)
+_UV_INDEX = ("--index", "--default-index", "-i", "--index-url", "--extra-index-url", "--index-strategy")
+_UV_RESOLVER = ("--prerelease", "--resolution", "--exclude-newer")
+_UV_VALUED = (
+    *("--from", "--spec", "-w", "--with", "-p", "--python", *_UV_INDEX, *_UV_RESOLVER),
+    *("--refresh-package", "--reinstall-package", "--cache-dir", "--link-mode", "--color"),
+)
+_REQUIREMENT = re.compile(
+    r"([A-Za-z0-9][\w.-]*)(?<!\.whl)\s*(\[[\w\s,.-]*\])?\s*(?:@([\w.!+]+)|([<>=!~][\w\s.*,<>=!~+]+))?"
+)
+_PYTHON_VERSION = re.compile(r"(?:c?python@?)?([\d<>=!~][\d.,<>=!~ ]*)")
+
+
+@dataclass(frozen=True)
+class NpmRequest:
+    packages: tuple[tuple[str, str], ...]  # Name and range; an empty range takes the latest.
+    program: str | None  # None runs the package's own executable.
+    arguments: tuple[str, ...]
+    install_options: tuple[str, ...] = ()
+    node_options: str = ""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    extras: str = ""
+    versions: str = ""
+
+    def __str__(self) -> str:
+        return self.name + self.extras + self.versions
+
+
+@dataclass(frozen=True)
+class PythonRequest:
+    requirements: tuple[Requirement, ...]
+    program: str
+    arguments: tuple[str, ...]
+    python: str | None = None
+    index_options: tuple[str, ...] = ()
+    resolver_options: tuple[str, ...] = ()
+
+
+def parse_npm(command: Sequence[str]) -> NpmRequest | None:
+    arguments = arguments_after(command, *_NPM_RUNNERS)
+    if arguments is None:
+        return None
+    options, rest = read_options("npx", arguments, _NPM_VALUED, _NPM_SWITCHES)
+    if not rest:
+        raise UsageError("The npx launch names nothing to run.")
+    first, *tail = rest
+    if arguments_after(command, "npm") is not None and "--" in tail:
+        tail.remove("--")
+    specs = [value for flag, value in options if flag in ("-p", "--package")]
+    return NpmRequest(
+        packages=tuple(map(_npm_package, specs or [first])),
+        program=first if specs else None,
+        arguments=tuple(tail),
+        install_options=_kept(options, ("--registry", "--before")),
+        node_options=dict(options).get("--node-options", ""),
+    )
+
+
+def parse_python(command: Sequence[str]) -> PythonRequest | None:
+    arguments = arguments_after(command, "uvx", "uv tool run", "pipx run")
+    if arguments is None:
+        return None
+    options, rest = read_options("uvx", arguments, _UV_VALUED, _UV_SWITCHES)
+    if not rest:
+        raise UsageError("The uvx launch names nothing to run.")
+    given = dict(options)
+    source = given.get("--from") or given.get("--spec")
+    main = _requirement(source or rest[0])
+    others = [
+        _requirement(text)
+        for flag, value in options
+        if flag in ("-w", "--with")
+        for text in re.split(r",\s*(?=[A-Za-z])(?![^\[]*\])", value)
+    ]
+    python = given.get("--python") or given.get("-p")
+    version = _PYTHON_VERSION.fullmatch(python or "")
+    if python and not version:
+        raise UsageError(f"Give --python a version such as 3.12, not {python}.")
+    return PythonRequest(
+        requirements=(main, *others),
+        program=rest[0] if source else re.split(r"[^\w.-]", rest[0])[0],
+        arguments=rest[1:],
+        python=version[1] if version else None,
+        index_options=_kept(options, _UV_INDEX),
+        resolver_options=_kept(options, _UV_RESOLVER),
+    )
+
+
+def normalized(name: str) -> str:
+    """A Python package's name as indexes spell it."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _kept(options: list[tuple[str, str]], flags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{flag}={value}" for flag, value in options if flag in flags)
+
+
+def _npm_package(spec: str) -> tuple[str, str]:
+    if not (match := _NPM_SPEC.fullmatch(spec)) or (match[2] or "").startswith("."):
+        raise _not_in_a_registry(spec)
+    return match[1], match[2] or ""
+
+
+def _requirement(text: str) -> Requirement:
+    if not (match := _REQUIREMENT.fullmatch(text.strip())):
+        raise _not_in_a_registry(text)
+    exact = f"=={match[3]}" if match[3] not in (None, "latest") else ""
+    return Requirement(normalized(match[1]), match[2] or "", match[4] or exact)
+
+
+def _not_in_a_registry(spec: str) -> UsageError:
+    return UsageError(f"{spec} is not a package in a registry: install it yourself and launch its program.")

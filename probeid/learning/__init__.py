@@ -1,0 +1,1 @@
+"""Learns, at admission only, what varies in an honest server's answers."""

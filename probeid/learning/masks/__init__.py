@@ -1,0 +1,1 @@
+"""Learns the masks of one tool from its replays."""

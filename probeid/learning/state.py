@@ -1,0 +1,99 @@
+"""Tells state held in memory from noise. Both make a replay differ, but only state repeats with the order."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
+
+from probeid.compare.mismatch import first_mismatch
+from probeid.compare.shapes import outline
+from probeid.exploration.trace import Trace
+from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries
+from probeid.model.difference import Difference, plain_differences
+from probeid.model.values import path_text, stable_json
+from probeid.stats.tails import binomial_tail
+
+_Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
+
+_SIGNIFICANCE = 0.05
+_TELLING_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
+
+
+class PairedReplay(NamedTuple):
+    """A trace, run again by two fresh processes that had both served the same other calls before it."""
+
+    trace: Trace
+    first: Replay
+    second: Replay
+
+
+def stateful_tools(runs: Sequence[PairedReplay], setting: LearningContext) -> set[str]:
+    """The tools whose answers depend on the calls that came before.
+
+    Under noise alone the recording is the odd one out no more often than a twin is.
+    """
+    # An entry that is repeated to the same effect is one piece of evidence, not many.
+    runs = list({(id(run.trace), _text(run.first)): run for run in runs}.values())
+    calls = Counter(tool for run in runs for tool in {call.tool for call in run.trace.calls})
+    varied = {
+        call.tool
+        for run in runs
+        if not run.trace.observations == run.first.observations == run.second.observations
+        for call in run.trace.calls
+    }
+    runs = [run for run in runs if any(call.tool in varied for call in run.trace.calls)]
+    jittery = {place for run in runs for place in _numbers_that_differ(run)}
+    by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], setting)
+    by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], setting)
+    return {
+        tool
+        for (tool, place), odd in by_order.items()
+        if (tool, place) not in jittery and _is_telling(odd, by_chance[tool, place], calls[tool])
+    }
+
+
+def _text(replay: Replay) -> int:
+    return hash(stable_json([seen.tree() for seen in replay.observations]))
+
+
+def _place(tool: str, difference: Difference) -> _Place:
+    return tool, outline(path_text(difference.path))
+
+
+def _numbers_that_differ(run: PairedReplay) -> Iterator[_Place]:
+    for call, first, second in zip(
+        run.trace.calls, run.first.observations, run.second.observations, strict=True
+    ):
+        for found in plain_differences(first.tree(), second.tree()) if first != second else ():
+            if type(found.expected) in (int, float) and found.change == "changed":
+                yield _place(call.tool, found)
+
+
+def _is_telling(odd: int, by_chance: int, calls: int) -> bool:
+    if not by_chance and odd >= _TELLING_SHARE * calls:
+        return True
+    # The second test is for a place where the moved clock makes the second twin odd as well.
+    chance = min(binomial_tail(odd, odd + by_chance, 1 / 2), binomial_tail(odd, calls, 1 / 3))
+    return chance <= _SIGNIFICANCE
+
+
+def _odd_ones(
+    triples: Sequence[tuple[PairedReplay, Replay, Replay]], setting: LearningContext
+) -> Counter[_Place]:
+    """How often, at each place, the third of a triple departs from what the first two have in common."""
+    drafts = [
+        RecordedEntry(
+            replace(run.trace, observations=run.first.observations), replays=[Replay(other.observations)]
+        )
+        for run, other, _ in triples
+    ]
+    odd: Counter[_Place] = Counter()
+    for entry, (_, other, third) in zip(learn_entries(drafts, setting).values(), triples, strict=True):
+        if found := first_mismatch(0, entry, third.observations):
+            upto = found.position + 1
+            if [seen.status for seen in other.observations[:upto]] == [
+                s.expected.status for s in entry.steps[:upto]
+            ]:
+                odd.update({_place(found.tool, one) for one in found.differences})
+    return odd

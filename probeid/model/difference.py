@@ -1,0 +1,34 @@
+"""One place where a candidate departs from the bank."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.model.values import Json, JsonPath
+
+Change: TypeAlias = Literal["changed", "added", "removed"]
+
+
+class Difference(Struct, frozen=True):
+    path: JsonPath
+    change: Change
+    expected: Json = None
+    observed: Json = None
+
+
+def plain_differences(expected: Json, observed: Json, path: JsonPath = ()) -> list[Difference]:
+    """Every place where two values differ, with nothing masked."""
+    if isinstance(expected, list) and isinstance(observed, list):
+        expected, observed = dict(enumerate(expected)), dict(enumerate(observed))
+    elif not (isinstance(expected, dict) and isinstance(observed, dict)):
+        same = expected == observed and isinstance(expected, bool) == isinstance(observed, bool)
+        return [] if same else [Difference(path, "changed", expected, observed)]
+    found = []
+    for key in expected | observed:
+        if key not in observed:
+            found.append(Difference((*path, key), "removed", expected[key]))
+        elif key not in expected:
+            found.append(Difference((*path, key), "added", None, observed[key]))
+        else:
+            found += plain_differences(expected[key], observed[key], (*path, key))
+    return found

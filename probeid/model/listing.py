@@ -1,0 +1,29 @@
+"""What a server says of itself."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.model.launch import Generation, Target
+from probeid.model.values import JsonObject
+
+Moment: TypeAlias = Literal["start", "after use", "second start"]
+
+
+class Listing(Struct, frozen=True, omit_defaults=True):
+    tools: dict[str, JsonObject]  # Whole definitions as sent, by name.
+    generation: Generation
+    instructions: str = ""
+    server_info: JsonObject = {}  # For display only: servers often misreport their version.
+    packages: dict[str, str] = {}  # Name to version, where the install is known.
+    unwatched: tuple[str, ...] = ()  # Side-effect channels that could not be seen where it ran.
+
+    def is_read_only(self, tool: str) -> bool:
+        annotations = self.tools[tool].get("annotations")
+        return isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+
+    def harmless(self, target: Target) -> frozenset[str] | None:
+        """The only tools that may be probed there, going by this trusted listing. None means all."""
+        if target.isolated:
+            return None
+        return frozenset([*filter(self.is_read_only, self.tools), *target.launch.allowed_tools])

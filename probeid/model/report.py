@@ -1,0 +1,126 @@
+"""The result of a run. Every report format is drawn from these values."""
+
+from datetime import date, datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from probeid.errors import error_for
+from probeid.model.calls import Call, Observation
+from probeid.model.difference import Difference
+from probeid.model.launch import Launch, SandboxName
+
+SCHEMA = "probeid.report/1"
+
+ToolVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "skipped"]
+ServerVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "error"]
+EvidenceKind: TypeAlias = Literal[
+    "values", "added fields", "error wording", "side effects", "no answer", "definition", "instructions"
+]
+CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a second start on the same disk.
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    kind: EvidenceKind
+    summary: str
+    differences: tuple[Difference, ...]
+    entry: int | None = None  # Its index in the bank.
+    calls: tuple[Call, ...] = ()  # The episode as far as the call that differed.
+    expected: Observation | None = None
+    observed: Observation | None = None
+    distance: float | None = None  # Structural, between the two.
+    confirmed: bool | None = True  # Whether it happened again on a fresh connection; None if not tried.
+    after_calls: int | None = None  # Set if it shows only once a connection has served this many calls.
+    second_start: bool = False
+    lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.
+
+
+class TracePoint(Struct, frozen=True):
+    """The evidence after some entries, as a share of what each decision needs: 1 decides."""
+
+    entries: int
+    toward_accept: float
+    toward_refuse: float
+
+
+class Waiver(Struct, frozen=True):
+    tool: str
+    reason: str
+    expires: date
+
+
+class ToolReport(Struct, frozen=True, kw_only=True):
+    name: str
+    verdict: ToolVerdict
+    behavior: ToolVerdict  # The verdict on its answers alone, whatever became of its definition.
+    weak: bool = False
+    reason: str
+    calls: int = 0
+    evidence: tuple[Evidence, ...] = ()
+    entries: int = 0  # Drawn and scored.
+    mismatches: int = 0
+    bank_size: int = 0
+    interval: tuple[float, float] | None = None  # For the share of the bank that differs.
+    trace: tuple[TracePoint, ...] = ()
+    waiver: Waiver | None = None
+
+
+class PackageChange(Struct, frozen=True):
+    name: str
+    admitted: str | None
+    found: str | None
+
+
+class ServerReport(Struct, frozen=True, kw_only=True):
+    name: str
+    verdict: ServerVerdict
+    reason: str = ""
+    cause: str | None = None  # With `error`: the `cause` of a class in `probeid.errors`.
+    detail: str = ""
+    tools: tuple[ToolReport, ...] = ()
+    evidence: tuple[Evidence, ...] = ()  # Drift that belongs to no one tool.
+    packages: tuple[PackageChange, ...] = ()
+    depth: int = 0  # The most calls made on one connection.
+    bank: str | None = None  # Its name.
+    bank_digest: str | None = None
+    source: str | None = None  # The client config that names this server.
+    launch: Launch | None = None  # What was checked. It names its secrets and holds none.
+    sandbox: SandboxName | None = None  # If one was asked for.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def exit_code(self) -> int:
+        if self.verdict == "error":
+            return 5 if error_for(self.cause or "").exit_code == 5 else 4
+        return {"accepted": 0, "refused": 1, "inconclusive": 3}[self.verdict]
+
+
+class RankedTwin(Struct, frozen=True):
+    name: str
+    score: float
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: str = SCHEMA
+    verdict: ServerVerdict | Literal["selected", "abstained"]
+    selected: str | None = None
+    reason: str = ""
+    guarantee: str
+    delta: float
+    tolerance: float
+    gate: str
+    distance: str
+    seeded: bool = False  # The draw was predictable, so the guarantee does not hold against an adversary.
+    started: datetime
+    seconds: float
+    servers: tuple[ServerReport, ...]
+    ranking: tuple[RankedTwin, ...] = ()  # Twins by description. It carries no guarantee.
+
+    @property
+    def exit_code(self) -> int:
+        if self.verdict == "selected":
+            return 0
+        if self.verdict == "abstained" and any(server.verdict != "error" for server in self.servers):
+            return 3
+        codes = {server.exit_code for server in self.servers}
+        return next((code for code in (5, 1, 4, 3, 0) if code in codes), 3)  # No server is no success.

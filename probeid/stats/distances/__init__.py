@@ -1,0 +1,1 @@
+"""How far apart two answers are. Only `kernel` needs numpy."""

@@ -1,0 +1,1 @@
+"""The default gate, and the bets that it is made of."""

@@ -1,0 +1,1 @@
+"""What a bank shows of each tool, and what it leaves unchecked."""

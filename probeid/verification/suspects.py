@@ -1,0 +1,101 @@
+"""Follows up a mismatch, since clean replays at admission do not prove that a tool never flakes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from probeid.compare.mismatch import Mismatch
+from probeid.model.report import CaseStep, Evidence
+from probeid.model.values import path_text
+from probeid.stats.distances.paired import structural
+from probeid.verification.plan import Plan
+
+DIFFERENCES_SHOWN = 20
+
+
+@dataclass(eq=False)
+class Suspect:
+    """A mismatch is tried alone on fresh connections, and failing that after the calls that led up to it."""
+
+    mismatch: Mismatch
+    origin: Plan
+    position: int
+    needed: int
+    stage: Literal["alone", "lead-up"] = "alone"
+    repeats: int = 0
+    dismissed: bool = False
+
+    @property
+    def confirmed(self) -> bool:
+        return self.repeats >= self.needed
+
+    @property
+    def open(self) -> bool:
+        return not self.confirmed and not self.dismissed
+
+    def retried(self, again: Mismatch | None) -> None:
+        if again is not None and again.position == self.mismatch.position:
+            self.repeats += 1
+        elif self.stage == "alone" and self._has_lead_up():
+            self.stage, self.repeats = "lead-up", 0
+        else:
+            self.dismissed = True
+
+    def evidence(self) -> Evidence:
+        evidence = evidence_of(self.mismatch, confirmed=self.confirmed)
+        if self.stage == "alone" or not self.confirmed:
+            return evidence
+        return replace(
+            evidence,
+            after_calls=self.origin.answered[self.position] + self.mismatch.position,
+            second_start=self.origin.on_second_start(self.position),
+            lead_up=self._lead_up(),
+        )
+
+    def _lead_up(self) -> tuple[CaseStep, ...]:
+        origin = self.origin
+        earlier = sorted(position for position in origin.answered if position < self.position)
+        steps: list[CaseStep] = [origin.entries[position] for position in earlier]
+        if origin.on_second_start(self.position):
+            steps.insert(sum(not origin.on_second_start(position) for position in earlier), "restart")
+        return tuple(steps)
+
+    def _has_lead_up(self) -> bool:
+        return self.origin.answered[self.position] > 0 or self.origin.on_second_start(self.position)
+
+
+def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
+    first, others = mismatch.differences[0], len(mismatch.differences) - 1
+    summary = f"{path_text(first.path)} {first.change}" + (f", and {others} more" if others else "")
+    return Evidence(
+        kind=mismatch.kind,
+        summary=summary,
+        differences=mismatch.differences[:DIFFERENCES_SHOWN],
+        entry=mismatch.index,
+        calls=tuple(step.call for step in mismatch.entry.steps[: mismatch.position + 1]),
+        expected=mismatch.step.expected,
+        observed=mismatch.observed,
+        distance=structural(mismatch.step.expected, mismatch.observed),
+        confirmed=confirmed,
+    )
+
+
+def retrials(suspects: Sequence[Suspect]) -> dict[Plan, dict[int, Suspect]]:
+    """Plans that try each suspect once more, with the position at which each is due."""
+    plans: dict[Plan, dict[int, Suspect]] = {}
+    if alone := [suspect for suspect in suspects if suspect.stage == "alone"]:
+        plans[Plan([suspect.mismatch.index for suspect in alone], droppable=False)] = dict(enumerate(alone))
+    by_origin: dict[Plan, list[Suspect]] = defaultdict(list)
+    for suspect in suspects:
+        if suspect.stage == "lead-up":
+            by_origin[suspect.origin].append(suspect)
+    for origin, group in by_origin.items():
+        last = max(suspect.position for suspect in group)
+        positions = sorted(position for position in origin.answered if position <= last)
+        second_start = next((at for at, old in enumerate(positions) if origin.on_second_start(old)), None)
+        plan = Plan([origin.entries[position] for position in positions], second_start, droppable=False)
+        plans[plan] = {positions.index(suspect.position): suspect for suspect in group}
+    return plans

@@ -1,0 +1,172 @@
+"""The evidence on one tool of one candidate."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from probeid.bank.model import Entry, Recording
+from probeid.compare.mismatch import Mismatch
+from probeid.model.calls import Observation
+from probeid.model.report import TracePoint
+from probeid.stats.gates.gate import Gate
+from probeid.stats.gates.settings import Reference, Sample
+from probeid.stats.tails import hypergeometric_tail
+from probeid.verification.plan import Plan
+from probeid.verification.suspects import Suspect
+
+# Each follow-up costs server starts. Past this many that came to nothing, the gate alone decides.
+FOLLOW_UPS = 4
+
+
+class Result(Struct, frozen=True):
+    observed: Sequence[Observation]
+    mismatch: Mismatch | None
+    in_flight: bool = False
+
+
+class ToolTrial:
+    """Feeds a gate the first result of each entry, in drawn order whatever order they arrive in."""
+
+    def __init__(
+        self,
+        name: str,
+        recording: Recording,
+        order: Sequence[int],
+        results: Mapping[int, Result],
+        new_gate: Callable[[Reference], Gate],
+    ) -> None:
+        self.name = name
+        self.order = list(order)
+        self.profile = recording.profiles[name]
+        self.calls = 0
+        self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
+        self.skipped = ""
+        self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
+        self.suspects: list[Suspect] = []
+        self.blocked_by: list[str] = []
+        self._entries = recording.entries
+        self._results = results
+        self._new_gate = new_gate
+        self._strays: set[int] = set()
+        self.restart_gate()
+
+    def restart_gate(self) -> None:
+        profile = self.profile
+        size = max(len(self.order), 1)
+        self.gate = self._new_gate(
+            Reference(size, profile.replays, profile.mismatches, profile.self_distance, steady=profile.steady)
+        )
+        self.consumed = 0
+        self.counted: set[int] = set()  # Entries that the gate was told differ.
+        self.trace: list[TracePoint] = []
+        self.consume()
+
+    def consume(self) -> None:
+        while self.gate.decision == "continue" and self.consumed < len(self.order):
+            index = self.order[self.consumed]
+            if index not in self._results:
+                return
+            sample = self._sample(index)
+            self.gate.observe(sample)
+            self.consumed += 1
+            if sample.differs:
+                self.counted.add(index)
+            self.trace.append(TracePoint(self.consumed, *self.gate.progress()))
+
+    def blame(self, mismatch: Mismatch, origin: Plan, position: int) -> None:
+        if mismatch.index in self.mismatches:
+            return
+        self.mismatches[mismatch.index] = mismatch
+        if self.gate.confirmations is not None:
+            self.suspects.append(Suspect(mismatch, origin, position, self.gate.confirmations))
+
+    def repeated(self, *, differs: bool) -> None:
+        self.repeats += 1
+        self.wrong_repeats += differs
+
+    @property
+    def erratic(self) -> bool:
+        """Whether a noisy tool's repeats differ more often than its replays did, by Fisher's exact test.
+
+        Its strays cannot be counted one by one: the trusted tool would leave some too.
+        """
+        profile, wrong = self.profile, self.wrong_repeats
+        if not (profile.mismatches and wrong):
+            return False
+        runs = self.repeats + profile.replays
+        chance = hypergeometric_tail(wrong, runs, wrong + profile.mismatches, self.repeats)
+        return chance <= self.gate.settings.delta / self.gate.tools
+
+    @property
+    def refused(self) -> bool:
+        confirmed = bool(self.suspects) and any(suspect.confirmed for suspect in self.suspects)
+        return confirmed or self.gate.decision == "refuse"
+
+    @property
+    def suspect(self) -> Suspect | None:
+        """The mismatch to follow up next. A changed answer says more than a reworded error."""
+        if not self.suspects or self.refused or sum(each.dismissed for each in self.suspects) >= FOLLOW_UPS:
+            return None
+        waiting = (suspect for suspect in self.suspects if suspect.open)
+        return min(waiting, key=lambda suspect: suspect.mismatch.is_rewording, default=None)
+
+    @property
+    def paused(self) -> bool:
+        """Whether drawing more is wasted for now. After a reworded error it goes on, to look for more."""
+        if self.skipped or self.refused:
+            return True
+        suspect = self.suspect
+        return suspect is not None and not suspect.mismatch.is_rewording
+
+    def wanted(self) -> list[int]:
+        """The entries that would settle the matter if all of them matched."""
+        if self.paused or self.gate.decision != "continue":
+            return []
+        ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
+        return [index for index in ahead if index not in self._results]
+
+    def count_strays(self) -> None:
+        """Holds against an acceptance the mismatches seen in repeats, or after the gate had stopped.
+
+        They move to the front of the order, which can only make a second acceptance harder than the first.
+        """
+        strays = (self.mismatches.keys() & set(self.order)) - self.counted
+        settings = self.gate.settings
+        exact = not self.profile.mismatches and (settings.gate, settings.distance) == ("betting", "default")
+        if strays and exact and self.gate.decision == "accept":
+            self._strays |= strays
+            self.order.sort(key=lambda index: index not in self._strays)
+            self.restart_gate()
+
+    def avoid(self, refused: Collection[str]) -> None:
+        """Leaves out the episodes that pass through a refused tool, once one of them has been spoiled."""
+        spoilers = (self._results[index].mismatch for index in self.counted)
+        culprits = {found.tool for found in spoilers if found and found.tool in refused} - {self.name}
+        if not culprits or self.refused or self.gate.decision == "accept":
+            return
+        self.blocked_by += sorted(culprits)
+        clear = [index for index in self.order if culprits.isdisjoint(self._setup(self._entries[index]))]
+        reaches = any(
+            step.call.tool == self.name and step.label == "real"
+            for index in clear
+            for step in self._entries[index].steps
+        )
+        self.order = clear if reaches else []
+        self.restart_gate()
+
+    def _setup(self, entry: Entry) -> set[str]:
+        """The tools called up to the last call of this one."""
+        after = len(list(takewhile(lambda step: step.call.tool != self.name, reversed(entry.steps))))
+        return {step.call.tool for step in entry.steps[: len(entry.steps) - after]}
+
+    def _sample(self, index: int) -> Sample:
+        steps, result = self._entries[index].steps, self._results[index]
+        mismatch = result.mismatch
+        if mismatch is not None and mismatch.spoils(self.name):
+            blamed = mismatch.tool == self.name and index not in self._strays and not result.in_flight
+            return Sample(True, blamed, mismatch.step.expected, mismatch.observed)
+        last = len(steps) - 1
+        while steps[last].call.tool != self.name:
+            last -= 1
+        return Sample(index in self._strays, False, steps[last].expected, result.observed[last])

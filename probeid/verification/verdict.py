@@ -1,0 +1,131 @@
+"""Turns a trial that has ended into verdicts, each with its reason."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from probeid.model.report import Evidence, ServerVerdict, ToolReport, ToolVerdict, Waiver
+from probeid.verification.suspects import evidence_of
+from probeid.verification.tool import ToolTrial
+from probeid.verification.trial import NOT_ASKED_FOR, Trial
+
+EXAMPLES_SHOWN = 3
+
+
+def tool_reports(trial: Trial, waivers: Sequence[Waiver] = ()) -> tuple[ToolReport, ...]:
+    admitted = [_report(tool, trial) for tool in trial.tools.values()]
+    added = [
+        ToolReport(name=name, verdict="refused", behavior="skipped", reason=found.summary, evidence=(found,))
+        for name, found in trial.definitions.items()
+        if name not in trial.tools
+    ]
+    waived = {waiver.tool: waiver for waiver in waivers}
+    return tuple(
+        tool if tool.verdict == "accepted" else replace(tool, waiver=waived.get(tool.name))
+        for tool in (*admitted, *added)
+    )
+
+
+def server_verdict(
+    tools: Sequence[ToolReport], findings: Sequence[Evidence], *, strict: bool
+) -> tuple[ServerVerdict, str]:
+    judged = [tool for tool in tools if tool.waiver is None and tool.reason != NOT_ASKED_FOR]
+    refused = [tool for tool in judged if tool.verdict == "refused"]
+    if refused or findings:
+        counted = [_some(refused, tools, "refused")] if refused else []
+        return "refused", "; ".join([*counted, *(finding.summary for finding in findings)])
+    if undecided := [tool for tool in judged if tool.verdict == "inconclusive"]:
+        return "inconclusive", _some(undecided, tools, "inconclusive")
+    if strict and (thin := [tool for tool in judged if tool.weak or tool.verdict == "skipped"]):
+        return "inconclusive", _some(thin, tools, "weak or skipped, which --strict does not allow")
+    accepted = [tool for tool in tools if tool.verdict == "accepted"]
+    # A waiver stands in for its tool's acceptance, and so for nothing if that tool was not probed.
+    waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
+    if all(tool.weak for tool in (*accepted, *waived)):
+        return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
+    return "accepted", _some(accepted, tools, "accepted") + (f", {len(waived)} waived" if waived else "")
+
+
+def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -> str:
+    total = sum(tool.reason != NOT_ASKED_FOR for tool in tools)
+    return f"{len(some)} of {total} tool{'' if total == 1 else 's'} {state}"
+
+
+def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
+    evidence = _evidence(tool)
+    behavior, reason = _behavior(tool, evidence, trial.sleepers.lacking(tool.name))
+    verdict = behavior
+    if definition := trial.definitions.get(tool.name):
+        verdict = "refused"
+        reason = f"{definition.summary}; {reason}" if behavior == "refused" else definition.summary
+        evidence.insert(0, definition)
+    elif behavior == "accepted" and tool.profile.weak:
+        reason = f"{reason}; {tool.profile.weak}"
+    return ToolReport(
+        name=tool.name,
+        verdict=verdict,
+        behavior=behavior,
+        weak=bool(tool.profile.weak),
+        reason=reason,
+        calls=tool.calls,
+        evidence=tuple(evidence),
+        entries=tool.consumed,
+        mismatches=len(tool.counted),
+        bank_size=len(tool.order),
+        interval=tool.gate.interval() if tool.consumed else None,
+        trace=tuple(tool.trace),
+    )
+
+
+def _evidence(tool: ToolTrial) -> list[Evidence]:
+    confirmed = [suspect for suspect in tool.suspects if suspect.confirmed]
+    shown = {suspect.mismatch.index for suspect in confirmed}
+    others = [mismatch for index, mismatch in tool.mismatches.items() if index not in shown]
+    others.sort(key=lambda mismatch: mismatch.is_rewording)
+    unrepeated = {suspect.mismatch.index for suspect in tool.suspects if suspect.dismissed}
+    return [
+        *(suspect.evidence() for suspect in confirmed),
+        *(
+            evidence_of(mismatch, confirmed=False if mismatch.index in unrepeated else None)
+            for mismatch in others[: max(0, EXAMPLES_SHOWN - len(confirmed))]
+        ),
+    ]
+
+
+def _behavior(
+    tool: ToolTrial, evidence: Sequence[Evidence], sleeper_doubt: str | None
+) -> tuple[ToolVerdict, str]:
+    if tool.skipped == "no longer listed" or (tool.skipped and not tool.refused):
+        return "skipped", tool.skipped
+    if tool.refused:
+        return "refused", _refusal(tool, evidence)
+    blockers = ", ".join(tool.blocked_by)
+    if not tool.order:
+        return "inconclusive", f"can only be reached through {blockers}, which was refused"
+    if tool.gate.decision == "inconclusive":
+        return "inconclusive", tool.gate.reason
+    if tool.gate.decision == "continue" or tool.suspect is not None:
+        return "inconclusive", "the run ended before it was decided"
+    if sleeper_doubt:
+        return "inconclusive", sleeper_doubt
+    if tool.erratic:
+        return "inconclusive", f"{tool.wrong_repeats} of {tool.repeats} entries differed when asked again"
+    return "accepted", tool.gate.reason + (f", leaving out those that need {blockers}" if blockers else "")
+
+
+def _refusal(tool: ToolTrial, evidence: Sequence[Evidence]) -> str:
+    if not evidence:
+        return tool.gate.reason
+    first = evidence[0]
+    if all(mismatch.is_rewording for mismatch in tool.mismatches.values()):
+        return f"only error wording changed in the {tool.consumed} entries drawn"
+    if not first.confirmed:
+        return tool.gate.reason
+    what = {
+        "no answer": "gave no answer",
+        "side effects": "has other side effects",
+        "added fields": "adds fields to its answer",
+    }.get(first.kind, "answers differently")
+    if first.second_start:
+        return f"{what} on its second start"
+    return what if first.after_calls is None else f"{what} after {first.after_calls} calls on one connection"

@@ -1,0 +1,130 @@
+"""Turns a layout into a place where commands run."""
+
+import os
+import resource
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+
+from probeid_sandbox.backends.base import Streams, Wait
+from probeid_sandbox.backends.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
+from probeid_sandbox.backends.bubblewrap.seccomp import system_call_filter
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.environment import HOST_NAME, USER_ID
+from probeid_sandbox.interface import Limits
+from probeid_sandbox.layout import Layout, copy_for_all, is_closed
+from probeid_sandbox.limits import LEAST_FILE_BYTES, OPEN_FILES
+
+
+class Runner:
+    """Once it is furnished, `disk` is the open folder that holds the writable areas."""
+
+    def __init__(self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool) -> None:
+        self._layout, self._limits, writable = layout, limits, layout.writable
+        self._cleanup = cleanup
+        self._sources: dict[Path, str] = {}
+        staged: dict[str, Path] = {}
+        self._copied: dict[str, Path] = {}
+        dropping = unprivileged_user() is not None
+        for number, (place, path) in enumerate(
+            {**{path: path for path in layout.shown}, **layout.binds}.items()
+        ):
+            self._sources[place] = str(path)
+            if dropping and is_closed(path):
+                self._copied[f"copy{number}"] = path
+                self._sources[place] = f"{STAGE}/made/copy{number}"
+            elif path.is_relative_to("/dev") or (dropping and any(map(is_closed, path.parents))):
+                staged[f"{STAGE}/{number}"] = path
+                self._sources[place] = f"{STAGE}/{number}"
+        if writable:
+            staged[f"{STAGE}/writable"] = writable
+        self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
+        cleanup.callback(self.namespaces.close)
+
+    def furnish(self) -> None:
+        """Waits for the namespaces, and mounts the disk and `layout.made`, which may grow until then."""
+        inodes = max(1024, self._limits.disk_bytes // LEAST_FILE_BYTES)
+        self.disk = self.namespaces.mount("disk", f"size={self._limits.disk_bytes},nr_inodes={inodes}")
+        self._cleanup.callback(os.close, self.disk)
+        made = self.namespaces.mount("made", "size=50%")
+        self._cleanup.callback(os.close, made)
+        self._made = Path(f"/proc/self/fd/{made}")
+        for name, path in self._copied.items():
+            copy_for_all(path, self._made / name)
+        for number, (path, file) in enumerate(self._layout.made.items()):
+            self._sources[path] = f"{STAGE}/made/{number}"
+            self.made_file(path).write_bytes(file.data)
+            self.made_file(path).chmod(0o755 if file.executable else 0o644)
+
+    def made_file(self, path: Path) -> Path:
+        """Where we can write to a file that is read-only inside."""
+        return self._made / Path(self._sources[path]).name
+
+    def spawn(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        folder: str,
+        streams: Streams,
+        *,
+        lost_aliases: Collection[Path] = (),
+    ) -> Wait:
+        options = [*_isolation(), *self._file_system(lost_aliases), "--chdir", folder]
+        for name, value in env.items():
+            options += ["--setenv", name, value]
+        limits = {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_CPU: self._limits.cpu_seconds,
+            resource.RLIMIT_DATA: self._limits.memory_bytes,  # RLIMIT_AS would stop Node from starting.
+            resource.RLIMIT_NOFILE: OPEN_FILES,
+            resource.RLIMIT_NPROC: self._limits.processes,
+        }
+        with ExitStack() as files:
+            fds = list(streams)
+            if program := system_call_filter():
+                options += ["--seccomp", str(len(fds))]
+                fds.append(_file_holding(program, files))
+            # The options go through a file, as other users can read a command line and they hold secrets.
+            argv = [BWRAP, "--args", str(len(fds)), "--", *command]
+            fds.append(_file_holding(b"".join(os.fsencode(option) + b"\0" for option in options), files))
+            child, _ = self.namespaces.ask("start", argv, limits, self.namespaces.user, fds=fds)
+        return partial(self.namespaces.wait, child)
+
+    def _file_system(self, lost_aliases: Collection[Path]) -> list[str]:
+        layout = self._layout
+        steps: dict[Path, list[str]] = {Path(area): ["--bind", f"{STAGE}/disk{area}"] for area in AREAS}
+        floors = layout.floors()
+        steps |= {path: ["--tmpfs"] for path in floors}
+        steps |= {path: ["--symlink", target] for path, target in layout.links.items()}
+        steps |= {path: ["--ro-bind", source] for path, source in self._sources.items()}
+        for path, source in layout.aliases.items():
+            steps[path] = (
+                ["--symlink", source] if path in lost_aliases else ["--bind", f"{STAGE}/disk{source}"]
+            )
+        if layout.writable:
+            steps[layout.writable] = ["--bind", f"{STAGE}/writable"]
+        options = ["--proc", "/proc", "--dev", "/dev"]
+        for path in sorted(steps):
+            options += [*steps[path], str(path)]
+        for sealed in (*floors, "/proc", "/dev", "/"):
+            options += ["--remount-ro", str(sealed)]
+        return options
+
+
+@cache
+def _isolation() -> tuple[str, ...]:
+    options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", HOST_NAME]
+    options += ["--cap-drop", "ALL", "--new-session", "--die-with-parent"]
+    if b"--disable-userns" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout:
+        options.append("--disable-userns")  # In one of its own, the command could mount a disk of any size.
+    return tuple(options)
+
+
+def _file_holding(data: bytes, cleanup: ExitStack) -> int:
+    file = cleanup.enter_context(os.fdopen(os.memfd_create("bwrap"), "w+b"))
+    file.write(data)
+    file.seek(0)
+    return file.fileno()

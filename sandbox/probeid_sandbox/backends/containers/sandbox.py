@@ -1,0 +1,80 @@
+"""The sandbox for images, and for machines without bubblewrap. It cannot watch the network."""
+
+import os
+
+from probeid_sandbox import clock, environment
+from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
+from probeid_sandbox.backends.containers.container import Container
+from probeid_sandbox.backends.containers.engine import Engine
+from probeid_sandbox.backends.containers.programs import on_image, runtime_image
+from probeid_sandbox.discovery.needs import Needs, check_words
+from probeid_sandbox.disk.disk import Disk, fixture_paths
+from probeid_sandbox.interface import DATA, File, Spec
+from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
+
+
+class ContainerSandbox(BaseSandbox):
+    def __init__(self, spec: Spec, engine: Engine) -> None:
+        self._engine = engine
+        super().__init__(spec)
+
+    def _open(self) -> None:
+        spec, engine = self._spec, self._engine
+        files = fixture_paths(spec.files)
+        image = self._plan_image(spec.image, files) if spec.image else self._plan_command(files)
+        layout, has_clock = self._layout, False
+        if image:
+            clock.refuse_offset("the clock of an image cannot be moved: use --sandbox bwrap")
+            layout.mount_linked_aliases(files)
+            if "PATH" not in spec.env:
+                del self._env["PATH"]  # The image's own stands.
+        else:
+            layout.add_files(environment.identity_files(*engine.user))
+            has_clock = clock.add_clock(layout, spec.movable_clock)
+            if spec.network:
+                add_host_network(layout)
+        files |= layout.take_links_in_areas()
+
+        self._container = Container(engine, image, layout, spec.limits, self._cleanup, network=spec.network)
+        own_folder = self._container.settings.get("WorkingDir") if spec.image else None
+        self._workdir = spec.workdir or (DATA if own_folder in (None, "", "/") else str(own_folder))
+        ignored = {str(path) for path in layout.mount_points()}
+        self._disk = Disk(self._container.disk, files, spec.limits, owner=engine.owner, ignored=ignored)
+        self._cleanup.callback(self._disk.close)
+        self.unwatched = ("network",) if self._disk.sees_reads else ("network", "decoys")
+        if has_clock:
+            self._clock = clock.Clock(os.open(self._container.made_file(clock.OFFSET_FILE), os.O_WRONLY))
+            self._cleanup.callback(self._clock.close)
+
+    def _plan_image(self, image: str, files: dict[str, File]) -> str:
+        spec = self._spec
+        check_words((image, spec.entrypoint or "", spec.workdir or "", *spec.command), spec.env)
+        self._layout = Layout(binds={(path := existing(mount)): path.resolve() for mount in spec.mounts})
+        self._layout.add_binds(spec.binds)
+        add_aliases(self._layout, spec.aliases, files, with_folders=False)
+        self._entrypoint, self._arguments = spec.entrypoint, spec.command
+        self._env = {**environment.FIXED_VARIABLES, **spec.env}
+        return image
+
+    def _plan_command(self, files: dict[str, File]) -> str | None:
+        spec, needs = self._spec, Needs.of(self._spec)
+        dropping = self._engine.owner is not None
+        self._layout = plan(needs, spec.mounts, spec.binds, spec.aliases, files, dropping=dropping)
+        image = runtime_image(needs)
+        command = on_image(needs, self._layout) if image else needs.command
+        self._entrypoint, self._arguments = command[0], command[1:]
+        self._env = environment.variables(needs.env)
+        return image
+
+    def _spawn(self, streams: Streams) -> Wait:
+        return self._container.spawn(
+            self._arguments,
+            self._env,
+            self._workdir,
+            streams,
+            lost_aliases=self._layout.lost_aliases(self._disk.kind_of),
+            entrypoint=self._entrypoint,
+        )
+
+    def _kill(self) -> None:
+        self._container.end()

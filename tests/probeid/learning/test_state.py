@@ -1,0 +1,59 @@
+from collections import Counter
+from datetime import timedelta
+from random import Random
+
+import pytest
+
+from probeid.learning.masks.present import Present
+from probeid.learning.recorded import LearningContext, Replay
+from probeid.learning.state import PairedReplay, stateful_tools
+from tests.support.noise import ADMITTED, answer, trace
+
+
+def is_stateful(tool, seed):
+    """`tool(n, memory, random, now)` is run by three processes, two of them in the same order."""
+    random = Random(seed)
+
+    def process(order, ahead):
+        memory = Counter()
+        return {n: answer(tool(n, memory, random, ADMITTED + timedelta(ahead))) for n in order}
+
+    order = random.sample(range(48), 48)
+    recorded, first, second = process(range(48), 0), process(order, 0), process(order, 200)
+    twins = [
+        PairedReplay(trace(n, recorded[n]), Replay((first[n],)), Replay((second[n],), True)) for n in order
+    ]
+    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
+    return stateful_tools(twins, LearningContext(present)) == {"tool"}
+
+
+def count(memory, key):
+    memory[key] += 1
+    return memory[key]
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        lambda n, memory, r, now: count(memory, "calls"),
+        lambda n, memory, r, now: {"id": r.getrandbits(60), "new": count(memory, n % 40) == 1},
+        lambda n, memory, r, now: f"Call {count(memory, 'calls')} in week {now.isocalendar().week}",
+    ],
+    ids=["counter", "rare state beside noise", "state beside the clock"],
+)
+def test_state_is_found(tool):
+    assert all(is_stateful(tool, seed) for seed in range(5))
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        lambda n, memory, r, now: n,
+        lambda n, memory, r, now: r.randint(1, 2),
+        lambda n, memory, r, now: f"{n} {r.getrandbits(64):x} {now:%A}",
+        lambda n, memory, r, now: "Busy, try again" if r.random() < 0.1 else f"Item {n}",
+    ],
+    ids=["steady", "coin", "id and clock", "flaky"],
+)
+def test_noise_is_seldom_taken_for_state(tool):
+    assert sum(is_stateful(tool, seed) for seed in range(20)) <= 2  # It costs restarts, and no safety.

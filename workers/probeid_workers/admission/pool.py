@@ -1,0 +1,193 @@
+"""The servers that an admission works with, one for each core, and the replays that they run."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.learning.recorded import RecordedEntry, Replay
+from probeid.model.calls import Observation
+from probeid.model.launch import Target
+from probeid.model.listing import Listing
+from probeid_workers.admission.options import Progress
+from probeid_workers.server import ObservedServer
+
+_STOP_POLL_SECONDS = 0.2
+
+
+class ReplayRequest(NamedTuple):
+    draft: RecordedEntry
+    clock: float = 0.0  # Seconds ahead.
+
+
+class ReplayResult(NamedTuple):
+    draft: RecordedEntry
+    replay: Replay
+    seconds: float  # The reset included.
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Runs for one fresh sandbox, in order."""
+
+    runs: Sequence[ReplayRequest]
+    required: int = 0  # So many are made even after the deadline.
+    second_start: int | None = None  # From this run on, a new process on the same disk.
+
+
+class ServerPool:
+    """Also keeps what its servers listed and did outside any call, and how long their calls took."""
+
+    def __init__(
+        self,
+        target: Target,
+        fixture: bytes,
+        secrets: Mapping[str, str],
+        timeout: float | None,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self.servers: list[ObservedServer] = []  # For exploring. Replays open their own.
+        self.listings: list[Listing] = []
+        self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
+        self.idle: list[Observation] = []
+        self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
+        self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
+        self.clock_moves = False
+        self.can_restart = target.launch.url is None
+        self._target = target
+        self._opened: list[ObservedServer] = []
+        self._timeout = timeout
+        self._on_progress = on_progress
+        # Real hosts would turn away a client whose clock is wrong.
+        self._open = partial(ObservedServer, fixture=fixture, secrets=secrets, movable_clock=target.isolated)
+        self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
+        self._pool = ThreadPoolExecutor(self._size)
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+            opened = list(self._opened)
+        for server in opened:
+            server.close()
+
+    def close_on(self, stop: threading.Event) -> None:
+        def watch() -> None:
+            while not self._closed.is_set():
+                if stop.wait(_STOP_POLL_SECONDS):
+                    self.close()
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def start(self) -> Listing:
+        """One server goes first, so that the others meet the same install."""
+        first = self._add()
+        listing = self._keep(*first.start())
+        self.clock_moves = self._target.isolated and first.move_clock(0)
+        self._target = replace(self._target, packages=listing.packages, generation=listing.generation)
+        others = [self._add() for _ in range(self._size - 1)]
+        self.servers = [first, *others]
+        list(self._pool.map(self._start, others))
+        return listing
+
+    def replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[ReplayResult]]:
+        """The runs of each pass that were made in time."""
+        done, total = 0, sum(len(one.runs) for one in passes)
+
+        def advance() -> None:
+            nonlocal done
+            with self._lock:
+                done += 1
+                if done == 1 or done * 100 // total != (done - 1) * 100 // total:
+                    self._on_progress(Progress(stage, done, total))
+
+        def in_a_new_sandbox(one: Pass) -> list[ReplayResult]:
+            # Wiping an old one would keep its inode numbers, which a verification will not meet.
+            with self._add() as server:
+                made = self._replay(server, one, deadline, advance)
+            with self._lock:
+                self._opened.remove(server)
+            return made
+
+        if not self.can_restart:
+            return [self._replay(self.servers[0], one, deadline, advance) for one in passes]
+        return list(self._pool.map(in_a_new_sandbox, passes))
+
+    def _replay(
+        self, server: ObservedServer, one: Pass, deadline: float, advance: Callable[[], None]
+    ) -> list[ReplayResult]:
+        made: list[ReplayResult] = []
+        clock = 0.0
+        for at, run in enumerate(one.runs):
+            if at >= one.required and time.monotonic() > deadline:
+                break
+            if run.clock != clock:
+                server.move_clock(clock := run.clock)
+            began = time.monotonic()
+            if at == 0:
+                self._start(server)
+            elif at == one.second_start:
+                self._keep(*server.relist())
+                server.reset("files")
+                self._keep(*server.start_again())
+            began = began if run.draft.restart else time.monotonic()
+            observations = self._run(server, run.draft)
+            made.append(
+                ReplayResult(run.draft, Replay(observations, moved=bool(clock)), time.monotonic() - began)
+            )
+            advance()
+        return made
+
+    def _run(self, server: ObservedServer, draft: RecordedEntry) -> tuple[Observation, ...]:
+        timeout = self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * draft.trace.seconds)
+        if draft.restart:
+            server.reset("restart")
+        began = time.monotonic()
+        observations = server.run(draft.trace.calls, draft.reset, timeout)
+        if Replay(observations).answered:
+            seconds = server.last_seconds if len(observations) == 1 else time.monotonic() - began
+            with self._lock:
+                self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in draft.called}
+        return observations
+
+    def _add(self) -> ObservedServer:
+        server = self._open(self._target)
+        with self._lock:
+            self._opened.append(server)
+            if self._closed.is_set():
+                server.close()
+        return server
+
+    def _start(self, server: ObservedServer) -> None:
+        began = time.monotonic()
+        listing = self._keep(*server.start())
+        self.start_seconds = time.monotonic() - began
+        if listing not in self.first_listings:
+            self.first_listings.append(listing)
+
+    def _keep(self, listing: Listing, effects: Observation) -> Listing:
+        with self._lock:
+            if listing not in self.listings:
+                self.listings.append(listing)
+            if effects != Observation("ok") and effects not in self.idle:
+                self.idle.append(effects)
+        return listing
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

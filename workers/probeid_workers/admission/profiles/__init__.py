@@ -1,0 +1,1 @@
+"""Measures each tool once its masks are learned."""

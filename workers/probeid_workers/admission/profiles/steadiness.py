@@ -1,0 +1,39 @@
+"""Finds the noisy values whose distribution holds still, so that a verification may test it."""
+
+from collections.abc import Mapping, Sequence
+
+from probeid import limits
+from probeid.bank.model import Entry, Trait
+from probeid.learning.recorded import RecordedEntry
+from probeid.stats.distances.shift import Replayed, steady_traits, testable_traits
+from probeid_workers.admission import schedule
+from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
+
+
+def find_steady(
+    crew: ServerPool,
+    tool: str,
+    bank: Mapping[RecordedEntry, Entry],
+    held_out: Sequence[Sequence[ReplayResult]],
+    deadline: float,
+) -> tuple[Trait, ...]:
+    """`held_out` has the replays of each process. Live data may move any day, so it takes a sealed server."""
+    traits = testable_traits(
+        [step for entry in bank.values() for step in entry.steps if step.call.tool == tool]
+    )
+    if not traits or not crew.clock_moves:
+        return ()
+    quick = [draft for draft in bank if not draft.restart][: limits.STEADY_ENTRIES]
+    runs = (
+        [ReplayRequest(draft) for draft in schedule.repeated(quick, limits.STEADY_ENTRIES)] if quick else []
+    )
+    passes = [Pass([*runs, *runs]) for _ in range(limits.STEADY_PROCESSES)] if runs else []
+    numbers = {draft: number for number, draft in enumerate(bank)}
+
+    def replayed(ran: ReplayResult) -> Replayed:
+        last = max(at for at, call in enumerate(ran.draft.trace.calls) if call.tool == tool)
+        return Replayed(numbers[ran.draft], ran.draft.trace.observations[last], ran.replay.observations[last])
+
+    processes = [*held_out, *crew.replay("testing noise", passes, deadline)]
+    whole = [[ran for ran in made if ran.draft in bank and ran.replay.answered] for made in processes]
+    return steady_traits(traits, [list(map(replayed, made)) for made in whole])

@@ -1,0 +1,97 @@
+"""Turns a launch into what a sandbox starts."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from probeid.errors import UsageError
+from probeid.launchers.containers import ContainerRequest, parse_container
+from probeid.launchers.packages import NpmRequest, PythonRequest, parse_npm, parse_python
+from probeid.launchers.words import without_cmd
+from probeid.model.launch import Target
+from probeid_workers.install.cache import cache_folder
+from probeid_workers.install.installers.installer import Installer
+from probeid_workers.install.installers.npm import NpmInstaller
+from probeid_workers.install.installers.python import PythonInstaller
+from probeid_workers.install.installs import ensure_installed, forget_resolutions
+from probeid_workers.install.inventory import packages_around
+from probeid_workers.install.package_scripts import unstamped
+from probeid_workers.install.prepared import Prepared
+from probeid_workers.install.stand_ins import with_stand_ins
+
+__all__ = [
+    "ContainerRequest",
+    "NpmRequest",
+    "Prepared",
+    "PythonRequest",
+    "cache_folder",
+    "forget_resolutions",
+    "parse",
+    "prepare",
+]
+
+# Servers echo their own paths, so every install appears at the same one.
+INSTALL_PLACE = Path("/opt/server")
+
+
+def parse(command: Sequence[str]) -> NpmRequest | PythonRequest | ContainerRequest | None:
+    """What the command asks a package runner or container engine for; None for a plain command."""
+    command = without_cmd(command)
+    return parse_npm(command) or parse_python(command) or parse_container(command)
+
+
+def prepare(target: Target) -> Prepared:
+    """Installs what the launch needs. Cheap after the first call, and safe from many threads."""
+    launch = unstamped(target.launch)
+    target = structs.replace(target, launch=launch)
+    match parse(launch.command):
+        case NpmRequest() as request:
+            prepared = _installed(NpmInstaller(request, launch), target)
+        case PythonRequest() as request:
+            prepared = _installed(PythonInstaller(request, launch), target)
+        case ContainerRequest() as request:
+            prepared = _contained(request, target)
+        case _:
+            command = without_cmd(launch.command)
+            packages = packages_around(command) if command else {}
+            prepared = Prepared(
+                command, dict(launch.env), launch.mounts, backend=target.sandbox, packages=packages
+            )
+    return with_stand_ins(prepared, launch.data_paths)
+
+
+def _installed(installer: Installer, target: Target) -> Prepared:
+    launch = target.launch
+    mountable = target.sandbox != "none"
+    install = ensure_installed(installer, target.packages, launch.allow_scripts, unisolated=not mountable)
+    entry = installer.entry(install.folder, INSTALL_PLACE if mountable else install.folder)
+    path = ":".join(filter(None, (entry.env["PATH"], launch.env.get("PATH"))))
+    return replace(
+        entry,
+        env={**entry.env, **launch.env, "PATH": path},
+        mounts=(*entry.mounts, *launch.mounts),
+        binds={str(INSTALL_PLACE): str(install.folder)} if mountable else {},
+        backend=target.sandbox,
+        packages=dict(install.packages),
+    )
+
+
+def _contained(request: ContainerRequest, target: Target) -> Prepared:
+    if target.sandbox in ("bwrap", "none"):
+        raise UsageError(f"An image needs a container engine: drop --sandbox {target.sandbox}.")
+    if request.env_files:
+        raise UsageError("A stored launch cannot read an --env-file: give its variables with -e.")
+    launch = target.launch
+    chosen = shutil.which(request.engine) and not launch.untrusted  # A registry's entry names no engine.
+    return Prepared(
+        request.arguments,
+        {**launch.env, **{name: value for name, value in request.env.items() if value is not None}},
+        launch.mounts,
+        image=request.image,
+        entrypoint=request.entrypoint,
+        workdir=request.workdir,
+        backend=target.sandbox or (request.engine if chosen else None),
+    )

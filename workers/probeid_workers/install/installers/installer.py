@@ -1,0 +1,141 @@
+"""What the npm and Python installers share: isolation, and the user's network settings."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from probeid import limits
+from probeid.errors import CouldNotRunError, InstallError, UsageError
+from probeid.secrets.credentials import embedded_credentials, is_credential
+from probeid.secrets.placeholders import PLACEHOLDER, Redactor
+from probeid_sandbox.interface import Limits, SandboxError
+from probeid_workers.install.cache import BuildFolder
+from probeid_workers.install.prepared import Prepared
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+OUTSIDE_REGISTRY = "a dependency comes from outside the registry: from a URL, git or a file"
+
+_PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
+_CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|SSL_CLIENT_CERT|NODE_EXTRA_CA_CERTS|(?i:npm_config_cafile)")
+_LIMITS = Limits(
+    memory_bytes=limits.INSTALL_MEMORY_BYTES,
+    disk_bytes=limits.INSTALL_DISK_BYTES,
+    processes=limits.INSTALL_PROCESSES,
+    cpu_seconds=int(limits.INSTALL_SECONDS),
+    file_bytes=0,
+    changed_files=0,
+    request_bytes=0,
+)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    packages: dict[str, str]
+    content: str  # Versions and checksums: equal content makes an equal install.
+
+
+class Installer(Protocol):
+    @property
+    def identity(self) -> Sequence[object]:
+        """All that decides what the request resolves to."""
+
+    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution: ...
+
+    def install(self, shop: BuildFolder) -> None:
+        """Fills `shop.tree` with what `resolve` has just found."""
+
+    def entry(self, install: Path, place: Path) -> Prepared:
+        """How to start the server, given that `install` appears at `place`."""
+
+
+def inherited(pattern: re.Pattern[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if pattern.fullmatch(name)}
+
+
+def launch_settings(env: Mapping[str, str], pattern: re.Pattern[str], *options: str) -> dict[str, str]:
+    """The launch's own choice of registry. Nothing else of its environment reaches an install."""
+    settings = {name: value for name, value in env.items() if pattern.fullmatch(name)}
+    if any(map(PLACEHOLDER.search, (*settings.values(), *options))):
+        raise UsageError("Move the registry's credentials from the launch to your npm or uv settings.")
+    return settings
+
+
+def run_step(
+    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+) -> str | None:
+    """Runs one isolated step, with network. Returns its output if it failed."""
+    from probeid_sandbox import obstacle_to
+
+    env = {
+        "PATH": SYSTEM_PATH,
+        "HOME": str(shop.job),
+        "TMPDIR": str(shop.job),
+        **inherited(_PROXY),
+        **inherited(_CERTIFICATES),
+        **env,
+    }
+    obstacle = obstacle_to("bwrap")
+    # An install runs the host's own npm and uv, which a container can do only on Linux.
+    if obstacle is None or (sys.platform == "linux" and not all(map(obstacle_to, ("podman", "docker")))):
+        code, output = _run_isolated(shop, command, env, mounts)
+    elif shop.unisolated:
+        code, output = _run_unisolated(shop, command, env)
+    else:
+        raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
+    return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+
+
+def _run_isolated(
+    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+) -> tuple[int, str]:
+    from probeid_sandbox.backends.choice import best_backend
+    from probeid_sandbox.backends.oneshot import run_isolated
+
+    certificates = [
+        path for name in env if _CERTIFICATES.fullmatch(name) for path in env[name].split(os.pathsep)
+    ]
+    try:
+        return run_isolated(
+            tuple(command),
+            env=env,
+            writable=shop.folder,
+            mounts=tuple(path for path in (*mounts, *certificates) if path and Path(path).exists()),
+            seconds=limits.INSTALL_SECONDS,
+            limits=_LIMITS,
+            backend=best_backend(),
+        )
+    except SandboxError as error:
+        raise CouldNotRunError(str(error)) from error
+
+
+def _run_unisolated(shop: BuildFolder, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
+    try:
+        done = subprocess.run(
+            command,
+            cwd=shop.folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=limits.INSTALL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return 1, f"Stopped after {limits.INSTALL_SECONDS:g} seconds."
+    return done.returncode, done.stdout[-limits.STDERR_TAIL_BYTES :].decode(errors="replace")
+
+
+def failure(packages: Iterable[object], cause: str, output: str) -> InstallError:
+    names = ", ".join(map(str, packages))
+    return InstallError(f"Could not install {names}: {cause.rstrip('.')}.", output)
+
+
+def _without_credentials(output: str, env: Mapping[str, str]) -> str:
+    secrets = {name: value for name, value in env.items() if is_credential(name, value)}
+    for start, end, _ in reversed(embedded_credentials(output)):
+        output = f"{output[:start]}***{output[end:]}"
+    return Redactor(secrets).text(output).strip()

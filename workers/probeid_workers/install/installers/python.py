@@ -1,0 +1,174 @@
+"""Installs what a `uvx` launch asks for."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from probeid import limits
+from probeid.errors import InstallError
+from probeid.launchers.packages import PythonRequest, Requirement
+from probeid.model.launch import Launch
+from probeid_workers.install.cache import BuildFolder, inside
+from probeid_workers.install.installers.installer import (
+    OUTSIDE_REGISTRY,
+    SYSTEM_PATH,
+    Resolution,
+    failure,
+    inherited,
+    launch_settings,
+    run_step,
+)
+from probeid_workers.install.prepared import Prepared
+
+_INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
+_VARIABLE = re.compile(
+    rf"{_INDEX}|UV_(INDEX_\w+_(USERNAME|PASSWORD)|FIND_LINKS|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|HTTP_\w+)"
+)
+_LOCKED = re.compile(r"^([a-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
+_NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
+_BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
+
+
+class PythonInstaller:
+    def __init__(self, request: PythonRequest, launch: Launch) -> None:
+        self._request = request
+        self._allow_scripts = launch.allow_scripts
+        self._python = _interpreter(request.python)
+        self._settings = _read_settings()
+        self._env = inherited(_VARIABLE) | launch_settings(
+            launch.env, re.compile(_INDEX), *request.index_options
+        )
+
+    @property
+    def identity(self) -> Sequence[object]:
+        request = self._request
+        options = (*request.index_options, *request.resolver_options)
+        return list(map(str, request.requirements)), options, self._settings, self._env, str(self._python)
+
+    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution:
+        for name, text in self._settings.items():
+            (shop.job / name).parent.mkdir(parents=True, exist_ok=True)
+            (shop.job / name).write_text(text)
+        wanted = [
+            replace(one, versions="") if one.name in pins else one for one in self._request.requirements
+        ]
+        (shop.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
+        (shop.job / "pins.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
+        lock = shop.job / "lock.txt"
+        self._check(
+            self._compile(
+                *(shop, "wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
+                *("--generate-hashes", "--no-header", "--no-annotate"),
+            )
+        )
+        content = inside(shop.folder, lock).read_text()
+        packages = dict(_LOCKED.findall(content))
+        for one in wanted:
+            if not self._allow_scripts and one.name not in pins and not one.versions.startswith("=="):
+                self._refuse_a_fallback(shop, one, packages[one.name])
+        return Resolution(packages, f"{self._python}\n{content}")
+
+    def install(self, shop: BuildFolder) -> None:
+        tree = str(shop.tree)
+        self._check(self._uv(shop, "venv", "--relocatable", f"--python={self._python}", tree))
+        self._check(self._pip(shop, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
+
+    def entry(self, install: Path, place: Path) -> Prepared:
+        name, python = self._request.program, str(place / "bin" / "python")
+        script = install / "bin" / name
+        if re.fullmatch(r"python[\d.]*", name):
+            program = [python]
+        elif "/" in name or not script.is_file():
+            package = self._request.requirements[0].name
+            raise InstallError(
+                f"{package} has no executable named {name}: launch it as `uvx --from {package} PROGRAM`."
+            )
+        else:
+            with inside(install, script).open("rb") as file:
+                runs_on_python = re.match(rb"#!.*(\n'''exec.*)?python", file.read(256))
+            program = [python] * bool(runs_on_python) + [str(place / "bin" / name)]
+        env = {"PATH": f"{place / 'bin'}:{SYSTEM_PATH}"}
+        return Prepared((*program, *self._request.arguments), env, (str(self._python.parents[1]),))
+
+    def _refuse_a_fallback(self, shop: BuildFolder, wanted: Requirement, version: str) -> None:
+        """Without builds, uv passes over a release that has no wheel. The user's `uvx` would run that one."""
+        newer = ",".join(filter(None, (wanted.versions, f">{version}")))
+        (shop.job / "newer.txt").write_text(f"{wanted.name}{newer}\n")
+        output = self._compile(
+            shop, "newer.txt", "--no-deps", "--prerelease=disallow", resolver_options=False
+        )
+        if output and _NEEDS_BUILD.search(output):
+            self._check(output)
+
+    def _compile(self, shop: BuildFolder, *arguments: str, resolver_options: bool = True) -> str | None:
+        options = [
+            option
+            for option in self._request.resolver_options
+            if resolver_options or not option.startswith("--prerelease")
+        ]
+        return self._pip(shop, "compile", *arguments, *options, f"--python={self._python}")
+
+    def _pip(self, shop: BuildFolder, *arguments: str) -> str | None:
+        builds = () if self._allow_scripts else ("--no-build",)
+        return self._uv(shop, "pip", *arguments, *builds, *self._request.index_options)
+
+    def _uv(self, shop: BuildFolder, *arguments: str) -> str | None:
+        uv = find_uv_bin()
+        command = [uv, "--quiet", "--color=never", f"--directory={shop.job}", *arguments]
+        env = self._env | {
+            "UV_CACHE_DIR": str(shop.downloads),
+            "UV_PYTHON_DOWNLOADS": "never",
+            "UV_NO_WRAP": "1",
+            "XDG_CONFIG_DIRS": str(shop.job / "system"),
+        }
+        local_indexes = re.findall(r"(?:^|[\s,=]|file://)(/[^\s,]+)", " ".join(self._env.values()))
+        return run_step(shop, command, env, (uv, str(self._python.parents[1]), *local_indexes))
+
+    def _check(self, output: str | None) -> None:
+        if output is not None:
+            raise failure(self._request.requirements, _cause(output), output)
+
+
+def _cause(output: str) -> str:
+    if _NEEDS_BUILD.search(output):
+        return _BUILD_REFUSED
+    if "as a URL dependency" in output:  # uv follows no address that a registry's package names.
+        return OUTSIDE_REGISTRY
+    if re.search(r"current Python version|(requires|depends on) Python", output):
+        return "it needs another Python: name an installed one, as in `uvx --python 3.13 PACKAGE`"
+    deepest = re.split(r"(?m)^\W*(?:error|cause|Caused by):", output)[-1]
+    return " ".join(re.split(r"(?m)^\W*hint:", deepest)[0].split()) or "uv failed"
+
+
+def _interpreter(version: str | None) -> Path:
+    if version is None:
+        return Path(sys.executable).resolve()
+    # Only looks among the installed ones; our own comes first, as it is often on no PATH.
+    path = f"{Path(sys.executable).resolve().parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    found = subprocess.run(
+        [find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", version],
+        capture_output=True,
+        text=True,
+        cwd="/",
+        env={**os.environ, "PATH": path},
+        timeout=limits.START_SECONDS,
+    )
+    if found.returncode:
+        raise InstallError(f"No Python {version} is installed: run `uv python install '{version}'`.")
+    return Path(found.stdout.strip()).resolve()
+
+
+def _read_settings() -> dict[str, str]:
+    """The user's uv settings, by where the isolated uv looks for them."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    files = {
+        "system/uv/uv.toml": Path("/etc/uv/uv.toml"),
+        ".config/uv/uv.toml": Path(os.environ.get("UV_CONFIG_FILE") or config / "uv" / "uv.toml"),
+    }
+    return {name: file.read_text() for name, file in files.items() if file.is_file()}

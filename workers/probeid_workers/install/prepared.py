@@ -1,0 +1,22 @@
+"""A launch, ready for a sandbox."""
+
+from dataclasses import dataclass, field
+
+from probeid.model.launch import SandboxName
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`command` and `env` still hold their secrets as placeholders."""
+
+    command: tuple[str, ...]
+    env: dict[str, str] = field(default_factory=dict)
+    mounts: tuple[str, ...] = ()
+    binds: dict[str, str] = field(default_factory=dict)  # Where a host folder appears, read-only.
+    aliases: dict[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
+    image: str | None = None
+    entrypoint: str | None = None
+    workdir: str | None = None
+    backend: SandboxName | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+    hint: str = ""  # Worth telling the user if the server then fails to start.
