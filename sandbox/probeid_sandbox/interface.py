@@ -23,6 +23,8 @@ class File:
 
 @dataclass(frozen=True)
 class Limits:
+    """The resources that a command may use, and how much of its effects is reported."""
+
     memory_bytes: int
     disk_bytes: int
     processes: int
@@ -35,6 +37,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Spec:
+    """A command, and all that its sandbox is made from."""
+
     command: tuple[str, ...]
     limits: Limits
     env: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from probeid import limits
 from probeid.model.launch import Target
-from probeid_sandbox.discovery.needs import Needs
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import prepare
 
@@ -26,7 +26,7 @@ def code_fingerprint(target: Target, ours: Collection[Path]) -> str | None:
     if prepared.image:
         return _image_id(prepared.backend or "docker", prepared.image)
     try:
-        needs = Needs(prepared.command, prepared.env, {}, binds=prepared.binds)
+        needs = CommandFiles(prepared.command, prepared.env, {}, binds=prepared.binds)
     except (SandboxError, OSError):
         return None
     roots = {*map(str, needs.installed | needs.projects), *prepared.mounts, *prepared.binds.values()}

@@ -16,7 +16,7 @@ Wait = Callable[[float], int | None]  # Waits up to so many seconds for an exit 
 Streams = tuple[int, int, int]
 
 
-class Running:
+class RunningProcess:
     """Our ends of a command's streams."""
 
     def __init__(self, streams: Streams, wait: Wait) -> None:
@@ -36,7 +36,10 @@ class Running:
 
 
 class BaseSandbox(ABC):
-    """A back end builds its parts in `_open`, and hands each one's undoing to `_cleanup`."""
+    """The life cycle that every back end shares.
+
+    A back end builds its parts in `_open`, and hands each one's undoing to `_cleanup`.
+    """
 
     _disk: Disk
     unwatched: tuple[str, ...] = ()
@@ -45,7 +48,7 @@ class BaseSandbox(ABC):
         self._spec = spec
         self._lock = threading.RLock()
         self._cleanup = ExitStack()
-        self._running: Running | None = None
+        self._running: RunningProcess | None = None
         self._clock: Clock | None = None
         self._closed = False
         with self._cleanup, self._in_use():
@@ -71,7 +74,7 @@ class BaseSandbox(ABC):
             (their_in, our_in), (our_out, their_out), (our_err, their_err) = os.pipe(), os.pipe(), os.pipe()
             ours, theirs = (our_in, our_out, our_err), (their_in, their_out, their_err)
             try:
-                self._running = Running(ours, self._spawn(theirs))
+                self._running = RunningProcess(ours, self._spawn(theirs))
             except BaseException:
                 _close_all(ours)
                 raise

@@ -13,7 +13,7 @@ from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.backends.containers.container import Container
 from probeid_sandbox.backends.containers.engine import engine_named
-from probeid_sandbox.discovery.needs import Needs
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
@@ -36,9 +36,9 @@ def run_isolated(
     """Returns the exit code and the end of the output. `writable` is also the working directory."""
     engine = None if backend == "bwrap" else engine_named(backend)
     user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
-    needs = Needs(command, env, {})
-    needs.follow(writable)
-    layout = plan(needs, [str(mount) for mount in mounts], {}, {}, {}, dropping=user is not None)
+    required = CommandFiles(command, env, {})
+    required.follow(writable)
+    layout = plan(required, [str(mount) for mount in mounts], {}, {}, {}, dropping=user is not None)
     layout.shown = {path for path in layout.shown if not path.is_relative_to(real)}
     layout.links = {path: to for path, to in layout.links.items() if not path.is_relative_to(real)}
     layout.writable = real
@@ -48,20 +48,20 @@ def run_isolated(
     with ExitStack() as cleanup:
         if user is not None:
             status = real.stat()
-            cleanup.callback(_give, real, status.st_uid, status.st_gid)
-            _give(real, user, user)
+            cleanup.callback(_chown_tree, real, status.st_uid, status.st_gid)
+            _chown_tree(real, user, user)
         place: Container | Runner
         if engine:
             place = Container(engine, None, layout, limits, cleanup, network=True)
         else:
             place = Runner(layout, limits, cleanup, network=True)
-            place.furnish()
+            place.mount()
         Disk(place.disk, links, limits, owner=user, notified=False).close()
         output, theirs = os.pipe()
         cleanup.callback(os.close, output)
         with open(os.devnull, "rb") as nothing, open(theirs, "wb"):  # noqa: PTH123
             streams = (nothing.fileno(), theirs, theirs)
-            wait = place.spawn(needs.command, environment.variables(needs.env), str(real), streams)
+            wait = place.spawn(required.command, environment.variables(required.env), str(real), streams)
         deadline = time.monotonic() + seconds
         tail = _read_tail(output, deadline)
         code = wait(max(0.0, deadline - time.monotonic()))
@@ -96,7 +96,7 @@ def _read_tail(fd: int, deadline: float) -> str:
     return tail.decode(errors="replace")
 
 
-def _give(folder: Path, user: int, group: int) -> None:
+def _chown_tree(folder: Path, user: int, group: int) -> None:
     """Changes the owner of a tree in which nothing is running."""
     os.chown(folder, user, group)
     for parent, folders, files in os.walk(folder):

@@ -9,13 +9,15 @@ from functools import partial
 
 from probeid_sandbox import clock, environment
 from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait, wait_for
-from probeid_sandbox.backends.janitor import Janitor
-from probeid_sandbox.discovery.needs import Needs
+from probeid_sandbox.backends.reaper import Reaper
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.interface import DATA, SandboxError
 
 
 class UnisolatedSandbox(BaseSandbox):
+    """Runs the command on the host, in a temporary copy of the fixture."""
+
     def _open(self) -> None:
         spec = self._spec
         if spec.image:
@@ -23,22 +25,22 @@ class UnisolatedSandbox(BaseSandbox):
         if spec.binds:
             raise SandboxError("A folder appears at another path only in a sandbox: use --sandbox bwrap.")
         clock.refuse_offset("the clock moves only in a sandbox: use --sandbox bwrap")
-        needs = Needs.of(spec)
-        self._janitor = Janitor(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], self._cleanup)
-        self._root = root = self._janitor.folder
+        required = CommandFiles.of(spec)
+        self._reaper = Reaper(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], self._cleanup)
+        self._root = root = self._reaper.folder
         fd = os.open(root, os.O_RDONLY)
         self._cleanup.callback(os.close, fd)
         self._disk = Disk(fd, fixture_paths(spec.files), spec.limits)
         self._cleanup.callback(self._disk.close)
         self.unwatched = ("network",) if self._disk.sees_reads else ("network", "decoys")
-        self._command = [self._moved(word) for word in needs.command]
-        found = [str(program.parent) for program in needs.programs.values()]
+        self._command = [self._moved(word) for word in required.command]
+        found = [str(program.parent) for program in required.programs.values()]
         self._env = {
             **environment.FIXED_VARIABLES,
             "HOME": f"{root}{environment.HOME}",
             "TMPDIR": f"{root}/tmp",
             "PATH": os.pathsep.join([*found, os.environ.get("PATH", os.defpath)]),
-            **{name: self._moved(value) for name, value in needs.env.items()},
+            **{name: self._moved(value) for name, value in required.env.items()},
         }
 
     def _moved(self, text: str) -> str:
@@ -62,11 +64,11 @@ class UnisolatedSandbox(BaseSandbox):
             )
         except OSError as error:
             raise SandboxError(f"Cannot start {self._command[0]!r}: {error.strerror}.") from error
-        self._janitor.guard(str(self._process.pid))
+        self._reaper.watch(str(self._process.pid))
         return partial(wait_for, self._process)
 
     def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a group of zombies.
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._janitor.guard("")
+        self._reaper.watch("")

@@ -25,7 +25,7 @@ _SOURCE = Path(__file__).with_name("clock.c")
 
 
 class Clock:
-    """The writing end of the offset file. Moves count from the offset that every sandbox starts with."""
+    """Moves a sandbox's wall clock, counting from the offset that every sandbox starts with."""
 
     def __init__(self, fd: int) -> None:
         self._fd = fd

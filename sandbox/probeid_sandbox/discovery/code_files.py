@@ -29,7 +29,10 @@ _MOST_LINKS = 40
 
 
 class CodeFiles:
-    """Grows as programs are added. An `untrusted` one gets no user site, and not what its scripts name."""
+    """The host files that a set of programs needs.
+
+    Grows as programs are added. An `untrusted` one gets no user site, and not what its scripts name.
+    """
 
     def __init__(self, env: Mapping[str, str], *, untrusted: bool) -> None:
         self.installed: set[Path] = set()  # Interpreters and packages: shown whole.

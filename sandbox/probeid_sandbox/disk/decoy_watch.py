@@ -10,7 +10,10 @@ from probeid_sandbox.disk.decoys import DECOYS
 
 
 class DecoyWatch:
-    """Has a queue of its own, since a flood of changes would push an opening out of a shared one."""
+    """Notices when a decoy file is opened.
+
+    It has a queue of its own, since a flood of changes would push an opening out of a shared one.
+    """
 
     def __init__(self, root: int, *, notified: bool) -> None:
         self._root = root
@@ -27,7 +30,7 @@ class DecoyWatch:
     def writing(self, paths: Collection[str]) -> Iterator[None]:
         """While we put these paths back. The decoys among them are watched from then on."""
         decoys = DECOYS.keys() & paths
-        with self._excused(decoys):
+        with self._ignoring(decoys):
             try:
                 yield
             finally:
@@ -38,7 +41,7 @@ class DecoyWatch:
     def reading(self, inode: int) -> Iterator[None]:
         """While we read a file, which may be a decoy."""
         path = self._by_inode.get(inode)
-        with self._excused({path} if path else set()):
+        with self._ignoring({path} if path else set()):
             yield
 
     def take(self) -> tuple[str, ...]:
@@ -51,7 +54,7 @@ class DecoyWatch:
             self._inotify.close()
 
     @contextmanager
-    def _excused(self, paths: set[str]) -> Iterator[None]:
+    def _ignoring(self, paths: set[str]) -> Iterator[None]:
         if paths:
             self._opened |= self._collect()
         try:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from probeid_sandbox.disk import tree
 from probeid_sandbox.disk.decoy_watch import DecoyWatch
 from probeid_sandbox.disk.decoys import DECOYS
-from probeid_sandbox.disk.mirror import Mirror
+from probeid_sandbox.disk.snapshot import DiskSnapshot
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME
 from probeid_sandbox.interface import DATA, File, Limits, SandboxError
@@ -21,7 +21,10 @@ _RESTORE_PASSES = 3
 
 
 class Disk:
-    """Fills the empty folder that `root` has open. `ignored` are mount points, which are left alone."""
+    """Writes the fixture into the empty folder that `root` has open, and tracks and undoes changes to it.
+
+    `ignored` are mount points, which are left alone.
+    """
 
     def __init__(
         self,
@@ -36,12 +39,12 @@ class Disk:
         self._root, self._limits, self._owner = root, limits, owner
         self._fixture = self._checkpoint = _nodes({**DECOYS, **files}, ignored)
         self._unreported: dict[str, Node | None] = {}  # What stood there when changes were last taken.
-        self._astray: set[str] = set()  # Paths that may differ from the checkpoint.
+        self._dirty: set[str] = set()  # Paths that may differ from the checkpoint.
         for parent in ("home", "dev"):
             os.mkdir(parent, dir_fd=root)
             os.chmod(parent, 0o755, dir_fd=root)
         self._decoys = DecoyWatch(root, notified=notified)
-        self._mirror = Mirror(root, AREAS, ignored, limits, self._decoys, notified=notified)
+        self._snapshot = DiskSnapshot(root, AREAS, ignored, limits, self._decoys, notified=notified)
         try:
             with self._decoys.writing(self._fixture):
                 self._put_back(self._fixture.keys())
@@ -49,7 +52,7 @@ class Disk:
             self.close()
             advice = "use a smaller one" if error.errno == errno.ENOSPC else "check its paths"
             raise SandboxError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
-        self._settle(())  # The mirror begins by reading everything.
+        self._absorb_writes(())  # The snapshot begins by reading everything.
 
     @property
     def sees_reads(self) -> bool:
@@ -58,7 +61,7 @@ class Disk:
     def kind_of(self, path: str) -> str | None:
         """What lies at a path that is reached through no symlink."""
         self._refresh()
-        node = self._mirror.nodes.get(path)
+        node = self._snapshot.nodes.get(path)
         return node.file.kind if node else None
 
     def take_changes(self) -> tuple[dict[str, File | None], tuple[str, ...]]:
@@ -66,7 +69,7 @@ class Disk:
         self._refresh()
         changes: dict[str, File | None] = {}
         for path, before in sorted(self._unreported.items()):
-            now = self._mirror.nodes.get(path)
+            now = self._snapshot.nodes.get(path)
             if (now and now.file) != (before and before.file):
                 changes[path] = self._capped(now.file) if now else None
         self._unreported.clear()
@@ -77,49 +80,49 @@ class Disk:
 
     def checkpoint(self) -> None:
         self._refresh()
-        self._checkpoint = dict(self._mirror.nodes)
-        self._astray.clear()
+        self._checkpoint = dict(self._snapshot.nodes)
+        self._dirty.clear()
 
     def restore(self) -> None:
         self._refresh()
         for _ in range(_RESTORE_PASSES):
             wrong = {
-                path for path in self._astray if self._mirror.nodes.get(path) != self._checkpoint.get(path)
+                path for path in self._dirty if self._snapshot.nodes.get(path) != self._checkpoint.get(path)
             }
-            self._astray = wrong
+            self._dirty = wrong
             if not wrong:
                 break
             # The command may be writing still. What stays wrong is tried again.
             with suppress(OSError), self._decoys.writing(wrong):
                 self._put_back(wrong)
-            self._settle(wrong)
+            self._absorb_writes(wrong)
         self._unreported.clear()
 
     def wipe(self) -> None:
-        self._astray |= self._checkpoint.keys() | self._fixture.keys()
+        self._dirty |= self._checkpoint.keys() | self._fixture.keys()
         self._checkpoint = self._fixture
         self.restore()
         self._decoys.take()
 
     def close(self) -> None:
         self._decoys.close()
-        self._mirror.close()
+        self._snapshot.close()
 
     def _refresh(self) -> None:
-        for path, before in self._mirror.refresh().items():
+        for path, before in self._snapshot.refresh().items():
             self._unreported.setdefault(path, before)
-            self._astray.add(path)
+            self._dirty.add(path)
 
-    def _settle(self, written: Collection[str]) -> None:
+    def _absorb_writes(self, written: Collection[str]) -> None:
         """Takes in our own writes, which are not the command's effects."""
-        self._mirror.touch(written)
+        self._snapshot.touch(written)
         self._refresh()
         self._unreported.clear()
 
     def _put_back(self, paths: Collection[str]) -> None:
         ordered = sorted(paths)
         for path in ordered:  # Removals come first: the disk may be full.
-            wanted, found = self._checkpoint.get(path), self._mirror.nodes.get(path)
+            wanted, found = self._checkpoint.get(path), self._snapshot.nodes.get(path)
             parent, _, name = path.rpartition("/")
             if found and not (wanted and wanted.file.kind == found.file.kind):
                 with suppress(FileNotFoundError, NotADirectoryError), tree.folder(self._root, parent) as fd:
@@ -135,7 +138,7 @@ class Disk:
                     tree.set_attributes(fd, wanted, self._owner)
 
     def _shrinks(self, path: str) -> bool:
-        wanted, found = self._checkpoint.get(path), self._mirror.nodes.get(path)
+        wanted, found = self._checkpoint.get(path), self._snapshot.nodes.get(path)
         return bool(wanted and found and len(found.file.data) > len(wanted.file.data))
 
     def _capped(self, file: File) -> File:

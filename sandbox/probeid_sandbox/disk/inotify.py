@@ -20,6 +20,8 @@ _READS_AT_ONCE = 128  # Enough to empty a full queue, yet a command that never s
 
 
 class Inotify:
+    """One inotify queue, read without blocking."""
+
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._fd = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))

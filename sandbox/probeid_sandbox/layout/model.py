@@ -13,7 +13,7 @@ from probeid_sandbox.interface import File, SandboxError
 
 @dataclass
 class Layout:
-    """Each mapping is by the path inside the sandbox."""
+    """A sandbox's file system, with each mapping keyed by the path inside."""
 
     shown: set[Path] = field(default_factory=set)  # Read-only, at the same path as on the host.
     binds: dict[Path, Path] = field(default_factory=dict)  # Read-only, from another path.
@@ -48,7 +48,7 @@ class Layout:
         kinds = {path: "file" if path in self.file_aliases else "folder" for path in self.aliases}
         return [path for path, source in self.aliases.items() if kind_of(source) != kinds[path]]
 
-    def floors(self) -> set[Path]:
+    def mount_parents(self) -> set[Path]:
         """The folders above a mount in a writable area. Unless read-only, they could be written unseen."""
         return self.mount_points() - {
             *self.shown,

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from probeid_sandbox.discovery import private
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
-from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
 from probeid_sandbox.interface import File, SandboxError
@@ -28,7 +28,7 @@ _SYSTEM_SETTINGS = (
 
 
 def plan(
-    needs: Needs,
+    required: CommandFiles,
     mounts: Sequence[str],
     binds: Mapping[str, str],
     aliases: Mapping[str, str],
@@ -37,18 +37,20 @@ def plan(
     dropping: bool,
 ) -> Layout:
     """`dropping` says that the command runs as another user, whom private folders would shut out."""
-    asked = {needs.follow(existing(mount)) for mount in mounts}
+    asked = {required.follow(existing(mount)) for mount in mounts}
     own = private.own_places()
     if refused := sorted(path for path in asked if private.is_own(path, own)):
         raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
-    system = {needs.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
-    projects = {path for path in needs.projects if not is_system(path) and not is_broad(path)}
+    system = {required.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
+    projects = {path for path in required.projects if not is_system(path) and not is_broad(path)}
     # A server's own symlinks decide what is found, so they must not lead to anything private.
     projects = {
         path for path in projects if not (private.is_own(path, own) or private.holds_credentials(path))
     }
     installed = {
-        path for path in needs.installed if not (private.is_own(path, own) or private.holds_credentials(path))
+        path
+        for path in required.installed
+        if not (private.is_own(path, own) or private.holds_credentials(path))
     }
     left_out, code = _searched(projects, {path for path in asked if not is_system(path)})
     hidden = ({*map(Path, aliases), *own, *left_out}) - asked
@@ -69,10 +71,10 @@ def plan(
     layout.shown = _outermost(layout.shown)
     layout.links = {
         path: target
-        for path, target in {**needs.links, **layout.links}.items()
+        for path, target in {**required.links, **layout.links}.items()
         if layout.shown.isdisjoint(path.parents) and path not in hidden and str(path) not in AREAS
     }
-    for name, program in needs.programs.items():
+    for name, program in required.programs.items():
         _add_program(layout, name, program)
     layout.add_binds(binds)
     add_aliases(layout, aliases, disk)

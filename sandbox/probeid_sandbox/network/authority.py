@@ -28,7 +28,9 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 )
 
 
-class Authority:
+class CertificateAuthority:
+    """Issues a certificate for any host that the command asks for."""
+
     def __init__(self) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self.certificate = self._sign(

@@ -16,8 +16,11 @@ _FIRST_EPHEMERAL_PORT = 32768
 _PACKETS_AT_ONCE = 1024  # More than a socket's buffer holds, yet a flood cannot keep us reading.
 
 
-class Tap:
-    """Takes a raw socket for TCP or UDP. One for IPv4 reads from the IP header on, one for IPv6 after it."""
+class PacketSniffer:
+    """Reads connection attempts from a raw socket for TCP or UDP.
+
+    One for IPv4 reads from the IP header on, one for IPv6 after it.
+    """
 
     def __init__(self, raw: socket.socket, protocol: int) -> None:
         self.socket = raw

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 from probeid_sandbox.interface import Limits
 from probeid_sandbox.limits import CONNECTION_IDLE_SECONDS, OPEN_CONNECTIONS
 from probeid_sandbox.network import names, routes
-from probeid_sandbox.network.journal import Event, Journal
-from probeid_sandbox.network.packets import Tap, is_own
+from probeid_sandbox.network.event_log import Event, NetworkEventLog
+from probeid_sandbox.network.packets import PacketSniffer, is_own
 
 if TYPE_CHECKING:
-    from probeid_sandbox.network.authority import Authority
+    from probeid_sandbox.network.authority import CertificateAuthority
 
 MakeSocket = Callable[[int, int, int], socket.socket]
 
@@ -30,18 +30,21 @@ _UNDER_WAY_SECONDS = 1.0  # How long after it connects a request is waited for, 
 _CACHED_CERTIFICATES = 64
 
 
-class Recorder:
-    """`launch_words` are searched for URLs on other ports than the usual, which are then answered too."""
+class NetworkRecorder:
+    """Answers and records a sandbox's DNS, TCP, UDP and HTTP traffic.
+
+    `launch_words` are searched for URLs on other ports than the usual, which are then answered too.
+    """
 
     def __init__(
         self,
         make_socket: MakeSocket,
-        authority: "Authority",
+        authority: "CertificateAuthority",
         launch_words: Iterable[str],
         limits: Limits,
         cleanup: ExitStack,
     ) -> None:
-        self._limits, self._journal = limits, Journal(limits)
+        self._limits, self._log = limits, NetworkEventLog(limits)
         self._context_for = lru_cache(_CACHED_CERTIFICATES)(authority.context_for)
         self._names: dict[str, str] = {}  # By address.
         self._changed = threading.Condition()
@@ -55,9 +58,9 @@ class Recorder:
             routes.claim_every_address(netlink)
         self._resolve_on(open_socket(socket.AF_INET, socket.SOCK_DGRAM))
         for protocol in (socket.IPPROTO_TCP, socket.IPPROTO_UDP):
-            self._tap(Tap(open_socket(socket.AF_INET, socket.SOCK_RAW, protocol), protocol))
+            self._sniff(PacketSniffer(open_socket(socket.AF_INET, socket.SOCK_RAW, protocol), protocol))
             with suppress(OSError):  # The kernel may have no IPv6.
-                self._tap(Tap(open_socket(socket.AF_INET6, socket.SOCK_RAW, protocol), protocol))
+                self._sniff(PacketSniffer(open_socket(socket.AF_INET6, socket.SOCK_RAW, protocol), protocol))
         for address in {(_ANYWHERE, port) for port in _WEB_PORTS} | _named_endpoints(launch_words):
             self._listen_on(open_socket(socket.AF_INET, socket.SOCK_STREAM), address)
         self._waiting = self._poller()
@@ -71,7 +74,7 @@ class Recorder:
                 deadline = max(self._under_way.values()) + _UNDER_WAY_SECONDS
                 self._changed.wait_for(self._is_quiet, deadline - time.monotonic())
                 self._handle_waiting()
-            return self._journal.take()
+            return self._log.take()
 
     def _is_quiet(self) -> bool:
         return all(since + _UNDER_WAY_SECONDS < time.monotonic() for since in self._under_way.values())
@@ -106,12 +109,12 @@ class Recorder:
     def _host(self, address: str) -> str:
         return "localhost" if is_own(address) else self._names.get(address, address)
 
-    def _tap(self, tap: Tap) -> None:
+    def _sniff(self, sniffer: PacketSniffer) -> None:
         def record() -> None:
-            for protocol, address, port in tap.attempts():
-                self._journal.add_contact(protocol, self._host(address), port)
+            for protocol, address, port in sniffer.attempts():
+                self._log.add_contact(protocol, self._host(address), port)
 
-        self._handlers[tap.socket.fileno()] = record
+        self._handlers[sniffer.socket.fileno()] = record
 
     def _resolve_on(self, resolver: socket.socket) -> None:
         resolver.setsockopt(socket.IPPROTO_IP, _PACKET_INFO, 1)
@@ -125,7 +128,7 @@ class Recorder:
             if answered := names.answer(query):
                 name, response = answered
                 self._names[names.address_of(name)] = name
-                self._journal.add_contact("dns", name)
+                self._log.add_contact("dns", name)
                 resolver.sendmsg([response], packet_info, 0, sender)  # From the address that was asked.
 
     def _listen_on(self, listener: socket.socket, address: tuple[str, int]) -> None:
@@ -139,15 +142,15 @@ class Recorder:
             connection, _ = listener.accept()
             connection.settimeout(CONNECTION_IDLE_SECONDS)
             address, port = connection.getsockname()
-            self._journal.add_contact("tcp", host := self._host(address), port)
+            self._log.add_contact("tcp", host := self._host(address), port)
             self._under_way[connection] = time.monotonic()
             threading.Thread(target=self._serve, args=(connection, host, port), daemon=True).start()
 
     def _serve(self, connection: socket.socket, host: str, port: int) -> None:
-        from probeid_sandbox.network.web import Exchange  # Most commands never connect.
+        from probeid_sandbox.network.web import HttpResponder  # Most commands never connect.
 
         try:
-            Exchange(host, port, self._journal, self._limits.request_bytes).serve(
+            HttpResponder(host, port, self._log, self._limits.request_bytes).serve(
                 connection, self._context_for
             )
         finally:

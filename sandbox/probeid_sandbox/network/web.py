@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import h11
 
-from probeid_sandbox.network.journal import Event, Journal
+from probeid_sandbox.network.event_log import Event, NetworkEventLog
 
 # A success, since clients retry failures. One request to a connection, so that no call depends on an earlier.
 _REPLY_HEAD = (
@@ -19,11 +19,11 @@ _TLS_HANDSHAKE = b"\x16"
 _READ_BYTES = 1 << 16
 
 
-class Exchange:
-    """`host` and `port` are where the connection was headed."""
+class HttpResponder:
+    """Records and answers the request on one connection, which was headed for `host` and `port`."""
 
-    def __init__(self, host: str, port: int, journal: Journal, request_bytes: int) -> None:
-        self._host, self._port, self._journal, self._request_bytes = host, port, journal, request_bytes
+    def __init__(self, host: str, port: int, log: NetworkEventLog, request_bytes: int) -> None:
+        self._host, self._port, self._log, self._request_bytes = host, port, log, request_bytes
 
     def serve(self, connection: socket.socket, context_for: Callable[[str], ssl.SSLContext]) -> None:
         # What is not HTTP, or distrusts the certificate, stays on record as a connection.
@@ -35,14 +35,14 @@ class Exchange:
             def choose_certificate(
                 secured: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: object
             ) -> None:
-                self._journal.add_contact("tls", (name or self._host).lower(), self._port)
+                self._log.add_contact("tls", (name or self._host).lower(), self._port)
                 with suppress(ValueError):
                     secured.context = context_for(name or self._host)
 
-            greeter = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            greeter.num_tickets = 0
-            greeter.sni_callback = choose_certificate
-            with greeter.wrap_socket(connection, server_side=True) as secured:
+            handshake = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            handshake.num_tickets = 0
+            handshake.sni_callback = choose_certificate
+            with handshake.wrap_socket(connection, server_side=True) as secured:
                 self._answer(secured, "https")
 
     def _answer(self, connection: socket.socket, scheme: str) -> None:
@@ -61,7 +61,7 @@ class Exchange:
             if size > len(body):
                 request |= {"body_bytes": size, "body_sha256": digest.hexdigest()}
             head_bytes = len(head.target) + sum(len(name) + len(value) for name, value in head.headers)
-            self._journal.add_request(request, head_bytes + len(body))
+            self._log.add_request(request, head_bytes + len(body))
         connection.sendall(_REPLY_HEAD if head.method == b"HEAD" else _REPLY_HEAD + _REPLY_BODY)
 
     def _describe(self, head: h11.Request, scheme: str) -> Event:

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probeid_sandbox.network import names
-from probeid_sandbox.network.journal import OVERFLOW
+from probeid_sandbox.network.event_log import OVERFLOW
 from tests.support.sandboxes import LIMITS, Guest, run
 
 pytestmark = pytest.mark.xdist_group("network")

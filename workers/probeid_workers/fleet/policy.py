@@ -14,8 +14,8 @@ from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
 from probeid.model.launch import Launch, Target
 from probeid.secrets.placeholders import Redactor, reveal, secret_names
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import is_system
-from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.interface import File, SandboxError
 from probeid_workers import install
 
@@ -126,7 +126,9 @@ def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, 
     files = {path: File(member.kind) for path, member in unpack(fixture).items()}
     try:
         return _paths(
-            Needs(launch.command, launch.env, files, binds=prepared.binds, untrusted=target.launch.untrusted)
+            CommandFiles(
+                launch.command, launch.env, files, binds=prepared.binds, untrusted=target.launch.untrusted
+            )
         )
     except SandboxError as error:
         raise StartError(Redactor(secrets).text(str(error))) from None
@@ -138,9 +140,9 @@ def _own_runtimes() -> frozenset[Path]:
     paths: set[Path] = set()
     for program in filter(None, (sys.executable, *map(shutil.which, ("python3", "node")))):
         with suppress(SandboxError):
-            paths |= _paths(Needs((program,), {}, {}))
+            paths |= _paths(CommandFiles((program,), {}, {}))
     return frozenset(paths)
 
 
-def _paths(needs: Needs) -> set[Path]:
+def _paths(needs: CommandFiles) -> set[Path]:
     return {path.resolve() for path in (*needs.installed, *needs.projects) if path.exists()}

@@ -15,7 +15,7 @@ from probeid.model.values import JsonObject
 from probeid_orchestrator.proxy.routing.router import Router
 from probeid_orchestrator.proxy.transport.live import LiveCommand
 from probeid_orchestrator.proxy.transport.loop import Loop, Outlet
-from probeid_sandbox.backends.janitor import Janitor
+from probeid_sandbox.backends.reaper import Reaper
 
 _POLL_SECONDS = 0.02
 
@@ -28,7 +28,7 @@ class ProcessUpstream:
     ) -> None:
         with ExitStack() as cleanup:
             try:
-                self._janitor = Janitor(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], cleanup)
+                self._reaper = Reaper(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], cleanup)
                 self._process = subprocess.Popen(
                     live.words,
                     env=live.env,
@@ -39,7 +39,7 @@ class ProcessUpstream:
                 )
             except OSError as error:
                 raise StartError(f"Cannot start {live.words[0]!r}: {error.strerror}.") from None
-            self._janitor.guard(str(self._process.pid))
+            self._reaper.watch(str(self._process.pid))
             self._cleanup = cleanup.pop_all()
         assert self._process.stdin and self._process.stdout
         self._streams = self._process.stdin, self._process.stdout
@@ -68,7 +68,7 @@ class ProcessUpstream:
     def _kill(self) -> None:
         self._signal(signal.SIGKILL)
         self._process.wait()
-        self._janitor.guard("")
+        self._reaper.watch("")
 
     def _signal(self, number: int) -> bool:
         """Whether any process of the group was left to get it."""

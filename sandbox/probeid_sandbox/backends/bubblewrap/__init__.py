@@ -1,5 +1,5 @@
 """The bubblewrap back end.
 
 Two layers of namespaces. The outer one lasts as long as the sandbox, and holds its disk, its network and the
-keeper process. The inner one is made for each start, and holds the command, which can see neither.
+init process. The inner one is made for each start, and holds the command, which can see neither.
 """

@@ -87,7 +87,7 @@ def end_if_over(memory_bytes: int) -> None:
     commands = [process for process in _processes() if not _is_child(process)]
 
     def held(file: str, *fields: bytes) -> int:
-        return 1024 * sum(_figure(process, file, fields) for process in commands)
+        return 1024 * sum(_proc_value(process, file, fields) for process in commands)
 
     # The first sum is cheap but counts a shared page for each holder. The second is exact.
     if held("status", b"RssAnon:", b"RssShmem:") > memory_bytes < held("smaps_rollup", b"Pss:"):
@@ -104,10 +104,10 @@ def _processes() -> list[int]:
 
 
 def _is_child(process: int) -> bool:
-    return _figure(process, "status", (b"PPid:",)) == 1
+    return _proc_value(process, "status", (b"PPid:",)) == 1
 
 
-def _figure(process: int, file: str, fields: tuple[bytes, ...]) -> int:
+def _proc_value(process: int, file: str, fields: tuple[bytes, ...]) -> int:
     try:
         with open(f"/proc/{process}/{file}", "rb") as lines:  # noqa: PTH123
             return sum(int(line.split()[1]) for line in lines if line.startswith(fields))
@@ -140,7 +140,7 @@ def serve(owner: socket.socket, memory_bytes: int) -> None:
 
 if __name__ == "__main__":
     if os.getpid() != 1:
-        sys.exit("The keeper runs only as process 1 of a namespace of its own.")
+        sys.exit("This script runs only as process 1 of a namespace of its own.")
     os.umask(0o022)
     # bubblewrap would cover parts of it, and the kernel then refuses the inner namespace a /proc of its own.
     _mount(b"proc", "/proc", _NO_SUID | _NO_DEV | _NO_EXEC)

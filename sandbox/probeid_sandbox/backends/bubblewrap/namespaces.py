@@ -1,4 +1,4 @@
-"""The outer namespaces of one sandbox, and our end of the line to their keeper."""
+"""The outer namespaces of one sandbox, and our end of the socket to their init process."""
 
 import json
 import marshal
@@ -31,7 +31,10 @@ def unprivileged_user() -> int | None:
 
 
 class Namespaces:
-    """`staged` maps places under STAGE to host paths, for a user who could not reach them otherwise."""
+    """The namespaces that last as long as a sandbox, driven through their init process.
+
+    `staged` maps places under STAGE to host paths, for a user who could not reach them otherwise.
+    """
 
     def __init__(
         self, staged: Mapping[str, Path], memory_bytes: int, *, network: bool, writable: Path | None = None
@@ -48,7 +51,7 @@ class Namespaces:
         for place, source in staged.items():
             command += ["--bind" if source == writable else "--ro-bind", str(source), place]
         script = [os.path.realpath(sys.executable), "-I", "-S", init_process.__file__, str(memory_bytes)]
-        self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             self._launch(command, script, theirs)
 
@@ -70,7 +73,7 @@ class Namespaces:
             theirs.close()
             info.close()
             if self.user is not None:
-                with suppress(OSError):  # bubblewrap then fails, and the first request reports its words.
+                with suppress(OSError):  # bubblewrap then fails, and the first request reports why.
                     _map_every_user(ours)
 
     def ask(self, action: str, *arguments: Any, fds: Sequence[int] = ()) -> tuple[Any, list[int]]:
@@ -79,12 +82,12 @@ class Namespaces:
             raise SandboxError("The command line is too long: put its data in a file.")
         with self._lock:
             try:
-                socket.send_fds(self._line, [request], fds)
-                reply, received, _, _ = socket.recv_fds(self._line, 4096, 1)
+                socket.send_fds(self._socket, [request], fds)
+                reply, received, _, _ = socket.recv_fds(self._socket, 4096, 1)
             except OSError:
                 reply = b""
             except BaseException:  # Interrupted, so the next reply would be this request's.
-                self._line.shutdown(socket.SHUT_RDWR)
+                self._socket.shutdown(socket.SHUT_RDWR)
                 raise
             if not reply:
                 raise SandboxError(
@@ -120,12 +123,12 @@ class Namespaces:
             self._end()
 
     def _end(self) -> str:
-        """Ends everything in the namespaces, and returns bubblewrap's last words."""
+        """Ends everything in the namespaces, and returns bubblewrap's last line of errors."""
         if self._process.returncode is not None:
             return ""
         with suppress(OSError):
-            self._line.shutdown(socket.SHUT_RDWR)
-        self._line.close()
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
         lines = self._process.communicate()[1].decode(errors="replace").strip().splitlines()
         return lines[-1].rstrip(".") if lines else ""
 

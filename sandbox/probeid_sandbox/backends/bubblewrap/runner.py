@@ -19,7 +19,7 @@ from probeid_sandbox.limits import LEAST_FILE_BYTES, OPEN_FILES
 
 
 class Runner:
-    """Once it is furnished, `disk` is the open folder that holds the writable areas."""
+    """Runs commands on a layout with bubblewrap. After `mount`, `disk` holds the writable areas open."""
 
     def __init__(self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool) -> None:
         self._layout, self._limits, writable = layout, limits, layout.writable
@@ -43,7 +43,7 @@ class Runner:
         self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
         cleanup.callback(self.namespaces.close)
 
-    def furnish(self) -> None:
+    def mount(self) -> None:
         """Waits for the namespaces, and mounts the disk and `layout.made`, which may grow until then."""
         inodes = max(1024, self._limits.disk_bytes // LEAST_FILE_BYTES)
         self.disk = self.namespaces.mount("disk", f"size={self._limits.disk_bytes},nr_inodes={inodes}")
@@ -95,8 +95,8 @@ class Runner:
     def _file_system(self, lost_aliases: Collection[Path]) -> list[str]:
         layout = self._layout
         steps: dict[Path, list[str]] = {Path(area): ["--bind", f"{STAGE}/disk{area}"] for area in AREAS}
-        floors = layout.floors()
-        steps |= {path: ["--tmpfs"] for path in floors}
+        mount_parents = layout.mount_parents()
+        steps |= {path: ["--tmpfs"] for path in mount_parents}
         steps |= {path: ["--symlink", target] for path, target in layout.links.items()}
         steps |= {path: ["--ro-bind", source] for path, source in self._sources.items()}
         for path, source in layout.aliases.items():
@@ -108,7 +108,7 @@ class Runner:
         options = ["--proc", "/proc", "--dev", "/dev"]
         for path in sorted(steps):
             options += [*steps[path], str(path)]
-        for sealed in (*floors, "/proc", "/dev", "/"):
+        for sealed in (*mount_parents, "/proc", "/dev", "/"):
             options += ["--remount-ro", str(sealed)]
         return options
 

@@ -9,16 +9,18 @@ from probeid_sandbox import clock, environment
 from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
 from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.backends.bubblewrap.runner import Runner
-from probeid_sandbox.discovery.needs import Needs
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.interface import DATA, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
-from probeid_sandbox.network.recorder import Recorder
+from probeid_sandbox.network.recorder import NetworkRecorder
 from probeid_sandbox.network.trust import add_trust, trusting
 
 
 class BubblewrapSandbox(BaseSandbox):
-    _recorder: Recorder | None = None
+    """A sandbox made of Linux namespaces."""
+
+    _recorder: NetworkRecorder | None = None
 
     def _open(self) -> None:
         spec, user = self._spec, unprivileged_user()
@@ -27,11 +29,11 @@ class BubblewrapSandbox(BaseSandbox):
                 f"bubblewrap cannot run the image {spec.image!r}: use --sandbox docker or podman."
             )
         files = fixture_paths(spec.files)
-        needs = Needs.of(spec)
+        required = CommandFiles.of(spec)
         self._layout = layout = plan(
-            needs, spec.mounts, spec.binds, spec.aliases, files, dropping=user is not None
+            required, spec.mounts, spec.binds, spec.aliases, files, dropping=user is not None
         )
-        self._command, self._env = needs.command, environment.variables(needs.env)
+        self._command, self._env = required.command, environment.variables(required.env)
         layout.add_files(environment.identity_files())
         has_clock = clock.add_clock(layout, spec.movable_clock)
         if spec.network:
@@ -39,35 +41,37 @@ class BubblewrapSandbox(BaseSandbox):
             self.unwatched = ("network",)
         files |= layout.take_links_in_areas()
 
-        self._cell = Runner(layout, spec.limits, self._cleanup, network=spec.network)
-        from probeid_sandbox.network.authority import Authority  # Slow, so done while the keeper starts.
+        self._runner = Runner(layout, spec.limits, self._cleanup, network=spec.network)
+        from probeid_sandbox.network.authority import (
+            CertificateAuthority,  # Slow, so done while the init process starts.
+        )
 
-        authority = None if spec.network else Authority()
+        authority = None if spec.network else CertificateAuthority()
         if authority:
-            add_trust(layout, authority.certificate, needs.site_packages)
+            add_trust(layout, authority.certificate, required.site_packages)
             self._env = trusting(self._env)
-        self._cell.furnish()
+        self._runner.mount()
         ignored = {str(path) for path in layout.mount_points()}
-        self._disk = Disk(self._cell.disk, files, spec.limits, owner=user, ignored=ignored)
+        self._disk = Disk(self._runner.disk, files, spec.limits, owner=user, ignored=ignored)
         self._cleanup.callback(self._disk.close)
         if not self._disk.sees_reads:
             raise SandboxError(
                 "Out of inotify instances: run `sudo sysctl fs.inotify.max_user_instances=1024`."
             )
         if authority:
-            words, make_socket = (*spec.command, *spec.env.values()), self._cell.namespaces.make_socket
-            self._recorder = Recorder(make_socket, authority, words, spec.limits, self._cleanup)
+            words, make_socket = (*spec.command, *spec.env.values()), self._runner.namespaces.make_socket
+            self._recorder = NetworkRecorder(make_socket, authority, words, spec.limits, self._cleanup)
         if has_clock:
-            self._clock = clock.Clock(os.open(self._cell.made_file(clock.OFFSET_FILE), os.O_WRONLY))
+            self._clock = clock.Clock(os.open(self._runner.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)
-        return self._cell.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
+        return self._runner.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
         return self._recorder.take() if self._recorder else ()
 
     def _kill(self) -> None:
-        with suppress(SandboxError):  # Without its keeper the namespace is empty already.
-            self._cell.namespaces.ask("end_children")
+        with suppress(SandboxError):  # Without its init process the namespace is empty already.
+            self._runner.namespaces.ask("end_children")

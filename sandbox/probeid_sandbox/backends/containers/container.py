@@ -12,7 +12,7 @@ from pathlib import Path
 
 from probeid_sandbox.backends.base import Streams, Wait, wait_for
 from probeid_sandbox.backends.containers.engine import Engine
-from probeid_sandbox.backends.janitor import Janitor
+from probeid_sandbox.backends.reaper import Reaper
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.quota import watch_quota
 from probeid_sandbox.environment import HOST_NAME
@@ -30,7 +30,10 @@ _ISOLATION = (
 
 
 class Container:
-    """Without an `image`, the layout is all there is. `disk` is the open folder with the writable areas."""
+    """Runs commands on a layout, each in a new container.
+
+    Without an `image`, the layout is all there is. `disk` is the open folder with the writable areas.
+    """
 
     def __init__(
         self,
@@ -44,16 +47,18 @@ class Container:
     ) -> None:
         self._engine, self._layout, self._limits, self._network = engine, layout, limits, network
         self._remover = ("rm", "--force", "--volumes")
-        self._janitor = Janitor([engine.program, *self._remover], cleanup)
-        self._folder = self._janitor.folder
+        self._reaper = Reaper([engine.program, *self._remover], cleanup)
+        self._folder = self._reaper.folder
         self._lock = threading.Lock()
         self._running: tuple[str, subprocess.Popen[bytes]] | None = None
         (self._folder / "disk").mkdir()
         self.disk = os.open(self._folder / "disk", os.O_RDONLY)
         cleanup.callback(os.close, self.disk)
-        self._floors = layout.floors()
+        self._mount_parents = layout.mount_parents()
         self._sources = self._gather_sources()
-        links = {path: to for path, to in layout.links.items() if self._floors.isdisjoint(path.parents)}
+        links = {
+            path: to for path, to in layout.links.items() if self._mount_parents.isdisjoint(path.parents)
+        }
         self._image = image or engine.image_of_links(links)
         self.settings = engine.settings_of(image) if image else {}
         cleanup.callback(self.end)
@@ -84,7 +89,7 @@ class Container:
             variables.write(_env_file({**self._engine.own_variables(), **env}))
             variables.seek(0)
             options += [f"--env-file=/dev/fd/{variables.fileno()}", f"--name={name}"]
-            self._janitor.guard(name)
+            self._reaper.watch(name)
             self._engine.ask("create", *options, "--", self._image, *command, fds=[variables.fileno()])
             client = subprocess.Popen(
                 [self._engine.program, "start", "--attach", "--interactive", name],
@@ -110,7 +115,7 @@ class Container:
                     client.kill()
                     client.wait()
                 self._running = None
-                self._janitor.guard("")
+                self._reaper.watch("")
 
     def _confinement(self) -> list[str]:
         limits, (user, group) = self._limits, self._engine.user
@@ -139,19 +144,19 @@ class Container:
             sources[place].chmod(0o755 if file.executable else 0o644)
         folders = {place for place, path in sources.items() if path.is_dir()}
         folders |= {*layout.aliases, *filter(None, [layout.writable])} - layout.file_aliases
-        for number, floor in enumerate(self._floors):
-            sources[floor] = self._lay_floor(
-                floor, f"floor{number}", {*sources, *layout.file_aliases}, folders
+        for number, parent in enumerate(self._mount_parents):
+            sources[parent] = self._make_mount_parent(
+                parent, f"parent{number}", {*sources, *layout.file_aliases}, folders
             )
         return sources
 
-    def _lay_floor(self, floor: Path, name: str, files: set[Path], folders: set[Path]) -> Path:
-        """An engine cannot make mount points in a read-only folder, so the floor comes with them."""
+    def _make_mount_parent(self, parent: Path, name: str, files: set[Path], folders: set[Path]) -> Path:
+        """An engine cannot make mount points in a read-only folder, so the parent comes with them."""
         draft, links = self._folder / "draft", self._layout.links
         draft.mkdir()
         for place in sorted({*files, *folders, *links}):
-            if floor in place.parents:
-                point = draft / place.relative_to(floor)
+            if parent in place.parents:
+                point = draft / place.relative_to(parent)
                 (point if place in folders else point.parent).mkdir(parents=True, exist_ok=True)
                 if place in links:
                     point.symlink_to(links[place])

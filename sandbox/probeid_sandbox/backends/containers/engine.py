@@ -26,7 +26,10 @@ _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "ftp", "al
 
 
 class Engine:
-    """`owner` is whom files must be given to, if the command does not run as us."""
+    """The command line of Docker or Podman.
+
+    `owner` is whom files must be given to, if the command does not run as us.
+    """
 
     def __init__(self, name: str) -> None:
         program = shutil.which(name)

@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import is_system
-from probeid_sandbox.discovery.needs import Needs
 from probeid_sandbox.layout import Layout
 
 IMAGE_VARIABLE = "PROBEID_IMAGE"
@@ -14,19 +14,19 @@ _NODE_IMAGE, _PYTHON_IMAGE = "node:22-slim", "python:3.12-slim"
 _RUNTIME = re.compile(r"(?P<python3>python[\d.]*)|(?P<node>node(js)?)")
 
 
-def runtime_image(needs: Needs) -> str | None:
+def runtime_image(required: CommandFiles) -> str | None:
     """None where the host's own programs can run in a container, which is on Linux."""
     if chosen := os.environ.get(IMAGE_VARIABLE):
         return chosen
     if sys.platform == "linux":
         return None
-    runtimes = {_runtime(path) for path in (Path(needs.command[0]), *needs.installed)}
+    runtimes = {_runtime(path) for path in (Path(required.command[0]), *required.installed)}
     return _NODE_IMAGE if "node" in runtimes else _PYTHON_IMAGE
 
 
-def on_image(needs: Needs, layout: Layout) -> tuple[str, ...]:
+def on_image(required: CommandFiles, layout: Layout) -> tuple[str, ...]:
     """Leaves the server's own code in the layout, and returns the command for the image's interpreter."""
-    runtimes = {path for path in (*layout.shown, *needs.installed) if _runtime(path) and path.is_file()}
+    runtimes = {path for path in (*layout.shown, *required.installed) if _runtime(path) and path.is_file()}
     prefixes = {path.parents[1] for path in runtimes if path.parent.name == "bin"}
 
     def is_replaced(path: Path) -> bool:
@@ -34,9 +34,9 @@ def on_image(needs: Needs, layout: Layout) -> tuple[str, ...]:
 
     layout.shown = {path for path in layout.shown if not is_replaced(path)} - runtimes
     layout.links = {path: target for path, target in layout.links.items() if not is_replaced(path)}
-    program = Path(needs.command[0])
-    name = _runtime(program) or (program.name if is_system(program) else needs.command[0])
-    return name, *needs.command[1:]
+    program = Path(required.command[0])
+    name = _runtime(program) or (program.name if is_system(program) else required.command[0])
+    return name, *required.command[1:]
 
 
 def _runtime(path: Path) -> str | None:

@@ -7,13 +7,15 @@ from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
 from probeid_sandbox.backends.containers.container import Container
 from probeid_sandbox.backends.containers.engine import Engine
 from probeid_sandbox.backends.containers.programs import on_image, runtime_image
-from probeid_sandbox.discovery.needs import Needs, check_words
+from probeid_sandbox.discovery.command_files import CommandFiles, check_words
 from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.interface import DATA, File, Spec
 from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
 
 
 class ContainerSandbox(BaseSandbox):
+    """A sandbox made with Docker or Podman."""
+
     def __init__(self, spec: Spec, engine: Engine) -> None:
         self._engine = engine
         super().__init__(spec)
@@ -57,13 +59,13 @@ class ContainerSandbox(BaseSandbox):
         return image
 
     def _plan_command(self, files: dict[str, File]) -> str | None:
-        spec, needs = self._spec, Needs.of(self._spec)
+        spec, required = self._spec, CommandFiles.of(self._spec)
         dropping = self._engine.owner is not None
-        self._layout = plan(needs, spec.mounts, spec.binds, spec.aliases, files, dropping=dropping)
-        image = runtime_image(needs)
-        command = on_image(needs, self._layout) if image else needs.command
+        self._layout = plan(required, spec.mounts, spec.binds, spec.aliases, files, dropping=dropping)
+        image = runtime_image(required)
+        command = on_image(required, self._layout) if image else required.command
         self._entrypoint, self._arguments = command[0], command[1:]
-        self._env = environment.variables(needs.env)
+        self._env = environment.variables(required.env)
         return image
 
     def _spawn(self, streams: Streams) -> Wait:

@@ -11,7 +11,9 @@ Event = dict[str, Any]
 OVERFLOW: Event = {"kind": "overflow", "host": ""}  # Stands for all that came past the limit.
 
 
-class Journal:
+class NetworkEventLog:
+    """Collects network events from several threads, up to the limits."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._lock = threading.Lock()

@@ -13,8 +13,11 @@ from probeid_sandbox.discovery.shell_words import SHELL
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
 
 
-class Needs(CodeFiles):
-    """`command` is the one given, with its program and scripts named by absolute path."""
+class CommandFiles(CodeFiles):
+    """The host files that one command needs.
+
+    `command` is the one given, with its program and scripts named by absolute path.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class Needs(CodeFiles):
             self._add_search_paths(env)
 
     @classmethod
-    def of(cls, spec: Spec) -> "Needs":
+    def of(cls, spec: Spec) -> "CommandFiles":
         return cls(spec.command, spec.env, spec.files, binds=spec.binds, untrusted=spec.untrusted)
 
     def _add_search_paths(self, env: Mapping[str, str]) -> None:

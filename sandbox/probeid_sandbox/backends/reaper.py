@@ -17,13 +17,16 @@ if [ -d "$folder" ]; then chmod -R u+rwx "$folder"; rm -rf "$folder"; fi
 """
 
 
-class Janitor:
-    """Owns a temporary `folder`. `ender` is the command that ends what `guard` names, given as last word."""
+class Reaper:
+    """A process that outlives ours to kill what `watch` names and remove a temporary `folder`.
 
-    def __init__(self, ender: list[str], cleanup: ExitStack) -> None:
+    `kill_command` gets that name as its last word.
+    """
+
+    def __init__(self, kill_command: list[str], cleanup: ExitStack) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="probeid-")).resolve()
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "janitor", self.folder, *ender],
+            ["/bin/sh", "-c", _SCRIPT, "reaper", self.folder, *kill_command],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -32,7 +35,7 @@ class Janitor:
         )
         cleanup.callback(self._close)
 
-    def guard(self, name: str) -> None:
+    def watch(self, name: str) -> None:
         """Names what to end if we die. An empty name says that nothing is running."""
         assert self._process.stdin
         self._process.stdin.write(f"{name}\n".encode())

@@ -11,8 +11,8 @@ from probeid_sandbox.interface import Limits
 from probeid_sandbox.limits import DEEPEST_LEVEL
 
 
-class Mirror:
-    """Paths are the sandbox's own, and lie at the same place below the folder that `root` has open."""
+class DiskSnapshot:
+    """A sandbox's files as last read from the folder that `root` has open, by their paths inside."""
 
     def __init__(
         self,
