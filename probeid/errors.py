@@ -4,7 +4,10 @@ from typing import ClassVar
 
 
 class ProbeIDError(Exception):
-    """`detail` holds supporting text that may run to several lines, such as a server's stderr."""
+    """The base of all errors that are shown to the user.
+
+    `detail` holds supporting text that may run to several lines, such as a server's stderr.
+    """
 
     exit_code: ClassVar[int] = 4
     cause: ClassVar[str] = "could not run"
@@ -22,6 +25,8 @@ class UsageError(ProbeIDError):
 
 
 class NoBankError(UsageError):
+    """No bank was found for the server."""
+
     cause = "no bank"
 
 
@@ -30,18 +35,26 @@ class CouldNotRunError(ProbeIDError):
 
 
 class StartError(CouldNotRunError):
+    """The server did not start, or did not list its tools."""
+
     cause = "failed to start"
 
 
 class InstallError(CouldNotRunError):
+    """The server's package or image could not be installed."""
+
     cause = "failed to install"
 
 
 class CredentialsError(CouldNotRunError):
+    """The server needs a secret or a sign-in that was not given."""
+
     cause = "needs credentials"
 
 
 class UntrustedBankError(ProbeIDError):
+    """A bank failed a check of its signature, content, age or identity."""
+
     exit_code = 5
     cause = "bank not trusted"
 

@@ -17,6 +17,8 @@ _EXPORTED_KEY = re.compile(r"ed25519:([0-9a-f]{64})")
 
 
 class PublicKey(Struct, frozen=True):
+    """An Ed25519 key that verifies signatures."""
+
     raw: bytes
 
     @classmethod
@@ -40,6 +42,8 @@ class PublicKey(Struct, frozen=True):
 
 
 class Keyring(Struct, frozen=True):
+    """The keys whose signatures are trusted, and those that were revoked."""
+
     trusted: Mapping[str, PublicKey]  # By id.
     revoked: frozenset[str] = frozenset()
 

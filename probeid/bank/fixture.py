@@ -18,6 +18,8 @@ _MAGIC = b"probeid-fixture/1\n"
 
 
 class Member(Struct, frozen=True, array_like=True):
+    """One file, folder or link of a fixture."""
+
     kind: Literal["file", "folder", "link"]
     data: bytes = b""  # A file's content, or a link's target.
     executable: bool = False

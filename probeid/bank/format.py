@@ -158,9 +158,9 @@ def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
 
     # 8. Nothing newer has been seen. Stops a rollback to the bank of a release since found bad, even
     #    from a lineage that was deleted.
-    floor = expected.floors.get(found.lineage, 0)
-    if found.sequence < floor:
-        raise UntrustedBankError(f"it was rolled back to sequence {found.sequence} from {floor}")
+    lowest = expected.floors.get(found.lineage, 0)
+    if found.sequence < lowest:
+        raise UntrustedBankError(f"it was rolled back to sequence {found.sequence} from {lowest}")
     last = expected.last_here
     if last is not None and found.lineage != last.lineage and found.created < last.created:
         raise UntrustedBankError("it was rolled back: a newer bank of another lineage was here before it")

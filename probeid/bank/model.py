@@ -17,6 +17,8 @@ Label: TypeAlias = Literal["real", "error", "invalid"]
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
+    """One call of an entry, with the recorded outcome and the masks for its noise."""
+
     call: Call
     expected: Observation
     label: Label
@@ -27,7 +29,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     """The unit that is drawn: one call, or an episode of calls from a reset sandbox."""
 
     steps: tuple[Step, ...]
-    tools: tuple[str, ...]  # Whose banks it belongs to. Calls to other tools only set the scene.
+    tools: tuple[str, ...]  # Whose banks it belongs to. Calls to other tools are only set-up.
     reset: Reset = "none"
     example: bool = False  # Supplied by the user.
 
@@ -75,6 +77,8 @@ class Recording(Struct, frozen=True, omit_defaults=True):
 
 
 class Bank(Struct, frozen=True):
+    """A recording with all that is signed along with it."""
+
     name: str
     lineage: str  # Shared by a bank and those that replace it; sequence numbers count within it.
     sequence: int

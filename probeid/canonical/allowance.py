@@ -10,7 +10,9 @@ _MOST_EXPANSION = 1032  # Of DEFLATE.
 
 
 class Allowance:
-    """All the layers and parts of one value draw on it, so neither nesting nor repeating multiplies a bomb.
+    """How many bytes may still be unpacked for one value.
+
+    All the layers and parts of one value draw on it, so neither nesting nor repeating multiplies a bomb.
 
     What it does not cover stays packed, and is still compared, by digest.
     """

@@ -73,6 +73,8 @@ def json_type(value: Json) -> str:
 
 
 class Comparison:
+    """Compares values under one step's masks."""
+
     def __init__(self, masks: Iterable[Mask]) -> None:
         self._masks: dict[JsonPath, dict[Kind, Mask]] = defaultdict(dict)
         for mask in masks:

@@ -20,9 +20,7 @@ def unmatched(
     places = defaultdict(list)
     for at, item in enumerate(observed):
         places[stable_json(item)].append(at)
-    equal = {
-        model: twins.pop() for model, item in enumerate(expected) if (twins := places[stable_json(item)])
-    }
+    equal = {model: same.pop() for model, item in enumerate(expected) if (same := places[stable_json(item)])}
     pairs = matching(len(expected), len(observed), alike, equal, most_misses=_MISSES_EXPLAINED)
     taken = set(pairs.values())
     return (

@@ -18,6 +18,8 @@ from probeid.model.values import Json
 
 @dataclass
 class Mismatch:
+    """Where a run of an entry first departs from the recording."""
+
     index: int  # Of the entry in the bank.
     entry: Entry
     position: int  # Of the first step that differs. Later steps start from another state, so say nothing.

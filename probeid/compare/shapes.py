@@ -62,6 +62,8 @@ _HAS_DIGIT = re.compile(r"\d")
 
 
 class Token(NamedTuple):
+    """A stretch of text of one kind, such as a word or a number."""
+
     kind: str
     text: str
     start: int

@@ -21,7 +21,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 def without_flakes(steps: Sequence[StepReplays]) -> list[StepReplays]:
     """For the steps of one tool."""
     interrupted: dict[str, set[str]] = defaultdict(set)  # By an answer, the usual ones that it displaced.
-    strays: Counter[str] = Counter()
+    occurrences: Counter[str] = Counter()
     for step in steps:
         seen = [step.expected, *step.replays]  # What a moved clock brings out is the calendar's doing.
         if all(one.output == step.expected.output for one in seen):
@@ -33,10 +33,10 @@ def without_flakes(steps: Sequence[StepReplays]) -> list[StepReplays]:
             if outline(text) != form:
                 stock = outline(text) if _is_foreign(outline(text), form) else text  # It may hold an id.
                 interrupted[stock].add(usual)
-                strays[stock] += 1
+                occurrences[stock] += 1
     flakes = {stock for stock, usuals in interrupted.items() if len(usuals) >= _STEPS_INTERRUPTED}
     calls = sum(1 + len(step.replays) for step in steps)
-    if not flakes or sum(strays[stock] for stock in flakes) > _MOST_FLAKY_SHARE * calls:
+    if not flakes or sum(occurrences[stock] for stock in flakes) > _MOST_FLAKY_SHARE * calls:
         return list(steps)
 
     def is_flake(one: Observation) -> bool:

@@ -20,6 +20,8 @@ from probeid.model.masks import Mask, Rule
 
 
 class Replay(NamedTuple):
+    """What an entry's calls gave when they were run again."""
+
     observations: tuple[Observation, ...]
     moved: bool = False  # Seen under a moved clock.
 
@@ -30,6 +32,8 @@ class Replay(NamedTuple):
 
 @dataclass(eq=False)
 class RecordedEntry:
+    """A trace and its replays, from which an entry is learned."""
+
     trace: Trace
     restart: bool = False  # Whether it needs a fresh process.
     overhead: float = 0.0  # Seconds for that, or for the waits that a rate limit asks.
@@ -69,56 +73,56 @@ class LearningContext:
 
 
 def with_background(
-    setting: LearningContext, drafts: Sequence[RecordedEntry], idle: Sequence[Observation]
+    context: LearningContext, records: Sequence[RecordedEntry], idle: Sequence[Observation]
 ) -> LearningContext:
     steps = (
-        [expected, *(seen for seen, _ in draft.replays_of(position))]
-        for draft in drafts
-        for position, expected in enumerate(draft.trace.observations)
+        [expected, *(seen for seen, _ in record.replays_of(position))]
+        for record in records
+        for position, expected in enumerate(record.trace.observations)
     )
-    masks = background_masks(learn_ambient(steps, idle), [*all_seen(drafts), *idle], setting.present)
-    return replace(setting, shared=masks)
+    masks = background_masks(learn_ambient(steps, idle), [*all_seen(records), *idle], context.present)
+    return replace(context, shared=masks)
 
 
-def all_seen(drafts: Iterable[RecordedEntry]) -> Iterator[Observation]:
-    for draft in drafts:
-        yield from draft.trace.observations
-        yield from (seen for replay in draft.replays for seen in replay.observations)
+def all_seen(records: Iterable[RecordedEntry]) -> Iterator[Observation]:
+    for record in records:
+        yield from record.trace.observations
+        yield from (seen for replay in record.replays for seen in replay.observations)
 
 
-def learn_entries(drafts: Sequence[RecordedEntry], setting: LearningContext) -> dict[RecordedEntry, Entry]:
+def learn_entries(records: Sequence[RecordedEntry], context: LearningContext) -> dict[RecordedEntry, Entry]:
     """Each tool's calls are learned from together, whichever entries they stand in."""
     places = defaultdict(list)
-    for draft in drafts:
-        for position, call in enumerate(draft.trace.calls):
-            places[call.tool].append((draft, position))
-    ambient = ambient_of(setting.shared)
+    for record in records:
+        for position, call in enumerate(record.trace.calls):
+            places[call.tool].append((record, position))
+    ambient = ambient_of(context.shared)
     steps = {}
     for tool, group in places.items():
-        evidence = without_flakes([_evidence(draft, position, ambient) for draft, position in group])
-        learned = learn_masks(evidence, setting.present, setting.fixture_holds_today)
-        for (draft, at), seen, masks in zip(group, evidence, learned, strict=True):
-            ruled = [mask for rule in setting.rules for mask in rule_masks(rule, tool, seen.expected)]
-            call, label = draft.trace.calls[at], draft.trace.labels[at]
-            steps[draft, at] = Step(
-                call, draft.trace.observations[at], label, (*with_rules(masks, ruled), *setting.shared)
+        evidence = without_flakes([_evidence(record, position, ambient) for record, position in group])
+        learned = learn_masks(evidence, context.present, context.fixture_holds_today)
+        for (record, at), seen, masks in zip(group, evidence, learned, strict=True):
+            ruled = [mask for rule in context.rules for mask in rule_masks(rule, tool, seen.expected)]
+            call, label = record.trace.calls[at], record.trace.labels[at]
+            steps[record, at] = Step(
+                call, record.trace.observations[at], label, (*with_rules(masks, ruled), *context.shared)
             )
     return {
-        draft: Entry(
-            tuple(steps[draft, at] for at in range(len(draft.trace.calls))),
-            draft.trace.tools,
-            draft.reset,
-            draft.trace.example,
+        record: Entry(
+            tuple(steps[record, at] for at in range(len(record.trace.calls))),
+            record.trace.tools,
+            record.reset,
+            record.trace.example,
         )
-        for draft in drafts
+        for record in records
     }
 
 
-def _evidence(draft: RecordedEntry, position: int, ambient: Ambient) -> StepReplays:
-    replays = [(without(essential(seen), ambient), moved) for seen, moved in draft.replays_of(position)]
+def _evidence(record: RecordedEntry, position: int, ambient: Ambient) -> StepReplays:
+    replays = [(without(essential(seen), ambient), moved) for seen, moved in record.replays_of(position)]
     return StepReplays(
-        draft.trace.calls[position].arguments,
-        without(essential(draft.trace.observations[position]), ambient),
+        record.trace.calls[position].arguments,
+        without(essential(record.trace.observations[position]), ambient),
         [seen for seen, moved in replays if not moved],
         [seen for seen, moved in replays if moved],
     )

@@ -17,7 +17,7 @@ from probeid.stats.tails import binomial_tail
 _Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 
 _SIGNIFICANCE = 0.05
-_TELLING_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
+_DECISIVE_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
 
 
 class PairedReplay(NamedTuple):
@@ -28,10 +28,10 @@ class PairedReplay(NamedTuple):
     second: Replay
 
 
-def stateful_tools(runs: Sequence[PairedReplay], setting: LearningContext) -> set[str]:
+def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> set[str]:
     """The tools whose answers depend on the calls that came before.
 
-    Under noise alone the recording is the odd one out no more often than a twin is.
+    Under noise alone the recording is the odd one out no more often than a replay is.
     """
     # An entry that is repeated to the same effect is one piece of evidence, not many.
     runs = list({(id(run.trace), _text(run.first)): run for run in runs}.values())
@@ -44,12 +44,12 @@ def stateful_tools(runs: Sequence[PairedReplay], setting: LearningContext) -> se
     }
     runs = [run for run in runs if any(call.tool in varied for call in run.trace.calls)]
     jittery = {place for run in runs for place in _numbers_that_differ(run)}
-    by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], setting)
-    by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], setting)
+    by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], context)
+    by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], context)
     return {
         tool
         for (tool, place), odd in by_order.items()
-        if (tool, place) not in jittery and _is_telling(odd, by_chance[tool, place], calls[tool])
+        if (tool, place) not in jittery and _is_significant(odd, by_chance[tool, place], calls[tool])
     }
 
 
@@ -70,26 +70,26 @@ def _numbers_that_differ(run: PairedReplay) -> Iterator[_Place]:
                 yield _place(call.tool, found)
 
 
-def _is_telling(odd: int, by_chance: int, calls: int) -> bool:
-    if not by_chance and odd >= _TELLING_SHARE * calls:
+def _is_significant(odd: int, by_chance: int, calls: int) -> bool:
+    if not by_chance and odd >= _DECISIVE_SHARE * calls:
         return True
-    # The second test is for a place where the moved clock makes the second twin odd as well.
+    # The second test is for a place where the moved clock makes the second replay odd as well.
     chance = min(binomial_tail(odd, odd + by_chance, 1 / 2), binomial_tail(odd, calls, 1 / 3))
     return chance <= _SIGNIFICANCE
 
 
 def _odd_ones(
-    triples: Sequence[tuple[PairedReplay, Replay, Replay]], setting: LearningContext
+    triples: Sequence[tuple[PairedReplay, Replay, Replay]], context: LearningContext
 ) -> Counter[_Place]:
     """How often, at each place, the third of a triple departs from what the first two have in common."""
-    drafts = [
+    records = [
         RecordedEntry(
             replace(run.trace, observations=run.first.observations), replays=[Replay(other.observations)]
         )
         for run, other, _ in triples
     ]
     odd: Counter[_Place] = Counter()
-    for entry, (_, other, third) in zip(learn_entries(drafts, setting).values(), triples, strict=True):
+    for entry, (_, other, third) in zip(learn_entries(records, context).values(), triples, strict=True):
         if found := first_mismatch(0, entry, third.observations):
             upto = found.position + 1
             if [seen.status for seen in other.observations[:upto]] == [

@@ -30,6 +30,8 @@ class Binding(Struct, frozen=True, omit_defaults=True):
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
+    """A tool's name and the arguments to call it with."""
+
     tool: str
     arguments: JsonObject
     bindings: tuple[Binding, ...] = ()

@@ -10,6 +10,8 @@ Change: TypeAlias = Literal["changed", "added", "removed"]
 
 
 class Difference(Struct, frozen=True):
+    """One place where an observed value departs from the expected one."""
+
     path: JsonPath
     change: Change
     expected: Json = None

@@ -11,7 +11,10 @@ Generation: TypeAlias = Literal["handshake", "stateless"]
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):
-    """In `command`, `url`, `env` and `headers`, `${secret:NAME}` stands for a value read at run time."""
+    """How to start or reach a server.
+
+    In `command`, `url`, `env` and `headers`, `${secret:NAME}` stands for a value read at run time.
+    """
 
     command: tuple[str, ...] = ()
     url: str | None = None

@@ -11,6 +11,8 @@ Moment: TypeAlias = Literal["start", "after use", "second start"]
 
 
 class Listing(Struct, frozen=True, omit_defaults=True):
+    """What a server declares about itself, and what is known of where it ran."""
+
     tools: dict[str, JsonObject]  # Whole definitions as sent, by name.
     generation: Generation
     instructions: str = ""

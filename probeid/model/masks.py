@@ -44,6 +44,8 @@ class Span(Struct, frozen=True, omit_defaults=True):
 
 
 class Mask(Struct, frozen=True, omit_defaults=True):
+    """What may vary at one place of a recorded observation, and why."""
+
     path: JsonPath  # Into the recorded observation's tree.
     kind: Kind
     cause: Cause
@@ -54,7 +56,10 @@ class Mask(Struct, frozen=True, omit_defaults=True):
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
-    """In `tool` and in keys of `path`, `*` is any run of characters. A step of `**` is any depth."""
+    """The user's own statement of what varies.
+
+    In `tool` and in keys of `path`, `*` is any run of characters. A step of `**` is any depth.
+    """
 
     kind: RuleKind
     path: JsonPath

@@ -21,6 +21,8 @@ CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a sec
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
+    """One observed change, with what is needed to show it and replay it."""
+
     kind: EvidenceKind
     summary: str
     differences: tuple[Difference, ...]
@@ -44,12 +46,16 @@ class TracePoint(Struct, frozen=True):
 
 
 class Waiver(Struct, frozen=True):
+    """Keeps one tool's verdict from counting against its server, until it expires."""
+
     tool: str
     reason: str
     expires: date
 
 
 class ToolReport(Struct, frozen=True, kw_only=True):
+    """The verdict on one tool, and what it rests on."""
+
     name: str
     verdict: ToolVerdict
     behavior: ToolVerdict  # The verdict on its answers alone, whatever became of its definition.
@@ -66,12 +72,16 @@ class ToolReport(Struct, frozen=True, kw_only=True):
 
 
 class PackageChange(Struct, frozen=True):
+    """A package whose version is not the admitted one."""
+
     name: str
     admitted: str | None
     found: str | None
 
 
 class ServerReport(Struct, frozen=True, kw_only=True):
+    """The verdict on one server and on each of its tools."""
+
     name: str
     verdict: ServerVerdict
     reason: str = ""
@@ -96,11 +106,15 @@ class ServerReport(Struct, frozen=True, kw_only=True):
 
 
 class RankedTwin(Struct, frozen=True):
+    """One of the twins, with how well its description fits the intent."""
+
     name: str
     score: float
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """The result of one run, over all its servers."""
+
     schema: str = SCHEMA
     verdict: ServerVerdict | Literal["selected", "abstained"]
     selected: str | None = None

@@ -41,6 +41,8 @@ _ASSIGNMENTS = (
 
 
 class Found(NamedTuple):
+    """Where a credential stands in a text."""
+
     start: int
     end: int
     label: str

@@ -14,6 +14,8 @@ LARGEST_VARIANCE = 0.25  # Of any value between 0 and 1.
 
 
 class Budget(Struct, frozen=True, kw_only=True):
+    """How many probes a margin needs, by each bound."""
+
     schema: str = SCHEMA
     margin: float
     delta: float

@@ -25,6 +25,8 @@ _WORDING = {
 
 
 class NoiseSummary(Struct, frozen=True):
+    """What a tool's masks leave unchecked."""
+
     masks: tuple[str, ...]  # One row for each place, the commonest first.
     unchecked: float  # The mean share of an answer's characters that is held to a shape at most.
 

@@ -12,6 +12,8 @@ from probeid.summary.masks import summarize
 
 
 class ToolCoverage(Struct, frozen=True, kw_only=True):
+    """How much of a tool's behaviour its entries cover."""
+
     name: str
     entries: int
     real_answers: int  # Entries in which the tool did its work, rather than failing.

@@ -10,6 +10,8 @@ from probeid.verification.plan import Plan
 
 
 class Flights:
+    """Decides which calls may be in flight together, and what follows a mismatch among them."""
+
     def __init__(self) -> None:
         self.mismatch: Mismatch | None = None
         self.spoiled: Plan | None = None  # Until it has been planned again.

@@ -31,6 +31,8 @@ class Plan:
 
 
 class Planner:
+    """Lays out a bank's entries as plans, by what admission measured of their cost."""
+
     def __init__(self, recording: Recording) -> None:
         self._entries = recording.entries
         self._profiles = recording.profiles

@@ -25,6 +25,8 @@ class _Attempt:
 
 
 class SleeperChecks:
+    """Tracks which tools have answered rightly late on a connection and on a second start."""
+
     def __init__(self, depth: int) -> None:
         self._depth = depth
         self._passed: set[str] = set()

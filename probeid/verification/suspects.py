@@ -18,7 +18,10 @@ DIFFERENCES_SHOWN = 20
 
 @dataclass(eq=False)
 class Suspect:
-    """A mismatch is tried alone on fresh connections, and failing that after the calls that led up to it."""
+    """A mismatch that is being followed up.
+
+    A mismatch is tried alone on fresh connections, and failing that after the calls that led up to it.
+    """
 
     mismatch: Mismatch
     origin: Plan

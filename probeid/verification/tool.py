@@ -20,6 +20,8 @@ FOLLOW_UPS = 4
 
 
 class Result(Struct, frozen=True):
+    """The first run of an entry."""
+
     observed: Sequence[Observation]
     mismatch: Mismatch | None
     in_flight: bool = False

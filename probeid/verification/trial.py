@@ -28,6 +28,8 @@ NOT_HARMLESS = "not read-only, and the server is not isolated; probe it with --a
 
 @dataclass(frozen=True)
 class Scope:
+    """Which tools a trial tests, and how strictly."""
+
     gate: GateSettings = field(default_factory=GateSettings)
     depth: int = DEFAULT_DEPTH
     candidates: int = 1
@@ -39,6 +41,8 @@ class Scope:
 
 
 class Trial:
+    """Plans the rounds of one verification, and scores their answers."""
+
     def __init__(self, recording: Recording, order: Sequence[int], scope: Scope) -> None:
         self.recording = recording
         self.scope = scope

@@ -10,6 +10,8 @@ from probeid.model.listing import Listing, Moment
 
 
 class Probe(Struct, frozen=True, omit_defaults=True):
+    """The calls of one entry, without their expected answers."""
+
     calls: tuple[Call, ...]
     reset: Reset
     timeout: float  # Seconds for each call.
@@ -32,6 +34,8 @@ class Batch(Struct, frozen=True, omit_defaults=True):
 
 
 class Listed(Struct, frozen=True, tag=True):
+    """What the server listed at one moment of a batch."""
+
     batch: str
     moment: Moment
     listing: Listing
@@ -39,6 +43,8 @@ class Listed(Struct, frozen=True, tag=True):
 
 
 class Answered(Struct, frozen=True, tag=True):
+    """What the server did on one probe."""
+
     batch: str
     probe: int  # Its index in the batch.
     observations: tuple[Observation, ...]  # Ends early at a call that got no answer.

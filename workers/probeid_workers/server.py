@@ -24,7 +24,10 @@ from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 
 class ObservedServer:
-    """Once it has started, a server's failures are observations. Only our own, and outages, are raised."""
+    """Runs a server and observes its calls.
+
+    Once it has started, a server's failures are observations. Only our own, and outages, are raised.
+    """
 
     def __init__(
         self, target: Target, fixture: bytes, secrets: Mapping[str, str], *, movable_clock: bool = False
@@ -71,7 +74,7 @@ class ObservedServer:
         try:
             return self._bring_up()
         except StartError:
-            if not self._host.is_ours:
+            if not self._host.is_sandboxed:
                 raise
             self._failed_restarts = limits.FAILED_RESTARTS  # A wiped disk would make it a first start.
             return self._listing, self._failed(NoAnswerError("crash", "did not start again"))
@@ -92,7 +95,7 @@ class ObservedServer:
         return listing, self._host.observe("ok")
 
     def reset(self, level: Reset) -> None:
-        if level == "none" or self._session is None or not self._host.is_ours:
+        if level == "none" or self._session is None or not self._host.is_sandboxed:
             return
         if level == "restart" and self.calls_served:
             self._restart()
@@ -208,7 +211,7 @@ class ObservedServer:
             what = f"rejected {failure.method} ({quoted!r})"
         else:
             what = f"{failure} while starting"
-        detail = plain(self._host.last_words(), self.redact)
+        detail = plain(self._host.failure_detail(), self.redact)
         self._host.wipe()
         return StartError(f"{self.target.name} {what}; {self._host.advice}", detail)
 
@@ -218,13 +221,13 @@ class ObservedServer:
             try:
                 self.start()
             except StartError:
-                if self._listing is None or not self._host.is_ours:
+                if self._listing is None or not self._host.is_sandboxed:
                     raise
                 self._failed_restarts += 1
         return self._session
 
     def _settle(self, session: Session, quiet_seconds: float) -> None:
-        if not self._host.is_ours:
+        if not self._host.is_sandboxed:
             return
         self._host.gather()
         for _ in range(limits.SETTLE_ROUNDS):
@@ -237,7 +240,7 @@ class ObservedServer:
         reason = f"The server {failure}" if failure.status == "garbage" else None
         observation = self._host.observe(failure.status, reason)
         self._host.wipe()  # A server that hangs may be burning a core.
-        if not self._host.is_ours:
+        if not self._host.is_sandboxed:
             # Silence counts against a remote server only if it is there. In an outage this raises.
             served = self.calls_served
             self._bring_up()

@@ -22,6 +22,8 @@ from probeid_workers.messages import Answered, Batch, Listed, Message, Probe
 
 
 class Candidate:
+    """One server under test, with its trial and the batches that are running for it."""
+
     def __init__(
         self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions
     ) -> None:

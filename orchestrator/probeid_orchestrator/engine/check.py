@@ -15,6 +15,8 @@ from probeid_orchestrator.store import StoredBank
 
 @dataclass(frozen=True)
 class CheckOptions:
+    """What the user may choose about a verification."""
+
     gate: GateSettings = field(default_factory=GateSettings)
     tools: tuple[str, ...] = ()
     depth: int = DEFAULT_DEPTH

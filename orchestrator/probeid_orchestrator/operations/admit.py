@@ -22,6 +22,8 @@ from probeid_workers.admission.options import AdmissionOptions, Progress
 
 @dataclass(frozen=True)
 class Admission:
+    """How a server is to be recorded, and how long its bank lasts."""
+
     fixture: bytes | None = None  # None means the default one.
     options: AdmissionOptions = field(default_factory=AdmissionOptions)
     sandbox: SandboxName | None = None

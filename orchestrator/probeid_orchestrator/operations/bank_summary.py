@@ -11,6 +11,8 @@ from probeid_orchestrator.store import StoredBank
 
 
 class BankSummary(Struct, frozen=True, kw_only=True):
+    """What `probeid show` prints of a bank."""
+
     schema: str = "probeid.bank/1"
     name: str
     path: str

@@ -35,7 +35,10 @@ def list_siblings(
 
 
 class Sibling(Candidate):
-    """One with another name is judged on behaviour alone, since its definition cannot but differ."""
+    """One tool of a server, as a candidate for the admitted tool.
+
+    One with another name is judged on behaviour alone, since its definition cannot but differ.
+    """
 
     def __init__(
         self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions, tool: str

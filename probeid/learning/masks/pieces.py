@@ -15,6 +15,8 @@ _LINKING_WORDS = re.compile(r"[^\n\d]{1,12}")  # What unrelated sentences have i
 
 @dataclass(frozen=True)
 class Piece:
+    """One stretch of a recorded text, with what stood there in each replay."""
+
     kind: str
     start: int
     values: tuple[str, ...]  # The recorded text first, then each sample's.

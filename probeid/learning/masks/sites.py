@@ -138,7 +138,7 @@ class Site:
 
 @dataclass
 class Sites:
-    """Filled by a survey of the steps that vary."""
+    """The places where a tool's answers vary. A survey of the steps fills it."""
 
     values: dict[Hashable, Site] = field(default_factory=dict)
     orders: dict[Hashable, Kind] = field(default_factory=dict)

@@ -22,12 +22,14 @@ _DIGITS_THAT_SHOW_HEX = 12  # Fewer may be any id that happens to stop at f.
 
 
 class ReplayedValue(NamedTuple):
+    """What one replay gave at one place."""
+
     value: Json
     moved: bool  # Seen under a moved clock.
 
 
 class SpanLearner:
-    """For the texts of one step, whose arguments read `given`."""
+    """Learns which spans of a text vary. For the texts of one step, whose arguments read `given`."""
 
     def __init__(self, sites: Sites, present: Present, given: str, fixture_holds_today: bool) -> None:
         self._sites = sites

@@ -22,6 +22,8 @@ _CHANCE_DEVIATIONS = 2.5  # A lean of more standard deviations than this is not 
 
 
 class Replayed(NamedTuple):
+    """One replay of an entry, beside the recorded observation."""
+
     entry: int
     expected: Observation
     observed: Observation

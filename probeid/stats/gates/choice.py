@@ -11,6 +11,8 @@ from probeid.stats.tails import ROUNDING
 
 
 class Choice(Struct, frozen=True):
+    """The candidate that was selected, if any, and why."""
+
     selected: str | None
     reason: str
     twins: tuple[str, ...] = ()  # Accepted candidates that behaviour could not tell apart.

@@ -16,7 +16,10 @@ def finite_population_factor(draws: int, size: int) -> float:
 
 
 class PaperGate(Gate):
-    """Looks at the mean distance at set checkpoints. Its first decision stands."""
+    """The base of the paper's gates.
+
+    Looks at the mean distance at set checkpoints. Its first decision stands.
+    """
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)
@@ -93,7 +96,10 @@ class PaperGate(Gate):
 
 
 class FixedGate(PaperGate):
-    """Looks once, and accepts whatever it does not refuse. The tolerance plays no part."""
+    """The paper's gate with a fixed number of draws.
+
+    Looks once, and accepts whatever it does not refuse. The tolerance plays no part.
+    """
 
     def _checkpoints(self) -> list[int]:
         return [self.settings.most_draws(self.reference.entries)]
@@ -121,7 +127,7 @@ class ExactGate(FixedGate):
 
 
 class SequentialGate(PaperGate):
-    """Looks after 8, 16, 32, … entries, and after the last."""
+    """The paper's gate that may stop early. Looks after 8, 16, 32, … entries, and after the last."""
 
     def _checkpoints(self) -> list[int]:
         last = self.settings.most_draws(self.reference.entries)

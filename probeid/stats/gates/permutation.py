@@ -12,7 +12,10 @@ RESOLUTION = 10
 
 
 class PermutationGate(Gate):
-    """Looks once. It refuses if the two sets of answers differ significantly, and else accepts."""
+    """A gate that runs a permutation test.
+
+    Looks once. It refuses if the two sets of answers differ significantly, and else accepts.
+    """
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)

@@ -20,6 +20,8 @@ def check_delta(delta: float) -> None:
 
 
 class GateSettings(Struct, frozen=True):
+    """Which statistical test decides, on which distance and at which error rates."""
+
     gate: str = "betting"
     distance: str = "default"
     delta: float = 0.01
@@ -88,6 +90,8 @@ class Reference(Struct, frozen=True):
 
 
 class Sample(Struct, frozen=True):
+    """One drawn entry's result, as a gate is fed it."""
+
     differs: bool  # The entry mismatched after masks. This counts against acceptance.
     blamed: bool  # The first differing call was this tool's. Only this counts toward refusal.
     expected: Observation

@@ -28,7 +28,10 @@ _TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
 
 
 class Exploration:
-    """Only `tools` are ever called. Entries are recorded for those of them that `options` selects."""
+    """Records traces from live servers.
+
+    Only `tools` are ever called. Entries are recorded for those of them that `options` selects.
+    """
 
     def __init__(
         self,

@@ -24,20 +24,21 @@ _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so m
 
 
 class NoiseLearner:
-    def __init__(self, crew: ServerPool, setting: LearningContext, random: Random) -> None:
-        self.slowness = (
-            1.0  # What a replay takes, resets and side effects included, over what its calls took.
-        )
-        self._crew = crew
-        self._setting = setting
-        self._random = random
-        self._lanes = len(crew.servers)
-        self._offsets = clock_offsets(time.time()) if crew.clock_moves else [0.0]
+    """Chooses the replays of an admission, and learns masks from them."""
 
-    def find_state(self, drafts: Sequence[RecordedEntry], deadline: float) -> set[str]:
-        """Replays the drafts twice in one new order, the second time under moved clocks."""
-        # Where twins must take turns, short orders lose less if time runs out between the two.
-        orders = schedule.paired_orders(drafts, self._lanes // 2 or _ORDERS_ON_ONE_SERVER, self._random)
+    def __init__(self, pool: ServerPool, context: LearningContext, random: Random) -> None:
+        # What a replay takes, resets and side effects included, over what its calls took.
+        self.slowness = 1.0
+        self._pool = pool
+        self._context = context
+        self._random = random
+        self._lanes = len(pool.servers)
+        self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
+
+    def find_state(self, records: Sequence[RecordedEntry], deadline: float) -> set[str]:
+        """Replays the records twice in one new order, the second time under moved clocks."""
+        # Where the two replays must take turns, short orders lose less if time runs out between the two.
+        orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER, self._random)
         passes = [
             Pass(schedule.under_clocks(order, offsets), opening)
             for order, opening in orders
@@ -45,114 +46,121 @@ class NoiseLearner:
         ]
         made = self._replay("replaying", passes, deadline)
         ran = [each for one in made for each in one]
-        expected = schedule.cost(each.draft for each in ran)
+        expected = schedule.cost(each.record for each in ran)
         self.slowness = max(1.0, sum(each.seconds for each in ran) / expected) if expected else 1.0
-        twins = [
-            PairedReplay(first.draft.trace, first.replay, second.replay)
+        pairs = [
+            PairedReplay(first.record.trace, first.replay, second.replay)
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
             for first, second in zip(firsts, seconds, strict=False)
             if first.replay.answered and second.replay.answered
         ]
-        return stateful_tools(twins, self._setting_for(drafts)) if self._crew.can_restart else set()
+        return stateful_tools(pairs, self._context_for(records)) if self._pool.can_restart else set()
 
-    def replay_episodes(self, drafts: Sequence[RecordedEntry], deadline: float) -> None:
-        runs = [*map(ReplayRequest, drafts), *schedule.under_clocks(drafts, self._offsets)]
-        ranks = {draft: at for group in schedule.by_tool(drafts).values() for at, draft in enumerate(group)}
-        runs.sort(key=lambda run: ranks[run.draft])
-        required = sum(ranks[run.draft] == 0 or run.draft.trace.example for run in runs)
+    def replay_episodes(self, records: Sequence[RecordedEntry], deadline: float) -> None:
+        runs = [*map(ReplayRequest, records), *schedule.under_clocks(records, self._offsets)]
+        ranks = {
+            record: at for group in schedule.by_tool(records).values() for at, record in enumerate(group)
+        }
+        runs.sort(key=lambda run: ranks[run.record])
+        required = sum(ranks[run.record] == 0 or run.record.trace.example for run in runs)
         self._replay("replaying episodes", schedule.spread(runs, self._lanes, required), deadline)
 
-    def learn(self, drafts: Sequence[RecordedEntry], deadline: float) -> dict[RecordedEntry, Entry]:
-        """The entries that are worth keeping, with their masks."""
-        self._rehearse(drafts, deadline)
-        unsettled = noisy = {tool for draft in drafts for tool in _varying_tools(draft)}
+    def learn(self, records: Sequence[RecordedEntry], deadline: float) -> dict[RecordedEntry, Entry]:
+        """The entries that are kept, with their masks."""
+        self._start_twice(records, deadline)
+        unsettled = noisy = {tool for record in records for tool in _varying_tools(record)}
         rounds_end = deadline - _CALENDAR_SHARE * (deadline - time.monotonic())
         for _ in range(limits.LEARNING_ROUNDS):
             if unsettled and time.monotonic() < rounds_end:
-                unsettled = self._surprises(drafts, unsettled, rounds_end)
-        unfinished = self._walk_the_calendar(drafts, noisy, deadline)
-        kept = [draft for draft in drafts if draft not in unfinished]
-        return _steady(learn_entries(kept, self._setting_for(drafts)))
+                unsettled = self._still_unsettled(records, unsettled, rounds_end)
+        unfinished = self._replay_all_seasons(records, noisy, deadline)
+        kept = [record for record in records if record not in unfinished]
+        return _steady(learn_entries(kept, self._context_for(records)))
 
-    def _rehearse(self, drafts: Sequence[RecordedEntry], deadline: float) -> None:
+    def _start_twice(self, records: Sequence[RecordedEntry], deadline: float) -> None:
         """Does what a verification does to wake sleepers, since an honest server may change with use too."""
-        groups = schedule.by_tool(draft for draft in drafts if not draft.restart).values()
-        runs = [ReplayRequest(draft) for group in groups for draft in group[:_RUNS_AROUND_A_SECOND_START]]
-        runs = runs or [ReplayRequest(draft) for draft in drafts[:1]]
+        groups = schedule.by_tool(record for record in records if not record.restart).values()
+        runs = [ReplayRequest(record) for group in groups for record in group[:_RUNS_AROUND_A_SECOND_START]]
+        runs = runs or [ReplayRequest(record) for record in records[:1]]
         passes = [Pass([*runs, *runs], required=len(runs) + 1, second_start=len(runs))]
         # Some servers read the clock only as they start.
-        passes.append(Pass([ReplayRequest(run.draft, self._offsets[-1]) for run in runs]))
+        passes.append(Pass([ReplayRequest(run.record, self._offsets[-1]) for run in runs]))
         # The tools that an episode switches on are listed only after it.
-        for group in schedule.by_tool(draft for draft in drafts if draft.restart).values():
-            longest = ReplayRequest(max(group, key=lambda draft: len(draft.trace.calls)))
+        for group in schedule.by_tool(record for record in records if record.restart).values():
+            longest = ReplayRequest(max(group, key=lambda record: len(record.trace.calls)))
             passes.append(Pass([longest, longest], second_start=1))
         self._replay("starting again", passes, deadline)
 
-    def _surprises(self, drafts: Sequence[RecordedEntry], tools: set[str], deadline: float) -> set[str]:
+    def _still_unsettled(
+        self, records: Sequence[RecordedEntry], tools: set[str], deadline: float
+    ) -> set[str]:
         """Replays those tools once more, and names the ones whose masks so far did not hold."""
-        entries = learn_entries([d for d in drafts if d.called & tools], self._setting_for(drafts))
-        # A start is not spent on a call that only sets the scene: it learns from the tool's own entries.
-        wanted = [draft for draft in entries if not draft.restart or tools.intersection(draft.trace.tools)]
+        entries = learn_entries([r for r in records if r.called & tools], self._context_for(records))
+        # A start is not spent on a call that is only set-up: it learns from the tool's own entries.
+        wanted = [
+            record for record in entries if not record.restart or tools.intersection(record.trace.tools)
+        ]
         groups = schedule.by_tool(wanted).values()
         runs = [
-            ReplayRequest(draft) for group in groups for draft in schedule.repeated(group, _RUNS_PER_ROUND)
+            ReplayRequest(record) for group in groups for record in schedule.repeated(group, _RUNS_PER_ROUND)
         ]
         self._random.shuffle(runs)
-        runs.sort(key=lambda run: run.draft.restart)
+        runs.sort(key=lambda run: run.record.restart)
         made = self._replay("learning noise", schedule.spread(runs, self._lanes), deadline)
-        return tools & {_culprit(entries[ran.draft], ran.replay) for one in made for ran in one}
+        return tools & {_failing_tool(entries[ran.record], ran.replay) for one in made for ran in one}
 
-    def _walk_the_calendar(
-        self, drafts: Sequence[RecordedEntry], tools: set[str], deadline: float
+    def _replay_all_seasons(
+        self, records: Sequence[RecordedEntry], tools: set[str], deadline: float
     ) -> set[RecordedEntry]:
         """Replays in every season the tools that a moved clock changes.
 
-        Returns the drafts that are known to need this, and for which there was no time.
+        Returns the records that are known to need this, and for which there was no time.
         """
-        noisy = [draft for draft in drafts if draft.called & tools]
-        on_time = [replace(d, replays=[one for one in d.replays if not one.moved]) for d in noisy]
-        entries = learn_entries(on_time, self._setting_for(drafts)).values()
+        noisy = [record for record in records if record.called & tools]
+        on_time = [replace(r, replays=[one for one in r.replays if not one.moved]) for r in noisy]
+        entries = learn_entries(on_time, self._context_for(records)).values()
         moved = {
-            draft: tools & {_culprit(entry, one) for one in draft.replays if one.moved and one.answered}
-            for draft, entry in zip(noisy, entries, strict=True)
+            record: tools
+            & {_failing_tool(entry, one) for one in record.replays if one.moved and one.answered}
+            for record, entry in zip(noisy, entries, strict=True)
         }
-        seasonal = {tool for culprits in moved.values() for tool in culprits}
+        seasonal = {tool for failing in moved.values() for tool in failing}
         wanted = sorted(
-            (draft for draft in noisy if draft.called & seasonal), key=lambda draft: not moved[draft]
+            (record for record in noisy if record.called & seasonal), key=lambda record: not moved[record]
         )
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
         seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
         runs: list[ReplayRequest] = []
         for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
-            chosen = schedule.affordable([d for d in wanted if d.restart == restart], seconds / len(offsets))
-            runs += [ReplayRequest(draft, offset) for offset in offsets for draft in chosen]
+            chosen = schedule.affordable([r for r in wanted if r.restart == restart], seconds / len(offsets))
+            runs += [ReplayRequest(record, offset) for offset in offsets for record in chosen]
         self._replay("moving the clock", schedule.spread(runs, self._lanes, len(runs)), deadline)
-        return {draft for draft in wanted if moved[draft]} - {run.draft for run in runs}
+        return {record for record in wanted if moved[record]} - {run.record for run in runs}
 
     def _replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[ReplayResult]]:
-        made = self._crew.replay(stage, passes, deadline)
+        made = self._pool.replay(stage, passes, deadline)
         for one in made:
             for ran in one:
-                ran.draft.replays.append(ran.replay)
+                ran.record.replays.append(ran.replay)
         return made
 
-    def _setting_for(self, drafts: Sequence[RecordedEntry]) -> LearningContext:
-        present = Present(self._setting.present.start, time.time(), self._crew.clock_moves)
-        return with_background(replace(self._setting, present=present), drafts, self._crew.idle)
+    def _context_for(self, records: Sequence[RecordedEntry]) -> LearningContext:
+        present = Present(self._context.present.start, time.time(), self._pool.clock_moves)
+        return with_background(replace(self._context, present=present), records, self._pool.idle)
 
 
-def _varying_tools(draft: RecordedEntry) -> set[str]:
+def _varying_tools(record: RecordedEntry) -> set[str]:
     return {
         call.tool
-        for replay in draft.replays
+        for replay in record.replays
         for call, expected, seen in zip(
-            draft.trace.calls, draft.trace.observations, replay.observations, strict=False
+            record.trace.calls, record.trace.observations, replay.observations, strict=False
         )
         if seen != expected
     }
 
 
-def _culprit(entry: Entry, replay: Replay) -> str | None:
+def _failing_tool(entry: Entry, replay: Replay) -> str | None:
     """The first tool whose answer the masks do not allow."""
     mismatch = first_mismatch(0, entry, comparable(entry, replay.observations, ()))
     return mismatch.tool if mismatch else None
@@ -162,9 +170,11 @@ def _steady(entries: dict[RecordedEntry, Entry]) -> dict[RecordedEntry, Entry]:
     """Without the entries that no mask explains. If that is most of a tool's, the tool is flaky."""
     dropped = set()
     for group in schedule.by_tool(entries).values():
-        misses = {d: fmean(_culprit(entries[d], replay) is not None for replay in d.replays) for d in group}
+        misses = {
+            r: fmean(_failing_tool(entries[r], replay) is not None for replay in r.replays) for r in group
+        }
         for most_missed in (0, 1 / 2):  # The second drops only those whose recording was itself the flake.
-            erratic = [draft for draft in group if misses[draft] > most_missed]
+            erratic = [record for record in group if misses[record] > most_missed]
             if 2 * len(erratic) <= len(group):
-                dropped |= {draft for draft in erratic if not draft.trace.example}
-    return {draft: entry for draft, entry in entries.items() if draft not in dropped}
+                dropped |= {record for record in erratic if not record.trace.example}
+    return {record: entry for record, entry in entries.items() if record not in dropped}

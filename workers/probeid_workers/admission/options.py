@@ -8,6 +8,8 @@ from probeid.model.masks import Rule
 
 
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
+    """What the user may choose about a recording."""
+
     probes: int = 256  # Entries per tool, at most.
     tools: tuple[str, ...] = ()  # Empty means all.
     examples: tuple[tuple[Call, ...], ...] = ()  # Each is one call or an episode.
@@ -18,6 +20,8 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
 
 
 class Progress(Struct, frozen=True):
+    """How far an admission is through its present stage."""
+
     stage: str
     done: int
     total: int

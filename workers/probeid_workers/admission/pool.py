@@ -23,12 +23,16 @@ _STOP_POLL_SECONDS = 0.2
 
 
 class ReplayRequest(NamedTuple):
-    draft: RecordedEntry
+    """An entry to run again, and the clock to run it under."""
+
+    record: RecordedEntry
     clock: float = 0.0  # Seconds ahead.
 
 
 class ReplayResult(NamedTuple):
-    draft: RecordedEntry
+    """A replay that was made, and what it cost."""
+
+    record: RecordedEntry
     replay: Replay
     seconds: float  # The reset included.
 
@@ -43,7 +47,10 @@ class Pass:
 
 
 class ServerPool:
-    """Also keeps what its servers listed and did outside any call, and how long their calls took."""
+    """The servers of one admission.
+
+    Also keeps what its servers listed and did outside any call, and how long their calls took.
+    """
 
     def __init__(
         self,
@@ -68,7 +75,7 @@ class ServerPool:
         # Real hosts would turn away a client whose clock is wrong.
         self._open = partial(ObservedServer, fixture=fixture, secrets=secrets, movable_clock=target.isolated)
         self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
-        self._pool = ThreadPoolExecutor(self._size)
+        self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
@@ -77,7 +84,7 @@ class ServerPool:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     def close(self) -> None:
         with self._lock:
@@ -102,7 +109,7 @@ class ServerPool:
         self._target = replace(self._target, packages=listing.packages, generation=listing.generation)
         others = [self._add() for _ in range(self._size - 1)]
         self.servers = [first, *others]
-        list(self._pool.map(self._start, others))
+        list(self._threads.map(self._start, others))
         return listing
 
     def replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[ReplayResult]]:
@@ -126,7 +133,7 @@ class ServerPool:
 
         if not self.can_restart:
             return [self._replay(self.servers[0], one, deadline, advance) for one in passes]
-        return list(self._pool.map(in_a_new_sandbox, passes))
+        return list(self._threads.map(in_a_new_sandbox, passes))
 
     def _replay(
         self, server: ObservedServer, one: Pass, deadline: float, advance: Callable[[], None]
@@ -145,24 +152,23 @@ class ServerPool:
                 self._keep(*server.relist())
                 server.reset("files")
                 self._keep(*server.start_again())
-            began = began if run.draft.restart else time.monotonic()
-            observations = self._run(server, run.draft)
-            made.append(
-                ReplayResult(run.draft, Replay(observations, moved=bool(clock)), time.monotonic() - began)
-            )
+            began = began if run.record.restart else time.monotonic()
+            observations = self._run(server, run.record)
+            replay = Replay(observations, moved=bool(clock))
+            made.append(ReplayResult(run.record, replay, time.monotonic() - began))
             advance()
         return made
 
-    def _run(self, server: ObservedServer, draft: RecordedEntry) -> tuple[Observation, ...]:
-        timeout = self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * draft.trace.seconds)
-        if draft.restart:
+    def _run(self, server: ObservedServer, record: RecordedEntry) -> tuple[Observation, ...]:
+        timeout = self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)
+        if record.restart:
             server.reset("restart")
         began = time.monotonic()
-        observations = server.run(draft.trace.calls, draft.reset, timeout)
+        observations = server.run(record.trace.calls, record.reset, timeout)
         if Replay(observations).answered:
             seconds = server.last_seconds if len(observations) == 1 else time.monotonic() - began
             with self._lock:
-                self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in draft.called}
+                self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in record.called}
         return observations
 
     def _add(self) -> ObservedServer:

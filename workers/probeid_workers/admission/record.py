@@ -54,27 +54,27 @@ def record(
     stop: threading.Event | None = None,
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
-    with ServerPool(target, fixture, secrets, options.timeout, on_progress) as crew:
+    with ServerPool(target, fixture, secrets, options.timeout, on_progress) as pool:
         if stop is not None:
-            crew.close_on(stop)
+            pool.close_on(stop)
         began = time.time()
         on_progress(Progress("starting", 0, 1))
-        listing = crew.start()
+        listing = pool.start()
         skipped = _skipped(listing, target, options)
         entries: dict[RecordedEntry, Entry] = {}
         profiles, notes = {}, []
         if probed := len(listing.tools) - len(skipped):
             budget, random = schedule.TimeBudget(options.budget, probed), Random(options.seed)
             present = Present(began, time.time())
-            setting = LearningContext(present, options.rules, _holds_today(fixture, present))
+            context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
             exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
-            study = NoiseLearner(crew, setting, random)
-            drafts = _drafts(crew, exploration, study, budget)
+            learner = NoiseLearner(pool, context, random)
+            records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
-            entries = study.learn(drafts, budget.deadline(_LEARNING)) if drafts else {}
-            profiles = measure(crew, entries, random, budget.deadline(1))
+            entries = learner.learn(records, budget.deadline(_LEARNING)) if records else {}
+            profiles = measure(pool, entries, random, budget.deadline(1))
             if not budget.left:
                 notes = [*notes, OUT_OF_TIME]
             for tool in portable_tools(target, secrets, entries.values(), profiles, random, budget.left):
@@ -83,8 +83,8 @@ def record(
                 profiles[tool] = replace(profiles[tool], concurrent=True)
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
-    masks = listing_masks(listing, crew.first_listings, Present(began, time.time(), crew.clock_moves))
-    listings = [denoised(other, listing, masks) for other in crew.listings]
+    masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
+    listings = [denoised(other, listing, masks) for other in pool.listings]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
         listing=listing,
@@ -93,13 +93,13 @@ def record(
             tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
             for tool in listing.tools
         },
-        startups=(*crew.idle, *_background(entries)),
+        startups=(*pool.idle, *_background(entries)),
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
         later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=masks,
         rules=options.rules,
-        notes=(*notes, *_notes(crew, target, options, entries.values(), masks)),
+        notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 
 
@@ -113,34 +113,34 @@ def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dic
     return skipped | {tool: NOT_ASKED_FOR for tool in listing.tools if tool not in (options.tools or (tool,))}
 
 
-def _drafts(
-    crew: ServerPool, exploration: Exploration, study: NoiseLearner, budget: schedule.TimeBudget
+def _recorded_entries(
+    pool: ServerPool, exploration: Exploration, learner: NoiseLearner, budget: schedule.TimeBudget
 ) -> list[RecordedEntry]:
     """Every entry that was replayed at least twice, each with the cheapest reset that is enough for it."""
-    lanes = len(crew.servers)
-    pause = 0.0 if crew.can_restart else 1 / limits.REMOTE_REQUESTS_PER_SECOND
-    traces = exploration.explore(crew.servers, budget.deadline(_EXPLORING))
-    drafts = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
-    drafts = schedule.affordable(drafts, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
-    if stateful := study.find_state(drafts, budget.deadline(_FINDING_STATE)):
+    lanes = len(pool.servers)
+    pause = 0.0 if pool.can_restart else 1 / limits.REMOTE_REQUESTS_PER_SECOND
+    traces = exploration.explore(pool.servers, budget.deadline(_EXPLORING))
+    records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
+    records = schedule.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
+    if stateful := learner.find_state(records, budget.deadline(_FINDING_STATE)):
         # A tool that was only ever reached through a stateful one must be recorded again with it.
-        lost = {tool for draft in drafts if draft.called & stateful for tool in draft.trace.tools}
-        drafts = [draft for draft in drafts if not draft.called & stateful]
-        tools = sorted(stateful | (lost - _reached(drafts)))
-        enough = time.monotonic() + len(tools) * budget.pass_seconds(crew.start_seconds) / lanes
-        traces = exploration.episodes(crew.servers, tools, min(enough, budget.deadline(_EPISODES)))
-        episodes = [RecordedEntry(trace, restart=True, overhead=crew.start_seconds) for trace in traces]
-        study.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
-        drafts += episodes
-    drafts = [draft for draft in drafts if sum(replay.answered for replay in draft.replays) >= 2]
+        lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
+        records = [each for each in records if not each.called & stateful]
+        tools = sorted(stateful | (lost - _reached(records)))
+        enough = time.monotonic() + len(tools) * budget.pass_seconds(pool.start_seconds) / lanes
+        traces = exploration.episodes(pool.servers, tools, min(enough, budget.deadline(_EPISODES)))
+        episodes = [RecordedEntry(trace, restart=True, overhead=pool.start_seconds) for trace in traces]
+        learner.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
+        records += episodes
+    records = [each for each in records if sum(replay.answered for replay in each.replays) >= 2]
     # Now that the pace is known: a smaller bank is better than one whose noise there is no time to measure.
-    shared = [draft for draft in drafts if not draft.restart]
-    shared = schedule.affordable(shared, budget.left * lanes * _MEASURING / study.slowness)
-    return [*shared, *(draft for draft in drafts if draft.restart)]
+    shared = [each for each in records if not each.restart]
+    shared = schedule.affordable(shared, budget.left * lanes * _MEASURING / learner.slowness)
+    return [*shared, *(each for each in records if each.restart)]
 
 
-def _reached(drafts: Iterable[RecordedEntry]) -> set[str]:
-    steps = (step for draft in drafts for step in zip(draft.trace.calls, draft.trace.labels, strict=True))
+def _reached(records: Iterable[RecordedEntry]) -> set[str]:
+    steps = (step for each in records for step in zip(each.trace.calls, each.trace.labels, strict=True))
     return {call.tool for call, label in steps if label == "real"}
 
 
@@ -157,13 +157,13 @@ def _holds_today(fixture: bytes, present: Present) -> bool:
 
 
 def _notes(
-    crew: ServerPool,
+    pool: ServerPool,
     target: Target,
     options: AdmissionOptions,
     entries: Collection[Entry],
     masks: Sequence[Mask],
 ) -> Iterator[str]:
-    if target.isolated and not crew.clock_moves:
+    if target.isolated and not pool.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
     for mask in masks:
         yield f"The listing differs from one start to the next, at {mask_row(mask)}."

@@ -12,19 +12,23 @@ from probeid.learning.recorded import RecordedEntry
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
-_OPENING_RUNS = 5  # Of each tool, before the shuffle: enough for a difference in all of them to be telling.
-_TWIN_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
+_OPENING_RUNS = (
+    5  # Of each tool, before the shuffle: enough for a difference in all of them to be significant.
+)
+_PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
 class TimeBudget:
+    """The time that an admission has left."""
+
     def __init__(self, seconds: float, tools: int) -> None:
         self._end = time.monotonic() + seconds
         self._per_tool = max(limits.TOOL_PASS_SECONDS, limits.SERVER_PASS_SECONDS / tools)
-        self._generosity = max(1.0, seconds / limits.ADMISSION_SECONDS)
+        self._scale = max(1.0, seconds / limits.ADMISSION_SECONDS)
 
     def pass_seconds(self, start_seconds: float = 0.0) -> float:
         """The most to spend on one pass over a tool's entries, if each takes that long to start."""
-        return self._generosity * max(self._per_tool, limits.TOOL_PASS_STARTS * start_seconds)
+        return self._scale * max(self._per_tool, limits.TOOL_PASS_STARTS * start_seconds)
 
     @property
     def left(self) -> float:
@@ -35,53 +39,53 @@ class TimeBudget:
         return time.monotonic() + share * self.left
 
 
-def by_tool(drafts: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
-    """Each draft once, under the tool that it was made for."""
+def by_tool(records: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
+    """Each record once, under the tool that it was made for."""
     groups = defaultdict(list)
-    for draft in drafts:
-        groups[draft.trace.tools[0]].append(draft)
+    for record in records:
+        groups[record.trace.tools[0]].append(record)
     return groups
 
 
 def affordable(
-    drafts: Sequence[RecordedEntry], seconds: float, most_per_tool: float = math.inf
+    records: Sequence[RecordedEntry], seconds: float, most_per_tool: float = math.inf
 ) -> list[RecordedEntry]:
     """Those that can all be run once in `seconds`. Quick tools leave what they do not need to slow ones."""
-    groups = sorted(by_tool(drafts).values(), key=cost)
+    groups = sorted(by_tool(records).values(), key=cost)
     kept = set()
     for done, group in enumerate(groups):
         allowance = min(seconds / (len(groups) - done), most_per_tool)
-        for at, draft in enumerate(group):
-            if draft.trace.example or at < _FEWEST_ENTRIES or draft.seconds <= allowance:
-                kept.add(draft)
-                allowance -= draft.seconds
-                seconds -= draft.seconds
-    return [draft for draft in drafts if draft in kept]
+        for at, record in enumerate(group):
+            if record.trace.example or at < _FEWEST_ENTRIES or record.seconds <= allowance:
+                kept.add(record)
+                allowance -= record.seconds
+                seconds -= record.seconds
+    return [record for record in records if record in kept]
 
 
-def cost(drafts: Iterable[RecordedEntry]) -> float:
-    return sum(draft.seconds for draft in drafts)
+def cost(records: Iterable[RecordedEntry]) -> float:
+    return sum(record.seconds for record in records)
 
 
-def repeated(drafts: Sequence[RecordedEntry], wanted: int, fewest: int = 0) -> list[RecordedEntry]:
-    """Each draft once, then more rounds of them, up to `wanted` if that is quick and to `fewest` anyway."""
-    quick = int(limits.TOOL_REPEAT_SECONDS * len(drafts) / max(cost(drafts), 1e-6))
-    return list(islice(cycle(drafts), max(len(drafts), fewest, min(wanted, quick))))
+def repeated(records: Sequence[RecordedEntry], wanted: int, fewest: int = 0) -> list[RecordedEntry]:
+    """Each record once, then more rounds of them, up to `wanted` if that is quick and to `fewest` anyway."""
+    quick = int(limits.TOOL_REPEAT_SECONDS * len(records) / max(cost(records), 1e-6))
+    return list(islice(cycle(records), max(len(records), fewest, min(wanted, quick))))
 
 
 def paired_orders(
-    drafts: Sequence[RecordedEntry], count: int, random: Random
+    records: Sequence[RecordedEntry], count: int, random: Random
 ) -> list[tuple[list[RecordedEntry], int]]:
-    """Orders that hold every draft between them, each with the length of its opening.
+    """Orders that hold every record between them, each with the length of its opening.
 
     The openings take the tools forwards and backwards, so each tool is once seen before any other has run.
     """
-    supplies = [repeated(group, _TWIN_RUNS) for group in by_tool(drafts).values()]
-    rest = [draft for supply in supplies for draft in supply[2 * _OPENING_RUNS :]]
+    supplies = [repeated(group, _PAIRED_RUNS) for group in by_tool(records).values()]
+    rest = [record for supply in supplies for record in supply[2 * _OPENING_RUNS :]]
     random.shuffle(rest)
     openings = [
-        [draft for supply in supplies for draft in supply[: 2 * _OPENING_RUNS : 2]],
-        [draft for supply in reversed(supplies) for draft in supply[1 : 2 * _OPENING_RUNS : 2]],
+        [record for supply in supplies for record in supply[: 2 * _OPENING_RUNS : 2]],
+        [record for supply in reversed(supplies) for record in supply[1 : 2 * _OPENING_RUNS : 2]],
         *([] for _ in range(count - 2)),
     ]
     return [([*first, *rest[at :: len(openings)]], len(first)) for at, first in enumerate(openings)]
@@ -94,8 +98,8 @@ def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list
     ]
 
 
-def under_clocks(drafts: Sequence[RecordedEntry], offsets: Sequence[float]) -> list[ReplayRequest]:
-    """Moves the clock forward through `offsets` as the drafts go by."""
+def under_clocks(records: Sequence[RecordedEntry], offsets: Sequence[float]) -> list[ReplayRequest]:
+    """Moves the clock forward through `offsets` as the records go by."""
     return [
-        ReplayRequest(draft, offsets[at * len(offsets) // len(drafts)]) for at, draft in enumerate(drafts)
+        ReplayRequest(record, offsets[at * len(offsets) // len(records)]) for at, record in enumerate(records)
     ]

@@ -19,6 +19,8 @@ _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 @dataclass(frozen=True)
 class Broker:
+    """The address of a Redis server, and how to sign in to it."""
+
     host: str
     port: int
     database: int

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 class JobRunner:
+    """Runs one job under its lease, and reports what comes of it."""
+
     def __init__(self, client: redis.Redis, lease: Lease, policy: WorkerPolicy, queue: str) -> None:
         self._client = client
         self._lease = lease

@@ -52,6 +52,8 @@ return redis.call('SMEMBERS', KEYS[2])
 
 
 class Lease:
+    """A worker's exclusive claim on one attempt at a job."""
+
     def __init__(self, client: redis.Redis, ticket: str, worker_stopping: Callable[[], bool]) -> None:
         self.worker_stopping = worker_stopping
         self.stop = threading.Event()  # Set once no more work is wanted.

@@ -34,6 +34,8 @@ class Grant:
 
 @dataclass(frozen=True)
 class WorkerPolicy:
+    """What a worker's operator allows jobs to do."""
+
     mounts: tuple[Path, ...] = ()
     admit: bool = False
     network: bool = False

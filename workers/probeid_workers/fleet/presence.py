@@ -19,6 +19,8 @@ _ROUTING_KEYS = (
 
 
 class Presence(Struct, frozen=True):
+    """What a running worker announces about itself."""
+
     name: str
     queues: tuple[str, ...]
     concurrency: int

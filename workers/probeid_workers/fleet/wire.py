@@ -31,11 +31,15 @@ CANCEL_ALL = b"null"
 
 
 class AdmissionJob(Struct, frozen=True):
+    """A server to record."""
+
     target: Target
     options: AdmissionOptions
 
 
 class Job(Struct, frozen=True):
+    """One batch or one admission, as it is stored for a worker to claim."""
+
     run: str  # Names the stream that the reports go to.
     lease_seconds: float
     batch: Batch | None = None
@@ -43,10 +47,14 @@ class Job(Struct, frozen=True):
 
 
 class Progressed(Struct, frozen=True, tag=True):
+    """A worker's report of an admission's progress."""
+
     progress: Progress
 
 
 class Recorded(Struct, frozen=True, tag=True):
+    """The last report of an admission that succeeded."""
+
     recording: Recording
 
 

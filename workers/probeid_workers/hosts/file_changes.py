@@ -15,7 +15,10 @@ _LOG, _INDEX = "-wal", "-shm"
 
 
 class FileChanges:
-    """Follows the disk's SQLite databases, since a write to one may change only its write-ahead log."""
+    """Describes changed files.
+
+    Follows the disk's SQLite databases, since a write to one may change only its write-ahead log.
+    """
 
     def __init__(self, fixture: Mapping[str, File], redact: Redact | None) -> None:
         self._redact = redact

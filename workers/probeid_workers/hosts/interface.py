@@ -1,4 +1,4 @@
-"""What `Server` needs of the place where a server runs."""
+"""What `ObservedServer` needs of the place where a server runs."""
 
 from typing import Protocol
 
@@ -8,10 +8,10 @@ from probeid_workers.protocol.transport import Transport
 
 
 class Host(Protocol):
-    """Methods raise only `probeid.errors`."""
+    """The place where a server runs. Methods raise only `probeid.errors`."""
 
     @property
-    def is_ours(self) -> bool:
+    def is_sandboxed(self) -> bool:
         """Whether the server can be restarted, its disk restored and its side effects seen."""
 
     @property
@@ -28,7 +28,7 @@ class Host(Protocol):
     def connect(self) -> Transport:
         """A new connection, which ends the one before."""
 
-    def last_words(self) -> str:
+    def failure_detail(self) -> str:
         """What may explain a failure to start. Not yet redacted."""
 
     def gather(self) -> bool:

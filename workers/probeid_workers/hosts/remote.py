@@ -16,7 +16,9 @@ TOKEN_NAME = "OAUTH_TOKEN"
 
 
 class RemoteHost:
-    is_ours = False
+    """A `Host` for a server that is reached over HTTP."""
+
+    is_sandboxed = False
     unwatched = SIDE_EFFECTS
     advice = "check that its URL serves MCP"
 
@@ -44,7 +46,7 @@ class RemoteHost:
             self._transport = HttpTransport(endpoint)
             return self._transport
 
-    def last_words(self) -> str:
+    def failure_detail(self) -> str:
         return ""
 
     def gather(self) -> bool:

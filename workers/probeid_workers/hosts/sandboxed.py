@@ -45,7 +45,9 @@ LIMITS = Limits(
 
 
 class SandboxedHost:
-    is_ours = True
+    """A `Host` that installs a server and runs it in a sandbox."""
+
+    is_sandboxed = True
 
     def __init__(
         self,
@@ -88,11 +90,11 @@ class SandboxedHost:
 
     def connect(self) -> StdioTransport:
         with self._connecting:
-            self._hang_up()
+            self._disconnect()
             self._transport = self._ask(lambda: StdioTransport(self._sandbox.start()), StartError)
             return self._transport
 
-    def last_words(self) -> str:
+    def failure_detail(self) -> str:
         said = self._transport.last_words() if self._transport else ""
         advice = [text for symptom, text in _ADVICE.items() if self._is_isolated and re.search(symptom, said)]
         return "\n".join(filter(None, (said.strip(), self._hint or "\n".join(advice))))
@@ -126,9 +128,9 @@ class SandboxedHost:
         self._files.restore()
 
     def wipe(self) -> None:
-        self._hang_up()
+        self._disconnect()
         self._ask(self._sandbox.wipe)
-        self._ask(self._sandbox.effects)  # The dying acts of one process are not the next one's.
+        self._ask(self._sandbox.effects)  # The last effects of one process are not the next one's.
         self._gathered.clear()
         self._files.wipe()
 
@@ -138,9 +140,9 @@ class SandboxedHost:
     def close(self) -> None:
         self._sandbox.close()
         with self._connecting:
-            self._hang_up()
+            self._disconnect()
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         if self._transport:
             self._transport.close()
 

@@ -25,7 +25,9 @@ _RECONNECT_SECONDS = 0.2
 
 
 class CeleryExecutor:
-    """See `Executor`. Raises at once if the broker cannot be used or no worker is listening.
+    """An `Executor` that sends work to the fleet.
+
+    Raises at once if the broker cannot be used or no worker is listening.
 
     Secrets are never sent: a worker reads its own.
     """

@@ -27,6 +27,8 @@ _SENT_HEADER = "probeid_sent"
 
 
 class FleetLink:
+    """The orchestrator's side of the broker: it stores jobs, sends their tasks and reads the reports."""
+
     def __init__(self, broker: Broker, lease_seconds: float) -> None:
         self.run = secrets.token_hex(8)
         self._client = broker.connect()

@@ -13,6 +13,8 @@ from probeid_workers.messages import Batch, Message
 
 @dataclass(frozen=True)
 class RecordingRequest:
+    """All that an executor needs to record one server."""
+
     target: Target
     fixture: bytes
     secrets: Mapping[str, str] = field(repr=False)
@@ -23,7 +25,10 @@ RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
 
 
 class Executor(Protocol):
-    """Used from one thread. Secrets serve the local executor alone: a worker reads its own."""
+    """Runs batches and admissions.
+
+    Used from one thread. Secrets serve the local executor alone: a worker reads its own.
+    """
 
     @property
     def capacity(self) -> int:

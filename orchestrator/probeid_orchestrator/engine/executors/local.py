@@ -34,7 +34,10 @@ class _Job:
 
 
 class LocalExecutor:
-    """A batch starts in step with its scoring, so an early refusal wastes no call. Later the two overlap."""
+    """An `Executor` that runs work in threads of this process.
+
+    A batch starts in step with its scoring, so an early refusal wastes no call. Later the two overlap.
+    """
 
     shares_installs = True
 

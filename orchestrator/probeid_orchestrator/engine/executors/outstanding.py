@@ -10,6 +10,8 @@ from probeid_workers.messages import Answered, Batch, Finished, Listed
 
 @dataclass(eq=False)
 class Outstanding:
+    """A job that was submitted to the fleet and has not ended."""
+
     id: str
     work: wire.Work
     fixture: bytes

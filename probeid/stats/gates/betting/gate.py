@@ -8,7 +8,9 @@ from probeid.stats.gates.settings import BINARY_DISTANCES, GateSettings, Referen
 
 
 class BettingGate(Gate):
-    """Accepts wrongly with a chance of δ/candidates, and refuses wrongly with one of δ/tools.
+    """The default gate.
+
+    Accepts wrongly with a chance of δ/candidates, and refuses wrongly with one of δ/tools.
 
     Acceptance is not shared among tools: a server is accepted only if all are, the changed one included.
     """

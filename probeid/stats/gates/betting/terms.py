@@ -13,6 +13,8 @@ GRADED_STEP = 1e-6
 
 
 class Terms(NamedTuple):
+    """The bets that one tool's gate plays, and their levels."""
+
     acceptance: Bet
     refusal: Bet
     shift_level: float | None  # None if no trait is tested.

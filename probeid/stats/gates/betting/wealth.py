@@ -29,7 +29,7 @@ class Bet(NamedTuple):
 
 
 class Wealth:
-    """Plays a bet out.
+    """The running capital of a bet.
 
     While the claim is true no bet gains on average, so by Ville's inequality the wealth ever reaches
     1/`level` with a chance of at most `level`, however often it is looked at.

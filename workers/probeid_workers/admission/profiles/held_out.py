@@ -20,24 +20,24 @@ from probeid_workers.admission.profiles.steadiness import find_steady
 
 
 def measure(
-    crew: ServerPool, entries: Mapping[RecordedEntry, Entry], random: Random, deadline: float
+    pool: ServerPool, entries: Mapping[RecordedEntry, Entry], random: Random, deadline: float
 ) -> dict[str, ToolProfile]:
     banks = defaultdict(list)
-    for draft, entry in entries.items():
+    for record, entry in entries.items():
         for tool in entry.tools:
-            banks[tool].append(draft)
-    passes = crew.replay("measuring", _passes(crew, banks, random), deadline)
+            banks[tool].append(record)
+    passes = pool.replay("measuring", _passes(pool, banks, random), deadline)
     made = [ran for one in passes for ran in one]
     return {
         tool: replace(
-            _profile(tool, [ran for ran in made if tool in ran.draft.trace.tools], entries, bank, crew),
-            steady=find_steady(crew, tool, {draft: entries[draft] for draft in bank}, passes, deadline),
+            _profile(tool, [ran for ran in made if tool in ran.record.trace.tools], entries, bank, pool),
+            steady=find_steady(pool, tool, {record: entries[record] for record in bank}, passes, deadline),
         )
         for tool, bank in banks.items()
     }
 
 
-def _passes(crew: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], random: Random) -> list[Pass]:
+def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], random: Random) -> list[Pass]:
     required: Counter[RecordedEntry] = Counter()
     wanted: Counter[RecordedEntry] = Counter()
     for bank in banks.values():  # An episode that serves several tools counts for each.
@@ -47,12 +47,12 @@ def _passes(crew: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], rand
         wanted |= Counter(runs)
     order: list[RecordedEntry] = []
     for part in (required, wanted - required):
-        drafts = random.sample(list(part.elements()), part.total())
-        order += sorted(drafts, key=lambda draft: draft.restart != (part is required))
+        records = random.sample(list(part.elements()), part.total())
+        order += sorted(records, key=lambda record: record.restart != (part is required))
     # A bank is used on later days, so most of its replays are too.
-    later = sorted(random.uniform(0, BANK_LIFE_SECONDS) for _ in range(7)) if crew.clock_moves else []
+    later = sorted(random.uniform(0, BANK_LIFE_SECONDS) for _ in range(7)) if pool.clock_moves else []
     runs_in_order = schedule.under_clocks(order, [0.0, *later])
-    return schedule.spread(runs_in_order, len(crew.servers), required.total())
+    return schedule.spread(runs_in_order, len(pool.servers), required.total())
 
 
 def _profile(
@@ -60,22 +60,22 @@ def _profile(
     made: Sequence[ReplayResult],
     entries: Mapping[RecordedEntry, Entry],
     bank: Sequence[RecordedEntry],
-    crew: ServerPool,
+    pool: ServerPool,
 ) -> ToolProfile:
     mismatches, distances = 0, []
     for ran in made:
-        entry = entries[ran.draft]
+        entry = entries[ran.record]
         observed = comparable(entry, ran.replay.observations, ())
         mismatch = first_mismatch(0, entry, observed)
         mismatches += mismatch is not None and mismatch.spoils(tool)
         last = max(at for at, step in enumerate(entry.steps) if step.call.tool == tool)
         distances.append(structural(entry.steps[last].expected, observed[last]))
-    slowest = crew.slowest.get(tool, 0.0)
+    slowest = pool.slowest.get(tool, 0.0)
     return ToolProfile(
         replays=len(made),
         mismatches=mismatches,
         self_distance=fmean(distances),
         timeout=round(max(limits.LEAST_TIMEOUT_SECONDS, limits.TIMEOUT_FACTOR * slowest), 1),
         seconds=round(median(ran.seconds for ran in made), 5),
-        weak=weakness(tool, [entries[draft] for draft in bank], len(made), mismatches),
+        weak=weakness(tool, [entries[record] for record in bank], len(made), mismatches),
     )

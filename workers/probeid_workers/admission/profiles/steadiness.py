@@ -11,7 +11,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, Se
 
 
 def find_steady(
-    crew: ServerPool,
+    pool: ServerPool,
     tool: str,
     bank: Mapping[RecordedEntry, Entry],
     held_out: Sequence[Sequence[ReplayResult]],
@@ -21,19 +21,19 @@ def find_steady(
     traits = testable_traits(
         [step for entry in bank.values() for step in entry.steps if step.call.tool == tool]
     )
-    if not traits or not crew.clock_moves:
+    if not traits or not pool.clock_moves:
         return ()
-    quick = [draft for draft in bank if not draft.restart][: limits.STEADY_ENTRIES]
-    runs = (
-        [ReplayRequest(draft) for draft in schedule.repeated(quick, limits.STEADY_ENTRIES)] if quick else []
-    )
+    quick = [record for record in bank if not record.restart][: limits.STEADY_ENTRIES]
+    runs = list(map(ReplayRequest, schedule.repeated(quick, limits.STEADY_ENTRIES))) if quick else []
     passes = [Pass([*runs, *runs]) for _ in range(limits.STEADY_PROCESSES)] if runs else []
-    numbers = {draft: number for number, draft in enumerate(bank)}
+    numbers = {record: number for number, record in enumerate(bank)}
 
     def replayed(ran: ReplayResult) -> Replayed:
-        last = max(at for at, call in enumerate(ran.draft.trace.calls) if call.tool == tool)
-        return Replayed(numbers[ran.draft], ran.draft.trace.observations[last], ran.replay.observations[last])
+        last = max(at for at, call in enumerate(ran.record.trace.calls) if call.tool == tool)
+        return Replayed(
+            numbers[ran.record], ran.record.trace.observations[last], ran.replay.observations[last]
+        )
 
-    processes = [*held_out, *crew.replay("testing noise", passes, deadline)]
-    whole = [[ran for ran in made if ran.draft in bank and ran.replay.answered] for made in processes]
+    processes = [*held_out, *pool.replay("testing noise", passes, deadline)]
+    whole = [[ran for ran in made if ran.record in bank and ran.replay.answered] for made in processes]
     return steady_traits(traits, [list(map(replayed, made)) for made in whole])
