@@ -108,6 +108,17 @@ EPISODE_CALLS = 12
 RESTARTED_EPISODES = 32  # For one tool. Each costs a server start, in every verification too.
 EXAMPLES = 10_000
 
+# Replies to a server's requests
+UPSTREAM_ROUTES = 2_000
+UPSTREAM_REPEATS = 16  # Of one request, or pages of one list, in one call. After that it gets a 410.
+REPLY_LEVELS = 14
+REPLY_OPTIONAL_LEVELS = 5  # Below this, a schema's optional fields are left out.
+REPLY_FIELDS = 200  # Of one object.
+REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
+REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
+LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
+LEARNING_CALL_SECONDS = 6.0  # Room for a server that polls to wait a few times.
+
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.
 FIXTURE_MEMBERS = 20_000  # Files, links and folders.

@@ -1,0 +1,1 @@
+"""Works out, at admission, replies that a server accepts and uses."""
