@@ -10,6 +10,7 @@ from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule
 from probeid.model.report import Waiver
+from probeid.model.upstream import Upstream
 from probeid.model.values import JsonObject
 
 # `error` covers failures that do not set `isError`; `invalid` is input that breaks the schema on purpose.
@@ -74,6 +75,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     listing_masks: tuple[Mask, ...] = ()  # What differs in the listing from one start to the next.
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # What admission could not do, for the user to read.
+    upstream: Upstream | None = None  # None if it was not isolated, or every request got `200 {}`.
 
 
 class Bank(Struct, frozen=True):

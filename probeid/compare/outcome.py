@@ -32,9 +32,6 @@ def label(observation: Observation) -> Literal["real", "error"]:
     """`error` also covers failures that do not set `isError`."""
     if observation.status not in ("ok", "error", "rejected"):
         return "error"
-    # With no network the request is bound to fail, but it shows what the tool does.
-    if any(event.get("kind") != "dns" for event in observation.network):
-        return "real"
     return "real" if observation.status == "ok" and not _reports_failure(observation) else "error"
 
 

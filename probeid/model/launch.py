@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from probeid.model.upstream import Upstream
+
 SandboxName: TypeAlias = Literal["bwrap", "docker", "podman", "none"]
 
 # `handshake` is MCP up to 2025-11-25 (`initialize`); `stateless` is 2026-07-28 and later.
@@ -39,6 +41,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     sandbox: SandboxName | None = None  # None picks the best available, which is never `none`.
     generation: Generation | None = None  # None finds out.
     packages: dict[str, str] = {}  # Install exactly these versions; empty resolves afresh.
+    upstream: Upstream | None = None  # As in its bank.
 
     @property
     def isolated(self) -> bool:

@@ -1,6 +1,6 @@
 """What every sandbox back end offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -36,6 +36,19 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class HttpReply:
+    """What the recorder answers a request with."""
+
+    body: bytes = b"{}"
+    status: int = 200  # A success, since clients retry failures.
+    content_type: str = "application/json"
+    marks: Mapping[str, Any] = field(default_factory=dict)  # Recorded with the request.
+
+
+Respond = Callable[[Mapping[str, Any]], HttpReply]  # Is given a request as `Effects.network` holds it.
+
+
+@dataclass(frozen=True)
 class Spec:
     """A command, and all that its sandbox is made from."""
 
@@ -51,6 +64,8 @@ class Spec:
     entrypoint: str | None = None  # In place of the image's own.
     workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False
+    # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
+    respond: Respond | None = None
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
 
 

@@ -1,5 +1,6 @@
 """One server under observation: started, called, reset and stopped."""
 
+import dataclasses
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,8 @@ from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
 from probeid.secrets.placeholders import Redactor
-from probeid_workers.hosts.interface import Host
+from probeid.upstream.serving import RouteTable, StoredResponder
+from probeid_workers.hosts.interface import Controls, Host
 from probeid_workers.hosts.sandboxed import SandboxedHost
 from probeid_workers.protocol import answers
 from probeid_workers.protocol.session import RejectedError, Session
@@ -30,14 +32,17 @@ class ObservedServer:
     """
 
     def __init__(
-        self, target: Target, fixture: bytes, secrets: Mapping[str, str], *, movable_clock: bool = False
+        self, target: Target, fixture: bytes, secrets: Mapping[str, str], controls: Controls | None = None
     ) -> None:
         self.target = target
         self.calls_served = 0  # By the present process.
         self.last_seconds = 0.0
         self._fixture = fixture
         self._secrets = secrets
-        self._movable_clock = movable_clock
+        self._controls = controls or Controls()
+        if target.upstream and not self._controls.responder:
+            responder = StoredResponder(RouteTable(target.upstream))
+            self._controls = dataclasses.replace(self._controls, responder=responder)
         self.redact = Redactor(secrets).text if secrets else None
         self._opened: Host | None = None
         self._spawned: Transport | Exception | None = None
@@ -108,6 +113,7 @@ class ObservedServer:
             self.last_seconds = 0.0
             return Observation("crash")
         self.calls_served += 1
+        self._expect(arguments)
         began = time.monotonic()
         try:
             status, output = answers.call(session, tool, arguments, timeout, self.redact)
@@ -173,7 +179,7 @@ class ObservedServer:
 
     def _open_host(self) -> Host:
         if self.target.launch.url is None:
-            return SandboxedHost(self.target, self._fixture, self._secrets, self.redact, self._movable_clock)
+            return SandboxedHost(self.target, self._fixture, self._secrets, self.redact, self._controls)
         from probeid_workers.hosts.remote import RemoteHost  # Its HTTP stack is slow to import.
 
         host = RemoteHost(self.target, self._secrets)
@@ -187,6 +193,7 @@ class ObservedServer:
         spawned, self._spawned = self._spawned, None
         if isinstance(spawned, Exception):
             raise spawned
+        self._expect({})
         session = Session(spawned or self._host.connect())
         try:
             generation = self._listing.generation if self._listing else self.target.generation
@@ -200,6 +207,10 @@ class ObservedServer:
         self._session, self._listing, self._failed_restarts = session, listing, 0
         return listing, effects
 
+    def _expect(self, arguments: JsonObject) -> None:
+        if self._controls.responder:
+            self._controls.responder.begin(arguments)
+
     def _list(self, session: Session) -> Listing:
         listing = answers.listing(session, limits.START_SECONDS, self.redact)
         return replace(listing, packages=self._host.packages, unwatched=self._host.unwatched)
@@ -211,6 +222,7 @@ class ObservedServer:
             what = f"rejected {failure.method} ({quoted!r})"
         else:
             what = f"{failure} while starting"
+        self._host.gather()  # What a hook reported may say why.
         detail = plain(self._host.failure_detail(), self.redact)
         self._host.wipe()
         return StartError(f"{self.target.name} {what}; {self._host.advice}", detail)

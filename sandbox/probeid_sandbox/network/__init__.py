@@ -1,4 +1,4 @@
 """A stand-in for the internet, inside a network namespace that has no way out.
 
-Every address is local there. Names resolve, web requests get one fixed reply, and all of it is recorded.
+Every address is local there. Names resolve, web requests are answered, and all of it is recorded.
 """

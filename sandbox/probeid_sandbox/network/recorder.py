@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
-from probeid_sandbox.interface import Limits
+from probeid_sandbox.interface import HttpReply, Respond, Spec
 from probeid_sandbox.limits import CONNECTION_IDLE_SECONDS, OPEN_CONNECTIONS
 from probeid_sandbox.network import names, routes
 from probeid_sandbox.network.event_log import Event, NetworkEventLog
@@ -33,18 +33,19 @@ _CACHED_CERTIFICATES = 64
 class NetworkRecorder:
     """Answers and records a sandbox's DNS, TCP, UDP and HTTP traffic.
 
-    `launch_words` are searched for URLs on other ports than the usual, which are then answered too.
+    The command and its variables are searched for URLs on other ports than the usual, which are then answered too.
     """
 
     def __init__(
         self,
         make_socket: MakeSocket,
         authority: "CertificateAuthority",
-        launch_words: Iterable[str],
-        limits: Limits,
+        spec: Spec,
         cleanup: ExitStack,
     ) -> None:
-        self._limits, self._log = limits, NetworkEventLog(limits)
+        self._limits, self._log = spec.limits, NetworkEventLog(spec.limits)
+        self._respond: Respond = spec.respond or (lambda _: HttpReply())
+        self._addresses = names.PUBLIC_RANGE if spec.respond else names.TEST_RANGE
         self._context_for = lru_cache(_CACHED_CERTIFICATES)(authority.context_for)
         self._names: dict[str, str] = {}  # By address.
         self._changed = threading.Condition()
@@ -61,7 +62,8 @@ class NetworkRecorder:
             self._sniff(PacketSniffer(open_socket(socket.AF_INET, socket.SOCK_RAW, protocol), protocol))
             with suppress(OSError):  # The kernel may have no IPv6.
                 self._sniff(PacketSniffer(open_socket(socket.AF_INET6, socket.SOCK_RAW, protocol), protocol))
-        for address in {(_ANYWHERE, port) for port in _WEB_PORTS} | _named_endpoints(launch_words):
+        named = _named_endpoints((*spec.command, *spec.env.values()), self._addresses)
+        for address in {(_ANYWHERE, port) for port in _WEB_PORTS} | named:
             self._listen_on(open_socket(socket.AF_INET, socket.SOCK_STREAM), address)
         self._waiting = self._poller()
         self._start_thread(cleanup)
@@ -125,9 +127,9 @@ class NetworkRecorder:
     def _resolve(self, resolver: socket.socket) -> None:
         for _ in range(self._limits.network_events):
             query, packet_info, _flags, sender = resolver.recvmsg(512, 64)
-            if answered := names.answer(query):
+            if answered := names.answer(query, self._addresses):
                 name, response = answered
-                self._names[names.address_of(name)] = name
+                self._names[names.address_of(name, self._addresses)] = name
                 self._log.add_contact("dns", name)
                 resolver.sendmsg([response], packet_info, 0, sender)  # From the address that was asked.
 
@@ -150,7 +152,7 @@ class NetworkRecorder:
         from probeid_sandbox.network.web import HttpResponder  # Most commands never connect.
 
         try:
-            HttpResponder(host, port, self._log, self._limits.request_bytes).serve(
+            HttpResponder(host, port, self._log, self._limits.request_bytes, self._respond).serve(
                 connection, self._context_for
             )
         finally:
@@ -159,14 +161,16 @@ class NetworkRecorder:
                 self._changed.notify_all()
 
 
-def _named_endpoints(words: Iterable[str]) -> set[tuple[str, int]]:
+def _named_endpoints(words: Iterable[str], addresses: IPv4Network) -> set[tuple[str, int]]:
     """Loopback addresses are left out: the command may mean to listen there itself."""
     endpoints = set()
     for host, port in _URL_WITH_PORT.findall(" ".join(words).lower()):
         try:
             address = IPv4Address(host)
         except ValueError:
-            address = IPv4Address("127.0.0.1" if host == "localhost" else names.address_of(host.rstrip(".")))
+            address = IPv4Address(
+                "127.0.0.1" if host == "localhost" else names.address_of(host.rstrip("."), addresses)
+            )
         is_remote = not (address.is_loopback or address.is_unspecified or address.is_multicast)
         if is_remote and 0 < int(port) < 65536 and int(port) not in _WEB_PORTS:
             endpoints.add((str(address), int(port)))

@@ -1,20 +1,17 @@
-"""Takes one HTTP or HTTPS request from a connection, records it, and gives the fixed reply."""
+"""Takes one HTTP or HTTPS request from a connection, records it, and answers it."""
 
 import hashlib
 import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from http import HTTPStatus
 
 import h11
 
+from probeid_sandbox.interface import HttpReply, Respond
 from probeid_sandbox.network.event_log import Event, NetworkEventLog
 
-# A success, since clients retry failures. One request to a connection, so that no call depends on an earlier.
-_REPLY_HEAD = (
-    b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\nConnection: close\r\n\r\n"
-)
-_REPLY_BODY = b"{}"
 _TLS_HANDSHAKE = b"\x16"
 _READ_BYTES = 1 << 16
 
@@ -22,7 +19,10 @@ _READ_BYTES = 1 << 16
 class HttpResponder:
     """Records and answers the request on one connection, which was headed for `host` and `port`."""
 
-    def __init__(self, host: str, port: int, log: NetworkEventLog, request_bytes: int) -> None:
+    def __init__(
+        self, host: str, port: int, log: NetworkEventLog, request_bytes: int, respond: Respond
+    ) -> None:
+        self._respond = respond
         self._host, self._port, self._log, self._request_bytes = host, port, log, request_bytes
 
     def serve(self, connection: socket.socket, context_for: Callable[[str], ssl.SSLContext]) -> None:
@@ -61,8 +61,9 @@ class HttpResponder:
             if size > len(body):
                 request |= {"body_bytes": size, "body_sha256": digest.hexdigest()}
             head_bytes = len(head.target) + sum(len(name) + len(value) for name, value in head.headers)
-            self._log.add_request(request, head_bytes + len(body))
-        connection.sendall(_REPLY_HEAD if head.method == b"HEAD" else _REPLY_HEAD + _REPLY_BODY)
+            reply = self._respond(request)
+            self._log.add_request(request | dict(reply.marks), head_bytes + len(body))
+        connection.sendall(_head_of(reply) + (b"" if head.method == b"HEAD" else reply.body))
 
     def _describe(self, head: h11.Request, scheme: str) -> Event:
         headers: dict[str, list[str]] = {}
@@ -77,6 +78,14 @@ class HttpResponder:
             "path": head.target.decode(errors="backslashreplace"),
             "headers": {name: ", ".join(values) for name, values in headers.items()},
         }
+
+
+def _head_of(reply: HttpReply) -> bytes:
+    """One request to a connection, so that no call depends on an earlier one."""
+    return (
+        f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\nContent-Type: {reply.content_type}\r\n"
+        f"Content-Length: {len(reply.body)}\r\nConnection: close\r\n\r\n"
+    ).encode()
 
 
 def _next_event(parser: h11.Connection, connection: socket.socket) -> object:

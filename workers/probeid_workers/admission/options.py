@@ -5,6 +5,7 @@ from msgspec import Struct
 from probeid import limits
 from probeid.model.calls import Call
 from probeid.model.masks import Rule
+from probeid.model.upstream import KnownReply
 
 
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
@@ -17,6 +18,7 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     budget: float = limits.ADMISSION_SECONDS
     timeout: float | None = None
     seed: int | None = None
+    known_replies: tuple[KnownReply, ...] = ()  # The first guess at what a web API replies.
 
 
 class Progress(Struct, frozen=True):

@@ -17,6 +17,7 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid_workers.admission.options import Progress
+from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
 
 _STOP_POLL_SECONDS = 0.2
@@ -73,7 +74,9 @@ class ServerPool:
         self._timeout = timeout
         self._on_progress = on_progress
         # Real hosts would turn away a client whose clock is wrong.
-        self._open = partial(ObservedServer, fixture=fixture, secrets=secrets, movable_clock=target.isolated)
+        self._open = partial(
+            ObservedServer, fixture=fixture, secrets=secrets, controls=Controls(target.isolated)
+        )
         self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()

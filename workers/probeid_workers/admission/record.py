@@ -23,6 +23,7 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask
+from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
 from probeid.summary.masks import mask_row
 from probeid_workers.admission import schedule
@@ -54,6 +55,7 @@ def record(
     stop: threading.Event | None = None,
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
+    target = replace(target, upstream=Upstream() if target.isolated else None)
     with ServerPool(target, fixture, secrets, options.timeout, on_progress) as pool:
         if stop is not None:
             pool.close_on(stop)
@@ -99,6 +101,7 @@ def record(
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=masks,
         rules=options.rules,
+        upstream=target.upstream,
         notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 

@@ -1,10 +1,22 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from probeid.model.calls import Observation, Status
 from probeid.model.values import Json
+from probeid.upstream.serving import Responder
 from probeid_workers.protocol.transport import Transport
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What admission may add to a sandbox. A verification has only the stored replies."""
+
+    movable_clock: bool = False
+    responder: Responder | None = None  # In place of the target's stored replies.
+    on_reads: Callable[[bytes], None] | None = None  # Loads the hooks, and is given what they report.
 
 
 class Host(Protocol):

@@ -3,6 +3,8 @@
 import re
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from probeid import limits
@@ -14,9 +16,12 @@ from probeid.model.launch import Launch, Target
 from probeid.model.values import Json
 from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
+from probeid_sandbox.hooks import REPORTS, with_hooks
 from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.file_changes import FileChanges
+from probeid_workers.hosts.interface import Controls
 from probeid_workers.hosts.network_events import network_events
+from probeid_workers.hosts.replies import http_reply
 from probeid_workers.install import prepare
 from probeid_workers.protocol.stdio import StdioTransport
 
@@ -55,7 +60,7 @@ class SandboxedHost:
         fixture: bytes,
         secrets: Mapping[str, str],
         redact: Redact | None,
-        movable_clock: bool,
+        controls: Controls,
     ) -> None:
         reveal(target.launch, secrets)  # A missing secret is named before time is spent on an install.
         prepared = prepare(target)
@@ -74,8 +79,12 @@ class SandboxedHost:
             entrypoint=prepared.entrypoint,
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
-            movable_clock=movable_clock,
+            movable_clock=controls.movable_clock,
+            respond=controls.responder and partial(http_reply, controls.responder, redact),
         )
+        if controls.on_reads:
+            spec = with_hooks(spec)
+        self._on_reads = controls.on_reads
         self.packages = dict(prepared.packages)
         self.advice = "check that its command starts an MCP server on stdio"
         self._hint = prepared.hint
@@ -101,6 +110,11 @@ class SandboxedHost:
 
     def gather(self) -> bool:
         effects = self._ask(self._sandbox.effects)
+        if self._on_reads:
+            files = dict(effects.files)
+            for path in [path for path in files if path.startswith(REPORTS)]:
+                self._on_reads(report.data if (report := files.pop(path)) else b"")
+            effects = replace(effects, files=files)
         happened = bool(effects.files or effects.network or effects.decoys)
         if happened:
             self._gathered.append(effects)

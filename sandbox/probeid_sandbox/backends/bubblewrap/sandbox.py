@@ -59,8 +59,9 @@ class BubblewrapSandbox(BaseSandbox):
                 "Out of inotify instances: run `sudo sysctl fs.inotify.max_user_instances=1024`."
             )
         if authority:
-            words, make_socket = (*spec.command, *spec.env.values()), self._runner.namespaces.make_socket
-            self._recorder = NetworkRecorder(make_socket, authority, words, spec.limits, self._cleanup)
+            self._recorder = NetworkRecorder(
+                self._runner.namespaces.make_socket, authority, spec, self._cleanup
+            )
         if has_clock:
             self._clock = clock.Clock(os.open(self._runner.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
