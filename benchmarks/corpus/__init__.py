@@ -24,12 +24,18 @@ class CorpusServer:
     program: str
     args: tuple[str, ...]
     env: dict[str, str]
+    tools: int = 0  # How many it lists.
 
     def with_pins(self, pins: list[str]) -> "CorpusServer":
         return replace(self, pins=tuple(pins))
 
     def command(self) -> list[str]:
         """The command line that starts the server, installing it first if need be."""
+        programs = self.installed() / ("node_modules/.bin" if self.ecosystem == "npm" else "bin")
+        return [str(programs / self.program), *self.args]
+
+    def installed(self) -> Path:
+        """The folder that holds the server and its dependencies."""
         folder = CACHE / f"{self.name}-{hashlib.sha256(' '.join(self.pins).encode()).hexdigest()[:10]}"
         CACHE.mkdir(parents=True, exist_ok=True)
         with folder.with_suffix(".lock").open("w") as lock:
@@ -40,8 +46,7 @@ class CorpusServer:
                 for step in self._install_steps(folder):
                     subprocess.run(step, cwd=folder, check=True, stdout=sys.stderr)
                 (folder / "installed").touch()
-        programs = folder / ("node_modules/.bin" if self.ecosystem == "npm" else "bin")
-        return [str(programs / self.program), *self.args]
+        return folder
 
     def _install_steps(self, folder: Path) -> list[list[str]]:
         if self.ecosystem == "npm":
@@ -53,10 +58,22 @@ class CorpusServer:
         ]
 
 
-SERVERS = {
-    name: CorpusServer(
-        name, row["ecosystem"], tuple(row["install"]), row["command"], tuple(row["args"]), row["env"]
-    )
-    for name, row in json.loads((HERE / "servers.json").read_text()).items()
-}
+def _pinned(file: str) -> dict[str, CorpusServer]:
+    return {
+        name: CorpusServer(
+            name,
+            row["ecosystem"],
+            tuple(row["install"]),
+            row["command"],
+            tuple(row["args"]),
+            row["env"],
+            row["tools"],
+        )
+        for name, row in json.loads((HERE / file).read_text()).items()
+    }
+
+
+SERVERS = _pinned("servers.json")
+WRAPPERS = _pinned("wrappers.json")
+HELD_OUT_WRAPPERS = _pinned("wrappers-held-out.json")
 RELEASES = json.loads((HERE / "releases.json").read_text())

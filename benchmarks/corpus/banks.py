@@ -35,11 +35,12 @@ class Admitted:
         return Store(STORE, Home(HOME)).load(self.name).bank
 
 
-def probeid(*words: str) -> subprocess.CompletedProcess[str]:
+def probeid(*words: str, env: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
     """Runs the command on the shared store."""
     command = [sys.executable, "-m", "probeid_orchestrator", *words]
+    env = os.environ | ENV | (env or {})
     return subprocess.run(
-        command, cwd=FOLDER, env=os.environ | ENV, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        command, cwd=FOLDER, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
 
 

@@ -1,0 +1,1 @@
+"""Measures how well real API wrappers are verified with no examples, recordings or accounts."""
