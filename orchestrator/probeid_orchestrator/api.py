@@ -116,11 +116,12 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
         timeout=settings.get("timeout"),
         seed=settings.get("seed"),
     )
-    fixture = admission.fixture_archive(Path(settings["fixture"])) if "fixture" in settings else None
+    store, folder = _store(settings), settings.get("fixture")
+    fixture = None if folder is None else admission.fixture_archive(Path(folder), store.private_folders)
     plan = admission.Admission(
         fixture, options, settings.get("sandbox"), settings.get("lifetime", defaults.lifetime)
     )
-    subject, store, replace = _subject(name, server), _store(settings), settings.get("replace", False)
+    subject, replace = _subject(name, server), settings.get("replace", False)
     with open_executor(_broker(settings)) as executor:
         listener = settings.get("on_event", ignore)
         return summarize_bank(admission.admit(subject, plan, store, executor, listener, replace=replace))

@@ -39,6 +39,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     sandbox: SandboxName | None = None  # None picks the best available, which is never `none`.
     generation: Generation | None = None  # None finds out.
     packages: dict[str, str] = {}  # Install exactly these versions; empty resolves afresh.
+    stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
 
     @property
     def isolated(self) -> bool:

@@ -52,6 +52,7 @@ class Spec:
     workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
+    stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Sweep:
     broker: str | None
 
     def __post_init__(self) -> None:
-        self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home)
+        self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home, self.store)
         # A resumed sweep may have tested servers that its source no longer lists.
         servers = servers_tested(self.history, self.run) + sum(
             entry.obstacle is None and not self.history.has(self.run, entry.name) for entry in self.listing
@@ -161,7 +161,13 @@ class Sweep:
         for entry in self.listing:
             if not self.history.has(self.run, entry.name) or entry.name in self._superseded:
                 self._running[entry.name] = entry
-                target = Target(entry.name, entry.launch, digest, self.settings.check.sandbox)
+                target = Target(
+                    entry.name,
+                    entry.launch,
+                    digest,
+                    self.settings.check.sandbox,
+                    stores=self._recorded.private_folders,
+                )
                 yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
 
     def _stop_if_our_fault(self, error: ProbeIDError | None) -> None:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from probeid.errors import UsageError
+from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch
 from probeid.model.report import PackageChange
 from probeid_orchestrator.history.model import Change, Sighting
-from probeid_workers.install import ContainerRequest, NpmRequest, PythonRequest, parse
 
 
 def kind_of_change(

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from probeid.errors import CredentialsError, UsageError
+from probeid.launchers import ContainerRequest, parse
 from probeid.launchers.words import program_name, without_cmd, without_env
 from probeid.model.launch import Launch
 from probeid.secrets import placeholders as secret_values
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.text_files import read_env_file
-from probeid_workers.install import ContainerRequest, parse
 
 _INTERPRETER = re.compile(r"node|python[\d.]*|tsx|ts-node|ruby|php|perl")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -38,7 +38,7 @@ class Admission:
 
     @property
     def archive(self) -> bytes:
-        return fixture_archive(None) if self.fixture is None else self.fixture
+        return fixture_archive(None, ()) if self.fixture is None else self.fixture
 
     def renewing(self, earlier: Bank) -> "Admission":
         """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
@@ -55,18 +55,20 @@ class Admission:
         return Admission(archive, options, self.sandbox, self.lifetime)
 
 
-def fixture_archive(folder: Path | None) -> bytes:
-    return fixture.pack(default_fixture()) if folder is None else read_fixture(folder)
+def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
+    return fixture.pack(default_fixture()) if folder is None else read_fixture(folder, stores)
 
 
 def record(
-    subject: Subject, admission: Admission, executor: Executor, listener: Listener = ignore
+    subject: Subject, admission: Admission, store: Store, executor: Executor, listener: Listener = ignore
 ) -> Recording:
     def advance(progress: Progress) -> None:
         listener(Advanced(subject.name, progress.stage, progress.done, progress.total))
 
     archive = admission.archive
-    target = Target(subject.name, subject.launch, fixture.digest(archive), admission.sandbox)
+    target = Target(
+        subject.name, subject.launch, fixture.digest(archive), admission.sandbox, stores=store.private_folders
+    )
     recording = executor.record(target, archive, subject.secrets, admission.options, advance)
     if not recording.listing.tools:
         raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")
@@ -86,7 +88,7 @@ def admit(
     if replace:
         with suppress(NoBankError, UntrustedBankError):
             admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
-    recording = record(subject, admission, executor, listener)
+    recording = record(subject, admission, store, executor, listener)
     return store.save(
         subject.name,
         subject.launch,

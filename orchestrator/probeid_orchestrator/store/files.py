@@ -11,6 +11,7 @@ from pathlib import Path
 
 from probeid import limits
 from probeid.errors import CouldNotRunError
+from probeid_sandbox.atomic import replacing, write_new
 
 PENDING = ".pending.tmp"  # One name will do under the lock, and what a killed writer left gets replaced.
 _POLL_SECONDS = 0.01
@@ -45,16 +46,10 @@ class Transaction:
     def write(self, path: Path, data: bytes, mode: int = 0o666) -> None:
         """Replacing a file cannot be undone, so do that last."""
         self.make_folder(path.parent)
-        pending = path.with_name(PENDING)
-        pending.unlink(missing_ok=True)
-        self._added.append(pending)
-        with os.fdopen(os.open(pending, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if not os.path.lexists(path):
-            self._added.append(path)
-        pending.replace(path)
+        with replacing(path, PENDING) as pending:
+            write_new(pending, data, mode)
+            if not os.path.lexists(path):
+                self._added.append(path)
         _sync_folder(path.parent)
 
     def commit(self, path: Path, data: bytes, mode: int = 0o666) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from probeid import limits
@@ -11,13 +12,13 @@ from probeid_orchestrator.store.files import read_file
 from probeid_sandbox.discovery.private import is_own, own_places
 
 
-def read_fixture(folder: Path) -> bytes:
+def read_fixture(folder: Path, stores: Iterable[str] = ()) -> bytes:
     """Links are stored, never followed. Banks and keys are left out, as servers would read them."""
     if not folder.is_dir():
         raise UsageError(f"the fixture {folder} is not a folder")
     members: dict[str, Member] = {}
     size = 0
-    unread, own, real = [folder], own_places(), folder.resolve()
+    unread, own, real = [folder], own_places(stores), folder.resolve()
     try:
         while unread:
             for path in unread.pop().iterdir():

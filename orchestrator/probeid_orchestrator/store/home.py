@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, TypeVar
 
-import platformdirs
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -19,6 +18,7 @@ from probeid.bank.format import Identity
 from probeid.errors import CouldNotRunError, UntrustedBankError, UsageError
 from probeid_orchestrator.store.files import Transaction, read_file, transaction
 from probeid_orchestrator.store.pins import TRUST_KEY, Pins
+from probeid_sandbox.own_folders import home_folder
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -59,8 +59,7 @@ class Home:
 
     @classmethod
     def default(cls) -> "Home":
-        folder = os.environ.get("PROBEID_HOME") or platformdirs.user_config_dir("probeid")
-        return cls(Path(folder).expanduser(), Pins.read(os.environ))
+        return cls(home_folder(), Pins.read(os.environ))
 
     def known_keys(self) -> list[KnownKey]:
         # The signing key is read first: a rotation in between has by then listed it as trusted.

@@ -21,7 +21,6 @@ from probeid.model.report import Report, Waiver
 from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
-from probeid_sandbox.discovery.private import keep_out
 
 _SUFFIX = ".bank"
 PUBLISHING = (
@@ -43,6 +42,7 @@ class StoredBank(Struct, frozen=True):
     digest: str  # `sha256:` and the hash of the file.
     key_id: str
     path: Path
+    stores: tuple[str, ...] = ()  # Its store's `private_folders`.
 
 
 def check_name(name: str) -> None:
@@ -65,10 +65,11 @@ def _name_problem(name: str) -> str | None:
 
 
 class Store:
-    def __init__(self, folder: Path, home: Home) -> None:
+    def __init__(self, folder: Path, home: Home, outer: "Store | None" = None) -> None:
         self.folder = Path(folder).absolute()
         self.home = home
-        keep_out(self.folder)
+        # What a target must hide: this store, and the one that it is a part of.
+        self.private_folders: tuple[str, ...] = (str(self.folder), *(outer.private_folders if outer else ()))
 
     def names(self) -> list[str]:
         names = (path.stem for path in (self.folder / "banks").glob(f"*{_SUFFIX}"))
@@ -137,7 +138,9 @@ class Store:
         with self._naming(name):
             bank = bank_format.read(signed)
         self.home.remember(self._place(name), signed.identity)
-        return StoredBank(bank, bank_format.digest(stored), signed.key_id, self.path(name))
+        return StoredBank(
+            bank, bank_format.digest(stored), signed.key_id, self.path(name), self.private_folders
+        )
 
     def resign(self, name: str) -> None:
         """Signs a trusted bank's statement, sequence and expiry unchanged, with the current key."""
@@ -166,16 +169,16 @@ class Store:
     def _install(
         self, change: Transaction, bank: Bank, key: Ed25519PrivateKey, earlier: bytes | None
     ) -> StoredBank:
-        stored = bank_format.write(bank, key)
+        stored, path = bank_format.write(bank, key), self.path(bank.name)
         if earlier is not None:
             mark = bank_format.digest(earlier).removeprefix("sha256:")[:12]
             change.write(
                 self.folder / "earlier" / f"{bank.name}.{bank.sequence - 1}.{mark}{_SUFFIX}", earlier
             )
-        change.commit(self.path(bank.name), stored)
+        change.commit(path, stored)
         # Only now: a floor raised first would, after a kill, condemn the bank that is still in place.
         self.home.remember(self._place(bank.name), bank_format.identity_of(bank))
-        return StoredBank(bank, bank_format.digest(stored), PublicKey.of(key).id, self.path(bank.name))
+        return StoredBank(bank, bank_format.digest(stored), PublicKey.of(key).id, path, self.private_folders)
 
     @contextmanager
     def _naming(self, name: str) -> Iterator[None]:

@@ -15,7 +15,7 @@ from probeid_sandbox.backends.containers.container import Container
 from probeid_sandbox.backends.containers.engine import engine_named
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
-from probeid_sandbox.interface import Limits, SandboxError
+from probeid_sandbox.interface import Limits, SandboxError, Spec
 from probeid_sandbox.layout import add_host_network, plan
 
 TIMED_OUT = 124  # As timeout(1) has it.
@@ -32,13 +32,15 @@ def run_isolated(
     seconds: float,
     limits: Limits,
     backend: str,
+    stores: tuple[str, ...] = (),
 ) -> tuple[int, str]:
     """Returns the exit code and the end of the output. `writable` is also the working directory."""
     engine = None if backend == "bwrap" else engine_named(backend)
     user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
-    required = CommandFiles(command, env, {})
+    spec = Spec(tuple(command), limits, env, mounts=tuple(map(str, mounts)), stores=stores)
+    required = CommandFiles.of(spec)
     required.follow(writable)
-    layout = plan(required, [str(mount) for mount in mounts], {}, {}, {}, dropping=user is not None)
+    layout = plan(required, spec, {}, dropping=user is not None)
     layout.shown = {path for path in layout.shown if not path.is_relative_to(real)}
     layout.links = {path: to for path, to in layout.links.items() if not path.is_relative_to(real)}
     layout.writable = real

@@ -12,10 +12,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
+from probeid_sandbox.atomic import replacing, write_new
 from probeid_sandbox.interface import SandboxError
 from probeid_sandbox.layout import Layout
+from probeid_sandbox.own_folders import cache_folder
 
 AHEAD_VARIABLE = "PROBEID_CLOCK_AHEAD_SECONDS"
 OFFSET_FILE = Path("/opt/clock/offset")
@@ -71,17 +71,15 @@ def refuse_offset(reason: str) -> None:
 @cache
 def _library() -> bytes | None:
     build = hashlib.sha256(_SOURCE.read_bytes() + repr((platform.machine(), platform.libc_ver())).encode())
-    folder = Path(os.environ.get("PROBEID_CACHE") or platformdirs.user_cache_path("probeid"))
-    cached = folder / f"clock-{build.hexdigest()[:16]}.so"
+    cached = cache_folder() / f"clock-{build.hexdigest()[:16]}.so"
     with suppress(OSError):
         return cached.read_bytes()
     library = _compile()
     if library:
         with suppress(OSError):  # Without a cache it is merely compiled again.
             cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as partial:
-                partial.write(library)
-            Path(partial.name).replace(cached)
+            with replacing(cached) as pending:
+                write_new(pending, library)
     return library
 
 

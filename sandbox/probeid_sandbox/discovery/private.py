@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import platformdirs
-
 from probeid_sandbox.limits import SEARCHED_FOLDERS
+from probeid_sandbox.own_folders import home_folder
 
 CREDENTIAL_NAMES = frozenset(
     {
@@ -29,19 +28,11 @@ _OWN_NAME = re.compile(r"\.probeid|signing-key\.pem|.+\.bank")
 _STORE_PARTS = ("banks", "census", "earlier", "exposure", "runs")  # Those that hold probes.
 _NOT_SEARCHED = re.compile(r"node_modules|site-packages|__pycache__|\.?venv|\.git|include|python3\.\d+")
 
-_stores: set[Path] = set()
 
-
-def keep_out(store: Path) -> None:
-    """From now on no sandbox of this process shows this store, wherever it lies."""
-    _stores.add(store)
-
-
-def own_places() -> set[Path]:
-    """The keys and stores that are known without a search."""
-    home = _real(os.environ.get("PROBEID_HOME") or platformdirs.user_config_dir("probeid"))
-    stores = {*map(_real, _stores.copy()), _real(os.environ.get("PROBEID_STORE") or ".probeid")}
-    places = {store / part for store in stores for part in _STORE_PARTS}
+def own_places(stores: Iterable[str]) -> set[Path]:
+    """The keys and probes that are known without a search: in the home, `stores` and the default store."""
+    home, default = _real(home_folder()), os.environ.get("PROBEID_STORE") or ".probeid"
+    places = {_real(store) / part for store in (*stores, default) for part in _STORE_PARTS}
     # A home that is also the working folder holds the user's code as well.
     places.add(home / "signing-key.pem" if Path.cwd().is_relative_to(home) else home)
     return set(filter(os.path.lexists, places))

@@ -4,7 +4,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from probeid_sandbox.discovery import private
@@ -12,7 +12,7 @@ from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
-from probeid_sandbox.interface import File, SandboxError
+from probeid_sandbox.interface import File, SandboxError, Spec
 from probeid_sandbox.layout.aliases import add_aliases
 from probeid_sandbox.layout.closed import is_closed
 from probeid_sandbox.layout.model import Layout, existing
@@ -27,33 +27,24 @@ _SYSTEM_SETTINGS = (
 )
 
 
-def plan(
-    required: CommandFiles,
-    mounts: Sequence[str],
-    binds: Mapping[str, str],
-    aliases: Mapping[str, str],
-    disk: Mapping[str, File],
-    *,
-    dropping: bool,
-) -> Layout:
+def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, dropping: bool) -> Layout:
     """`dropping` says that the command runs as another user, whom private folders would shut out."""
-    asked = {required.follow(existing(mount)) for mount in mounts}
-    own = private.own_places()
+    asked = {required.follow(existing(mount)) for mount in spec.mounts}
+    own = private.own_places(spec.stores)
     if refused := sorted(path for path in asked if private.is_own(path, own)):
         raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
     system = {required.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
-    projects = {path for path in required.projects if not is_system(path) and not is_broad(path)}
-    # A server's own symlinks decide what is found, so they must not lead to anything private.
+
+    def is_public(path: Path) -> bool:
+        """A server's own symlinks decide what is found, so they must not lead to anything private."""
+        return not (private.is_own(path, own) or private.holds_credentials(path))
+
     projects = {
-        path for path in projects if not (private.is_own(path, own) or private.holds_credentials(path))
+        path for path in filter(is_public, required.projects) if not is_system(path) and not is_broad(path)
     }
-    installed = {
-        path
-        for path in required.installed
-        if not (private.is_own(path, own) or private.holds_credentials(path))
-    }
+    installed = set(filter(is_public, required.installed))
     left_out, code = _searched(projects, {path for path in asked if not is_system(path)})
-    hidden = ({*map(Path, aliases), *own, *left_out}) - asked
+    hidden = ({*map(Path, spec.aliases), *own, *left_out}) - asked
     wanted = {path for path in (*system, *asked, *projects, *installed) if os.path.exists(path)}
 
     layout = Layout()
@@ -76,8 +67,8 @@ def plan(
     }
     for name, program in required.programs.items():
         _add_program(layout, name, program)
-    layout.add_binds(binds)
-    add_aliases(layout, aliases, disk)
+    layout.add_binds(spec.binds)
+    add_aliases(layout, spec.aliases, disk)
     return layout
 
 

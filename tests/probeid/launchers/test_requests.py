@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from probeid.errors import UsageError
-from probeid_workers.install import parse
+from probeid.launchers import parse
 
 
 @pytest.mark.parametrize(

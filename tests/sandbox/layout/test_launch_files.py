@@ -17,7 +17,9 @@ from probeid_orchestrator.store.fixtures import read_fixture
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer
+from tests.support.command import Workspace
 from tests.support.sandboxes import PYTHON, run
+from tests.support.toy import RUNTIME
 
 pytestmark = pytest.mark.xdist_group("launch-files")
 
@@ -39,12 +41,14 @@ def write(name, text=MARK, mode=0o644):
     return path
 
 
-def output_of(*command, later_in=None, monkeypatch=None, **settings):
+def output_of(*command, later_in=None, monkeypatch=None, stores=(), **settings):
     launch = build_launch(list(map(str, command)), **settings).launch
     if later_in:
         monkeypatch.chdir(later_in)
     ready = prepare(Target("one", launch, ""))
-    return run(*ready.command, env=ready.env, mounts=ready.mounts, aliases=ready.aliases)[0].strip()
+    return run(*ready.command, env=ready.env, mounts=ready.mounts, aliases=ready.aliases, stores=stores)[
+        0
+    ].strip()
 
 
 def reader(*paths):
@@ -64,7 +68,7 @@ def venv(folder):
 def test_no_bank_key_or_credential_comes_with_a_folder(project, monkeypatch, settings):
     monkeypatch.delenv("PROBEID_HOME")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(project / "config"))
-    Store(project / "node_modules/store", Home(project / "elsewhere"))
+    stores = Store(project / "node_modules/store", Home(project / "elsewhere")).private_folders
     private = [
         *(
             ".probeid/banks/a.bank",
@@ -77,7 +81,19 @@ def test_no_bank_key_or_credential_comes_with_a_folder(project, monkeypatch, set
     ]
     shown = write("words.txt")
     write("server.py", reader(shown, *map(write, private)))
-    assert output_of(PYTHON, "-S", "server.py", **settings) == str([str(shown)])
+    assert output_of(PYTHON, "-S", "server.py", stores=stores, **settings) == str([str(shown)])
+
+
+def test_the_store_in_use_is_hidden_from_each_command_and_from_the_fixture(project):
+    kept = write("node_modules/store/runs/kept")  # Where no search looks.
+    source = f"import os\nassert not any(map(os.path.exists, {[str(kept), '/data/store/runs']}))\n"
+    server = write("server.py", f"{source}{RUNTIME}\n@tool\ndef say():\n    return 'hi'\nserve()")
+    launch, store = ("--mount", project, "--", PYTHON, "-S", server), ("--store", "node_modules/store")
+    workspace = Workspace(project)
+    workspace.run("admit", "one", "--probes=2", "--fixture=node_modules", *launch, code=4)
+    workspace.run("admit", "one", "--probes=2", "--fixture=node_modules", *store, *launch)
+    assert workspace.run("replay", "one", "0", *store).stdout == "Entry 0 was answered as admitted.\n"
+    assert workspace.json("verify", "one", *store)["verdict"] == "accepted"
 
 
 def test_a_folder_that_is_only_mounted_keeps_its_history_but_not_its_banks(project, tmp_path):
@@ -127,10 +143,12 @@ def test_a_named_database_beside_the_script_is_not_shown(project):
 
 def test_a_fixture_takes_no_bank_or_key(project, monkeypatch):
     monkeypatch.setenv("PROBEID_HOME", str(project / "home"))
-    Store(project / "store", Home.default())
+    stores = Store(project / "store", Home.default()).private_folders
     for name in ("a.txt", "home/signing-key.pem", "home/oauth/a.json", "store/banks/a.bank", "store/runs/1"):
         write(name)
-    assert [name for name, one in unpack(read_fixture(project)).items() if one.kind == "file"] == ["a.txt"]
+    assert [name for name, one in unpack(read_fixture(project, stores)).items() if one.kind == "file"] == [
+        "a.txt"
+    ]
 
 
 @pytest.mark.parametrize(

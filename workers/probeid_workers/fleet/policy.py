@@ -12,6 +12,7 @@ from pathlib import Path
 
 from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
+from probeid.launchers import NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch, Target
 from probeid.secrets.placeholders import Redactor, reveal, secret_names
 from probeid_sandbox.discovery.command_files import CommandFiles
@@ -102,10 +103,10 @@ def _identity(launch: Launch) -> object:
 
 def _own_registries(launch: Launch) -> list[str]:
     """An install has the network, so whoever names its registry chooses an address, or a folder."""
-    match install.parse(launch.command):
-        case install.NpmRequest() as request:
+    match parse(launch.command):
+        case NpmRequest() as request:
             options = request.install_options
-        case install.PythonRequest() as request:
+        case PythonRequest() as request:
             options = request.index_options
         case _:
             return []

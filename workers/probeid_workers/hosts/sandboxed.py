@@ -75,6 +75,7 @@ class SandboxedHost:
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=movable_clock,
+            stores=target.stores,
         )
         self.packages = dict(prepared.packages)
         self.advice = "check that its command starts an MCP server on stdio"

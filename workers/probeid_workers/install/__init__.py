@@ -1,18 +1,15 @@
 """Turns a launch into what a sandbox starts."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
 from probeid.errors import UsageError
-from probeid.launchers.containers import ContainerRequest, parse_container
-from probeid.launchers.packages import NpmRequest, PythonRequest, parse_npm, parse_python
+from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
-from probeid_workers.install.cache import cache_folder
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
 from probeid_workers.install.installers.python import PythonInstaller
@@ -22,25 +19,10 @@ from probeid_workers.install.package_scripts import unstamped
 from probeid_workers.install.prepared import Prepared
 from probeid_workers.install.stand_ins import with_stand_ins
 
-__all__ = [
-    "ContainerRequest",
-    "NpmRequest",
-    "Prepared",
-    "PythonRequest",
-    "cache_folder",
-    "forget_resolutions",
-    "parse",
-    "prepare",
-]
+__all__ = ["Prepared", "forget_resolutions", "prepare"]
 
 # Servers echo their own paths, so every install appears at the same one.
 INSTALL_PLACE = Path("/opt/server")
-
-
-def parse(command: Sequence[str]) -> NpmRequest | PythonRequest | ContainerRequest | None:
-    """What the command asks a package runner or container engine for; None for a plain command."""
-    command = without_cmd(command)
-    return parse_npm(command) or parse_python(command) or parse_container(command)
 
 
 def prepare(target: Target) -> Prepared:
@@ -66,7 +48,7 @@ def prepare(target: Target) -> Prepared:
 def _installed(installer: Installer, target: Target) -> Prepared:
     launch = target.launch
     mountable = target.sandbox != "none"
-    install = ensure_installed(installer, target.packages, launch.allow_scripts, unisolated=not mountable)
+    install = ensure_installed(installer, target)
     entry = installer.entry(install.folder, INSTALL_PLACE if mountable else install.folder)
     path = ":".join(filter(None, (entry.env["PATH"], launch.env.get("PATH"))))
     return replace(

@@ -2,22 +2,17 @@
 
 import fcntl
 import hashlib
-import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from probeid.errors import InstallError
+from probeid.model.launch import Target
 from probeid.model.values import Json, stable_json
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PROBEID_CACHE") or platformdirs.user_cache_dir("probeid")).resolve()
+from probeid_sandbox.atomic import replacing
+from probeid_sandbox.own_folders import cache_folder
 
 
 def key_of(*parts: Json) -> str:
@@ -37,9 +32,8 @@ def recall(pins_key: str) -> Path | None:
 def remember(pins_key: str, install: Path) -> None:
     link = cache_folder() / "pins" / pins_key
     link.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=link.parent) as aside:
-        Path(aside, "link").symlink_to(Path("..", "installs", install.name))
-        Path(aside, "link").replace(link)
+    with replacing(link) as pending:
+        pending.symlink_to(Path("..", "installs", install.name))
 
 
 @dataclass(frozen=True)
@@ -48,6 +42,7 @@ class BuildFolder:
 
     folder: Path
     unisolated: bool  # The server will run with no sandbox, so its install may too where there is none.
+    stores: tuple[str, ...]  # Hidden from the installer.
 
     @property
     def downloads(self) -> Path:
@@ -74,18 +69,18 @@ class BuildFolder:
 
 
 @contextmanager
-def build_folder(key: str, unisolated: bool) -> Iterator[BuildFolder]:
-    shop = BuildFolder(cache_folder() / "workshops" / key, unisolated)
-    shop.folder.parent.mkdir(parents=True, exist_ok=True)
-    shop.folder.parent.chmod(0o700)  # A job holds a copy of the user's registry credentials.
-    with shop.folder.with_suffix(".lock").open("w") as lock:
+def build_folder(key: str, target: Target) -> Iterator[BuildFolder]:
+    build = BuildFolder(cache_folder() / "workshops" / key, target.sandbox == "none", target.stores)
+    build.folder.parent.mkdir(parents=True, exist_ok=True)
+    build.folder.parent.chmod(0o700)  # A job holds a copy of the user's registry credentials.
+    with build.folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        _remove(shop.job)
-        shop.tree.mkdir(parents=True)
+        _remove(build.job)
+        build.tree.mkdir(parents=True)
         try:
-            yield shop
+            yield build
         finally:
-            _remove(shop.job)
+            _remove(build.job)
 
 
 def inside(folder: Path, path: Path) -> Path:

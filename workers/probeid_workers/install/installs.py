@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import InstallError
+from probeid.model.launch import Target
+from probeid_sandbox.own_folders import cache_folder
 from probeid_workers.install import cache
 from probeid_workers.install.installers.installer import Installer
 
@@ -31,17 +33,15 @@ def forget_resolutions() -> None:
         _installs.clear()
 
 
-def ensure_installed(
-    installer: Installer, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool
-) -> Install:
-    request_key = cache.key_of(installer.identity, allow_scripts)
-    key = cache.key_of(request_key, pins, str(cache.cache_folder()))
+def ensure_installed(installer: Installer, target: Target) -> Install:
+    request_key = cache.key_of(installer.identity, target.launch.allow_scripts)
+    key = cache.key_of(request_key, target.packages, str(cache_folder()))
     mine: Future[Install] = Future()
     with _lock:
         shared = _installs.setdefault(key, mine)
     if shared is mine:
         try:
-            mine.set_result(_install(installer, request_key, pins, allow_scripts, unisolated))
+            mine.set_result(_install(installer, request_key, target))
         except BaseException as error:
             with _lock:  # Those who wait now share the failure; a later call tries again.
                 _installs.pop(key, None)
@@ -49,29 +49,26 @@ def ensure_installed(
     return shared.result()
 
 
-def _install(
-    installer: Installer, request_key: str, pins: Mapping[str, str], allow_scripts: bool, unisolated: bool
-) -> Install:
+def _install(installer: Installer, request_key: str, target: Target) -> Install:
+    pins, allow_scripts = target.packages, target.launch.allow_scripts
     for name, versions in pins.items():
         if not _PIN_NAME.fullmatch(name) or not _PIN_VERSIONS.fullmatch(versions):
             raise InstallError(f"{name!r} cannot be pinned to {versions!r}: that is not an exact version.")
     try:
         if pins and (folder := cache.recall(cache.key_of(request_key, pins))):
             return Install(folder, dict(pins))
-        with cache.build_folder(request_key, unisolated) as shop:
-            resolution = installer.resolve(shop, pins)
+        with cache.build_folder(request_key, target) as build:
+            resolution = installer.resolve(build, pins)
             _check_pins(pins, resolution.packages)
             # A tree that scripts have touched is trusted only by the request that allowed them.
             folder = cache.install_folder(cache.key_of(resolution.content, allow_scripts and request_key))
             if not folder.is_dir():
-                installer.install(shop)
-                shop.publish(folder)
+                installer.install(build)
+                build.publish(folder)
         cache.remember(cache.key_of(request_key, resolution.packages), folder)
     except OSError as error:
-        place = cache.cache_folder()
-        raise InstallError(
-            f"Could not install into {place} ({error.strerror}): set PROBEID_CACHE."
-        ) from error
+        message = f"Could not install into {cache_folder()} ({error.strerror}): set PROBEID_CACHE."
+        raise InstallError(message) from error
     return Install(folder, resolution.packages)
 
 

@@ -4,10 +4,8 @@ import os
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from pathlib import Path
 
 import httpx2
-import platformdirs
 from mcp.client.oauth import (
     AuthorizationRequiredError,
     Challenge,
@@ -21,6 +19,7 @@ from mcp.client.oauth import (
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError
+from probeid_sandbox.own_folders import home_folder
 from probeid_workers.remote.pacing import Delays
 
 # The server can read this, so it is the name that the client gives in MCP too.
@@ -37,7 +36,7 @@ class SignIn(httpx2.Auth):
         delays: Delays,
         on_token: Callable[[str], None],
     ) -> None:
-        home = Path(os.environ.get("PROBEID_HOME") or platformdirs.user_config_dir("probeid"))
+        home = home_folder()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         app = OAuthApp(
             _CLIENT_NAME,

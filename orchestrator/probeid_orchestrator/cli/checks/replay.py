@@ -48,7 +48,7 @@ def command(
     bank = store.load(name).bank
     steps = parse_case(case, bank)
     subject = launch.candidate(name, bank.launch)
-    target = Target(name, subject.launch, fixture.digest(bank.fixture), sandbox)
+    target = Target(name, subject.launch, fixture.digest(bank.fixture), sandbox, stores=store.private_folders)
     with open_executor(broker) as executor:
         evidence = replay(bank, steps, target, subject.secrets, executor)
     if not target.isolated:

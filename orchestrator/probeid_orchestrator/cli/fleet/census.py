@@ -176,7 +176,9 @@ def command(
         replace(allowed, scripts=launch.allow_scripts), registries, configs, configured, updated_since, shard
     )
     admission = AdmissionOptions(probes=probes, budget=budget, timeout=options.timeout, seed=options.seed)
-    settings = Settings(options, admission, fixture_archive(fixture), fdr, follow_versions)
+    settings = Settings(
+        options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions
+    )
     with progress_bars() as listener:
         run = take(Census(source, settings, resume, broker, webhook, metrics), store, listener)
     with open_history(store.folder) as history:

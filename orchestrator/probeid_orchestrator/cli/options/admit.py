@@ -44,7 +44,8 @@ def _admission(
     }
     rules = tuple(parse_rule(kind, text) for kind, texts in written.items() for text in texts)
     calls = tuple(example for path in examples for example in read_examples(path))
-    archive = None if fixture is None else fixture_archive(fixture)
+    store = click.get_current_context().params["folder"]  # The value of --store.
+    archive = None if fixture is None else fixture_archive(fixture, (str(store.absolute()),))
     return Admission(
         archive, AdmissionOptions(examples=calls, rules=rules, **options), sandbox, timedelta(days)
     )

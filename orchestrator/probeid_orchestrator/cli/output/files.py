@@ -4,12 +4,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO
-from uuid import uuid4
 
 from probeid.errors import CouldNotRunError
+from probeid_sandbox.atomic import replacing
 
 
 @contextmanager
@@ -18,19 +18,16 @@ def opened(path: Path | None) -> Iterator[TextIO]:
     if path is None:
         yield sys.stdout
         return
-    pending = path.with_name(f".{uuid4().hex}.tmp") if _can_be_replaced(path) else None
     try:
-        with (pending or path).open("w", encoding="utf-8", newline="") as file:
-            if pending and path.exists():
-                shutil.copymode(path, pending)
+        with (
+            replacing(path) if _can_be_replaced(path) else nullcontext(path) as written,
+            written.open("w", encoding="utf-8", newline="") as file,
+        ):
+            if written != path and path.exists():
+                shutil.copymode(path, written)
             yield file
-        if pending:
-            pending.replace(path)
     except OSError as error:
         raise CouldNotRunError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if pending:
-            pending.unlink(missing_ok=True)
 
 
 def _can_be_replaced(path: Path) -> bool:

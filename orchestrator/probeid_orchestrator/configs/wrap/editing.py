@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
@@ -17,6 +16,7 @@ from probeid_orchestrator.configs.documents import entries_in, is_toml, parse_do
 from probeid_orchestrator.configs.syntax.json_edits import edit_json
 from probeid_orchestrator.configs.syntax.toml_edits import edit_toml
 from probeid_orchestrator.text_files import SavedText, read_bytes
+from probeid_sandbox.atomic import replacing, write_new
 
 
 class EditableConfig:
@@ -42,16 +42,14 @@ class EditableConfig:
         """Returns the backup. A config that is a link stays one."""
         real = self.path.resolve()
         try:
-            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".probeid-") as aside:
-                pending = Path(aside, real.name)
-                _write_new(pending, content)
-                shutil.copymode(real, pending)
+            with replacing(real) as pending:
+                write_new(pending, content)  # For the owner alone, as a config may hold credentials.
                 with suppress(PermissionError):
                     os.chown(pending, real.stat().st_uid, real.stat().st_gid)
+                shutil.copymode(real, pending)
                 if read_bytes(real) != self._raw:
                     raise CouldNotRunError(f"{self.path} changed meanwhile: close its client and try again.")
                 backup = self._back_up()
-                pending.replace(real)
         except OSError as error:
             raise CouldNotRunError(f"Cannot write {self.path}: {error.strerror}.") from error
         return backup
@@ -59,16 +57,8 @@ class EditableConfig:
     def _back_up(self) -> Path:
         names = (f"{self.path.name}{f'.{number}' if number else ''}.bak" for number in count())
         backup = next(path for path in map(self.path.with_name, names) if not os.path.lexists(path))
-        _write_new(backup, self._raw)
+        write_new(backup, self._raw)
         return backup
-
-
-def _write_new(path: Path, content: bytes) -> None:
-    """For the owner alone, as a config may hold credentials."""
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _spelled(document: JsonObject) -> str:

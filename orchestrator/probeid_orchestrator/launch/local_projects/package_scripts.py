@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from probeid.errors import UsageError
+from probeid.launchers import parse
 from probeid.launchers.words import read_options, without_env
 from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
-from probeid_workers.install import parse
 from probeid_workers.install.inventory import read_object
 from probeid_workers.install.package_scripts import STAMP, script_of, stamp
 

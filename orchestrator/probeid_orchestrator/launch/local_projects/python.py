@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from probeid.errors import UsageError
+from probeid.launchers import parse
 from probeid.launchers.words import program_name, read_options
 from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
 from probeid_orchestrator.text_files import read_text
-from probeid_workers.install import parse
 
 _UV_VALUED = (
     *("--directory", "--project", "-p", "--python", "-w", "--with", "--env-file"),

@@ -8,10 +8,11 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from probeid.errors import UsageError
+from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.model.launch import Target
 from probeid.secrets.placeholders import DUMMY, reveal
 from probeid_orchestrator.engine.check import Subject
-from probeid_workers.install import ContainerRequest, NpmRequest, PythonRequest, parse, prepare
+from probeid_workers.install import prepare
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,7 @@ class BubblewrapSandbox(BaseSandbox):
             )
         files = fixture_paths(spec.files)
         required = CommandFiles.of(spec)
-        self._layout = layout = plan(
-            required, spec.mounts, spec.binds, spec.aliases, files, dropping=user is not None
-        )
+        self._layout = layout = plan(required, spec, files, dropping=user is not None)
         self._command, self._env = required.command, environment.variables(required.env)
         layout.add_files(environment.identity_files())
         has_clock = clock.add_clock(layout, spec.movable_clock)

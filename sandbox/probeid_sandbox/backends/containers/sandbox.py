@@ -61,7 +61,7 @@ class ContainerSandbox(BaseSandbox):
     def _plan_command(self, files: dict[str, File]) -> str | None:
         spec, required = self._spec, CommandFiles.of(self._spec)
         dropping = self._engine.owner is not None
-        self._layout = plan(required, spec.mounts, spec.binds, spec.aliases, files, dropping=dropping)
+        self._layout = plan(required, spec, files, dropping=dropping)
         image = runtime_image(required)
         command = on_image(required, self._layout) if image else required.command
         self._entrypoint, self._arguments = command[0], command[1:]

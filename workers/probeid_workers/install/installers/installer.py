@@ -44,10 +44,10 @@ class Installer(Protocol):
     def identity(self) -> Sequence[object]:
         """All that decides what the request resolves to."""
 
-    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution: ...
+    def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution: ...
 
-    def install(self, shop: BuildFolder) -> None:
-        """Fills `shop.tree` with what `resolve` has just found."""
+    def install(self, build: BuildFolder) -> None:
+        """Fills `build.tree` with what `resolve` has just found."""
 
     def entry(self, install: Path, place: Path) -> Prepared:
         """How to start the server, given that `install` appears at `place`."""
@@ -66,15 +66,15 @@ def launch_settings(env: Mapping[str, str], pattern: re.Pattern[str], *options: 
 
 
 def run_step(
-    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+    build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> str | None:
     """Runs one isolated step, with network. Returns its output if it failed."""
     from probeid_sandbox import obstacle_to
 
     env = {
         "PATH": SYSTEM_PATH,
-        "HOME": str(shop.job),
-        "TMPDIR": str(shop.job),
+        "HOME": str(build.job),
+        "TMPDIR": str(build.job),
         **inherited(_PROXY),
         **inherited(_CERTIFICATES),
         **env,
@@ -82,16 +82,16 @@ def run_step(
     obstacle = obstacle_to("bwrap")
     # An install runs the host's own npm and uv, which a container can do only on Linux.
     if obstacle is None or (sys.platform == "linux" and not all(map(obstacle_to, ("podman", "docker")))):
-        code, output = _run_isolated(shop, command, env, mounts)
-    elif shop.unisolated:
-        code, output = _run_unisolated(shop, command, env)
+        code, output = _run_isolated(build, command, env, mounts)
+    elif build.unisolated:
+        code, output = _run_unisolated(build, command, env)
     else:
         raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
     return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
 
 
 def _run_isolated(
-    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+    build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> tuple[int, str]:
     from probeid_sandbox.backends.choice import best_backend
     from probeid_sandbox.backends.oneshot import run_isolated
@@ -103,21 +103,22 @@ def _run_isolated(
         return run_isolated(
             tuple(command),
             env=env,
-            writable=shop.folder,
+            writable=build.folder,
             mounts=tuple(path for path in (*mounts, *certificates) if path and Path(path).exists()),
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
             backend=best_backend(),
+            stores=build.stores,
         )
     except SandboxError as error:
         raise CouldNotRunError(str(error)) from error
 
 
-def _run_unisolated(shop: BuildFolder, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
+def _run_unisolated(build: BuildFolder, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
     try:
         done = subprocess.run(
             command,
-            cwd=shop.folder,
+            cwd=build.folder,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -62,11 +62,11 @@ class NpmInstaller:
         settings = (request.install_options, self._settings, self._env, self._registry_only)
         return request.packages, *settings, str(self._node)
 
-    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution:
-        (shop.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
-        (shop.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
-        self._run(shop, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
-        lock = read_object(shop.tree / "package-lock.json")
+    def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution:
+        (build.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
+        (build.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
+        self._run(build, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
+        lock = read_object(build.tree / "package-lock.json")
         packages = npm_versions(lock)
         if self._registry_only and leaves_registry(lock):
             raise failure(self._specs, OUTSIDE_REGISTRY, "")
@@ -80,11 +80,11 @@ class NpmInstaller:
         built_by = str(self._node) if self._allow_scripts else None
         return Resolution(packages, stable_json([checksums, built_by]))
 
-    def install(self, shop: BuildFolder) -> None:
-        self._run(shop, "ci", "--ignore-scripts", "--prefer-offline")
+    def install(self, build: BuildFolder) -> None:
+        self._run(build, "ci", "--ignore-scripts", "--prefer-offline")
         if self._allow_scripts:
-            (shop.job / "npmrc").unlink()  # Scripts get no registry credentials.
-            self._run(shop, "rebuild", "--ignore-scripts=false", signed_in=False)
+            (build.job / "npmrc").unlink()  # Scripts get no registry credentials.
+            self._run(build, "rebuild", "--ignore-scripts=false", signed_in=False)
 
     def entry(self, install: Path, place: Path) -> Prepared:
         request, programs = self._request, Path("node_modules", ".bin")
@@ -119,26 +119,26 @@ class NpmInstaller:
         hint = f"The install scripts of {', '.join(skipped)} were not run: --allow-scripts runs them."
         return hint if skipped else ""
 
-    def _run(self, shop: BuildFolder, *arguments: str, signed_in: bool = True) -> None:
+    def _run(self, build: BuildFolder, *arguments: str, signed_in: bool = True) -> None:
         command = [
             *(str(self._npm), *arguments, *self._request.install_options),
-            *(f"--prefix={shop.tree}", f"--cache={shop.downloads}", f"--userconfig={shop.job / 'npmrc'}"),
-            f"--globalconfig={shop.job / 'no-npmrc'}",
+            *(f"--prefix={build.tree}", f"--cache={build.downloads}", f"--userconfig={build.job / 'npmrc'}"),
+            f"--globalconfig={build.job / 'no-npmrc'}",
             *("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--logs-max=0"),
         ]
         env = {"PATH": f"{self._node.parent}:{SYSTEM_PATH}", **(self._env if signed_in else {})}
         if not self._allow_scripts:
             env["npm_config_allow_git"] = "none"  # Fetching from git runs the package's `prepare` script.
         if self._registry_only and signed_in:
-            env |= self._confinement(shop)
+            env |= self._confinement(build)
         certificates = [value for name, value in self._settings if name.endswith("file")]
         programs = (str(self._node), str(self._npm.parents[1]))
-        if output := run_step(shop, command, env, (*programs, *certificates)):
+        if output := run_step(build, command, env, (*programs, *certificates)):
             raise failure(self._specs, _cause(output, self._registry_only), output)
 
-    def _confinement(self, shop: BuildFolder) -> dict[str, str]:
+    def _confinement(self, build: BuildFolder) -> dict[str, str]:
         """The variables that keep npm from fetching anything but what the user's registries serve."""
-        guard = shutil.copy(_GUARD, shop.job)
+        guard = shutil.copy(_GUARD, build.job)
         options = (option.removeprefix("--").partition("=")[::2] for option in self._request.install_options)
         variables = ((name.lower().removeprefix("npm_config_"), value) for name, value in self._env.items())
         chosen = {

@@ -51,33 +51,33 @@ class PythonInstaller:
         options = (*request.index_options, *request.resolver_options)
         return list(map(str, request.requirements)), options, self._settings, self._env, str(self._python)
 
-    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution:
+    def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution:
         for name, text in self._settings.items():
-            (shop.job / name).parent.mkdir(parents=True, exist_ok=True)
-            (shop.job / name).write_text(text)
+            (build.job / name).parent.mkdir(parents=True, exist_ok=True)
+            (build.job / name).write_text(text)
         wanted = [
             replace(one, versions="") if one.name in pins else one for one in self._request.requirements
         ]
-        (shop.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
-        (shop.job / "pins.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
-        lock = shop.job / "lock.txt"
+        (build.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
+        (build.job / "pins.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
+        lock = build.job / "lock.txt"
         self._check(
             self._compile(
-                *(shop, "wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
+                *(build, "wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
                 *("--generate-hashes", "--no-header", "--no-annotate"),
             )
         )
-        content = inside(shop.folder, lock).read_text()
+        content = inside(build.folder, lock).read_text()
         packages = dict(_LOCKED.findall(content))
         for one in wanted:
             if not self._allow_scripts and one.name not in pins and not one.versions.startswith("=="):
-                self._refuse_a_fallback(shop, one, packages[one.name])
+                self._refuse_a_fallback(build, one, packages[one.name])
         return Resolution(packages, f"{self._python}\n{content}")
 
-    def install(self, shop: BuildFolder) -> None:
-        tree = str(shop.tree)
-        self._check(self._uv(shop, "venv", "--relocatable", f"--python={self._python}", tree))
-        self._check(self._pip(shop, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
+    def install(self, build: BuildFolder) -> None:
+        tree = str(build.tree)
+        self._check(self._uv(build, "venv", "--relocatable", f"--python={self._python}", tree))
+        self._check(self._pip(build, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
 
     def entry(self, install: Path, place: Path) -> Prepared:
         name, python = self._request.program, str(place / "bin" / "python")
@@ -96,39 +96,39 @@ class PythonInstaller:
         env = {"PATH": f"{place / 'bin'}:{SYSTEM_PATH}"}
         return Prepared((*program, *self._request.arguments), env, (str(self._python.parents[1]),))
 
-    def _refuse_a_fallback(self, shop: BuildFolder, wanted: Requirement, version: str) -> None:
+    def _refuse_a_fallback(self, build: BuildFolder, wanted: Requirement, version: str) -> None:
         """Without builds, uv passes over a release that has no wheel. The user's `uvx` would run that one."""
         newer = ",".join(filter(None, (wanted.versions, f">{version}")))
-        (shop.job / "newer.txt").write_text(f"{wanted.name}{newer}\n")
+        (build.job / "newer.txt").write_text(f"{wanted.name}{newer}\n")
         output = self._compile(
-            shop, "newer.txt", "--no-deps", "--prerelease=disallow", resolver_options=False
+            build, "newer.txt", "--no-deps", "--prerelease=disallow", resolver_options=False
         )
         if output and _NEEDS_BUILD.search(output):
             self._check(output)
 
-    def _compile(self, shop: BuildFolder, *arguments: str, resolver_options: bool = True) -> str | None:
+    def _compile(self, build: BuildFolder, *arguments: str, resolver_options: bool = True) -> str | None:
         options = [
             option
             for option in self._request.resolver_options
             if resolver_options or not option.startswith("--prerelease")
         ]
-        return self._pip(shop, "compile", *arguments, *options, f"--python={self._python}")
+        return self._pip(build, "compile", *arguments, *options, f"--python={self._python}")
 
-    def _pip(self, shop: BuildFolder, *arguments: str) -> str | None:
+    def _pip(self, build: BuildFolder, *arguments: str) -> str | None:
         builds = () if self._allow_scripts else ("--no-build",)
-        return self._uv(shop, "pip", *arguments, *builds, *self._request.index_options)
+        return self._uv(build, "pip", *arguments, *builds, *self._request.index_options)
 
-    def _uv(self, shop: BuildFolder, *arguments: str) -> str | None:
+    def _uv(self, build: BuildFolder, *arguments: str) -> str | None:
         uv = find_uv_bin()
-        command = [uv, "--quiet", "--color=never", f"--directory={shop.job}", *arguments]
+        command = [uv, "--quiet", "--color=never", f"--directory={build.job}", *arguments]
         env = self._env | {
-            "UV_CACHE_DIR": str(shop.downloads),
+            "UV_CACHE_DIR": str(build.downloads),
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_NO_WRAP": "1",
-            "XDG_CONFIG_DIRS": str(shop.job / "system"),
+            "XDG_CONFIG_DIRS": str(build.job / "system"),
         }
         local_indexes = re.findall(r"(?:^|[\s,=]|file://)(/[^\s,]+)", " ".join(self._env.values()))
-        return run_step(shop, command, env, (uv, str(self._python.parents[1]), *local_indexes))
+        return run_step(build, command, env, (uv, str(self._python.parents[1]), *local_indexes))
 
     def _check(self, output: str | None) -> None:
         if output is not None:
