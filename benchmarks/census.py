@@ -23,12 +23,13 @@ import redis
 from msgspec.structs import replace
 
 from benchmarks.corpus import CACHE, SERVERS, banks
+from benchmarks.support import fleet
 from probeid_orchestrator.census.sweep import RECORDED_BANKS
 from probeid_orchestrator.store import Home, Store
-from tests.support import fleet
-from tests.support.command import PROBEID, PYTHON, Workspace
 
 RESULTS = Path(__file__).parents[1] / ".cache" / "results" / "census.json"
+PROBEID = str(Path(sys.executable).with_name("probeid"))
+PYTHON = str(Path(sys.executable).resolve())
 FAMILIES = 20  # Each is recorded once, and its recording is signed for every server of the family.
 PROBES = 32
 # Of every 50 servers, these have changed. Only the last change is harmless.
@@ -93,7 +94,8 @@ class Measured:
 
 class Bench:
     def __init__(self, folder: Path) -> None:
-        self.workspace = Workspace(folder)
+        self.folder = folder
+        self.env = os.environ | {"PROBEID_HOME": str(folder / "home"), "PROBEID_STORE": str(folder / "store")}
         self.code = folder / "code"
         self.entries: dict[str, dict[str, object]] = {}
         self.expected: dict[str, str] = {}
@@ -112,7 +114,7 @@ class Bench:
         firsts = [self.generate(number, drifted=False) for number in range(FAMILIES)]
         self.expected |= dict.fromkeys(firsts, "recorded")
         self.sweep("first sightings", firsts, cores, 2)
-        store = Store(self.workspace.folder / "store" / RECORDED_BANKS, Home(self.workspace.folder / "home"))
+        store = Store(self.folder / "store" / RECORDED_BANKS, Home(self.folder / "home"))
         recorded = [store.load(name).bank for name in firsts]
         names = [self.generate(number, drifted=True) for number in range(count)]
         for number, name in list(enumerate(names))[FAMILIES:]:
@@ -124,7 +126,7 @@ class Bench:
 
     def prepare_corpus(self, names: Sequence[str]) -> None:
         """Unchanged servers, against banks admitted at default settings."""
-        store = Store(self.workspace.folder / "store", Home(self.workspace.folder / "home"))
+        store = Store(self.folder / "store", Home(self.folder / "home"))
         for name in names:
             bank = banks.admitted(name).bank()
             store.save(name, bank.launch, bank.recording, bank.fixture)
@@ -173,7 +175,7 @@ class Bench:
         return measured
 
     def _config(self, names: Sequence[str]) -> Path:
-        path = self.workspace.folder / "mcp.json"
+        path = self.folder / "mcp.json"
         path.write_text(json.dumps({"mcpServers": {name: self.entries[name] for name in names}}))
         return path
 
@@ -184,7 +186,7 @@ class Bench:
             stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
             os.sched_setaffinity(0, cores)
             stack.enter_context(redirect_stderr(StringIO()))  # The logs of a clean shutdown.
-            url = stack.enter_context(fleet.redis_server(self.workspace.folder))
+            url = stack.enter_context(fleet.redis_server(self.folder))
             for _ in cores:
                 stack.enter_context(fleet.worker(url, "--admit", "--concurrency", concurrency, *mounts))
             yield url
@@ -193,9 +195,7 @@ class Bench:
         """Its output, CPU seconds and peak MiB. `ru_maxrss` would not do: it starts from the parent's."""
         peak = 0.0
         with tempfile.TemporaryFile() as output:
-            process = subprocess.Popen(
-                command, stdout=output, env=self.workspace.env, cwd=self.workspace.folder
-            )
+            process = subprocess.Popen(command, stdout=output, env=self.env, cwd=self.folder)
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
                 with suppress(IndexError):
                     peak = (

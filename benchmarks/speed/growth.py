@@ -1,5 +1,7 @@
 """Time and peak memory of `admit` and `verify --full` at ten times the entries, answer size and tools."""
 
+import shutil
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,15 +9,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed.timing import PROBEID, Row, median_seconds, peak_mebibytes, process
 from probeid_orchestrator.store import Home, Store
-from tests.support.toy import toy
 
-SOURCE = """
-def table(seed: int):
-    return [{{"row": row, "value": seed * row % 9973}} for row in range({rows})]
-
-for number in range({tools}):
-    tool(table, name=f"table{{number}}")
-"""
+SERVER = Path(__file__).with_name("table_server.py")
 BASE = {"entries": 50, "rows": 40, "tools": 20}
 UNITS = {"entries in the bank": "", "admit, time": "s", "admit, memory": "MiB"}
 UNITS |= {"verify, time": "s", "verify, memory": "MiB"}
@@ -34,7 +29,9 @@ def _measure(entries: int, rows: int, tools: int) -> tuple[float, ...]:
     with TemporaryDirectory() as folder:
         store, home = Path(folder, "store"), Path(folder, "home")
         env = {"PROBEID_HOME": str(home), "PROBEID_STORE": str(store)}
-        server = toy(folder, SOURCE.format(rows=rows, tools=tools))
+        code = Path(folder, "code")  # On its own, or the sandbox would mount this whole project.
+        code.mkdir()
+        server = [Path(sys.executable).resolve(), "-S", shutil.copy(SERVER, code), str(rows), str(tools)]
         began = time.perf_counter()
         memory = peak_mebibytes(PROBEID, "admit", "tables", f"--probes={entries}", "--", *server, env=env)
         admission = time.perf_counter() - began, memory

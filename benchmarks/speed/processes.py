@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.corpus import CACHE, SERVERS, banks
 from benchmarks.speed.timing import PROBEID, Row, median_seconds, process
-from tests.support.fleet import redis_server, worker
+from benchmarks.support.fleet import redis_server, worker
 
 HERE = Path(__file__).parent
 ENTRIES = 2048
