@@ -1,4 +1,4 @@
-"""ProbeID from Python. Each function does what the command of its name does; see docs/python.md."""
+"""What `import probeid` gives. Each function does what the command of its name does; see docs/python.md."""
 
 import asyncio
 import os
@@ -68,6 +68,8 @@ class Server:
 
 
 class RunSettings(TypedDict, total=False):
+    """The keywords that `admit`, `verify` and `select` all take."""
+
     store: str | Path
     broker: str | None
     sandbox: SandboxName | None
@@ -78,6 +80,8 @@ class RunSettings(TypedDict, total=False):
 
 
 class AdmitSettings(RunSettings, total=False):
+    """The keywords of `admit`."""
+
     probes: int
     fixture: str | Path
     examples: Iterable[Call | Sequence[Call]]
@@ -88,6 +92,8 @@ class AdmitSettings(RunSettings, total=False):
 
 
 class CheckSettings(RunSettings, total=False):
+    """The keywords of `verify`."""
+
     delta: float
     tolerance: float
     full: bool
@@ -98,6 +104,8 @@ class CheckSettings(RunSettings, total=False):
 
 
 class SelectSettings(CheckSettings, total=False):
+    """The keywords of `select`."""
+
     intent: str | None
 
 
@@ -150,7 +158,7 @@ def prepare_check(
 
 
 def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]) -> Report:
-    """The report's `selected` is a key of `candidates`, or None if it abstains."""
+    """Picks the candidate that behaves as admitted. The report's `selected` is its key, or None."""
     _check_names(settings, SelectSettings.__optional_keys__)
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)

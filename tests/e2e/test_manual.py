@@ -94,12 +94,13 @@ def test_the_reference_names_every_json_format_and_variable():
 
 def test_the_public_python_names_are_those_listed():
     page = (CHECKOUT / "docs" / "python.md").read_text()
-    rows = re.findall(r"^\| `(probeid_[\w.]+)` \| (.*) \|$", page, re.MULTILINE)
+    rows = re.findall(r"^\| (`probeid.*) \| (.*) \|$", page, re.MULTILINE)
     assert rows
-    for name, cell in rows:
-        module, listed = importlib.import_module(name), set(re.findall(r"`(\w+)`", cell))
-        assert listed <= vars(module).keys()
-        assert listed == set(getattr(module, "__all__", listed))
+    for modules, cell in rows:
+        listed = set(re.findall(r"`(\w+)`", cell))
+        for module in map(importlib.import_module, re.findall(r"`([\w.]+)`", modules)):
+            assert [name for name in listed if not hasattr(module, name)] == []
+            assert listed == set(getattr(module, "__all__", listed))
 
 
 def test_the_page_of_limits_is_current():

@@ -1,11 +1,14 @@
 import asyncio
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
 import pytest
 
+import probeid
 from probeid.bank.fixture import unpack
 from probeid_orchestrator import api
 from tests.support.banks import default_store
@@ -27,6 +30,30 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
         exec(example, {})
     assert len(examples) == 2
     assert capsys.readouterr().out.startswith("add accepted")
+
+
+def test_the_package_gives_the_names_of_the_api_module():
+    assert {name: getattr(probeid, name) for name in dir(probeid) if name in api.__all__} == {
+        name: getattr(api, name) for name in api.__all__
+    }
+    with pytest.raises(AttributeError, match="prepare_check"):
+        _ = probeid.prepare_check
+
+
+def test_the_method_loads_without_the_orchestrator():
+    script = """
+import importlib, pkgutil, sys
+import probeid
+from probeid import limits
+
+dir(probeid)
+for module in pkgutil.walk_packages(probeid.__path__, "probeid."):
+    importlib.import_module(module.name)
+print("probeid_orchestrator" in sys.modules)
+probeid.verify
+print("probeid_orchestrator" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
 
 
 def test_a_refusal_is_a_report_and_cancelling_stops_a_run(tmp_path):
