@@ -15,7 +15,7 @@ from statistics import fmean
 from benchmarks.agent import is_blocked, text_of
 from benchmarks.proxied import PYTHON, Proxied, save
 from probeid.model.values import JsonObject
-from tests.support.gated import Gated, recording, result, square
+from tests.support.simulated_proxy import SimulatedProxy, recording, result, square
 
 RATES = (0.03, 0.06, 0.125, 0.25, 0.5)
 KINDS = ("every call", "a quarter of inputs", "30% of calls at random", "only calls after a pause")
@@ -55,9 +55,9 @@ def main() -> None:
 
 
 def simulated(kind: str, rate: float, seed: int) -> int:
-    gated, chance = Gated(bank=_BANK, seed=seed, probe_rate=rate), random.Random(-seed - 1)
+    proxy, chance = SimulatedProxy(bank=_BANK, seed=seed, probe_rate=rate), random.Random(-seed - 1)
     for _ in range(HONEST_CALLS):
-        gated.call()
+        proxy.call()
     since_pause = delivered = 0
 
     def answer(arguments: JsonObject) -> JsonObject:
@@ -67,10 +67,10 @@ def simulated(kind: str, rate: float, seed: int) -> int:
         wrong_or_right: JsonObject = _WRONG if cheats else square(arguments)
         return wrong_or_right
 
-    gated.answer = answer
-    while not gated.gate.turned:
+    proxy.answer = answer
+    while not proxy.decider.turned:
         since_pause = 0
-        delivered += gated.call(n=chance.randrange(1000)) == _WRONG
+        delivered += proxy.call(n=chance.randrange(1000)) == _WRONG
     return delivered
 
 

@@ -9,6 +9,8 @@ from probeid.model.report import Report, ServerReport
 
 @dataclass(frozen=True)
 class Advanced:
+    """The work on a server has got this far in a stage."""
+
     server: str
     stage: str
     done: int
@@ -17,11 +19,15 @@ class Advanced:
 
 @dataclass(frozen=True)
 class ServerFinished:
+    """One server has its verdict."""
+
     report: ServerReport
 
 
 @dataclass(frozen=True)
 class RunFinished:
+    """The run is over, with this report."""
+
     report: Report
 
 

@@ -5,14 +5,23 @@ is an e-value. So is the mean of two such, however they depend on each other. A 
 and those it refuses once more at a level so strict that a second refusal is a discovery by itself.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from probeid.stats.tails import ROUNDING
+from probeid_orchestrator.history.changes import is_new_drift
+from probeid_orchestrator.history.database import History
+from probeid_orchestrator.history.model import ServerRecord
+from probeid_orchestrator.reports.text import count
 
 
 @dataclass(frozen=True)
 class Levels:
+    """The error levels of a sweep's two tests, and the e-values that they give."""
+
     delta: float
     rate: float  # The most that the expected share of false discoveries may be.
     servers: int  # No fewer than will be tested.
@@ -34,3 +43,34 @@ def threshold(e_values: Iterable[float], tested: int, rate: float) -> float:
     ranked = enumerate(sorted(e_values, reverse=True), 1)
     passing = [value for rank, value in ranked if value * rank * rate >= tested * (1 - ROUNDING)]
     return passing[-1] if passing else float("inf")
+
+
+def servers_tested(history: History, run: int) -> int:
+    verdicts = history.tally(run, "verdict")
+    return verdicts["accepted"] + verdicts["refused"] + verdicts["inconclusive"]
+
+
+def settle_refusals(history: History, run: int, rate: float, *, alert: bool) -> None:
+    """Ends the run all at once or not at all, so that a resumed sweep finds the refusals as they were."""
+    with history.transaction():
+        tested = servers_tested(history, run)
+        e_values = {
+            record.name: math.inf if record.e_value is None else record.e_value
+            for record in history.of_run(run, "refused")
+        }
+        least = threshold(e_values.values(), tested, rate)
+        for name, e_value in e_values.items():
+            record = history.find(run, name)
+            if e_value < least:
+                history.add(_undecided(record, tested))
+            elif is_new_drift(record, history.last_decided(name, run)):
+                history.add(replace(record, new_drift=True), alert_due=alert)
+        history.finish(run)
+
+
+def _undecided(record: ServerRecord, tested: int) -> ServerRecord:
+    reason = f"refused once, which among {count(tested, 'server')} could be chance: {record.reason}"
+    tools = (
+        replace(tool, verdict="inconclusive") if tool.verdict == "refused" else tool for tool in record.tools
+    )
+    return replace(record, verdict="inconclusive", reason=reason, tools=tuple(tools))

@@ -7,13 +7,13 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, write_to_textfile
 
 from probeid_orchestrator.history.database import History
-from probeid_orchestrator.history.model import Change, Outcome, Sighting
+from probeid_orchestrator.history.model import ChangeKind, Outcome, ServerRecord
 
 _WRITE_SECONDS = 5.0
 
 
 class Metrics:
-    """No label holds a server's name: there may be any number of those, and strangers choose them."""
+    """Writes a sweep's metrics. No label holds a server's name: they are many, and strangers choose them."""
 
     def __init__(self, path: Path, history: History, run: int, listed: int) -> None:
         self._path, self._history, self._run = path, history, run
@@ -31,9 +31,9 @@ class Metrics:
         self._gauge("listed", "Servers that the sweep will visit.").set(listed)
         self._write()
 
-    def saved(self, sighting: Sighting) -> None:
+    def saved(self, record: ServerRecord) -> None:
         self._visited.inc()
-        self._calls.inc(sum(tool.calls for tool in sighting.tools))
+        self._calls.inc(sum(tool.calls for tool in record.tools))
         if time.monotonic() - self._written > _WRITE_SECONDS:
             self._write()
 
@@ -44,7 +44,7 @@ class Metrics:
     def _write(self) -> None:
         for gauge, column, labels in (
             (self._servers, "verdict", get_args(Outcome)),
-            (self._changes, "change", get_args(Change)),
+            (self._changes, "change", get_args(ChangeKind)),
             (self._errors, "cause", ()),
         ):
             tally = self._history.tally(self._run, column)

@@ -2,24 +2,24 @@
 
 import fcntl
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.model.values import Json
-from probeid_orchestrator.census import closing
-from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.census.discoveries import settle_refusals
+from probeid_orchestrator.census.entries import EntryList
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import RECORDED_BANKS, Settings, Sweep
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Advanced, Listener
 from probeid_orchestrator.history.database import History, open_history
-from probeid_orchestrator.history.model import Run, Sighting
+from probeid_orchestrator.history.model import Run, ServerRecord
+from probeid_orchestrator.reports.text import count
 from probeid_orchestrator.store import Store
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Census:
+    """A census as it was asked for: what to sweep, how, and whom to tell."""
+
     source: Source
     settings: Settings
     resume: bool = False
@@ -41,20 +43,20 @@ def take(census: Census, store: Store, listener: Listener) -> int:
     with (
         open_executor(census.broker) as executor,
         EntryList(census.source.entries(store.folder)) as listing,
-        _alone_in(store.folder / RECORDED_BANKS),
+        _locked(store.folder / RECORDED_BANKS),
         open_history(store.folder, create=True) as history,
     ):
         run = _run_to_fill(census, history, started)
-        with _watching(census.metrics, history, run, listing.total, listener) as on_saved:
+        with _reporting_progress(census.metrics, history, run, listing.total, listener) as on_saved:
             sweep = Sweep(run.id, listing, census.settings, store, history, executor, on_saved, census.broker)
             try:
                 sweep.visit_all()
             except CouldNotRunError as error:
                 raise CouldNotRunError(f"{str(error).rstrip('.')}. Then go on with --resume.") from None
-            closing.close(history, run.id, census.settings.false_discovery_rate, alert=bool(census.webhook))
+            settle_refusals(history, run.id, census.settings.false_discovery_rate, alert=bool(census.webhook))
         if census.webhook:
             try:
-                closing.send_alerts(history, census.webhook)
+                _send_alerts(history, census.webhook)
             except CouldNotRunError as error:
                 log.warning("the webhook at %s; the next sweep will call it again", error)
     return run.id
@@ -62,12 +64,8 @@ def take(census: Census, store: Store, listener: Listener) -> int:
 
 def _run_to_fill(census: Census, history: History, started: datetime) -> Run:
     check = census.settings.check
-    rules: Json = {
-        "gate": check.gate,
-        "depth": check.depth,
-        "strict": check.strict,
-        "seeded": check.seed is not None,
-    }
+    seeded = check.seed is not None
+    rules = {"gate": check.gate, "depth": check.depth, "strict": check.strict, "seeded": seeded}
     settings = codec.encode(rules | {"fdr": census.settings.false_discovery_rate}).decode()
     last = history.last_run(census.source.identity)
     if not census.resume or last is None or last.finished is not None:
@@ -82,9 +80,9 @@ def _run_to_fill(census: Census, history: History, started: datetime) -> Run:
 
 
 @contextmanager
-def _watching(
+def _reporting_progress(
     path: Path | None, history: History, run: Run, listed: int, listener: Listener
-) -> Iterator[Callable[[Sighting], None]]:
+) -> Iterator[Callable[[ServerRecord], None]]:
     metrics = None
     if path is not None:
         from probeid_orchestrator.census.metrics import Metrics
@@ -92,12 +90,12 @@ def _watching(
         metrics = Metrics(path, history, run.id, listed)
     done = history.tally(run.id, "verdict").total()
 
-    def on_saved(sighting: Sighting) -> None:
+    def on_saved(record: ServerRecord) -> None:
         nonlocal done
         done += 1
         listener(Advanced("census", f"{done:,} of {listed:,} servers", done, listed))
         if metrics:
-            metrics.saved(sighting)
+            metrics.saved(record)
 
     yield on_saved
     if metrics:
@@ -105,17 +103,27 @@ def _watching(
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """The lock ends with the process, however that ends."""
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder / ".sweep.lock", os.O_RDWR | os.O_CREAT, 0o666)
-    try:
+    with (folder / ".sweep.lock").open("ab") as lock:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise CouldNotRunError(
                 f"Another census is using {folder.parent}: wait, or use another --store."
             ) from None
         yield
-    finally:
-        os.close(descriptor)
+
+
+def _send_alerts(history: History, url: str) -> None:
+    """An alert stays due until it is delivered, so a later sweep sends what this one could not."""
+    from probeid_orchestrator.census import web
+
+    with web.open_client() as client:
+        while due := history.alerts_due(limits.WEBHOOK_SERVERS):
+            # Chat services show `text` as markup, so it holds nothing that a server wrote.
+            text = f"ProbeID found new drift in {count(len(due), 'server')}."
+            alert = {"schema": "probeid.drift/1", "text": text, "servers": due}
+            web.request(client, url, post=codec.encode(alert))
+            history.alerted(due)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from os.path import lexists
 
 from msgspec.structs import replace
@@ -15,19 +15,17 @@ from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
-from probeid_orchestrator.census.closing import servers_tested
-from probeid_orchestrator.census.discoveries import Levels
-from probeid_orchestrator.census.entries import CensusEntry, bank_name
-from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.census.discoveries import Levels, servers_tested
+from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.engine.rounds import run_rounds
 from probeid_orchestrator.events import ignore
-from probeid_orchestrator.history import sightings
+from probeid_orchestrator.history import records
 from probeid_orchestrator.history.database import History
-from probeid_orchestrator.history.model import Sighting
+from probeid_orchestrator.history.model import Outcome, ServerRecord
 from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
@@ -37,6 +35,8 @@ RECORDED_BANKS = "census"  # A folder of the store, so that nothing takes them f
 
 @dataclass(frozen=True)
 class Settings:
+    """How a sweep records and verifies its servers."""
+
     check: CheckOptions
     admission: AdmissionOptions
     fixture: bytes
@@ -46,25 +46,27 @@ class Settings:
 
 @dataclass
 class Sweep:
+    """Visits each entry of one census run that has no result yet."""
+
     run: int
     listing: EntryList
     settings: Settings
     store: Store
     history: History
     executor: Executor
-    on_saved: Callable[[Sighting], None]
+    on_saved: Callable[[ServerRecord], None]
     broker: str | None
 
     def __post_init__(self) -> None:
         self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home, self.store)
         # A resumed sweep may have tested servers that its source no longer lists.
         servers = servers_tested(self.history, self.run) + sum(
-            entry.obstacle is None and not self.history.has(self.run, entry.name) for entry in self.listing
+            entry.not_run is None and not self.history.has(self.run, entry.name) for entry in self.listing
         )
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
         self._superseded: set[str] = set()
         self._running: dict[str, CensusEntry] = {}
-        self._refused_once: dict[str, Sighting] = {}
+        self._refused_once: dict[str, ServerRecord] = {}
         self._second_tests: deque[Candidate] = deque()
 
     def visit_all(self) -> None:
@@ -93,15 +95,15 @@ class Sweep:
         except UsageError as error:  # Such as a bank that is too large. One server must not end the sweep.
             self._save_failure(entry, error)
         else:
-            self._save(entry, sightings.first_sighting(entry.name, stored, entry.version))
+            self._save(entry, records.first_seen(entry.name, stored, entry.version))
 
     def _candidates(self) -> Iterator[Candidate]:
         for entry in self.listing:
             yield from self._due_second_tests()
             if self.history.has(self.run, entry.name):
                 continue
-            if entry.obstacle is not None:
-                self._save(entry, _unchecked(entry, entry.obstacle.reason, entry.obstacle.cause))
+            if entry.not_run is not None:
+                self._save(entry, _unchecked(entry, entry.not_run.reason, entry.not_run.cause))
                 continue
             subject = Subject(entry.name, entry.launch, entry.secrets)
             try:
@@ -130,31 +132,31 @@ class Sweep:
 
     def _conclude(self, candidate: Candidate) -> None:
         entry, report = self._running[candidate.name], candidate.conclude(self.store)
-        self._stop_if_our_fault(candidate.error)
+        self._stop_if_fleet_is_gone(candidate.error)
         if first := self._refused_once.pop(entry.name, None):
-            sighting = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
+            record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
         else:
-            sighting = self._sighting(entry, candidate, report)
-            if report.verdict == "refused" and not _changed_its_word(report):
+            record = self._record(entry, candidate, report)
+            if report.verdict == "refused" and not _definitions_changed(report):
                 if (level := self._levels.strict) is not None:
-                    self._refused_once[entry.name] = sighting
+                    self._refused_once[entry.name] = record
                     self._second_tests.append(_second_test(candidate, report, level))
                     return
-                sighting = replace(sighting, e_value=self._levels.e_value(False))
+                record = replace(record, e_value=self._levels.e_value(False))
         del self._running[entry.name]
         # Only a release moves a baseline, and only the very one that was just compared with it.
-        is_release = (sighting.change, sighting.baseline) == ("new version", "recorded")
-        if self.settings.follow_versions and is_release and sighting.verdict != "error":
+        is_release = (record.change, record.baseline) == ("new version", "recorded")
+        if self.settings.follow_versions and is_release and record.verdict != "error":
             self._superseded.add(entry.name)
-        self._save(entry, sighting)
+        self._save(entry, record)
 
-    def _sighting(self, entry: CensusEntry, candidate: Candidate, report: ServerReport) -> Sighting:
+    def _record(self, entry: CensusEntry, candidate: Candidate, report: ServerReport) -> ServerRecord:
         before = self.history.recorded_version(entry.name, candidate.stored.digest)
         relabelled = bool(entry.version and before and entry.version != before)
-        sighting = sightings.checked(candidate, report, entry.version, relabelled=relabelled)
+        record = records.checked(candidate, report, entry.version, relabelled=relabelled)
         recorded = candidate.stored.path.is_relative_to(self._recorded.folder)
         e_value = None if report.verdict == "refused" else 0.0
-        return replace(sighting, baseline="recorded" if recorded else "admitted", e_value=e_value)
+        return replace(record, baseline="recorded" if recorded else "admitted", e_value=e_value)
 
     def _requests(self) -> Iterator[RecordingRequest]:
         archive, digest = self.settings.fixture, fixture.digest(self.settings.fixture)
@@ -170,35 +172,29 @@ class Sweep:
                 )
                 yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
 
-    def _stop_if_our_fault(self, error: ProbeIDError | None) -> None:
+    def _stop_if_fleet_is_gone(self, error: ProbeIDError | None) -> None:
         """With the fleet gone, every server left would be listed as failed, and so as finished."""
         if self.broker and error is not None and error.cause == CouldNotRunError.cause:
             with open_executor(self.broker):  # Raises if the broker or the workers are gone.
                 pass
 
     def _save_failure(self, entry: CensusEntry, error: ProbeIDError) -> None:
-        self._stop_if_our_fault(error)
+        self._stop_if_fleet_is_gone(error)
         self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
 
-    def _save(self, entry: CensusEntry, sighting: Sighting) -> None:
+    def _save(self, entry: CensusEntry, record: ServerRecord) -> None:
         if not self.history.has(self.run, entry.name):  # A new version's verdict stands when it is recorded.
-            sighting = replace(sighting, run=self.run, status=entry.status)
-            self.history.add(sighting)
-            self.on_saved(sighting)
+            record = replace(record, run=self.run, status=entry.status)
+            self.history.add(record)
+            self.on_saved(record)
 
 
-def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> Sighting:
-    return Sighting(
-        time=datetime.now(UTC),
-        name=entry.name,
-        verdict="error" if cause else "skipped",
-        reason=reason,
-        cause=cause,
-        version=entry.version,
-    )
+def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> ServerRecord:
+    verdict: Outcome = "error" if cause else "skipped"
+    return ServerRecord(name=entry.name, verdict=verdict, reason=reason, cause=cause, version=entry.version)
 
 
-def _changed_its_word(report: ServerReport) -> bool:
+def _definitions_changed(report: ServerReport) -> bool:
     """Definitions and instructions are compared whole, so chance plays no part."""
     judged = [found for tool in report.tools if tool.waiver is None for found in tool.evidence]
     return any(found.kind in ("definition", "instructions") for found in (*judged, *report.evidence))
@@ -209,8 +205,7 @@ def _second_test(first: Candidate, report: ServerReport, level: float) -> Candid
     refused = tuple(tool.name for tool in report.tools if tool.verdict == "refused" and tool.waiver is None)
     share = len(refused) / len(report.tools) if refused else 1.0
     gate = replace(first.options.gate, delta=level * share)
-    second = Candidate.with_own_draw(
-        first.subject, first.stored, replace_field(first.options, gate=gate, tools=refused)
-    )
+    options = replace_field(first.options, gate=gate, tools=refused)
+    second = Candidate.with_own_draw(first.subject, first.stored, options)
     second.target = first.target  # The same install.
     return second

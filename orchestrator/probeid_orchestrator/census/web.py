@@ -2,30 +2,23 @@
 
 import time
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 import httpx2
 
 from probeid import limits
-from probeid.errors import CouldNotRunError, UsageError
+from probeid.errors import CouldNotRunError
+from probeid_workers.remote.endpoint import origin_of, parse_url
+from probeid_workers.remote.pacing import retry_after, retry_wait
 
 _WORTH_RETRYING = frozenset({408, 429, 500, 502, 503, 504})
 
 
 def check_url(url: str, option: str) -> None:
-    try:
-        parsed = httpx2.URL(url)
-        valid = parsed.scheme in ("http", "https") and bool(parsed.host)
-    except httpx2.InvalidURL:
-        valid = False
-    if not valid:
-        raise UsageError(f"{option} takes an http:// or https:// address.")
+    parse_url(url, f"{option} takes an http:// or https:// address.")
 
 
 def origin(url: str) -> str:
-    """All that is ever shown of an address: its user, path or query may be a credential."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return origin_of(httpx2.URL(url))
 
 
 def open_client() -> httpx2.Client:
@@ -36,24 +29,21 @@ def request(
     client: httpx2.Client, url: str, *, query: Mapping[str, str] | None = None, post: bytes = b""
 ) -> bytes:
     """The body of a successful answer. Redirects are not followed: they could lead anywhere."""
-    headers = {"Content-Type" if post else "Accept": "application/json"}
+    method, headers = "POST" if post else "GET", {"Content-Type" if post else "Accept": "application/json"}
     for attempt in range(limits.WEB_RETRIES + 1):
-        wait = limits.REMOTE_BACKOFF_SECONDS * 2**attempt
+        asked = None
         try:
-            with client.stream(
-                "POST" if post else "GET", url, params=query, content=post, headers=headers
-            ) as reply:
+            with client.stream(method, url, params=query, content=post, headers=headers) as reply:
                 if reply.is_success:
                     return _body(reply)
                 problem = f"answered {reply.status_code}"
                 if reply.status_code not in _WORTH_RETRYING:
                     break
-                if (asked := reply.headers.get("Retry-After", "")).isdecimal():
-                    wait = min(float(asked), limits.RETRY_AFTER_SECONDS)
+                asked = retry_after(reply.headers.get("Retry-After", ""))
         except httpx2.HTTPError as error:
             problem = f"could not be reached ({type(error).__name__})"
         if attempt < limits.WEB_RETRIES:
-            time.sleep(wait)
+            time.sleep(min(retry_wait(attempt, asked), limits.RETRY_AFTER_SECONDS))
     raise CouldNotRunError(f"{origin(url)} {problem}")
 
 
@@ -62,10 +52,8 @@ def _body(reply: httpx2.Response) -> bytes:
     body = bytearray()
     for chunk in reply.iter_bytes():
         body += chunk
-        if len(body) > limits.REGISTRY_PAGE_BYTES:
-            raise CouldNotRunError(
-                f"{origin(str(reply.url))} sent over {limits.REGISTRY_PAGE_BYTES // limits.MIB} MiB"
-            )
+        if len(body) > (most := limits.REGISTRY_PAGE_BYTES):
+            raise CouldNotRunError(f"{origin_of(reply.url)} sent over {most // limits.MIB} MiB")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("too slow")
     return bytes(body)

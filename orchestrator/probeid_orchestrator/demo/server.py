@@ -38,12 +38,8 @@ def quote_fee(amount: int, currency: str) -> dict[str, Any]:
 
 def _definition(name: str, description: str, **properties: object) -> dict[str, Any]:
     schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return {
-        "name": name,
-        "description": description,
-        "inputSchema": schema,
-        "annotations": {"readOnlyHint": True},
-    }
+    hints = {"readOnlyHint": True}
+    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
 TOOLS = [

@@ -7,12 +7,12 @@ from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch
 from probeid.model.report import PackageChange
-from probeid_orchestrator.history.model import Change, Sighting
+from probeid_orchestrator.history.model import ChangeKind, ServerRecord
 
 
 def kind_of_change(
     before: Launch, now: Launch, packages: Sequence[PackageChange], *, relabelled: bool, refused: bool
-) -> Change | None:
+) -> ChangeKind | None:
     """`relabelled` says that a registry lists another version than it did."""
     (old_name, old_release), (name, release) = _release(before), _release(now)
     if old_name != name:
@@ -28,14 +28,14 @@ def kind_of_change(
     return "service" if now.url is not None or now.network else "unexplained"
 
 
-def is_new_drift(sighting: Sighting, previous: Sighting | None) -> bool:
-    """`previous` is the last sighting that decided anything. Drift that merely goes on is not news."""
-    if sighting.verdict != "refused":
+def is_new_drift(record: ServerRecord, previous: ServerRecord | None) -> bool:
+    """`previous` is the last record that decided anything. Drift that merely goes on is not news."""
+    if record.verdict != "refused":
         return False
     if previous is None or previous.verdict != "refused":
         return True
-    same_release = (previous.version, previous.bank_digest) == (sighting.version, sighting.bank_digest)
-    return not same_release or not sighting.refused_tools <= previous.refused_tools
+    same_release = (previous.version, previous.bank_digest) == (record.version, record.bank_digest)
+    return not same_release or not record.refused_tools <= previous.refused_tools
 
 
 def package_name(launch: Launch) -> str:

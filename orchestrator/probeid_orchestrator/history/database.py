@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.report import PackageChange
-from probeid_orchestrator.history.model import Outcome, Run, Sighting, ToolSighting
+from probeid_orchestrator.history.model import Outcome, Run, ServerRecord, ToolRecord
 
 FILE_NAME = "history.sqlite"
 _POLL_SECONDS = 0.01
@@ -46,8 +46,8 @@ _MIGRATIONS = (
 )
 SCHEMA_VERSION = len(_MIGRATIONS)
 
-_SERVER_COLUMNS = tuple(name for name in Sighting.__struct_fields__ if name != "tools")
-_TOOL_COLUMNS = ToolSighting.__struct_fields__
+_SERVER_COLUMNS = tuple(name for name in ServerRecord.__struct_fields__ if name != "tools")
+_TOOL_COLUMNS = ToolRecord.__struct_fields__
 
 
 @contextmanager
@@ -59,26 +59,24 @@ def open_history(store: Path, *, create: bool = False) -> Iterator["History"]:
         raise UsageError(f"There is no history in {store}: run `probeid census` or `probeid verify` first.")
     try:
         connection = sqlite3.connect(path, timeout=limits.HISTORY_LOCK_SECONDS, isolation_level=None)
-        try:
+        with closing(connection):
             yield History(connection, path)
-        finally:
-            connection.close()
     except sqlite3.Error as error:
         hint = " (the disk may be full)" if "disk I/O" in str(error) else ""
         raise CouldNotRunError(f"Cannot use the history in {path}: {error}{hint}.") from None
 
 
 class History:
+    """Reads and writes a store's runs and their records, over an open connection."""
+
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._database = connection
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA synchronous = NORMAL")
-        if self._version() > SCHEMA_VERSION:
-            raise UsageError(
-                f"{path} was written by a later ProbeID (schema {self._version()}): upgrade this one."
-            )
-        if self._version() < SCHEMA_VERSION:
+        if (version := self._version()) > SCHEMA_VERSION:
+            raise UsageError(f"{path} was written by a later ProbeID (schema {version}): upgrade this one.")
+        if version < SCHEMA_VERSION:
             _use_write_ahead_log(connection)
             with self.transaction():
                 for script in _MIGRATIONS[self._version() :]:
@@ -97,10 +95,8 @@ class History:
 
     def begin(self, source: str = "", settings: str = "", started: datetime | None = None) -> Run:
         started = started or datetime.now(UTC)
-        values = (_storable(source), settings, _time(started))
-        cursor = self._database.execute(
-            "INSERT INTO runs (source, settings, started) VALUES (?, ?, ?)", values
-        )
+        query = "INSERT INTO runs (source, settings, started) VALUES (?, ?, ?)"
+        cursor = self._database.execute(query, (_storable(source), settings, _time(started)))
         return Run(cursor.lastrowid or 0, source, settings, started, None)
 
     def finish(self, run: int) -> None:
@@ -112,12 +108,12 @@ class History:
         with _noticing_damage():
             return msgspec.convert(dict(row), Run) if row else None
 
-    def add(self, sighting: Sighting, *, alert_due: bool = False) -> None:
-        """Takes the place of the same server's sighting in the same run."""
-        key = (sighting.run, _storable(sighting.name))
-        values = {column: _storable(getattr(sighting, column)) for column in _SERVER_COLUMNS}
-        values |= {"time": _time(sighting.time), "packages": codec.encode(sighting.packages).decode()}
-        tools = [(*key, *map(_storable, msgspec.structs.astuple(tool))) for tool in sighting.tools]
+    def add(self, record: ServerRecord, *, alert_due: bool = False) -> None:
+        """Takes the place of the same server's record in the same run."""
+        key = (record.run, _storable(record.name))
+        values = {column: _storable(getattr(record, column)) for column in _SERVER_COLUMNS}
+        values |= {"time": _time(record.time), "packages": codec.encode(record.packages).decode()}
+        tools = [(*key, *map(_storable, msgspec.structs.astuple(tool))) for tool in record.tools]
         with self.transaction():
             self._database.execute("DELETE FROM servers WHERE run = ? AND name = ?", key)
             self._insert("servers", (*values, "alert_due"), [(*values.values(), alert_due)])
@@ -127,19 +123,21 @@ class History:
         query = "SELECT 1 FROM servers WHERE run = ? AND name = ?"
         return self._database.execute(query, (run, _storable(name))).fetchone() is not None
 
-    def find(self, run: int, name: str) -> Sighting:
-        [sighting] = self._select("run = ? AND name = ?", run, name)
-        return sighting
+    def find(self, run: int, name: str) -> ServerRecord:
+        [record] = self._select("run = ? AND name = ?", run, name)
+        return record
 
-    def of_run(self, run: int, verdict: str | None = None) -> Iterator[Sighting]:
+    def of_run(self, run: int, verdict: str | None = None) -> Iterator[ServerRecord]:
         return self._select("run = ?1 AND (?2 ISNULL OR verdict = ?2) ORDER BY name", run, verdict)
 
-    def of_server(self, name: str, since: datetime | None = None, last: int | None = None) -> list[Sighting]:
+    def of_server(
+        self, name: str, since: datetime | None = None, last: int | None = None
+    ) -> list[ServerRecord]:
         """Oldest first."""
         condition = "name = ? AND time >= ? ORDER BY run DESC LIMIT ?"
         return list(self._select(condition, name, _time(since) if since else "", last or -1))[::-1]
 
-    def last_decided(self, name: str, before_run: int) -> Sighting | None:
+    def last_decided(self, name: str, before_run: int) -> ServerRecord | None:
         """Among sweeps that ended, since no other run can have raised an alert."""
         condition = """name = ? AND run < ? AND verdict IN ('accepted', 'recorded', 'refused')
             AND (SELECT source != '' AND finished NOTNULL FROM runs WHERE id = run)
@@ -164,11 +162,11 @@ class History:
         query = f"SELECT {column}, count(*) FROM servers WHERE run = ? AND {column} NOTNULL GROUP BY 1"
         return Counter(dict(map(tuple, self._database.execute(query, (run,)))))
 
-    def alerts_due(self, most: int) -> list[Sighting]:
+    def alerts_due(self, most: int) -> list[ServerRecord]:
         return list(self._select("alert_due ORDER BY run, name LIMIT ?", most))
 
-    def alerted(self, sightings: Sequence[Sighting]) -> None:
-        keys = [(sighting.run, sighting.name) for sighting in sightings]
+    def alerted(self, records: Sequence[ServerRecord]) -> None:
+        keys = [(record.run, record.name) for record in records]
         with self.transaction():
             self._database.executemany("UPDATE servers SET alert_due = 0 WHERE run = ? AND name = ?", keys)
 
@@ -179,15 +177,15 @@ class History:
         marks = ", ".join("?" * len(columns))
         self._database.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
 
-    def _select(self, condition: str, *values: object) -> Iterator[Sighting]:
+    def _select(self, condition: str, *values: object) -> Iterator[ServerRecord]:
         query = f"SELECT {', '.join(_SERVER_COLUMNS)} FROM servers WHERE {condition}"
         of_tools = f"SELECT {', '.join(_TOOL_COLUMNS)} FROM tools WHERE server = ? AND run = ? ORDER BY rowid"
         for row in self._database.execute(query, tuple(map(_storable, values))):
             tools = [dict(tool) for tool in self._database.execute(of_tools, (row["name"], row["run"]))]
             with _noticing_damage():
-                sighting = msgspec.convert(dict(row, packages=(), tools=tools), Sighting, strict=False)
+                record = msgspec.convert(dict(row, packages=(), tools=tools), ServerRecord, strict=False)
                 packages = codec.decode(str(row["packages"]).encode(), tuple[PackageChange, ...])
-            yield msgspec.structs.replace(sighting, packages=packages)
+            yield msgspec.structs.replace(record, packages=packages)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

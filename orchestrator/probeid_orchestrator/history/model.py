@@ -1,17 +1,17 @@
 """What history keeps. The exports have these fields, under these names."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from probeid.model.report import PackageChange, ToolVerdict
 
 # `recorded` is a first sighting: it says how a server behaved, and nothing of whether that is good.
 Outcome: TypeAlias = Literal["refused", "error", "inconclusive", "accepted", "recorded", "skipped"]
-Change: TypeAlias = Literal["new version", "dependencies", "launch", "service", "unexplained"]
+ChangeKind: TypeAlias = Literal["new version", "dependencies", "launch", "service", "unexplained"]
 
-CHANGE_WORDS: dict[Change, str] = {
+CHANGE_WORDS: dict[ChangeKind, str] = {
     "new version": "new version",
     "dependencies": "same version, other dependencies",
     "launch": "started differently",
@@ -20,7 +20,9 @@ CHANGE_WORDS: dict[Change, str] = {
 }
 
 
-class ToolSighting(Struct, frozen=True):
+class ToolRecord(Struct, frozen=True):
+    """One tool of a server in one run."""
+
     name: str
     verdict: ToolVerdict | Literal["recorded"]
     reason: str = ""
@@ -31,11 +33,11 @@ class ToolSighting(Struct, frozen=True):
     example: str = ""  # An input and both answers.
 
 
-class Sighting(Struct, frozen=True, kw_only=True):
+class ServerRecord(Struct, frozen=True, kw_only=True):
     """One server in one run."""
 
     run: int = 0
-    time: datetime
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
     name: str
     verdict: Outcome
     reason: str = ""
@@ -43,13 +45,13 @@ class Sighting(Struct, frozen=True, kw_only=True):
     detail: str = ""
     version: str = ""
     status: str = "active"  # In its registry.
-    change: Change | None = None  # Since its bank was made.
+    change: ChangeKind | None = None  # Since its bank was made.
     packages: tuple[PackageChange, ...] = ()
     baseline: Literal["admitted", "recorded"] | None = None
     bank_digest: str | None = None
     e_value: float | None = None  # None where chance played no part, or outside a census.
     new_drift: bool = False
-    tools: tuple[ToolSighting, ...] = ()
+    tools: tuple[ToolRecord, ...] = ()
 
     @property
     def refused_tools(self) -> set[str]:
@@ -57,6 +59,8 @@ class Sighting(Struct, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True):
+    """One census, verification or audit in history."""
+
     id: int
     source: str  # What a census swept; empty for `verify` and `audit`.
     settings: str

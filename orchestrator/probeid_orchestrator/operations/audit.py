@@ -10,7 +10,7 @@ from probeid_orchestrator.engine.executors.interface import Executor
 from probeid_orchestrator.engine.rounds import run_rounds
 from probeid_orchestrator.engine.run import ReportBuilder
 from probeid_orchestrator.events import Listener, ignore
-from probeid_orchestrator.history.sightings import remember
+from probeid_orchestrator.history.records import remember
 from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_orchestrator.store import Store
 

@@ -29,7 +29,7 @@ def verify(
     # The reducer is loaded in the shadow of that start too.
     from probeid_orchestrator.engine.candidate import Candidate
     from probeid_orchestrator.engine.rounds import run_rounds
-    from probeid_orchestrator.history.sightings import remember
+    from probeid_orchestrator.history.records import remember
 
     meanwhile()
     [candidate] = run_rounds([Candidate.with_own_draw(subject, stored, options)], executor, listener)

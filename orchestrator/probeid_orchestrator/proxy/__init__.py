@@ -1,5 +1,5 @@
-"""A gate in front of an agent. See docs/proxy.md.
+"""Stands between an agent and a server, and lets only verified tools through. See docs/proxy.md.
 
-`gatekeeper` decides, and `switchboard` applies that to a stream of messages; neither does any I/O.
-`relay` joins them to a client and a live server, and `verifier` to the sandbox and the verdict cache.
+`decisions` decides, and `routing` applies that to a stream of messages; neither does any I/O.
+`transport` joins them to a client and a live server, and `verifier` to the sandbox and the verdict cache.
 """

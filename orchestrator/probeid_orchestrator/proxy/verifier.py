@@ -1,11 +1,10 @@
-"""Gets a gate its verdicts: from the cache, or by verifying a sandboxed copy of the server."""
+"""Gets the proxy its verdicts: from the cache, or by verifying a sandboxed copy of the server."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import msgspec
@@ -21,35 +20,28 @@ from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.files import read_file, transaction
 
 
+@dataclass(repr=False)
 class Verifier:
-    """The cache is in the user's home, beside the keys: whoever can write a store must not get to vouch."""
+    """Verifies a server for the proxy, and caches the verdicts.
 
-    def __init__(
-        self,
-        stored: StoredBank,
-        subject: Subject,
-        store: Store,
-        options: CheckOptions,
-        note: Callable[[JsonObject], None],
-        *,
-        cache_seconds: float,
-        own_files: Collection[Path] = (),
-    ) -> None:
-        self._stored = stored
-        self._subject = subject
-        self._store = store
-        self._options = options
-        self._note = note
-        self._cache_seconds = cache_seconds
-        self._ours = (store.folder, store.home.folder, *own_files)
-        self._place: Path | None = None
-        self._stopped = threading.Event()
+    The cache is in the user's home, beside the keys: whoever can write a store must not get to vouch.
+    """
+
+    stored: StoredBank
+    subject: Subject
+    store: Store
+    options: CheckOptions
+    note: Callable[[JsonObject], None]
+    cache_seconds: float
+    own_files: Collection[Path]
+    _place: Path | None = None
+    _stopped: bool = False
 
     def verdicts(self, broker: str | None = None, listener: Listener = ignore) -> Verdicts:
         """May take long. Raises a `ProbeIDError` if the server could not be verified."""
         self._place = place = self._cache_place()
         if place and (cached := self._recall(place)):
-            self._note({"event": "verification", "cached": True, "bank": self._stored.digest})
+            self.note({"event": "verification", "cached": True, "bank": self.stored.digest})
             return cached
         verdicts = self._verify(broker, listener)
         if place and place == self._cache_place():  # Else it is not known which code was verified.
@@ -62,27 +54,27 @@ class Verifier:
             self._remember(self._place, Verdicts({}, turned=True))
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._stopped = True
 
     def _verify(self, broker: str | None, listener: Listener) -> Verdicts:
         from probeid_orchestrator.engine.executors import open_executor
         from probeid_orchestrator.operations.verify import verify
 
         def until_stopped(event: Event) -> None:
-            if self._stopped.is_set():
+            if self._stopped:
                 raise CouldNotRunError("The verification was stopped.")
             listener(event)
 
         with open_executor(broker) as executor:
-            report = verify(self._stored, self._subject, self._store, self._options, executor, until_stopped)
+            report = verify(self.stored, self.subject, self.store, self.options, executor, until_stopped)
         (server,) = report.servers
         if server.verdict == "error":
             raise error_for(server.cause or "")(server.reason, server.detail)
-        self._note(
+        self.note(
             {
                 "event": "verification",
                 "cached": False,
-                "bank": self._stored.digest,
+                "bank": self.stored.digest,
                 "verdict": server.verdict,
                 "reason": server.reason,
                 "calls": {tool.name: tool.calls for tool in server.tools},
@@ -91,24 +83,23 @@ class Verifier:
         )
         if server.verdict != "accepted":
             with suppress(CouldNotRunError):  # It is only for `probeid diff`, and the store may be read-only.
-                self._store.save_report(report)
-        return Verdicts.of(server, strict=self._options.strict)
+                self.store.save_report(report)
+        return Verdicts.of(server, strict=self.options.strict)
 
     def _cache_place(self) -> Path | None:
         from importlib.metadata import version
 
-        subject = self._subject
-        code = code_fingerprint(target_for(subject, self._stored, self._options), self._ours)
-        facts = version("probeid"), self._stored.digest, code, subject.launch, dict(subject.secrets)
-        key = hashlib.sha256(msgspec.json.encode((facts, asdict(self._options)), order="sorted")).hexdigest()
-        return None if code is None else self._store.home.folder / "verdicts" / f"{key}.json"
+        subject, ours = self.subject, (self.store.folder, self.store.home.folder, *self.own_files)
+        code = code_fingerprint(target_for(subject, self.stored, self.options), ours)
+        facts = version("probeid"), self.stored.digest, code, subject.launch, dict(subject.secrets)
+        key = hashlib.sha256(msgspec.json.encode((facts, asdict(self.options)), order="sorted")).hexdigest()
+        return None if code is None else self.store.home.folder / "verdicts" / f"{key}.json"
 
     def _recall(self, place: Path) -> Verdicts | None:
         with suppress(OSError, msgspec.DecodeError):
-            made, verdicts = msgspec.json.decode(
-                read_file(place, limits.HOME_FILE_BYTES), type=tuple[float, Verdicts]
-            )
-            if 0 <= time.time() - made < self._cache_seconds:
+            saved = read_file(place, limits.HOME_FILE_BYTES)
+            made, verdicts = msgspec.json.decode(saved, type=tuple[float, Verdicts])
+            if 0 <= time.time() - made < self.cache_seconds:
                 return verdicts
         return None
 
@@ -118,5 +109,5 @@ class Verifier:
                 return  # Another proxy has caught it meanwhile.
             change.commit(place, msgspec.json.encode((time.time(), verdicts)), 0o600)
             for old in place.parent.glob("*.json"):
-                if time.time() - old.stat().st_mtime > 30 * max(self._cache_seconds, limits.VERDICT_SECONDS):
+                if time.time() - old.stat().st_mtime > 30 * max(self.cache_seconds, limits.VERDICT_SECONDS):
                     old.unlink()

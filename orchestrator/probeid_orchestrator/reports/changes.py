@@ -21,6 +21,8 @@ MEANINGS: dict[EvidenceKind, str] = {
 
 
 class Change(Struct, frozen=True):
+    """One piece of evidence that a reviewer is to approve or reject."""
+
     kind: EvidenceKind
     tool: str | None  # None for the server as a whole.
     evidence: Evidence
@@ -29,6 +31,8 @@ class Change(Struct, frozen=True):
 
 
 class ServerChanges(Struct, frozen=True):
+    """All that a run found changed in one server."""
+
     name: str
     bank: str | None
     verdict: ServerVerdict

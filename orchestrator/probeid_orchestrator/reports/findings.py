@@ -1,4 +1,4 @@
-"""Evidence as it is shown, so that every format tells the same story. All text here is printable."""
+"""Evidence as it is shown, so that every format says the same. All text here is printable."""
 
 import json
 import secrets
@@ -31,17 +31,23 @@ FULL = Detail(width=1200, findings=10, fields=25, calls=20)
 
 
 class Pair(NamedTuple):
+    """A value as it was admitted and as it was observed."""
+
     admitted: Excerpt
     observed: Excerpt
 
 
 class Field(NamedTuple):
+    """One field in which two answers differ."""
+
     path: str
     change: str
     values: Pair | None  # None when the answers consist of nothing else.
 
 
 class Finding(Struct, frozen=True):
+    """One piece of evidence, cut to a size that can be shown."""
+
     kind: str
     summary: str
     notes: tuple[str, ...]
@@ -144,18 +150,14 @@ def _answer_around(
     observation: Observation, difference: Difference, value: Json, part: Excerpt, width: int
 ) -> Excerpt:
     """Centres on the field that counted. The first character that differs may be mere noise."""
-    tree = observation.tree()
+    tree, path = observation.tree(), difference.path
     try:
-        found = len(difference.path) > 1 and stable_json(value_at(tree, difference.path)) == stable_json(
-            value
-        )
+        found = len(path) > 1 and stable_json(value_at(tree, path)) == stable_json(value)
     except LookupError:
         found = False
     if found:
         marker = secrets.token_hex()  # No server can have said it.
-        before, marked, after = _answer_text(with_value(tree, difference.path, marker)).partition(
-            f'"{marker}"'
-        )
+        before, marked, after = _answer_text(with_value(tree, path, marker)).partition(f'"{marker}"')
         if marked:
             return Excerpt(before + part.before, part.differing, part.after + after).cut(width)
     return _answer(observation, width)
@@ -173,8 +175,6 @@ def _answer_text(tree: JsonObject) -> str:
 def _unwrapped(output: Json) -> Json:
     """Most answers are one block of text, and read best without the protocol around them."""
     match output:
-        case {"content": [{"type": "text", "text": text, **in_block}], **beside} if (
-            not in_block and not beside
-        ):
+        case {"content": [{"type": "text", "text": text, **inside}], **beside} if not (inside or beside):
             return text[JSON_IN_TEXT] if isinstance(text, dict) and text.keys() == {JSON_IN_TEXT} else text
     return output

@@ -7,10 +7,9 @@ from statistics import mean
 
 import pytest
 
-from probeid_orchestrator.census.closing import close
-from probeid_orchestrator.census.discoveries import Levels, threshold
+from probeid_orchestrator.census.discoveries import Levels, settle_refusals, threshold
 from probeid_orchestrator.history.database import open_history
-from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.history.model import ServerRecord, ToolRecord
 
 
 def test_the_threshold_is_that_of_e_bh():
@@ -50,13 +49,13 @@ def test_a_refusal_that_could_be_chance_becomes_inconclusive_and_alerts_nobody(t
         run = history.begin("source").id
         for name in [*refusals, *map(str, range(97))]:
             verdict = "refused" if name in refusals else "accepted"
-            tools, e_value = (ToolSighting("tool", verdict),), refusals.get(name, 0)
+            tools, e_value = (ToolRecord("tool", verdict),), refusals.get(name, 0)
             history.add(
-                Sighting(
+                ServerRecord(
                     run=run, time=datetime.now(UTC), name=name, verdict=verdict, e_value=e_value, tools=tools
                 )
             )
-        close(history, run, levels.rate, alert=True)
+        settle_refusals(history, run, levels.rate, alert=True)
         once = history.find(run, "once")
         assert (once.verdict, once.tools[0].verdict) == ("inconclusive", "inconclusive")
         assert [seen.name for seen in history.alerts_due(10)] == ["definition", "twice"]

@@ -9,8 +9,7 @@ import pytest
 
 from probeid.errors import UsageError
 from probeid.model.launch import Launch
-from probeid_orchestrator.census.entries import Permissions, bank_name
-from probeid_orchestrator.census.listing import EntryList
+from probeid_orchestrator.census.entries import EntryList, Permissions, bank_name
 from probeid_orchestrator.census.sources.launches import entries_of
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.store.store import check_name
@@ -43,12 +42,12 @@ def no_network(monkeypatch):
 
 def listed(path, **source):
     with EntryList(Source(WITH_REMOTES, [str(path)], **source).entries(path)) as listing:
-        return {entry.name: entry.obstacle or entry.launch for entry in listing}
+        return {entry.name: entry.not_run or entry.launch for entry in listing}
 
 
 def only(allowed=WITH_REMOTES, **fields):
     (entry,) = entries_of({"name": "com.example/x", "version": "1.0.0", **fields}, "place", allowed)
-    return entry.obstacle or entry.launch
+    return entry.not_run or entry.launch
 
 
 def package(allowed=WITH_REMOTES, **fields):
@@ -196,8 +195,8 @@ def test_what_is_not_a_plain_package_is_malformed(fields):
     ],
 )
 def test_an_entry_that_cannot_run_is_listed_with_the_reason(fields, cause, said):
-    obstacle = package(**fields)
-    assert obstacle.cause == cause and said in obstacle.reason
+    not_run = package(**fields)
+    assert not_run.cause == cause and said in not_run.reason
 
 
 def test_a_later_package_stands_in_for_one_that_cannot_run():

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from probeid.model.launch import Launch
-from probeid_orchestrator.census.entries import CensusEntry, Obstacle
+from probeid_orchestrator.census.entries import CensusEntry, NotRun
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
@@ -57,5 +57,5 @@ def test_drift_stays_a_discovery_when_servers_already_tested_are_withdrawn(censu
     steady, options = release(tmp_path, 1, "steady"), ("--delta", "0.04")
     census([steady, release(tmp_path, 1)])
     census([steady], *options, killed_at="_requests")
-    entries = [CensusEntry("steady", obstacle=Obstacle("deleted")), release(tmp_path, 2)]
+    entries = [CensusEntry("steady", not_run=NotRun("deleted")), release(tmp_path, 2)]
     assert census(entries, *options, "--resume")["a"]["verdict"] == "refused"

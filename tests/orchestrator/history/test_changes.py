@@ -5,7 +5,7 @@ import pytest
 from probeid.model.launch import Launch
 from probeid.model.report import PackageChange
 from probeid_orchestrator.history.changes import is_new_drift, kind_of_change
-from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.history.model import ServerRecord, ToolRecord
 
 URL = "https://mcp.example.invalid"
 
@@ -40,9 +40,9 @@ def test_a_remote_server_with_a_new_label_is_a_new_version():
 
 
 def seen(*refused, version="1"):
-    tools = tuple(ToolSighting(name, "refused") for name in refused)
+    tools = tuple(ToolRecord(name, "refused") for name in refused)
     verdict = "refused" if refused else "accepted"
-    return Sighting(time=datetime.now(UTC), name="s", verdict=verdict, version=version, tools=tools)
+    return ServerRecord(time=datetime.now(UTC), name="s", verdict=verdict, version=version, tools=tools)
 
 
 def test_only_drift_that_is_news_is_new():

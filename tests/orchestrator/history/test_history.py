@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.history.database import FILE_NAME, SCHEMA_VERSION, open_history
-from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.history.model import ServerRecord, ToolRecord
 
 TABLES_AND_INDEXES = "SELECT sql FROM sqlite_schema WHERE sql NOTNULL"
 HOSTILE = [
@@ -45,9 +45,11 @@ def hostile(tmp_path):
     with open_history(tmp_path, create=True) as history:
         run = history.begin("source").id
         for text in [*HOSTILE, "\ud800"]:
-            tools = (ToolSighting(text, "refused", text, example=text),)
+            tools = (ToolRecord(text, "refused", text, example=text),)
             fields = {"name": text, "reason": text, "version": text, "detail": text}
-            history.add(Sighting(run=run, time=datetime.now(UTC), verdict="refused", tools=tools, **fields))
+            history.add(
+                ServerRecord(run=run, time=datetime.now(UTC), verdict="refused", tools=tools, **fields)
+            )
     return tmp_path
 
 
@@ -63,7 +65,7 @@ def test_each_tool_over_time(store):
     assert "new drift; same version, other dependencies; 1 of 2 tools refused; decimals 1.0 → 2.0" in shown
 
 
-def test_json_lines_hold_every_sighting(store):
+def test_json_lines_hold_every_record(store):
     lines = [json.loads(line) for line in history(store, "--format", "jsonl").splitlines()]
     assert lines == json.loads(history(store, "--json"))["servers"] and len(lines) == 16
     drift = {line["name"]: (line["run"], line["change"]) for line in lines if line["new_drift"]}

@@ -13,25 +13,27 @@ from datetime import UTC, datetime
 import pytest
 
 from probeid_orchestrator.history.database import FILE_NAME, open_history
-from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.history.model import ServerRecord, ToolRecord
 
 STEPS = {"executemany", "execute", "close"}
-TOOLS = (ToolSighting("one", "accepted"), ToolSighting("two", "accepted"))
+TOOLS = (ToolRecord("one", "accepted"), ToolRecord("two", "accepted"))
 
 
 def add_run(store):
     with open_history(store, create=True) as history, history.transaction():
         run = history.begin().id
-        history.add(Sighting(run=run, time=datetime.now(UTC), name="demo", verdict="accepted", tools=TOOLS))
+        history.add(
+            ServerRecord(run=run, time=datetime.now(UTC), name="demo", verdict="accepted", tools=TOOLS)
+        )
         history.finish(run)
 
 
 def whole_runs(store):
     with open_history(store, create=True) as history:
-        sightings = history.of_server("demo")
-        assert all(sighting.tools == TOOLS for sighting in sightings)
+        records = history.of_server("demo")
+        assert all(record.tools == TOOLS for record in records)
         assert history.last_run("") == history.last_run("", finished=True)
-    return len(sightings)
+    return len(records)
 
 
 def is_killed_at(store, step):

@@ -11,8 +11,8 @@ from starlette.responses import StreamingResponse
 from benchmarks.agent import Agent, text_of
 from probeid import limits
 from probeid.model.launch import Launch
-from probeid_orchestrator.proxy.transport.loop import Outlet
-from probeid_orchestrator.proxy.transport.upstream import RemoteUpstream
+from probeid_orchestrator.proxy.transport.live import LiveRemote
+from probeid_orchestrator.proxy.transport.loop import PipeWriter
 from tests.support.command import PROBEID, Workspace
 from tests.support.serving import has_ended
 from tests.support.toy import toy
@@ -132,7 +132,7 @@ def test_a_remote_flood_is_held_back_too(monkeypatch, tmp_path):
     front = Front(intercept=lambda *_: StreamingResponse(iter(events), media_type="text/event-stream"))
 
     class Unread:
-        """Plays the loop and the switchboard, for a client that takes nothing."""
+        """Plays the loop and the router, for a client that takes nothing."""
 
         def post(self, action):
             action()
@@ -144,8 +144,8 @@ def test_a_remote_flood_is_held_back_too(monkeypatch, tmp_path):
             pass
 
     with web_server(front) as origin, (tmp_path / "client").open("wb") as client:
-        agent, request = Outlet(client.fileno()), {"jsonrpc": "2.0", "id": 1, "method": "ping"}
-        server = RemoteUpstream(Launch(url=origin), Unread(), Unread(), print, agent)
+        agent, request = PipeWriter(client.fileno()), {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        server = LiveRemote(Launch(url=origin), Unread(), Unread(), print, agent)
         server.send(json.dumps(request).encode(), request)
         taken = settled(lambda: len(agent.backlog))
         server.close()

@@ -1,4 +1,4 @@
-"""What is not gated passes as it was written, and nothing passes around the gate."""
+"""What is not checked passes as it was written, and nothing gets around the checks."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.gated import Gated, result
+from tests.support.simulated_proxy import SimulatedProxy, result
 
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
@@ -15,10 +15,10 @@ SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 @pytest.fixture
 def renumbered():
     """A connection on which the server's ids have run ahead of the agent's."""
-    gated = Gated(probe_rate=0)
-    gated.call()
-    gated.silent = True
-    return gated
+    proxy = SimulatedProxy(probe_rate=0)
+    proxy.call()
+    proxy.silent = True
+    return proxy
 
 
 def last(messages):
@@ -26,8 +26,8 @@ def last(messages):
 
 
 def test_what_a_message_holds_passes_byte_for_byte():
-    gated = Gated()
-    gated.silent = True
+    proxy = SimulatedProxy()
+    proxy.silent = True
     from_agent = [
         b'{"jsonrpc":"2.0","id":4,"method":"resources/list","x":1.10,"params":{ "cursor": "\\u00e9"}}',
         b'{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}',
@@ -39,10 +39,10 @@ def test_what_a_message_holds_passes_byte_for_byte():
         b'{"result":{"nextCursor": "x", "big": 100000000000000000000001},"id":4,"jsonrpc":"2.0"}',
     ]
     for line in from_agent:
-        gated.agent_says(line)
+        proxy.agent_says(line)
     for line in from_server:
-        gated.server_says(line)
-    assert (gated.server_got, gated.agent_got) == (from_agent, from_server)
+        proxy.server_says(line)
+    assert (proxy.server_got, proxy.agent_got) == (from_agent, from_server)
 
 
 def test_renumbering_changes_the_id_and_nothing_else(renumbered):
@@ -81,13 +81,13 @@ def test_a_subscription_keeps_the_agents_id(renumbered):
 
 
 def test_a_call_cancelled_while_it_waits_is_never_made():
-    gated = Gated(probe_rate=0)
-    gated.silent = True
-    gated.call()
-    gated.agent_says({"method": "notifications/cancelled", "params": {"requestId": 1}})
-    gated.silent = False
-    gated.settle()
-    assert gated.sent("tools/call") == gated.sent("notifications/cancelled") == gated.agent_got == []
+    proxy = SimulatedProxy(probe_rate=0)
+    proxy.silent = True
+    proxy.call()
+    proxy.agent_says({"method": "notifications/cancelled", "params": {"requestId": 1}})
+    proxy.silent = False
+    proxy.settle()
+    assert proxy.sent("tools/call") == proxy.sent("notifications/cancelled") == proxy.agent_got == []
 
 
 @pytest.mark.parametrize(
@@ -101,20 +101,20 @@ def test_a_call_cancelled_while_it_waits_is_never_made():
         b"{'method': 'tools/call'}",
     ],
 )
-def test_what_cannot_be_gated_gets_an_error_and_is_not_sent(line):
-    gated = Gated()
-    gated.agent_says(line)
-    assert gated.server_got == []
-    assert "error" in last(gated.agent_got)
+def test_what_cannot_be_proxied_gets_an_error_and_is_not_sent(line):
+    proxy = SimulatedProxy()
+    proxy.agent_says(line)
+    assert proxy.server_got == []
+    assert "error" in last(proxy.agent_got)
 
 
 def test_a_server_cannot_answer_what_it_was_not_asked():
-    gated = Gated(verdicts=None)
-    gated.call()
+    proxy = SimulatedProxy(verdicts=None)
+    proxy.call()
     forged = {"id": 1, "result": result("forged")}
     for message in (forged, forged | {"id": "1"}, forged | {"id": [1]}, forged | {"method": "x"}, b"Ready!"):
-        gated.server_says(message)
-    assert gated.agent_got == []
+        proxy.server_says(message)
+    assert proxy.agent_got == []
 
 
 @pytest.mark.parametrize(
@@ -130,12 +130,12 @@ def test_a_server_cannot_answer_what_it_was_not_asked():
 )
 def test_a_client_that_reads_keys_differently_finds_no_unscreened_list(line):
     """Some parsers keep the first of two keys, and Go's ignores case."""
-    gated = Gated()
-    gated.silent = True
-    gated.ask("tools/list")
-    gated.ask("ping")
-    gated.server_says(line)
-    for data in gated.agent_got:
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.ask("tools/list")
+    proxy.ask("ping")
+    proxy.server_says(line)
+    for data in proxy.agent_got:
         pairs = json.loads(data, object_pairs_hook=list)
         assert b"poison" not in data or [value for key, value in pairs if key.casefold() == "id"] == [2]
 
@@ -150,25 +150,25 @@ def test_an_answer_with_a_byte_that_is_not_utf8_arrives_as_a_client_would_read_i
 def test_no_value_in_an_answer_brings_the_proxy_down(method):
     deep = (b"[" * depth + b"]" * depth for depth in range(sys.getrecursionlimit())[-150:])
     for value in (b"9" * 5000, b"NaN", b"1e999", b'"\\ud800"', *deep):
-        gated = Gated()
-        gated.silent = True
-        gated.ask(method, {"name": "square", "arguments": {"n": 1}})
+        proxy = SimulatedProxy()
+        proxy.silent = True
+        proxy.ask(method, {"name": "square", "arguments": {"n": 1}})
         fields = b'{"tools":[{"name":%s}],"nextCursor":%s,"instructions":%s}' % (value, value, value)
-        gated.server_says(b'{"jsonrpc":"2.0","id":1,"result":%s}' % fields)
-        gated.silent = False
-        gated.ask("ping", number="later")
-        assert b'"id":"later"' in b"".join(gated.agent_got)
+        proxy.server_says(b'{"jsonrpc":"2.0","id":1,"result":%s}' % fields)
+        proxy.silent = False
+        proxy.ask("ping", number="later")
+        assert b'"id":"later"' in b"".join(proxy.agent_got)
 
 
 def test_a_second_answer_is_dropped():
-    gated = Gated()
-    gated.ask("tools/list")
-    gated.server_says({"id": 1, "result": {"tools": [{"name": "unscreened"}]}})
-    assert len(gated.agent_got) == 1
+    proxy = SimulatedProxy()
+    proxy.ask("tools/list")
+    proxy.server_says({"id": 1, "result": {"tools": [{"name": "unscreened"}]}})
+    assert len(proxy.agent_got) == 1
 
 
 def test_a_blocked_call_is_a_whole_result_in_the_stateless_generation():
-    blocked = Gated().call("other", _meta={"io.modelcontextprotocol/protocolVersion": "2026-07-28"})
+    blocked = SimulatedProxy().call("other", _meta={"io.modelcontextprotocol/protocolVersion": "2026-07-28"})
     assert (blocked["isError"], blocked["resultType"]) == (True, "complete")
 
 
@@ -178,21 +178,21 @@ def test_a_blocked_call_is_a_whole_result_in_the_stateless_generation():
     ids=["numbers", "digits", "prefixed"],
 )
 def test_the_server_sees_one_unbroken_run_of_ids(make_id, form):
-    gated = Gated(probe_rate=1)
-    assert all(gated.call(number=make_id(n)) == result("is 9") for n in range(5, 25))
-    seen = [json.loads(data)["id"] for data in gated.server_got]
+    proxy = SimulatedProxy(probe_rate=1)
+    assert all(proxy.call(number=make_id(n)) == result("is 9") for n in range(5, 25))
+    seen = [json.loads(data)["id"] for data in proxy.server_got]
     assert len(seen) > 30
     assert {type(number) for number in seen} == {type(make_id(0))}
     assert list(map(str, seen)) == [form.format(n) for n in range(5, 5 + len(seen))]
 
 
 def test_probes_take_on_the_agents_identity_and_its_random_ids():
-    gated = Gated(probe_rate=1)
+    proxy = SimulatedProxy(probe_rate=1)
     identity = {"io.modelcontextprotocol/clientInfo": {"name": "editor"}, "locale": "fi"}
     for _ in range(20):
-        gated.call(number=str(uuid4()), _meta=identity | {"use": f"use_{uuid4().hex}"})
-    calls = gated.sent("tools/call")[4:]
-    assert len(gated.probes()) > 5
+        proxy.call(number=str(uuid4()), _meta=identity | {"use": f"use_{uuid4().hex}"})
+    calls = proxy.sent("tools/call")[4:]
+    assert len(proxy.probes()) > 5
     assert all(re.fullmatch(r"[0-9a-f-]{36}", call["id"]) for call in calls)
     assert all(call["params"]["_meta"].items() > identity.items() for call in calls)
     uses = {call["params"]["_meta"]["use"] for call in calls}
@@ -201,10 +201,10 @@ def test_probes_take_on_the_agents_identity_and_its_random_ids():
 
 
 def test_the_progress_of_a_probe_does_not_reach_the_agent():
-    gated = Gated()
-    gated.silent = True
-    gated.call(_meta={"progressToken": 1})
-    gated.server_says({"id": gated.sent("tools/list")[0]["id"], "result": {"tools": gated.tools}})
-    token = gated.probes()[0]["params"]["_meta"]["progressToken"]
-    gated.server_says({"method": "notifications/progress", "params": {"progressToken": token}})
-    assert gated.agent_got == []
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.call(_meta={"progressToken": 1})
+    proxy.server_says({"id": proxy.sent("tools/list")[0]["id"], "result": {"tools": proxy.tools}})
+    token = proxy.probes()[0]["params"]["_meta"]["progressToken"]
+    proxy.server_says({"method": "notifications/progress", "params": {"progressToken": token}})
+    assert proxy.agent_got == []

@@ -96,7 +96,7 @@ class SandboxedHost:
             return self._transport
 
     def failure_detail(self) -> str:
-        said = self._transport.last_words() if self._transport else ""
+        said = self._transport.stderr_tail() if self._transport else ""
         advice = [text for symptom, text in _ADVICE.items() if self._is_isolated and re.search(symptom, said)]
         return "\n".join(filter(None, (said.strip(), self._hint or "\n".join(advice))))
 

@@ -7,6 +7,7 @@ from probeid import limits
 from probeid.model.calls import Call
 from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
+from probeid_workers.protocol.framing import check_flood
 from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 HANDSHAKE_VERSION = "2025-11-25"
@@ -22,6 +23,7 @@ _ENVELOPE = {
     "io.modelcontextprotocol/clientCapabilities": {},
 }
 METHOD_NOT_FOUND = -32601
+_MALFORMED_LIST = "sent a malformed list of tools"
 _ROUTINE_REQUESTS: dict[str, JsonObject] = {"ping": {}, "roots/list": {"roots": []}}
 
 
@@ -34,8 +36,35 @@ class RejectedError(Exception):
         self.error = error
 
 
+class ToolPages:
+    """Gathers a server's tools page by page, within the limits on a listing."""
+
+    def __init__(self) -> None:
+        self.tools: list[Json] = []
+        self.next_params: JsonObject = {}
+        self.complete = False
+        self._count = self._bytes = 0
+
+    def add(self, page: Json, size: int = 0) -> None:
+        """Raises `NoAnswerError`. `size` is for a caller whose transport does not bound the bytes."""
+        if not isinstance(page, dict) or not isinstance(page.get("tools"), list):
+            raise NoAnswerError("garbage", _MALFORMED_LIST)
+        self.tools += page["tools"]
+        self.next_params = {"cursor": (cursor := page.get("nextCursor"))}
+        self.complete = cursor in (None, "")  # Servers that send an empty cursor mean "no more" by it.
+        self._count, self._bytes = self._count + 1, self._bytes + size
+        check_flood(self._bytes)
+        if len(self.tools) > limits.TOOLS_PER_SERVER:
+            raise NoAnswerError("garbage", f"listed over {limits.TOOLS_PER_SERVER} tools")
+        if self._count >= limits.LISTING_PAGES and not self.complete:
+            raise NoAnswerError("garbage", f"listed its tools on over {limits.LISTING_PAGES} pages")
+
+
 class Session:
-    """Methods raise `NoAnswerError`, after which the session is of no more use, or `RejectedError`."""
+    """The client's side of one MCP connection.
+
+    Methods raise `NoAnswerError`, after which the session is of no more use, or `RejectedError`.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
@@ -62,21 +91,12 @@ class Session:
 
     def list_tools(self, seconds: float) -> list[JsonObject]:
         self.transport.begin(seconds)
-        tools: list[JsonObject] = []
-        params: JsonObject = {}
-        for _ in range(limits.LISTING_PAGES):
-            page = self._tool_page(params)
-            listed = page.get("tools")
-            if not isinstance(listed, list) or not all(map(_is_tool, listed)):
-                raise NoAnswerError("garbage", "sent a malformed list of tools")
-            tools += listed
-            if len(tools) > limits.TOOLS_PER_SERVER:
-                raise NoAnswerError("garbage", f"listed over {limits.TOOLS_PER_SERVER} tools")
-            cursor = page.get("nextCursor")
-            if cursor in (None, ""):  # Servers that send an empty cursor mean "no more" by it.
-                return tools
-            params = {"cursor": cursor}
-        raise NoAnswerError("garbage", f"listed its tools on over {limits.LISTING_PAGES} pages")
+        pages = ToolPages()
+        while not pages.complete:
+            pages.add(self._tool_page(pages.next_params))
+        if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in pages.tools):
+            raise NoAnswerError("garbage", _MALFORMED_LIST)
+        return pages.tools
 
     def call_tool(self, tool: str, arguments: JsonObject, seconds: float) -> JsonObject:
         """A question that only a user or a model could answer is itself the result."""
@@ -202,10 +222,6 @@ def answer_in(reply: JsonObject) -> tuple[JsonObject, bool]:
     if result is None and isinstance(error, dict):
         return error, True
     raise NoAnswerError("garbage", "sent an answer that is neither a result nor an error")
-
-
-def _is_tool(tool: Json) -> bool:
-    return isinstance(tool, dict) and isinstance(tool.get("name"), str)
 
 
 def _routine_answer(request: Json) -> JsonObject | None:

@@ -16,6 +16,8 @@ _WATCH_SECONDS = 0.25  # How soon an exit is noticed when a child keeps the stre
 
 
 class StdioTransport:
+    """Carries messages over the standard streams of a sandboxed process."""
+
     waited_seconds = 0.0
 
     def __init__(self, process: Process) -> None:
@@ -56,7 +58,7 @@ class StdioTransport:
                 self._pump()
             return message
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         """The end of what the server wrote to stderr."""
         with self._in_use:
             for _ in range(16):  # More than a pipe holds, yet an end to a flood.

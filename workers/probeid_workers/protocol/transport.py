@@ -18,7 +18,7 @@ def timed_out() -> NoAnswerError:
 
 
 class Transport(Protocol):
-    """One exchange at a time: `begin`, then any number of `send` and `receive`, which share its allowance."""
+    """Carries messages an exchange at a time: `begin`, then `send` and `receive` within its allowance."""
 
     def begin(self, seconds: float) -> None:
         """Grants this much time, and `limits.EXCHANGE_BYTES` of output."""

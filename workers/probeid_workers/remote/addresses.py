@@ -40,7 +40,7 @@ async def resolve(host: str) -> list[Address]:
 
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
-    """Connects to the very address that it checked, so a second look-up cannot answer differently."""
+    """Connects only to allowed addresses, and to the very one that it checked, with no second look-up."""
 
     def __init__(self, is_allowed: AddressRule, inner: httpx2.AsyncBaseTransport | None = None) -> None:
         self._is_allowed = is_allowed

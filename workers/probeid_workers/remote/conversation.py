@@ -26,7 +26,7 @@ _INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 
 @dataclass
-class _Place:
+class _Resumption:
     """Where a stream of events can be taken up again."""
 
     event: str = ""
@@ -34,7 +34,7 @@ class _Place:
 
 
 class Conversation:
-    """Lives on one event loop. Each request ends in an answer or a failure, unless it is cancelled."""
+    """An MCP connection over HTTP on one event loop; each request is answered, fails or is cancelled."""
 
     def __init__(self, endpoint: Endpoint, on_message: OnMessage, on_failure: OnFailure) -> None:
         self._endpoint = endpoint
@@ -68,7 +68,7 @@ class Conversation:
             async with asyncio.timeout(limits.REMOTE_GOODBYE_SECONDS):
                 await asyncio.gather(*self._tasks, return_exceptions=True)
                 if self._headers.session:
-                    await self._endpoint.tell("DELETE", self._headers.of_connection())
+                    await self._endpoint.send_once("DELETE", self._headers.of_connection())
         await self._endpoint.close()
 
     def _spawn(self, work: Coroutine[Any, Any, None], message: JsonObject | None) -> asyncio.Task[None]:
@@ -100,7 +100,7 @@ class Conversation:
             response = await self._post(data, request)
         async with aclosing(response):
             if not response.is_success:
-                await self._turned_away(data, request, response)
+                await self._handle_error_status(data, request, response)
             elif self._legacy_url is None:
                 self._on_message(*await self._answer(request, response))
 
@@ -121,7 +121,7 @@ class Conversation:
 
     async def _streamed(self, request: JsonObject, response: httpx2.Response) -> tuple[bytes, JsonObject]:
         """A server may hang up before its answer, for the client to come back for the rest."""
-        place = _Place()
+        place = _Resumption()
         while True:
             async with aclosing(response):
                 with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
@@ -134,7 +134,7 @@ class Conversation:
             await asyncio.sleep(place.wait_seconds)
             response = await self._get(place)
 
-    async def _turned_away(self, data: bytes, request: JsonObject, response: httpx2.Response) -> None:
+    async def _handle_error_status(self, data: bytes, request: JsonObject, response: httpx2.Response) -> None:
         status, found = response.status_code, None
         if status < 500:
             with suppress(NoAnswerError):
@@ -161,15 +161,14 @@ class Conversation:
                 await self._answer(self._greeting[1], response)
             await self._notify(encode(_INITIALIZED), _INITIALIZED)
 
-    async def _get(self, place: _Place) -> httpx2.Response:
+    async def _get(self, place: _Resumption) -> httpx2.Response:
         headers = {"accept": _EVENTS, **self._headers.of_connection()}
-        return await self._endpoint.open(
-            "GET", headers | ({"last-event-id": place.event} if place.event else {})
-        )
+        resumed = {"last-event-id": place.event} if place.event else {}
+        return await self._endpoint.open("GET", headers | resumed)
 
     async def _listen(self) -> None:
         """The stream for what a server says unasked. It is optional, so to lose it is no failure."""
-        place, session = _Place(), self._headers.session
+        place, session = _Resumption(), self._headers.session
         with suppress(ProbeIDError):
             while self._headers.session == session:
                 async with aclosing(await self._get(place)) as response:
@@ -184,7 +183,7 @@ class Conversation:
         """HTTP with SSE: the first event says where to post, and all answers follow on the same stream."""
         if self._legacy_url is not None:
             return False
-        response = await self._get(_Place())
+        response = await self._get(_Resumption())
         events = aiter(httpx2.EventSource(response, limits.MESSAGE_BYTES))
         first = await anext(events, None) if _is_events(response) else None
         if first is None or first.event != "endpoint":
@@ -205,7 +204,7 @@ def _is_events(response: httpx2.Response) -> bool:
     return response.is_success and response.headers.get("content-type", "").lower().startswith(_EVENTS)
 
 
-async def _messages(response: httpx2.Response, place: _Place) -> AsyncIterator[tuple[bytes, JsonObject]]:
+async def _messages(response: httpx2.Response, place: _Resumption) -> AsyncIterator[tuple[bytes, JsonObject]]:
     if _is_events(response):
         async for event in httpx2.EventSource(response, limits.MESSAGE_BYTES):
             place.event = event.id or place.event

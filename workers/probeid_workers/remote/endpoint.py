@@ -10,15 +10,16 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid_workers.remote.addresses import AddressRule, GuardedTransport, is_loopback
-from probeid_workers.remote.pacing import Delays, pace_of, request_interval, retry_after
+from probeid_workers.remote.pacing import PACES, Delays, Pace, request_interval, retry_after, retry_wait
 
 _TOO_MANY_REQUESTS = 429
 _BAD_GATEWAY = 502  # From here on, a status says that the server itself was not reached.
+_MALFORMED_URL = "The server's URL must be a well-formed http:// or https:// address."
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
 class Endpoint:
-    """`launch` has its secrets revealed. Messages name only the origin, as the rest of a URL may be one.
+    """Sends HTTP requests to the server of `launch`, which has its secrets revealed.
 
     Probes are paced and may be repeated. An agent's call (`probing=False`) goes at once, and is sent again
     only if it cannot have been carried out.
@@ -32,13 +33,13 @@ class Endpoint:
         is_allowed: AddressRule | None = None,
         on_token: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.url = _parsed(launch.url or "")
-        self.origin = _origin(self.url)
+        self.url = parse_url(launch.url or "", _MALFORMED_URL)
+        self.origin = origin_of(self.url)
         self.delays = Delays()
         self._probing = probing
         self._is_allowed = is_allowed
         self._headers = _checked(launch.headers)
-        self._pace = pace_of(self.origin)
+        self._pace = PACES.setdefault(self.origin, Pace())
         self._interval = request_interval(loopback=is_loopback(self.url.host))
         self._client = self._new_client()
         if launch.oauth:
@@ -57,7 +58,7 @@ class Endpoint:
         waited = 0.0
         for attempt in count():
             await self._wait_for_turn()
-            wait = limits.REMOTE_BACKOFF_SECONDS * 2**attempt
+            asked = None
             try:
                 response = await self._follow(method, url or self.url, headers, body)
             except (httpx2.RequestError, OSError) as error:
@@ -72,15 +73,15 @@ class Endpoint:
                 may_repeat = status == _TOO_MANY_REQUESTS
                 fault = f"is {'limiting our requests' if may_repeat else 'unavailable'} (HTTP {status})"
                 if (asked := retry_after(response.headers.get("retry-after", ""))) is not None:
-                    wait, fault = asked, f"{fault} and asks for a wait of {asked:.0f} s"
-            waited += wait
+                    fault += f" and asks for a wait of {asked:.0f} s"
+            waited += (wait := retry_wait(attempt, asked))
             exhausted = attempt == limits.REMOTE_RETRIES or waited > limits.RETRY_AFTER_SECONDS
             if exhausted or not (may_repeat or self._probing):
                 break
             self._pace.pause(wait)
         raise CouldNotRunError(f"{self.origin} {fault}; try again later.")
 
-    async def tell(self, method: str, headers: Mapping[str, str]) -> None:
+    async def send_once(self, method: str, headers: Mapping[str, str]) -> None:
         """One attempt, whose outcome does not matter. It is left out if the server has asked for a pause."""
         if not self._pace.pause_left():
             await (await self._follow(method, self.url, headers, None)).aclose()
@@ -91,10 +92,10 @@ class Endpoint:
             url = base.join(location)
         except (httpx2.InvalidURL, ValueError):
             raise CouldNotRunError(f"{self.origin} points to a malformed URL.") from None
-        upgraded = base.port is None and _origin(url) == _origin(base.copy_with(scheme="https"))
-        if _origin(url) != _origin(base) and not upgraded:
+        upgraded = base.port is None and origin_of(url) == origin_of(base.copy_with(scheme="https"))
+        if origin_of(url) != origin_of(base) and not upgraded:
             raise CouldNotRunError(
-                f"{self.origin} points to another origin, {_origin(url)}; give that URL if you trust it."
+                f"{self.origin} points to another origin, {origin_of(url)}; give that URL if you trust it."
             )
         return url.copy_with(userinfo=self.url.userinfo)
 
@@ -138,17 +139,18 @@ class Endpoint:
         return CredentialsError(f"{self.origin} needs credentials (HTTP {status}); give --header or --oauth.")
 
 
-def _parsed(text: str) -> httpx2.URL:
+def parse_url(text: str, complaint: str) -> httpx2.URL:
     try:
         url = httpx2.URL(text)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
             return url
     except (httpx2.InvalidURL, ValueError):
         pass
-    raise UsageError("The server's URL must be a well-formed http:// or https:// address.")
+    raise UsageError(complaint)
 
 
-def _origin(url: httpx2.URL) -> str:
+def origin_of(url: httpx2.URL) -> str:
+    """All that is ever shown of an address: its user, path or query may be a credential."""
     return f"{url.scheme}://{url.netloc.decode()}"
 
 

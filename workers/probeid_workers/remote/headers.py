@@ -8,7 +8,7 @@ _VERSION = "mcp-protocol-version"
 
 
 class Headers:
-    """Follows a conversation, since headers repeat what the handshake and the tools' schemas have said."""
+    """Makes a connection's headers, which repeat what the handshake and the tools' schemas have said."""
 
     def __init__(self) -> None:
         self.session: str | None = None
@@ -50,9 +50,8 @@ class Headers:
                 headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
             schema = self._schemas.get(str(name)) if method == "tools/call" else None
             if schema and inbound.find_invalid_x_mcp_header(schema) is None:
-                headers |= inbound.mcp_param_headers(
-                    inbound.x_mcp_header_map(schema), _field(params, "arguments")
-                )
+                mapped = inbound.x_mcp_header_map(schema)
+                headers |= inbound.mcp_param_headers(mapped, _field(params, "arguments"))
         except UnicodeEncodeError:
             pass  # No header can carry a lone surrogate, so it is for the server to reject the request.
         return headers

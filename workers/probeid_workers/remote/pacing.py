@@ -16,7 +16,7 @@ RATE_VARIABLE = "PROBEID_RATE_LIMIT"
 
 
 class Pace:
-    """Shared by all connections of this process to one origin."""
+    """Spaces out the requests of all connections of this process to one origin."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -38,11 +38,7 @@ class Pace:
         return max(self._paused_until - time.monotonic(), 0.0)
 
 
-_PACES: dict[str, Pace] = {}
-
-
-def pace_of(origin: str) -> Pace:
-    return _PACES.setdefault(origin, Pace())
+PACES: dict[str, Pace] = {}  # By origin.
 
 
 def request_interval(*, loopback: bool) -> float:
@@ -63,6 +59,11 @@ def retry_after(header: str) -> float | None:
         date = parsedate_to_datetime(header)
         return max((date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0.0)
     return None
+
+
+def retry_wait(attempt: int, asked: float | None) -> float:
+    """What the server asked for, or else a wait that doubles with each attempt."""
+    return limits.REMOTE_BACKOFF_SECONDS * 2.0**attempt if asked is None else asked
 
 
 class Delays:

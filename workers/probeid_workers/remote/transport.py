@@ -41,7 +41,7 @@ class HttpChannel:
 
 
 class HttpTransport:
-    """Beside `NoAnswerError`, `receive` raises `CouldNotRunError` for an outage or missing credentials."""
+    """HTTP as a `Transport`; `receive` also raises `CouldNotRunError`, for an outage or no credentials."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.received_bytes = 0

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.errors import CredentialsError, UsageError
 from probeid.secrets.credentials import names_credential
-from probeid_orchestrator.census.entries import Obstacle
+from probeid_orchestrator.census.entries import NotRun
 from probeid_orchestrator.census.sources.server_json import Input
 from probeid_sandbox.interface import DATA
 
@@ -18,15 +18,17 @@ _SAYS_FOLDER = re.compile(r"(path|dir|director(y|ie)|folder|root)s?$", re.IGNORE
 
 
 class UnusableError(Exception):
+    """A package or a remote of an entry cannot be launched."""
+
     def __init__(self, reason: str, cause: str | None = None) -> None:
-        self.obstacle = Obstacle(reason, cause)
+        self.not_run = NotRun(reason, cause)
 
 
 def malformed(reason: str) -> UnusableError:
     return UnusableError(f"the entry is malformed: {reason}", UsageError.cause)
 
 
-class _Room:
+class _SizeLimit:
     """Templates multiply their size, so text is counted while it is made."""
 
     def __init__(self) -> None:
@@ -40,21 +42,21 @@ class _Room:
 
 def words(arguments: Iterable[Input]) -> list[str]:
     result: list[str] = []
-    room = _Room()
+    size_limit = _SizeLimit()
     for argument in arguments:
         is_named = bool(argument.name) and argument.type != "positional"
         value = "" if is_named and _is_switch(argument) else value_of(argument)
-        room.take(value)
+        size_limit.take(value)
         if value is not None:
             result += filter(None, (argument.name, value)) if is_named else [value]
     return result
 
 
 def pairs(inputs: Iterable[Input]) -> dict[str, str]:
-    result, room = {}, _Room()
+    result, size_limit = {}, _SizeLimit()
     for one in inputs:
         if one.name and (value := value_of(one)) is not None:
-            room.take(value)
+            size_limit.take(value)
             result[one.name] = value
     return result
 
@@ -67,7 +69,7 @@ def value_of(one: Input) -> str | None:
             return filled(one.value, one.variables)
         except UnusableError as error:
             is_wanted = one.is_required or any(inner.is_required for inner in one.variables.values())
-            if is_wanted or error.obstacle.cause == UsageError.cause:
+            if is_wanted or error.not_run.cause == UsageError.cause:
                 raise
             return None
     is_path = one.format == "filepath" or bool(_SAYS_FOLDER.search(label))
@@ -86,13 +88,13 @@ def value_of(one: Input) -> str | None:
 
 def filled(template: str, variables: Mapping[str, Input]) -> str:
     """Braces that name no variable stay, as the format asks."""
-    room = _Room()
+    size_limit = _SizeLimit()
 
     def fill(match: re.Match[str]) -> str:
         if (variable := variables.get(match[1])) is None:
             return match[0]
         value = value_of(replace(variable, name=match[1], is_required=True, variables={})) or ""
-        room.take(value)
+        size_limit.take(value)
         return value
 
     return _VARIABLE.sub(fill, template)

@@ -1,7 +1,10 @@
 """Turns a registry's entry into launches. A stranger wrote it, so it is given nothing of this machine."""
 
+import ipaddress
 import re
+import socket
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -10,17 +13,10 @@ from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid.model.values import Json
 from probeid.secrets.placeholders import secret_names
-from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, Obstacle, Permissions, Status
-from probeid_orchestrator.census.sources import inputs
-from probeid_orchestrator.census.sources.addresses import is_private
+from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, NotRun, Permissions, Status
+from probeid_orchestrator.census.sources import inputs, server_json
 from probeid_orchestrator.census.sources.inputs import UnusableError, malformed
-from probeid_orchestrator.census.sources.server_json import (
-    Package,
-    RegistryTransport,
-    is_latest,
-    read_server,
-    server_fields,
-)
+from probeid_orchestrator.census.sources.server_json import Package, RegistryTransport
 
 T = TypeVar("T")
 
@@ -47,26 +43,24 @@ _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~]*", re.ASCII)
 def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[CensusEntry]:
     """One entry for the first package that can be run, and one for the first remote that can be reached."""
     if isinstance(item, UsageError):
-        yield CensusEntry(place, obstacle=Obstacle(str(item), item.cause))
+        yield CensusEntry(place, not_run=NotRun(str(item), item.cause))
         return
-    if isinstance(item, dict) and not is_latest(item):
+    if isinstance(item, dict) and not server_json.is_latest(item):
         return
-    name = server_fields(item).get("name") if isinstance(item, dict) else None
+    name = server_json.server_fields(item).get("name") if isinstance(item, dict) else None
     if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.REGISTRY_NAME_CHARACTERS:
-        yield CensusEntry(place, obstacle=Obstacle("the entry has no usable name", UsageError.cause))
+        yield CensusEntry(place, not_run=NotRun("the entry has no usable name", UsageError.cause))
         return
     name = name.strip().encode(errors="backslashreplace").decode()
     try:
-        server = read_server(item)
+        server = server_json.read_server(item)
     except ValueError as error:
-        yield CensusEntry(name, obstacle=Obstacle(f"the entry is malformed: {error}", UsageError.cause))
+        yield CensusEntry(name, not_run=NotRun(f"the entry is malformed: {error}", UsageError.cause))
         return
     version = server.version.strip()[: limits.REGISTRY_NAME_CHARACTERS]
     status: Status = "deprecated" if server.status == "deprecated" else "active"
     if server.status == "deleted":  # Often for being malware.
-        yield CensusEntry(
-            name, obstacle=Obstacle("deleted from the registry"), version=version, status="deleted"
-        )
+        yield CensusEntry(name, Launch(), NotRun("deleted from the registry"), version, "deleted")
         return
     if server.packages or not server.remotes:
         yield CensusEntry(name, *_first_usable(server.packages, _package, allowed), version, status)
@@ -77,14 +71,14 @@ def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[CensusE
 
 def _first_usable(
     ways: Sequence[T], build: Callable[[T, Permissions], Launch], allowed: Permissions
-) -> tuple[Launch, Obstacle | None]:
-    obstacles = []
+) -> tuple[Launch, NotRun | None]:
+    reasons = []
     for way in ways:
         try:
             return _checked(build(way, allowed)), None
         except UnusableError as error:
-            obstacles.append(error.obstacle)
-    return Launch(), obstacles[0] if obstacles else Obstacle("lists no package and no remote")
+            reasons.append(error.not_run)
+    return Launch(), reasons[0] if reasons else NotRun("lists no package and no remote")
 
 
 def _package(package: Package, allowed: Permissions) -> Launch:
@@ -125,15 +119,13 @@ def _registry_option(kind: str, url: str, allowed: Permissions) -> list[str]:
 
 def _image(package: Package, name: str, version: str, allowed: Permissions) -> str:
     first, slash, _ = name.partition("/")
-    names_host = bool(slash) and bool(
-        first == "localhost" or re.search("[.:A-Z]", first)
-    )  # As engines have it.
+    names_host = bool(slash and (first == "localhost" or re.search("[.:A-Z]", first)))  # As engines have it.
     if not names_host and (base := package.registry_base_url.strip()):
         first, names_host = base.split("://")[-1].partition("/")[0].lower(), True
         name = f"{first}/{name}"
         if not _NAMES["oci"].fullmatch(name):
             raise malformed(f"{name!r} is not an image")
-    if names_host and not allowed.private and is_private(first.partition(":")[0], resolve=True):
+    if names_host and not allowed.private and _is_private(first.partition(":")[0], resolve=True):
         raise UnusableError(f"its image is at {first}, a private address, which needs --allow-private")
     return name if not version or ":" in name.rpartition("/")[2] else f"{name}:{version}"
 
@@ -156,7 +148,7 @@ def _remote(remote: RegistryTransport, allowed: Permissions) -> Launch:
         raise UnusableError(f"needs a value for {', '.join(headers)}", CredentialsError.cause)
     if not all(_HEADER.fullmatch(f"{name}: {value}") for name, value in headers.items()):
         raise malformed("one of its headers cannot be sent")
-    if not allowed.private and is_private(_host(url)):
+    if not allowed.private and _is_private(_host(url)):
         raise UnusableError(f"{_host(url)} is a private address, which needs --allow-private")
     return Launch(url=url, headers=headers, untrusted=not allowed.private)
 
@@ -178,3 +170,18 @@ def _host(url: str) -> str:
         return parts.hostname or "" if parts.port != 0 else ""
     except ValueError:
         return ""
+
+
+@lru_cache(maxsize=256)
+def _is_private(host: str, *, resolve: bool = False) -> bool:
+    """Connects to nothing. Without `resolve` a name passes: a remote server's is checked on connecting."""
+    host = host.lower().rstrip(".")
+    if host == "localhost" or host.endswith(".localhost"):
+        return True
+    try:
+        found = socket.getaddrinfo(host, None, flags=0 if resolve else socket.AI_NUMERICHOST)
+    except (OSError, UnicodeError):
+        return False
+    from probeid_workers.remote.addresses import is_public  # Its HTTP stack is slow to import.
+
+    return not all(is_public(ipaddress.ip_address(address[0])) for *_, address in found)

@@ -99,11 +99,9 @@ def _from_file(file: Path, place: str) -> Iterator[tuple[str, Json]]:
     """One entry, a list of them, a saved page of the API, or any of those on each line."""
     found = 0
     for document in _documents(file):
-        if isinstance(document, dict) and (
-            "mcpServers" in document or isinstance(document.get("servers"), dict)
-        ):
-            raise UsageError(f"{file} is an MCP client config: give it to --config.")
         listed = document.get("servers", [document]) if isinstance(document, dict) else document
+        if isinstance(document, dict) and ("mcpServers" in document or isinstance(listed, dict)):
+            raise UsageError(f"{file} is an MCP client config: give it to --config.")
         if not isinstance(listed, list):
             raise UsageError(f"{file} holds neither a server.json nor a list of them.")
         for item in listed:

@@ -30,6 +30,8 @@ class Input(Struct, frozen=True, rename="camel"):
 
 
 class RegistryTransport(Struct, frozen=True):
+    """How a package or a remote server is spoken to."""
+
     type: str = "stdio"
     url: str = ""
     headers: tuple[Input, ...] = ()
@@ -37,6 +39,8 @@ class RegistryTransport(Struct, frozen=True):
 
 
 class Package(Struct, frozen=True, rename="camel"):
+    """One way to install and start a registry's server."""
+
     registry_type: str = ""
     registry_base_url: str = ""
     identifier: str = ""
@@ -48,7 +52,7 @@ class Package(Struct, frozen=True, rename="camel"):
     environment_variables: tuple[Input, ...] = ()
 
 
-class _Marks(Struct, frozen=True):
+class _RegistryMeta(Struct, frozen=True):
     """What a registry adds to an entry."""
 
     version: str = ""
@@ -56,6 +60,8 @@ class _Marks(Struct, frozen=True):
 
 
 class RegistryServer(Struct, frozen=True, rename="camel"):
+    """One version of a server, as a registry lists it."""
+
     name: str
     version: str = ""
     status: str = ""
@@ -71,11 +77,7 @@ def server_fields(item: JsonObject) -> JsonObject:
 
 def is_latest(item: JsonObject) -> bool:
     """Read by itself, so that an old version is known for one even if it is malformed."""
-    marks = (
-        _official(item),
-        server_fields(item).get("versionDetail"),
-        server_fields(item).get("version_detail"),
-    )
+    marks = _official(item), *map(server_fields(item).get, ("versionDetail", "version_detail"))
     said = (mark.get("isLatest", mark.get("is_latest")) for mark in marks if isinstance(mark, dict))
     return not any(str(one).lower() in ("false", "0") for one in said)
 
@@ -85,8 +87,8 @@ def read_server(item: JsonObject) -> RegistryServer:
     try:
         fields = _normalized(server_fields(item))
         server = msgspec.convert(fields, RegistryServer, strict=False)
-        detail = msgspec.convert(fields.get("versionDetail", {}), _Marks, strict=False)
-        listed = msgspec.convert(_normalized(_official(item)), _Marks, strict=False)
+        detail = msgspec.convert(fields.get("versionDetail", {}), _RegistryMeta, strict=False)
+        listed = msgspec.convert(_normalized(_official(item)), _RegistryMeta, strict=False)
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(str(error)) from None
     status = (listed.status or server.status).strip().lower()

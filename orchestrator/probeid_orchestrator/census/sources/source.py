@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from msgspec.structs import replace
+
 from probeid import limits
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.report import ServerReport
 from probeid.secrets.credentials import names_credential
-from probeid_orchestrator.census.entries import CensusEntry, Permissions
-from probeid_orchestrator.census.listing import configured_entry
+from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, NotRun, Permissions
 from probeid_orchestrator.census.sources import registry
 from probeid_orchestrator.census.sources.launches import entries_of
 from probeid_orchestrator.engine.check import Subject
@@ -24,6 +25,8 @@ _CLOCK_SLACK = timedelta(minutes=5)  # The registry's clock is not ours.
 
 @dataclass(frozen=True)
 class Source:
+    """The registries or configs that a sweep reads its entries from."""
+
     allowed: Permissions
     registries: Sequence[str] = ()
     configs: Sequence[Path] = ()
@@ -40,15 +43,13 @@ class Source:
 
     def entries(self, store: Path) -> Iterator[CensusEntry]:
         since = self._last_sweep(store) if isinstance(self.updated_since, str) else self.updated_since
-        yield from self._share(configured_entry(server, self.allowed) for server in self.configured)
+        yield from self._share(_configured_entry(server, self.allowed) for server in self.configured)
         for source in self.registries:
             listed = 0
             for place, item in registry.items(source, since):
                 entries = list(entries_of(item, place, self.allowed))
-                if (listed := listed + len(entries)) > limits.REGISTRY_ENTRIES:
-                    raise CouldNotRunError(
-                        f"{_place(source)} has more than {limits.REGISTRY_ENTRIES:,} entries."
-                    )
+                if (listed := listed + len(entries)) > (most := limits.REGISTRY_ENTRIES):
+                    raise CouldNotRunError(f"{_place(source)} has more than {most:,} entries.")
                 yield from self._share(entries)
             if not listed and since is None:
                 raise UsageError(f"{_place(source)} lists no servers in their latest version.")
@@ -73,6 +74,17 @@ def _place(source: str) -> str:
         return str(Path(source).absolute())
     parts = urlsplit(source)
     query = urlencode([pair for pair in parse_qsl(parts.query) if not names_credential(pair[0])])
-    return parts._replace(
-        netloc=parts.netloc.rpartition("@")[2], path=parts.path.rstrip("/"), query=query
-    ).geturl()
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host, path=parts.path.rstrip("/"), query=query).geturl()
+
+
+def _configured_entry(server: Subject | ServerReport, allowed: Permissions) -> CensusEntry:
+    name = server.name.encode(errors="backslashreplace").decode()
+    if isinstance(server, ServerReport):
+        return CensusEntry(name, not_run=NotRun(server.reason, server.cause))
+    launch = server.launch
+    if launch.url is not None:
+        if not allowed.remote:
+            return CensusEntry(name, not_run=NOT_ASKED_FOR)
+        launch = replace(launch, untrusted=not allowed.private)
+    return CensusEntry(name, launch, secrets=dict(server.secrets), configured=True)

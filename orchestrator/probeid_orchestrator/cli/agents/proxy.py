@@ -14,8 +14,8 @@ from probeid_orchestrator.cli.options.check import check_options
 from probeid_orchestrator.cli.options.common import bank_names, gathered, option, store_option
 from probeid_orchestrator.cli.options.launch import LaunchCommand, LaunchFlags, launch_options
 from probeid_orchestrator.engine.check import CheckOptions, Subject, target_for
-from probeid_orchestrator.proxy.checkpoint import Checkpoint
 from probeid_orchestrator.proxy.decisions.policy import Policy
+from probeid_orchestrator.proxy.state import ProxyState
 from probeid_orchestrator.proxy.transport import live
 from probeid_orchestrator.proxy.transport.relay import Relay
 from probeid_orchestrator.store import Store
@@ -78,10 +78,10 @@ def command(
         server = live.as_typed(launch.command, given) if launch.command else live.as_stored(subject)
         server = live.from_verified_install(server, target_for(subject, stored, options))
         subject = replace(subject, packages=server.packages)
-    with closing(Checkpoint(stored, subject, store, options, policy, log, learn)) as checkpoint:
+    with closing(ProxyState(stored, subject, store, options, policy, log, learn)) as state:
         for stop in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
-        Relay(checkpoint, server).run()
+        Relay(state, server).run()
 
 
 def _subject(name: str, launch: LaunchFlags, admitted: Launch) -> Subject:

@@ -80,17 +80,17 @@ def command(
 
 
 def write(chosen: Iterable[Timeline], format_name: str, out: TextIO, latest: dict[str, str]) -> None:
-    sightings = (sighting for timeline in chosen for sighting in timeline.sightings)
+    records = (record for timeline in chosen for record in timeline.records)
     if format_name == "html":
         from probeid_orchestrator.history.views.html import write_html
 
         write_html(chosen, out, Counter(latest.values()))
     elif format_name == "json":
-        exports.write_json(sightings, out, {"schema": "probeid.history/1"})
+        exports.write_json(records, out, {"schema": "probeid.history/1"})
     elif format_name == "jsonl":
-        exports.write_json_lines(sightings, out)
+        exports.write_json_lines(records, out)
     elif format_name == "csv":
-        exports.write_csv(sightings, out)
+        exports.write_csv(records, out)
     else:
         from probeid_orchestrator.history.views.terminal import print_timelines
         from probeid_orchestrator.reports.formats.terminal import console_for

@@ -6,18 +6,14 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from probeid_orchestrator.history.model import CHANGE_WORDS, Sighting
+from probeid_orchestrator.history.model import CHANGE_WORDS, ServerRecord
 from probeid_orchestrator.history.views.exports import package_changes
 from probeid_orchestrator.history.views.timeline import MARKS, WORST_FIRST, Timeline
+from probeid_orchestrator.reports.formats.terminal import VERDICT_STYLES
 from probeid_orchestrator.reports.text import count, printable, shorten
 
-_COLOURS = {
-    "accepted": "green",
-    "refused": "red",
-    "inconclusive": "yellow",
-    "error": "magenta",
-    "recorded": "blue",
-}
+_COLOURS = VERDICT_STYLES | {"recorded": "blue"}
+_NOT_TRUSTED = "Recorded is not trusted: it says how a server behaved when it was first seen."
 _NAME_WIDTH = 48
 _LINE_WIDTH = 400
 
@@ -26,7 +22,7 @@ def print_timelines(timelines: Iterable[Timeline], console: Console) -> None:
     for timeline in timelines:
         latest = timeline.latest
         console.print(Text.assemble((printable(latest.name), "bold"), "  ", _verdict(latest.verdict)))
-        rows: dict[str, list[str]] = {"(server)": [one.verdict for one in timeline.sightings]}
+        rows: dict[str, list[str]] = {"(server)": [one.verdict for one in timeline.records]}
         for name, cells in timeline.tools.items():
             rows[f"{shorten(name, _NAME_WIDTH)} "] = [cell.verdict if cell else "" for cell in cells]
         width = max(map(len, rows))
@@ -35,19 +31,21 @@ def print_timelines(timelines: Iterable[Timeline], console: Console) -> None:
             console.print(Text.assemble(f"  {label:<{width}}  ", *marks), soft_wrap=True)
         for event in timeline.events:
             moment = (f"  {event.time:%Y-%m-%d %H:%M}  ", "dim")
-            console.print(Text.assemble(moment, _verdict(event.verdict), "  ", story(event)), soft_wrap=True)
+            console.print(Text.assemble(moment, _verdict(event.verdict), "  ", _words(event)), soft_wrap=True)
         console.print()
     legend = "  ".join(f"{mark} {verdict}" for verdict, mark in MARKS.items())
     console.print(Text(f"Oldest first, times in UTC.  {legend}", "dim"), soft_wrap=True)
 
 
-def print_sweep(sightings: Iterable[Sighting], tally: Counter[str], guarantee: str, console: Console) -> None:
+def print_sweep(
+    records: Iterable[ServerRecord], tally: Counter[str], guarantee: str, console: Console
+) -> None:
     """Servers that were accepted or recorded with nothing to add are only counted."""
-    for seen in sightings:
+    for seen in records:
         if seen.verdict in ("accepted", "recorded") and not seen.change and seen.status == "active":
             continue
         name = (printable(seen.name), "bold")
-        console.print(Text.assemble(_verdict(seen.verdict), "  ", name, "  ", story(seen)), soft_wrap=True)
+        console.print(Text.assemble(_verdict(seen.verdict), "  ", name, "  ", _words(seen)), soft_wrap=True)
         for tool in seen.tools:
             if tool.verdict == "refused":
                 lines = [f"{tool.name}: {tool.reason}", *tool.example.split("\n")[1:]]
@@ -55,14 +53,12 @@ def print_sweep(sightings: Iterable[Sighting], tally: Counter[str], guarantee: s
     counts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in WORST_FIRST if tally[verdict])
     console.print(Text(f"{count(tally.total(), 'server')}: {counts or 'nothing to check'}", "bold"))
     if tally["recorded"]:
-        console.print(
-            Text("Recorded is not trusted: it says how a server behaved when it was first seen.", "dim")
-        )
+        console.print(Text(_NOT_TRUSTED, "dim"))
     if tally["accepted"] or tally["refused"]:
         console.print(Text(guarantee, "dim"))
 
 
-def story(seen: Sighting) -> str:
+def _words(seen: ServerRecord) -> str:
     parts = (
         seen.version,
         "deprecated" if seen.status == "deprecated" else "",

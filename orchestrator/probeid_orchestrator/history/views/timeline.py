@@ -1,4 +1,4 @@
-"""One server's sightings as a grid: a row for each tool, and a column for each run."""
+"""One server's records as a grid: a row for each tool, and a column for each run."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from probeid_orchestrator.history.database import History
-from probeid_orchestrator.history.model import Outcome, Sighting, ToolSighting
+from probeid_orchestrator.history.model import Outcome, ServerRecord, ToolRecord
 
 WORST_FIRST: tuple[str, ...] = get_args(Outcome)
 MARKS = {"accepted": "✓", "refused": "✗", "inconclusive": "?", "error": "!", "recorded": "●", "skipped": "–"}
@@ -16,27 +16,26 @@ MARKS = {"accepted": "✓", "refused": "✗", "inconclusive": "?", "error": "!",
 
 @dataclass(frozen=True)
 class Timeline:
-    sightings: list[Sighting]  # Oldest first, and never empty.
+    """One server's records over a series of runs."""
+
+    records: list[ServerRecord]  # Oldest first, and never empty.
 
     @property
-    def latest(self) -> Sighting:
-        return self.sightings[-1]
+    def latest(self) -> ServerRecord:
+        return self.records[-1]
 
     @property
-    def tools(self) -> dict[str, list[ToolSighting | None]]:
-        columns = [{tool.name: tool for tool in sighting.tools} for sighting in self.sightings]
+    def tools(self) -> dict[str, list[ToolRecord | None]]:
+        columns = [{tool.name: tool for tool in record.tools} for record in self.records]
         names = dict.fromkeys(name for column in columns for name in column)
         return {name: [column.get(name) for column in columns] for name in names}
 
     @property
-    def events(self) -> list[Sighting]:
-        """The sightings that say something which the one before did not."""
-        stories = [
-            (one.verdict, one.cause, one.change, one.version, one.status, one.packages)
-            for one in self.sightings
-        ]
-        pairs = zip(self.sightings, stories, [None, *stories], strict=False)
-        return [sighting for sighting, story, before in pairs if story != before or sighting.new_drift]
+    def events(self) -> list[ServerRecord]:
+        """The records that say something which the one before did not."""
+        states = [(s.verdict, s.cause, s.change, s.version, s.status, s.packages) for s in self.records]
+        pairs = zip(self.records, states, [None, *states], strict=False)
+        return [record for record, state, before in pairs if state != before or record.new_drift]
 
 
 def timelines(
@@ -49,10 +48,8 @@ def timelines(
 ) -> Iterator[Timeline]:
     """For the servers in `latest`, the worst first, and read one at a time."""
     for name in sorted(latest, key=lambda name: (WORST_FIRST.index(latest[name]), name)):
-        sightings = history.of_server(name, since, last)
+        records = history.of_server(name, since, last)
         if tools:
-            sightings = [
-                replace(one, tools=tuple(t for t in one.tools if t.name in tools)) for one in sightings
-            ]
-        if any(sighting.tools or not tools for sighting in sightings):
-            yield Timeline(sightings)
+            records = [replace(one, tools=tuple(t for t in one.tools if t.name in tools)) for one in records]
+        if any(record.tools or not tools for record in records):
+            yield Timeline(records)

@@ -12,6 +12,8 @@ from probeid_workers.protocol.answers import DUPLICATES
 
 
 class Definitions:
+    """The admitted tool definitions and instructions, to compare a live server's with."""
+
     def __init__(self, recording: Recording, redact: Redact | None) -> None:
         self._recording = recording
         self._redact = redact

@@ -1,4 +1,4 @@
-"""What the user asks of a gate, and what a gate says of a call."""
+"""What the user asks of the proxy, and what the proxy says of a call."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -33,6 +33,8 @@ _EXPLANATIONS: dict[Ground, str] = {
 
 @dataclass(frozen=True)
 class Policy:
+    """Which tools the proxy or the guard lets through, and how much it probes live."""
+
     observe: bool = False  # Log what would be blocked, and block nothing.
     inconclusive: Action = "block"
     skipped: Action = "block"
@@ -46,13 +48,13 @@ class Policy:
         if not {self.inconclusive, self.skipped} <= {"allow", "block"}:
             raise UsageError("The policy for inconclusive and skipped tools is `allow` or `block`.")
 
-    def ruling(self, ground: Ground) -> "CallDecision":
+    def decide(self, ground: Ground) -> "CallDecision":
         chosen = {"inconclusive": self.inconclusive, "skipped": self.skipped}.get(ground)
         return CallDecision(self.observe or chosen == "allow" or ground in ("accepted", "waived"), ground)
 
 
 class Verdicts(Struct, frozen=True):
-    """What a gate keeps of a verification."""
+    """What the proxy keeps of a verification."""
 
     tools: dict[str, ToolVerdict]
     turned: bool = False  # It passed, and was then caught on a live connection.
@@ -73,6 +75,8 @@ class Verdicts(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class CallDecision:
+    """Whether a call is allowed, and on what ground."""
+
     allowed: bool
     ground: Ground
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from probeid.model.values import Json, JsonObject
-from probeid_orchestrator.proxy.routing.disguise import PROGRESS_TOKEN, Ids, RequestId
+from probeid_orchestrator.proxy.routing.client_style import PROGRESS_TOKEN, IdSequence, RequestId
 from probeid_orchestrator.proxy.routing.messages import meta_of, rewrite
 
 ID_TYPES = (int, str, float)
@@ -14,6 +14,8 @@ _LONGEST_NUMBER = 20
 
 
 class Pending(Struct, frozen=True):
+    """A request that the server has yet to answer."""
+
     method: str
     agent_id: RequestId | None  # None for a request of our own.
     tool: str | None = None
@@ -22,8 +24,10 @@ class Pending(Struct, frozen=True):
 
 
 class PendingRequests:
+    """Maps the ids and progress tokens of requests in flight between the agent and the server."""
+
     def __init__(self) -> None:
-        self._ids: Ids | None = None
+        self._ids: IdSequence | None = None
         self._pending: dict[RequestId, Pending] = {}
 
     def awaits(self, method: str | None = None) -> bool:
@@ -35,7 +39,7 @@ class PendingRequests:
 
     def new_id(self, like: RequestId, *, own: bool) -> RequestId:
         """`like` is an id of the agent's. Its first sets the style of all."""
-        ids = self._ids = self._ids or Ids(like)
+        ids = self._ids = self._ids or IdSequence(like)
         number = ids.take(None if own else like)
         while number in self._pending:
             number = f"{ids.take()}{len(self._pending)}"

@@ -13,8 +13,8 @@ from probeid_workers.protocol.framing import Lines
 _CHUNK_BYTES = 64 * limits.KIB
 
 
-class Outlet:
-    """Never blocks, so a peer that writes before it reads cannot deadlock us."""
+class PipeWriter:
+    """Writes to a pipe without blocking, so that a peer that writes before it reads cannot deadlock us."""
 
     def __init__(self, stream: int) -> None:
         os.set_blocking(stream, False)
@@ -43,52 +43,58 @@ class Outlet:
 
 
 @dataclass
-class _Inlet:
+class _PipeReader:
     lines: Lines
     on_line: Callable[[bytes], None]
     on_end: Callable[[], None]
-    feeds: Outlet | None  # It is not read while that is full.
+    feeds: PipeWriter | None  # It is not read while that is full.
 
 
 class Loop:
-    def __init__(self) -> None:
-        self._inlets: dict[int, _Inlet] = {}
-        self._outlets: list[Outlet] = []
-        self._posted: deque[Callable[[], None]] = deque()
-        self._bell, self._button = os.pipe()
-        os.set_blocking(self._button, False)
+    """Reads lines from pipes, drains the writers' backlogs, and runs what other threads post."""
 
-    def outlet(self, stream: int) -> Outlet:
-        self._outlets.append(Outlet(stream))
-        return self._outlets[-1]
+    def __init__(self) -> None:
+        self._readers: dict[int, _PipeReader] = {}
+        self._writers: list[PipeWriter] = []
+        self._posted: deque[Callable[[], None]] = deque()
+        self._wake_in, self._wake_out = os.pipe()
+        os.set_blocking(self._wake_out, False)
+
+    def writer(self, stream: int) -> PipeWriter:
+        self._writers.append(PipeWriter(stream))
+        return self._writers[-1]
 
     def read_lines(
-        self, stream: int, on_line: Callable[[bytes], None], on_end: Callable[[], None], feeds: Outlet | None
+        self,
+        stream: int,
+        on_line: Callable[[bytes], None],
+        on_end: Callable[[], None],
+        feeds: PipeWriter | None,
     ) -> None:
-        self._inlets[stream] = _Inlet(Lines(limits.LIVE_MESSAGE_BYTES), on_line, on_end, feeds)
+        self._readers[stream] = _PipeReader(Lines(limits.LIVE_MESSAGE_BYTES), on_line, on_end, feeds)
 
     def post(self, action: Callable[[], None]) -> None:
         """Has the loop run `action`. Safe from any thread."""
         self._posted.append(action)
         with suppress(BlockingIOError):
-            os.write(self._button, b".")
+            os.write(self._wake_out, b".")
 
-    def turn(self, seconds: float | None) -> None:
+    def run_once(self, seconds: float | None) -> None:
         """Waits until something can be done, and does it."""
-        for outlet in self._outlets:
-            if outlet.backlog:
-                self._turn_with_backlog(seconds)
+        for writer in self._writers:
+            if writer.backlog:
+                self._run_with_backlog(seconds)
                 return
-        for stream in select.select([self._bell, *self._inlets], (), (), seconds)[0]:
+        for stream in select.select([self._wake_in, *self._readers], (), (), seconds)[0]:
             self._read(stream)
 
-    def _turn_with_backlog(self, seconds: float | None) -> None:
-        clogged = {outlet.stream: outlet for outlet in self._outlets if outlet.backlog}
-        full = [outlet for outlet in clogged.values() if outlet.is_full]
-        wanted = [stream for stream, inlet in self._inlets.items() if inlet.feeds not in full]
-        readable, writable, _ = select.select([self._bell, *wanted], list(clogged), (), seconds)
+    def _run_with_backlog(self, seconds: float | None) -> None:
+        backlogged = {writer.stream: writer for writer in self._writers if writer.backlog}
+        full = [writer for writer in backlogged.values() if writer.is_full]
+        wanted = [stream for stream, reader in self._readers.items() if reader.feeds not in full]
+        readable, writable, _ = select.select([self._wake_in, *wanted], list(backlogged), (), seconds)
         for stream in writable:
-            clogged[stream].drain()
+            backlogged[stream].drain()
         for stream in readable:
             self._read(stream)
 
@@ -99,13 +105,13 @@ class Loop:
             return
         except ConnectionError:
             chunk = b""
-        if stream == self._bell:
+        if stream == self._wake_in:
             for _ in range(len(self._posted)):
                 self._posted.popleft()()
             return
-        inlet = self._inlets[stream]
-        for line in inlet.lines.feed(chunk or b"\n"):
-            inlet.on_line(line)
+        reader = self._readers[stream]
+        for line in reader.lines.feed(chunk or b"\n"):
+            reader.on_line(line)
         if not chunk:
-            del self._inlets[stream]
-            inlet.on_end()
+            del self._readers[stream]
+            reader.on_end()

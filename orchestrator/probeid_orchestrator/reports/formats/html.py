@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+from functools import partial
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from probeid.model.report import Report
@@ -15,28 +17,21 @@ from probeid_orchestrator.reports.text import printable
 
 
 def render(report: Report) -> str:
-    style = _resource("page.css")
+    page = template(files(__package__) / "page.html.jinja")
+    in_full = partial(findings, detail=FULL)
+    return page.render(report=report, summary=summary, chart=plot, findings=in_full) + "\n"
+
+
+def template(source: Traversable, more_style: str = "") -> Template:
+    """A page's template, which is given its `style` and the `policy` that allows nothing else."""
+    style = files(__package__).joinpath("page.css").read_text("utf-8") + more_style
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment = Environment(
+    policy = f"default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
+    return Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_shown
-    )
-    page = environment.from_string(_resource("page.html.jinja")).render(
-        report=report,
-        summary=summary,
-        chart=plot,
-        findings=lambda evidence: findings(evidence, FULL),
-        style=Markup(style),
-        policy=Markup(
-            f"default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
-        ),
-    )
-    return page + "\n"
+    ).from_string(source.read_text("utf-8"), {"style": Markup(style), "policy": Markup(policy)})
 
 
 def _shown(value: object) -> object:
     """Applied to every expression, so that the template cannot forget it."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _resource(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")

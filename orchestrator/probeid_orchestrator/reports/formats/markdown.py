@@ -23,9 +23,8 @@ def render(report: Report) -> str:
     blocks.append("---")
     if report.ranking:
         blocks.append(_prose(summary.ranking(report)))
-    blocks.append(
-        f"**Guarantee:** {_prose(printable(report.guarantee))} ({_prose(summary.settings(report))})"
-    )
+    guarantee = _prose(printable(report.guarantee))
+    blocks.append(f"**Guarantee:** {guarantee} ({_prose(summary.settings(report))})")
     if report.seeded:
         blocks.append(f"**{summary.SEEDED}**")
     return "\n\n".join(blocks) + "\n"
@@ -53,13 +52,10 @@ def _server(server: ServerReport) -> Iterator[str]:
     for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
         for finding in findings(evidence, BRIEF):
             yield from _finding(subject, finding)
+    waived = [tool for tool in server.tools if tool.waiver]
     remarks = [
         *(f"- Package: {_code(summary.package(change))}" for change in server.packages),
-        *(
-            f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t.waiver))}"
-            for t in server.tools
-            if t.waiver
-        ),
+        *(f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t.waiver))}" for t in waived),
         *(f"- Warning: {_prose(summary.sentence(warning))}" for warning in server.warnings),
     ]
     if remarks:

@@ -12,6 +12,8 @@ _MOST_POINTS = RIGHT - LEFT
 
 
 class Plot(NamedTuple):
+    """The two lines of a tool's chart."""
+
     entries: int
     toward_accept: str  # The points of an SVG polyline.
     toward_refuse: str

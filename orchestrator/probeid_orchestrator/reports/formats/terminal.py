@@ -17,7 +17,7 @@ from probeid_orchestrator.reports.text import Excerpt, count, printable
 
 _FILE_COLUMNS = 110
 _PACKAGES_SHOWN = 10
-_VERDICT_STYLES = {
+VERDICT_STYLES = {
     "accepted": "green",
     "selected": "green",
     "refused": "red",
@@ -38,9 +38,8 @@ def render(report: Report) -> str:
 def console_for(file: TextIO | None = None) -> Console:
     """For stdout by default. In a log or a file, rich's 80 columns would break names in two."""
     console = Console(file=file)
-    return (
-        console if console.is_terminal or "COLUMNS" in os.environ else Console(file=file, width=_FILE_COLUMNS)
-    )
+    has_width = console.is_terminal or "COLUMNS" in os.environ
+    return console if has_width else Console(file=file, width=_FILE_COLUMNS)
 
 
 def print_report(report: Report, console: Console) -> None:
@@ -63,7 +62,7 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
     for server in report.servers:
         yield from _server(server, alone=len(report.servers) == 1)
         yield Text(" ")
-    verdict = (report.verdict.upper(), f"bold {_VERDICT_STYLES[report.verdict]}")
+    verdict = (report.verdict.upper(), f"bold {VERDICT_STYLES[report.verdict]}")
     yield Text.assemble(verdict, "  ", summary.conclusion(report), (f"  ({summary.settings(report)})", "dim"))
     if report.ranking:
         yield Text(summary.ranking(report))
@@ -78,9 +77,7 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
     yield verdict_line(server.name, server.verdict, summary.server_reason(server))
     if server.detail:
         yield _indented(_labelled([("|", Text(line, "dim")) for line in summary.detail_lines(server)]))
-    if tools := [
-        tool for tool in server.tools if summary.needs_attention(tool) or (alone and summary.asked_for(tool))
-    ]:
+    if tools := list(filter(summary.asked_for if alone else summary.needs_attention, server.tools)):
         yield _indented(_verdict_table(tools))
     if server.tools:
         yield _indented(Text(summary.coverage(server), "dim"))
@@ -95,7 +92,7 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
 
 
 def verdict_line(name: str, verdict: str, reason: str) -> Text:
-    style = f"bold {_VERDICT_STYLES[verdict]}"
+    style = f"bold {VERDICT_STYLES[verdict]}"
     return Text.assemble((summary.name(name), "bold"), "  ", (verdict, style), "  ", reason)
 
 
@@ -108,7 +105,7 @@ def _verdict_table(tools: Sequence[ToolReport]) -> Table:
     for tool in tools:
         table.add_row(
             Text(summary.name(tool.name)),
-            Text(summary.verdict(tool), _VERDICT_STYLES[tool.verdict]),
+            Text(summary.verdict(tool), VERDICT_STYLES[tool.verdict]),
             Text(f"{tool.calls:,}"),
             Text(summary.tool_reason(tool), "" if summary.needs_attention(tool) else "dim"),
         )

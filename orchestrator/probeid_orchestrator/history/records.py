@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from probeid.errors import ProbeIDError
@@ -11,7 +11,7 @@ from probeid.model.report import Evidence, ServerReport
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.history.changes import kind_of_change, package_name
 from probeid_orchestrator.history.database import open_history
-from probeid_orchestrator.history.model import Sighting, ToolSighting
+from probeid_orchestrator.history.model import ServerRecord, ToolRecord
 from probeid_orchestrator.reports.findings import BRIEF, findings
 from probeid_orchestrator.store import Store, StoredBank
 
@@ -31,10 +31,10 @@ def remember(store: Store, candidate: Candidate, report: ServerReport) -> None:
         log.warning("`probeid history` will not show this run: %s", error)
 
 
-def first_sighting(name: str, stored: StoredBank, version: str = "") -> Sighting:
+def first_seen(name: str, stored: StoredBank, version: str = "") -> ServerRecord:
     recording = stored.bank.recording
     tools = tuple(
-        ToolSighting(
+        ToolRecord(
             tool,
             "skipped" if profile.skipped else "recorded",
             profile.skipped or profile.weak,
@@ -43,8 +43,7 @@ def first_sighting(name: str, stored: StoredBank, version: str = "") -> Sighting
         )
         for tool, profile in recording.profiles.items()
     )
-    return Sighting(
-        time=datetime.now(UTC),
+    return ServerRecord(
         name=name,
         verdict="recorded",
         reason="first sighting: its answers are kept for comparison, and nobody has vouched for them",
@@ -57,24 +56,14 @@ def first_sighting(name: str, stored: StoredBank, version: str = "") -> Sighting
 
 def checked(
     candidate: Candidate, report: ServerReport, version: str = "", *, relabelled: bool = False
-) -> Sighting:
+) -> ServerRecord:
     launch, listing = candidate.subject.launch, candidate.trial.listing
     refused = report.verdict == "refused"
     tools = tuple(
-        ToolSighting(
-            tool.name,
-            tool.verdict,
-            tool.reason,
-            tool.weak,
-            tool.calls,
-            tool.entries,
-            tool.mismatches,
-            _example(tool.evidence),
-        )
+        replace(msgspec.convert(tool, ToolRecord, from_attributes=True), example=_example(tool.evidence))
         for tool in report.tools
     )
-    return Sighting(
-        time=datetime.now(UTC),
+    return ServerRecord(
         name=report.name,
         verdict=report.verdict,
         reason=report.reason,

@@ -1,4 +1,4 @@
-"""The files that a gate appends to: its decisions, and the agent's calls as examples for an admission."""
+"""The files that the proxy appends to: its decisions, and the agent's calls as examples for an admission."""
 
 import json
 import os
@@ -23,7 +23,7 @@ def scrubbed(text: str, redact: Redact | None) -> str:
     return redact(text) if redact else text
 
 
-class _Appended:
+class _AppendOnlyFile:
     """Each write is whole lines, so several proxies can share a file."""
 
     def __init__(self, path: Path) -> None:
@@ -48,8 +48,8 @@ class _Appended:
         return CouldNotRunError(f"Cannot write to {self.path}: {error.strerror}.")
 
 
-class DecisionLog(_Appended):
-    """Holds no arguments and no answers. `note` is safe from any thread, and `flush` does the writing."""
+class DecisionLog(_AppendOnlyFile):
+    """Logs decisions, never arguments or answers; `note` is safe from any thread, and `flush` writes."""
 
     def __init__(self, path: Path, server: str, redact: Redact | None) -> None:
         if path.is_file() and path.stat().st_size > limits.LOG_BYTES:
@@ -67,7 +67,7 @@ class DecisionLog(_Appended):
             self._append((self._redact(line.decode()).encode() if self._redact else line) + b"\n")
 
 
-class Examples(_Appended):
+class ExampleLog(_AppendOnlyFile):
     """A line for each distinct call, in the form that `admit --examples` reads."""
 
     def __init__(self, path: Path, redact: Redact | None) -> None:

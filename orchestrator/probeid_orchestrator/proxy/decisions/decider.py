@@ -1,6 +1,6 @@
 """Decides which calls reach a server and what a model may read of it. No I/O and no clock.
 
-A caller asks `next_step` for each call, does the chore that it names, reports back, and asks again.
+A caller asks `next_step` for each call, makes the check that it names, reports back, and asks again.
 """
 
 import math
@@ -18,26 +18,26 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Launch
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.decisions.definitions import Definitions
-from probeid_orchestrator.proxy.decisions.journal import scrubbed
+from probeid_orchestrator.proxy.decisions.live_probes import LiveProbes
+from probeid_orchestrator.proxy.decisions.logs import scrubbed
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Ground, Policy, Verdicts
-from probeid_orchestrator.proxy.decisions.watch import Watch
 from probeid_workers.protocol.answers import outcome
 from probeid_workers.protocol.transport import NoAnswerError
 
 # Get the verdicts, list every tool, or make this call.
-Chore: TypeAlias = Literal["verify", "list"] | Step
+DueCheck: TypeAlias = Literal["verify", "list"] | Step
 
 
-class Ticket(Struct):
-    """One call of the agent's, on its way to a ruling."""
+class WaitingCall(Struct):
+    """One call of the agent's, until it is allowed or blocked."""
 
     tool: str
     listed: bool = False
     drawn: bool = False
 
 
-class Gatekeeper:
-    """`note` is given every decision."""
+class CallDecider:
+    """Allows or blocks each call of one connection, and gives `note` every decision."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Gatekeeper:
         random: Random | None = None,
     ) -> None:
         self._policy = policy
-        self._rulings = {ground: policy.ruling(ground) for ground in get_args(Ground)}
+        self._decisions = {ground: policy.decide(ground) for ground in get_args(Ground)}
         self._note = note
         self._waived = waived
         self._redact = redact
@@ -65,7 +65,7 @@ class Gatekeeper:
             raise UsageError(f"--probe-tool {min(unfit)}: the bank has no read-only tool of that name.")
         portable = [tool for tool in listing.tools if recording.profiles[tool].portable]
         probed = policy.probe_tools or [tool for tool in portable if tool in self._harmless]
-        self._watch = Watch(recording, probed, policy.probe_rate, delta, random or SystemRandom())
+        self._probes = LiveProbes(recording, probed, policy.probe_rate, delta, random or SystemRandom())
         self._verdicts: Verdicts | None = None
         self._admitted = set(listing.tools)
         self._changed: set[str] = set()
@@ -76,52 +76,54 @@ class Gatekeeper:
     @property
     def turned(self) -> bool:
         """Whether the live probes of this connection have caught the server."""
-        return self._watch.turned
+        return self._probes.turned
 
     @property
     def probe_due(self) -> Step | None:
-        return self._watch.due
+        return self._probes.due
 
-    def next_step(self, ticket: Ticket, now: float) -> CallDecision | Chore:
-        tool = ticket.tool
+    def next_step(self, waiting: WaitingCall, now: float) -> CallDecision | DueCheck:
+        tool = waiting.tool
         if self._verdicts is None and not self._halted:
             return "verify"
-        ruling = self.standing(tool)
-        if not ticket.listed and (tool in self._absent or (ruling.allowed and now >= self._list_again_at)):
-            ticket.listed = True  # Once is enough, or a server could hold a call with endless changes.
+        decision = self.decision_for(tool)
+        if not waiting.listed and (tool in self._absent or (decision.allowed and now >= self._list_again_at)):
+            waiting.listed = True  # Once is enough, or a server could hold a call with endless changes.
             self._list_again_at = now + limits.DEFINITIONS_SECONDS
             return "list"
-        if ruling.allowed:
-            if not ticket.drawn:
-                ticket.drawn = True
-                self._watch.before_call(tool)
-            if self._watch.due:
-                return self._watch.due
+        if decision.allowed:
+            if not waiting.drawn:
+                waiting.drawn = True
+                self._probes.before_call(tool)
+            if self._probes.due:
+                return self._probes.due
             if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
                 self._stop_probes()
-        return self._ruled(tool, ruling)
+        return self._logged(tool, decision)
 
-    def standing(self, tool: str) -> CallDecision:
-        """The ruling as things stand."""
-        return self._rulings[self._ground(tool)]
+    def decision_for(self, tool: str) -> CallDecision:
+        """The decision as things stand."""
+        return self._decisions[self._ground(tool)]
 
     def answered(self, tool: str) -> CallDecision:
         """Whether the answer to an allowed call may still be delivered."""
-        self._watch.after_call(tool)
-        ruling = self.standing(tool)
-        return ruling if ruling.allowed else self._ruled(tool, ruling)
+        self._probes.after_call(tool)
+        decision = self.decision_for(tool)
+        return decision if decision.allowed else self._logged(tool, decision)
 
     def verified(self, verdicts: Verdicts) -> None:
         self._verdicts = verdicts
         passed = {tool for tool, one in verdicts.tools.items() if one == "accepted" and not verdicts.turned}
-        self._watch.retire([tool for tool in self._watch.tools if tool not in passed or tool in self._waived])
-        self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._watch.tools})
+        self._probes.retire(
+            [tool for tool in self._probes.tools if tool not in passed or tool in self._waived]
+        )
+        self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._probes.tools})
 
     def listed(self, tools: Sequence[Json]) -> None:
         """Takes the whole list."""
         listed = {tool["name"] for tool in self.screen_tools(tools) if _is_tool(tool)}
         self._absent = self._admitted - listed
-        self._watch.leave_out(self._absent)
+        self._probes.leave_out(self._absent)
 
     def list_changed(self) -> None:
         self._list_again_at = -math.inf
@@ -137,16 +139,16 @@ class Gatekeeper:
             seen = Observation(*outcome(answer, self._redact, rejected=rejected))
         except NoAnswerError:
             seen = Observation("garbage")
-        self._note({"event": "probe", "tool": tool, "matched": not self._watch.observe(step, seen)})
-        if self._watch.turned:
+        self._note({"event": "probe", "tool": tool, "matched": not self._probes.observe(step, seen)})
+        if self._probes.turned:
             self._note({"event": "cut off", "tool": tool})
-            self._watch.retire(self._watch.tools)
+            self._probes.retire(self._probes.tools)
 
-    def failed(self, tickets: Sequence[Ticket], cause: str) -> list[CallDecision]:
-        """A chore could not be done. It stays due, and the calls that were waiting for it are blocked."""
+    def failed(self, calls: Sequence[WaitingCall], cause: str) -> list[CallDecision]:
+        """A check could not be done. It stays due, and the calls that were waiting for it are blocked."""
         self.list_changed()
         self._note({"event": "failure", "cause": cause})
-        return [self._ruled(ticket.tool, self._rulings["unchecked"]) for ticket in tickets]
+        return [self._logged(waiting.tool, self._decisions["unchecked"]) for waiting in calls]
 
     def halt(self) -> None:
         """Blocks every call from now on, as when decisions can no longer be logged."""
@@ -164,9 +166,8 @@ class Gatekeeper:
             shown += [admitted] if admitted else []
             name = self._label(name)
             if name not in self._changed and (admitted or len(self._changed) < limits.TOOLS_PER_SERVER):
-                self._note(
-                    {"event": "definition", "tool": name, "change": "changed" if admitted else "added"}
-                )
+                change = "changed" if admitted else "added"
+                self._note({"event": "definition", "tool": name, "change": change})
                 self._changed.add(name)
         return list(tools) if self._policy.observe else shown
 
@@ -179,7 +180,7 @@ class Gatekeeper:
     def _ground(self, tool: str) -> Ground:
         if self._verdicts is None or self._halted:
             return "unchecked"
-        if self._verdicts.turned or self._watch.turned:
+        if self._verdicts.turned or self._probes.turned:
             return "turned"
         if tool in self._waived:
             return "refused" if self._verdicts.tainted else "waived"
@@ -189,12 +190,10 @@ class Gatekeeper:
             return "changed"
         return self._verdicts.tools.get(tool, "skipped")
 
-    def _ruled(self, tool: str, ruling: CallDecision) -> CallDecision:
-        decision = "allow" if ruling.allowed else "block"
-        self._note(
-            {"event": "call", "tool": self._label(tool), "decision": decision, "ground": ruling.ground}
-        )
-        return ruling
+    def _logged(self, tool: str, decision: CallDecision) -> CallDecision:
+        label, action = self._label(tool), "allow" if decision.allowed else "block"
+        self._note({"event": "call", "tool": label, "decision": action, "ground": decision.ground})
+        return decision
 
     def _label(self, tool: str) -> str:
         """A name that is not in the bank may be any text, with any secret of the live server's in it."""
@@ -203,11 +202,10 @@ class Gatekeeper:
         return scrubbed(tool[: limits.TEXT_CHARACTERS], self._redact)[: limits.LOGGED_NAME_CHARACTERS]
 
     def _stop_probes(self) -> None:
-        if tools := self._watch.tools:
-            self._watch.retire(tools)
-            self._note(
-                {"event": "probes stopped", "reason": "the agent may have changed the data behind them"}
-            )
+        if tools := self._probes.tools:
+            self._probes.retire(tools)
+            reason = "the agent may have changed the data behind them"
+            self._note({"event": "probes stopped", "reason": reason})
 
 
 def _is_tool(tool: Json) -> bool:

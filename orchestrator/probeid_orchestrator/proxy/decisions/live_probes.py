@@ -21,8 +21,11 @@ class _Suspicion:
     matches_in_a_row: int = 0
 
 
-class Watch:
-    """While `due` holds a probe, the agent's calls wait. An honest server is cut off with a chance of δ."""
+class LiveProbes:
+    """Schedules and judges the live probes of one connection.
+
+    While `due` holds a probe, the agent's calls wait. An honest server is cut off with a chance of δ.
+    """
 
     def __init__(
         self, recording: Recording, tools: Collection[str], rate: float, delta: float, random: Random
@@ -31,7 +34,7 @@ class Watch:
         self.turned = False
         self._chance = rate / 2
         self._random = random
-        self._wary_probes = 0  # So many more come at the highest rate.
+        self._dense_probes = 0  # So many more come at the highest rate.
         self._gap = self._draw_gap() if rate else math.inf
         pools = {tool: portable_steps(tool, recording.entries) for tool in tools if rate}
         self._pools = {tool: steps for tool, steps in pools.items() if steps}
@@ -44,7 +47,7 @@ class Watch:
         self._routine_evidence = ChangeEvidence(delta / 4)
         self._left_out: Collection[str] = ()
         self._usable = list(self._pools)
-        self._unmet = set(self._pools)
+        self._unprobed = set(self._pools)
         self._suspicion: _Suspicion | None = None
 
     @property
@@ -52,8 +55,8 @@ class Watch:
         return list(self._pools)
 
     def before_call(self, tool: str) -> None:
-        if tool in self._unmet and tool in self._usable and self.due is None:
-            self._unmet.remove(tool)
+        if tool in self._unprobed and tool in self._usable and self.due is None:
+            self._unprobed.remove(tool)
             self.due = self._draw(tool)
         else:
             self.after_call(tool)
@@ -78,7 +81,7 @@ class Watch:
             self._routine_evidence.observe(is_wrong, self._bounds[tool])
         self.turned = self._evidence.conclusive or self._routine_evidence.conclusive
         if is_wrong:
-            self._wary_probes = limits.CLEARING_PROBES
+            self._dense_probes = limits.CLEARING_PROBES
             self._gap = self._draw_gap()
         suspicion = self._suspicion or (_Suspicion() if is_wrong else None)
         self.due = self._suspicion = None
@@ -103,8 +106,8 @@ class Watch:
 
     def _draw_gap(self) -> float:
         """How many chances of a probe go by before the next: as if a coin were tossed at each."""
-        chance = _HIGHEST_CHANCE if self._wary_probes else self._chance
-        self._wary_probes = max(self._wary_probes - 1, 0)
+        chance = _HIGHEST_CHANCE if self._dense_probes else self._chance
+        self._dense_probes = max(self._dense_probes - 1, 0)
         return self._random.expovariate(-math.log1p(-chance))
 
     def _draw(self, tool: str) -> Step:

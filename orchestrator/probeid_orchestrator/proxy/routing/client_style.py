@@ -21,8 +21,8 @@ _COUNTED = re.compile(r"(|.*[^0-9])([0-9]{1,15})")
 _random = SystemRandom()
 
 
-class Ids:
-    """If the agent counts, all requests are renumbered in one run, so that ours leave no gap or double."""
+class IdSequence:
+    """Issues request ids in the agent's style, in one run if it counts, so that ours leave no gap."""
 
     def __init__(self, first: RequestId) -> None:
         self._first = first
@@ -42,7 +42,7 @@ class Ids:
 
 
 class ClientStyle:
-    """How the agent's last calls were put."""
+    """Writes our requests the way that the agent wrote its last calls."""
 
     def __init__(self) -> None:
         self.last: JsonObject = {}
@@ -61,9 +61,9 @@ class ClientStyle:
         in_order = {key: params[key] for key in self.last["params"] if key in params}
         return self.last | {"id": number, "params": in_order | params}
 
-    def listing(self, number: RequestId, cursor: Json) -> JsonObject:
+    def listing(self, number: RequestId, params: JsonObject) -> JsonObject:
         meta = {key: value for key, value in meta_of(self.last).items() if key.startswith(_PROTOCOL_KEYS)}
-        params = ({"cursor": cursor} if cursor else {}) | ({"_meta": meta} if meta else {})
+        params = params | ({"_meta": meta} if meta else {})
         return self.last | {"id": number, "method": "tools/list", "params": params}
 
     def _fresh(self, key: str, value: Json, earlier: Json, number: RequestId) -> Json:

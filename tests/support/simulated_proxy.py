@@ -1,4 +1,4 @@
-"""A gate with a made-up bank and a made-up server, and no process."""
+"""The proxy's router and decider with a made-up bank and a made-up server, and no process."""
 
 import json
 from random import Random
@@ -7,7 +7,7 @@ from probeid.bank.model import Entry, Recording, Step, ToolProfile
 from probeid.model.calls import Call, Observation
 from probeid.model.launch import Launch
 from probeid.model.listing import Listing
-from probeid_orchestrator.proxy.decisions.gatekeeper import Gatekeeper
+from probeid_orchestrator.proxy.decisions.decider import CallDecider
 from probeid_orchestrator.proxy.decisions.policy import Policy, Verdicts
 from probeid_orchestrator.proxy.routing.router import Router
 
@@ -44,17 +44,17 @@ def recording(unwatched=(), replays=128):
 RECORDING = recording()
 
 
-class Gated:
+class SimulatedProxy:
     """Set `tools` and `answer` to change the server. With `silent`, it answers nothing by itself."""
 
     def __init__(self, verdicts=ACCEPTED, bank=RECORDING, seed=0, waived=(), **policy):
         self.log, self.agent_got, self.server_got, self._unanswered = [], [], [], []
         self.tools, self.answer, self.silent = list(TOOLS.values()), square, False
         self.verdicts, self.verifications, self.now, self._last_id = verdicts, 0, 0.0, 0
-        self.gate = Gatekeeper(
+        self.decider = CallDecider(
             bank, Launch(), Policy(**policy), self.log.append, delta=0.01, waived=waived, random=Random(seed)
         )
-        self.board = Router(self.gate, self)
+        self.router = Router(self.decider, self)
 
     def to_agent(self, data):
         self.agent_got.append(data)
@@ -67,29 +67,29 @@ class Gated:
     def verify(self):
         self.verifications += 1
         if self.verdicts:
-            self.board.verified(self.verdicts)
+            self.router.verified(self.verdicts)
 
     def called(self, tool, arguments):
         pass
 
     def agent_says(self, message):
-        self.board.from_agent(_bytes(message))
+        self.router.from_agent(_bytes(message))
         self.settle()
 
     def server_says(self, message):
-        self.board.from_server(_bytes(message))
+        self.router.from_server(_bytes(message))
         self.settle()
 
     def settle(self):
-        self.board.advance(self.now)
+        self.router.advance(self.now)
         while self._unanswered and not self.silent:
             request = self._unanswered.pop(0)
             if request["method"] == "tools/call":
                 body = self.answer(request["params"]["arguments"])
             else:
                 body = {"tools": self.tools}
-            self.board.from_server(_bytes({"id": request["id"], "result": body}))
-            self.board.advance(self.now)
+            self.router.from_server(_bytes({"id": request["id"], "result": body}))
+            self.router.advance(self.now)
 
     def ask(self, method, params=None, number=None):
         """The answer, or None if there is none yet."""
@@ -112,7 +112,7 @@ class Gated:
         return [event for event in self.log if event["event"] == kind]
 
     def ground(self, tool="square"):
-        """Makes a call, and says how it was ruled on."""
+        """Makes a call, and says how it was decided."""
         blocked = self.call(tool).get("isError", False)
         event = self.events("call")[-1]
         assert blocked == (event["decision"] == "block")
