@@ -1,6 +1,6 @@
 """The manual's commands work as typed, and the manual matches the product."""
 
-import importlib
+import importlib.util
 import os
 import re
 import subprocess
@@ -16,11 +16,18 @@ from tests.support.toy import toy
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PACKAGES = [CHECKOUT / "probeid", *CHECKOUT.glob("*/probeid_*/")]
+ROOTS = [CHECKOUT, *PACKAGES]
+STORE_FOLDERS = {"census"}  # Also the name of a sub-package.
 SHOP = """
 @tool
 def price(count: int):
     return {"total": count * 3}
 """
+
+
+def source_code():
+    return "\n".join(file.read_text() for package in PACKAGES for file in package.rglob("*.py"))
 
 
 def commands_in(text):
@@ -83,8 +90,7 @@ def test_the_manual_names_every_command_and_flag():
 
 
 def test_the_reference_names_every_json_format_and_variable():
-    folders = ("probeid", "sandbox", "workers", "orchestrator")
-    source = "\n".join(file.read_text() for each in folders for file in (CHECKOUT / each).rglob("*.py"))
+    source = source_code()
     formats = set(re.findall(r'"(probeid\.\w+/\d+)"', source))
     variables = set(re.findall(r'"(PROBEID_[A-Z_]*[A-Z])"', source))
     assert "probeid.report/1" in formats and "PROBEID_HOME" in variables
@@ -121,3 +127,27 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_paths_of_code_exist(page):
+    """A path may start at the checkout or at a package. One that starts otherwise is a user's."""
+    text = page.read_text()
+    starts = {each.name for root in ROOTS for each in root.iterdir() if each.is_dir()} - STORE_FOLDERS
+    for path in re.findall(r"[` ]([a-z_]+/[\w./-]*)(?=[` ])", text):
+        if path.split("/")[0] in starts or path.endswith(".py"):
+            assert any((root / path).exists() for root in ROOTS), path
+    for module in re.findall(r"(?:-m|--app) ((?:benchmarks|probeid)\w*\.[\w.]+)", text):
+        assert importlib.util.find_spec(module), module
+
+
+def test_the_map_and_the_glossary_match_the_code():
+    page = (CHECKOUT / "docs" / "architecture.md").read_text()
+    mapped = {
+        CHECKOUT / package / folder
+        for package, lines in re.findall(r"^(\S+/).*\n((?:  .*\n)+)", page, re.MULTILINE)
+        for folder in re.findall(r"^  (\w+)/", lines, re.MULTILINE)
+    }
+    assert mapped == {file.parent for package in PACKAGES for file in package.glob("*/__init__.py")}
+    terms = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
+    assert "Bank" in terms and terms <= set(re.findall(r"^class (\w+)", source_code(), re.MULTILINE))
