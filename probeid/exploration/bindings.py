@@ -19,7 +19,7 @@ def bind(tool: str, arguments: JsonObject, calls: Sequence[Call], answers: Seque
         for step, (call, answer) in enumerate(zip(calls, answers, strict=True)):
             if isinstance(value, str) and any(value == given for _, given in leaves(call.arguments)):
                 break  # We made it up, and any answer that holds it is an echo.
-            if found := _find(value, answer):
+            if found := _locate(value, answer):
                 bindings.append(Binding(path, step, *found))
                 break
     return Call(tool, arguments, tuple(bindings))
@@ -35,7 +35,7 @@ def _may_be_generated(path: JsonPath, value: Json) -> bool:
     return type(value) is int and _is_numbered(path)
 
 
-def _find(value: Json, answer: Observation) -> tuple[JsonPath, int | None] | None:
+def _locate(value: Json, answer: Observation) -> tuple[JsonPath, int | None] | None:
     found = list(payload(answer))
     whole = [path for path, each in found if type(each) is type(value) and each == value]
     if whole:

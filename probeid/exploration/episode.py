@@ -12,10 +12,10 @@ from probeid.exploration.bindings import bind
 from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.search.search import Search
-from probeid.exploration.selection import Worth
+from probeid.exploration.selection import Grade
 from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Observation, bound_arguments
-from probeid.model.values import JsonObject, JsonPath
+from probeid.model.values import JsonObject, JsonPath, stable_json
 
 T = TypeVar("T")
 
@@ -32,6 +32,8 @@ class UnansweredError(Exception):
 
 
 class Episode:
+    """The calls made since the last reset, with their answers and what those offer to later calls."""
+
     def __init__(self, searches: Mapping[str, Search], *, keeps_failures: bool) -> None:
         self.calls: list[Call] = []
         self.answers: list[Observation] = []
@@ -40,21 +42,20 @@ class Episode:
         self._seconds: list[float] = []
         self._searches = searches
         self._keeps_failures = keeps_failures  # Where state is in memory, even a failed call may change it.
-        self._scene = Facts()
+        self._facts = Facts()
         self._learned = 0
 
     @property
-    def scene(self) -> Facts:
+    def facts(self) -> Facts:
         for step in range(self._learned, len(self.calls)):
             if self.labels[step] == "real":
                 call, answer = self.calls[step], self.answers[step]
-                self._scene.learn(call, answer)
-                self._scene.read(call.tool, {"path": list(answer.files)})
-                self._scene.read(
-                    "file", [each for each in answer.files.values() if "$sqlite" in str(each)[:12]]
-                )
+                self._facts.learn(call, answer)
+                self._facts.read(call.tool, {"path": list(answer.files)})
+                databases = [each for each in answer.files.values() if "$sqlite" in str(each)[:12]]
+                self._facts.read("file", databases)
         self._learned = len(self.calls)
-        return self._scene
+        return self._facts
 
     @property
     def has_room(self) -> bool:
@@ -63,9 +64,15 @@ class Episode:
     def trace(self, *tools: str) -> Trace:
         return Trace(tuple(self.calls), tuple(self.answers), tuple(self.labels), tools, sum(self._seconds))
 
-    def worth(self, step: int = -1) -> Worth:
+    def grade(self, step: int = -1) -> Grade:
         label = self.labels[step]
-        return "hollow" if label == "real" and outcome.is_empty(self.answers[step]) else label
+        return "empty" if label == "real" and outcome.is_empty(self.answers[step]) else label
+
+    def steps_of(self, tool: str, start: int) -> list[int]:
+        return [step for step in range(start, len(self.calls)) if self.calls[step].tool == tool]
+
+    def fingerprint(self, tool: str, start: int) -> int:
+        return hash(stable_json([self.answers[step].tree() for step in self.steps_of(tool, start)]))
 
     def replay(self, calls: tuple[Call, ...]) -> Script[None]:
         start = len(self.calls)
@@ -85,27 +92,26 @@ class Episode:
         try:
             yield from self.send(tool, draft.arguments)
         finally:
-            answered = len(self.answers) == len(self.calls) > 0
-            answer, seconds = (
-                (self.answers[-1], self._seconds[-1]) if answered else (Observation("timeout"), 0.0)
-            )
+            answer, seconds = Observation("timeout"), 0.0
+            if len(self.answers) == len(self.calls) > 0:
+                answer, seconds = self.answers[-1], self._seconds[-1]
             suspects = search.learn(draft, answer, seconds, is_first=is_first)
         self.draft = draft
         return suspects
 
     def reach(self, tool: str, tries: int) -> Script[None]:
-        """Calls the tool with what the earlier calls offer, and mends the arguments while it fails."""
+        """Calls the tool with what the earlier calls offer, and repairs the arguments while it fails."""
         search = self._searches[tool]
-        draft = search.following(self.scene)
+        draft = search.following(self.facts)
         for tries_left in reversed(range(tries)):
             suspects = yield from self.attempt(tool, draft)
-            if self.worth() == "real" or not (tries_left and draft.places and self.has_room):
+            if self.grade() == "real" or not (tries_left and draft.places and self.has_room):
                 return
-            self.take_back()
-            draft = search.repaired(draft, suspects, self.scene) if suspects else search.following(self.scene)
+            self.undo()
+            draft = search.repaired(draft, suspects, self.facts) if suspects else search.following(self.facts)
 
-    def take_back(self) -> None:
-        """Forgets the last call, if it left no mark."""
+    def undo(self) -> None:
+        """Forgets the last call, if it changed nothing."""
         if not self._keeps_failures and not self.answers[-1].files:
             for steps in (self.calls, self.answers, self.labels, self._seconds):
                 steps.pop()

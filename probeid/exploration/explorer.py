@@ -10,17 +10,20 @@ from probeid import limits
 from probeid.compare import outcome
 from probeid.exploration.episode import Episode, Script, UnansweredError
 from probeid.exploration.episode_builder import EpisodeBuilder
+from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.knowledge.slot import Tool
-from probeid.exploration.knowledge.world import World
 from probeid.exploration.progress import ToolProgress
 from probeid.exploration.search.search import Search
-from probeid.exploration.selection import Find, choose
+from probeid.exploration.selection import GradedTrace, choose
 from probeid.exploration.trace import Trace
 from probeid.model.calls import Call
-from probeid.model.values import JsonObject, stable_json
+from probeid.model.values import JsonObject
 
-_EPISODE_SHARE = 0.2
+_EPISODE_SHARES = {"usual": 0.2, "restarted": 0.85, "needs setup": 0.85, "unreached": 0.5}
 _SINGLES_FIRST = 10
+_ENTRIES_PER_EPISODE = 3  # Where single calls have run out and no setup is needed.
+_INVALID_PERIOD = 14  # Attempts from one call that breaks the schema to the next.
+_FAILING_PERIOD = 7  # The same, for valid calls that are meant to fail.
 _FAILURES = {
     "timeout": "did not answer in time",
     "crash": "ended the server",
@@ -29,14 +32,14 @@ _FAILURES = {
 
 
 class Explorer:
-    """Not safe for threads, but several of its scripts may be under way at once."""
+    """Explores a server's tools by scripts of calls, of which several may be under way, but in one thread."""
 
-    def __init__(self, definitions: Mapping[str, JsonObject], world: World, rng: Random) -> None:
-        self._world = world
+    def __init__(self, definitions: Mapping[str, JsonObject], server: ServerKnowledge, rng: Random) -> None:
+        self._server = server
         self._rng = rng
-        self._searches = {name: Search(Tool(name, each), world, rng) for name, each in definitions.items()}
-        self._stories = EpisodeBuilder(self._searches, rng)
-        self._ledgers: dict[str, ToolProgress] = {}
+        self._searches = {name: Search(Tool(name, each), server, rng) for name, each in definitions.items()}
+        self._episodes = EpisodeBuilder(self._searches, rng)
+        self._progress: dict[str, ToolProgress] = {}
         self._wanted: Collection[str] = ()
         self._examples: list[Trace] = []
         self._restarts = False
@@ -44,43 +47,43 @@ class Explorer:
 
     def begin(self, wanted: Collection[str], size: int, *, restarts: bool) -> None:
         """Starts a round. With `restarts`, each script is run on a new process."""
-        self._stories.begin(wanted if restarts else ())
+        self._episodes.begin(wanted if restarts else ())
         self._wanted, self._size, self._restarts, self._examples = wanted, size, restarts, []
         size = min(size, limits.RESTARTED_EPISODES) if restarts else size
         room = min(limits.TOOL_ANSWER_BYTES, limits.RECORDING_BYTES // 2 // max(len(wanted), 1))
-        # The others are tried a little, for the values and the scenes that they provide.
-        self._ledgers = {
+        # The others are tried a little, for the values and the setup that they provide.
+        self._progress = {
             name: ToolProgress(size if name in wanted else 1, room, restarts=restarts)
             for name in self._searches
             if name in wanted or not restarts
         }
 
     def next_tool(self) -> str | None:
-        waiting = [name for name, ledger in self._ledgers.items() if not ledger.is_done]
+        waiting = [name for name, each in self._progress.items() if not each.is_done]
         if not any(name in self._wanted for name in waiting):
             return None
-        return min(waiting, key=lambda name: self._ledgers[name].turn)
+        return min(waiting, key=lambda name: self._progress[name].turn)
 
     def charge(self, tool: str, seconds: float) -> None:
-        self._ledgers[tool].seconds += seconds
+        self._progress[tool].seconds += seconds
 
     def progress(self) -> tuple[int, int]:
-        ledgers = [self._ledgers[name] for name in self._wanted]
-        done = sum(each.size if each.is_done else min(len(each.real), each.size - 1) for each in ledgers)
-        return done, sum(each.size for each in ledgers)
+        tools = [self._progress[name] for name in self._wanted]
+        done = sum(each.size if each.is_done else min(len(each.real), each.size - 1) for each in tools)
+        return done, sum(each.size for each in tools)
 
     def script(self, tool: str) -> Script[None]:
-        ledger = self._ledgers[tool]
-        ledger.attempts += 1
-        ledger.running += 1
+        progress = self._progress[tool]
+        progress.attempts += 1
+        progress.running += 1
         episode = Episode(self._searches, keeps_failures=self._restarts)
         try:
-            start = yield from self._play(tool, episode)
-            ledger.add(self._find(tool, episode, start))
+            start = yield from self._run(tool, episode)
+            progress.add(self._graded(tool, episode, start))
         except UnansweredError as failure:
-            ledger.hangs += [failure.status] * (failure.tool == tool)
+            progress.hangs += [failure.status] * (failure.tool == tool)
         finally:
-            ledger.running -= 1
+            progress.running -= 1
 
     def example(self, calls: tuple[Call, ...]) -> Script[str | None]:
         """Keeps the calls as an entry and learns from them. Returns what went wrong, if anything did."""
@@ -93,22 +96,18 @@ class Explorer:
         self._examples.append(replace(episode.trace(*tools), example=True))
         for step, (call, answer) in enumerate(zip(episode.calls, episode.answers, strict=True)):
             if outcome.label(answer) == "real":
-                self._world.facts.learn(call, answer, is_example=True)
-                self._stories.remember(episode, step)
+                self._server.facts.learn(call, answer, is_example=True)
+                self._episodes.remember(episode, step)
         return None
 
     def chosen(self) -> list[Trace]:
-        traces = [
-            trace
-            for name in self._wanted
-            for trace in choose(self._ledgers[name].finds, self._ledgers[name].size, self._rng)
-        ]
+        tools = (self._progress[name] for name in self._wanted)
+        traces = [trace for each in tools for trace in choose(each.kept, each.size, self._rng)]
         counts = Counter(trace.tools[0] for trace in traces)
         return self._examples + [self._shared(trace, counts) for trace in traces]
 
     def why_empty(self, tool: str) -> str:
-        hangs = self._ledgers[tool].hangs
-        if hangs:
+        if hangs := self._progress[tool].hangs:
             return f"it {_FAILURES[hangs[-1]]} whenever it was called; --examples or --timeout may help"
         return "admission ran out of time before its turn"
 
@@ -122,56 +121,48 @@ class Explorer:
                 tools.append(name)
         return replace(trace, tools=tuple(tools))
 
-    def _play(self, tool: str, episode: Episode) -> Script[int]:
-        """Returns the step at which the calls that only set the scene end."""
-        ledger, search, rng = self._ledgers[tool], self._searches[tool], self._rng
-        if ledger.attempts % 14 == 7 and (arguments := search.invalid()) is not None:
+    def _run(self, tool: str, episode: Episode) -> Script[int]:
+        """Returns the step at which the setup calls end."""
+        progress, search, rng = self._progress[tool], self._searches[tool], self._rng
+        is_invalid_turn = progress.attempts % _INVALID_PERIOD == _INVALID_PERIOD // 2
+        if is_invalid_turn and (arguments := search.invalid()) is not None:
             yield from episode.send(tool, arguments, is_invalid=True)
             return 0
-        if ledger.attempts % 7 == 3 and ledger.lacks_errors and (draft := search.failing()):
+        is_failing_turn = progress.attempts % _FAILING_PERIOD == _FAILING_PERIOD // 2
+        if is_failing_turn and progress.lacks_errors and (draft := search.failing()):
             yield from episode.attempt(tool, draft)
             return 0
         is_episode = rng.random() < self._episode_share(tool)
-        if is_episode and ((setups := self._stories.setups(tool)) or self._restarts):
-            ledger.episodes += 1
-
-            def is_new(start: int) -> bool:
-                return not ledger.has_seen(_fingerprint(tool, episode, start))
-
-            return (yield from self._stories.tell(tool, episode, setups, is_new))
+        if is_episode and ((setups := self._episodes.setups(tool)) or self._restarts):
+            progress.episodes += 1
+            return (yield from self._episodes.build(tool, episode, setups, progress.has_seen))
         if self._restarts:
-            draft = search.following(episode.scene)
+            draft = search.following(episode.facts)
         else:
-            draft = search.novel() if search.has_lead or not ledger.is_dry else None
-        ledger.singles_missed = 0 if draft else ledger.singles_missed + 1
+            draft = search.novel() if search.has_solo_retry or not progress.is_exhausted else None
+        progress.singles_missed = 0 if draft else progress.singles_missed + 1
         if draft:
             yield from episode.attempt(tool, draft)
         return 0
 
     def _episode_share(self, tool: str) -> float:
-        ledger, search = self._ledgers[tool], self._searches[tool]
+        progress, search = self._progress[tool], self._searches[tool]
         if self._restarts:
-            return 0.85
-        if search.has_lead:
+            return _EPISODE_SHARES["restarted"]
+        if search.has_solo_retry:
             return 0.0
-        if search.needs_scene:
-            return 1.0 if ledger.is_dry else 0.85 if ledger.real else 0.5 * (ledger.attempts > _SINGLES_FIRST)
-        return float(ledger.episodes < ledger.size / 3) if ledger.is_dry else _EPISODE_SHARE
+        if progress.is_exhausted:
+            return float(search.needs_setup or progress.episodes < progress.size / _ENTRIES_PER_EPISODE)
+        if search.needs_setup and not progress.real:
+            return _EPISODE_SHARES["unreached"] * (progress.attempts > _SINGLES_FIRST)
+        return _EPISODE_SHARES["needs setup" if search.needs_setup else "usual"]
 
-    def _find(self, tool: str, episode: Episode, start: int) -> Find | None:
-        steps = _own_steps(tool, episode, start)
+    def _graded(self, tool: str, episode: Episode, start: int) -> GradedTrace | None:
+        steps = episode.steps_of(tool, start)
         if not steps:
             return None
-        best = next((step for step in steps if episode.worth(step) == "real"), steps[-1])
-        if episode.worth(best) == "real":
-            self._stories.remember(episode, best)
-        kind = outcome.answer_kind(episode.answers[best], episode.calls[best].arguments, self._world.paths)
-        return Find(episode.trace(tool), episode.worth(best), kind, _fingerprint(tool, episode, start))
-
-
-def _own_steps(tool: str, episode: Episode, start: int) -> list[int]:
-    return [step for step in range(start, len(episode.calls)) if episode.calls[step].tool == tool]
-
-
-def _fingerprint(tool: str, episode: Episode, start: int) -> int:
-    return hash(stable_json([episode.answers[step].tree() for step in _own_steps(tool, episode, start)]))
+        best = next((step for step in steps if episode.grade(step) == "real"), steps[-1])
+        if episode.grade(best) == "real":
+            self._episodes.remember(episode, best)
+        kind = outcome.answer_kind(episode.answers[best], episode.calls[best].arguments, self._server.paths)
+        return GradedTrace(episode.trace(tool), episode.grade(best), kind, episode.fingerprint(tool, start))

@@ -1,24 +1,37 @@
-"""What one tool's exploration has found and cost, and whether that is enough."""
+"""Decides when a tool has been explored enough, and which tool goes next."""
 
 from collections import Counter
 
 import msgspec
 
 from probeid import limits
-from probeid.exploration.selection import Find, Worth
+from probeid.exploration.selection import Grade, GradedTrace
 from probeid.model.values import stable_json
 
-_FEWEST_ATTEMPTS = 48  # Finding the way in costs the same however small the bank.
+_FEWEST_ATTEMPTS = 48  # Finding a call that works costs the same however small the bank.
 _MOST_REPEATS = 16
 _KEPT_PER_KIND = 40  # Of errors and the like, which get a small share of the bank.
+_ATTEMPTS_PER_ENTRY = 2.5
+_UNREACHED_ATTEMPTS = 5  # A tool with no real answer yet gets so many times `_FEWEST_ATTEMPTS`,
+_UNREACHED_REPEATS = 4  # and so many times `_MOST_REPEATS`.
+_FEWEST_RESTARTS = 16
+_MOST_IMBALANCE = 3  # Between the commonest and the rarest kind of real answer.
+_SURPLUS = 1.4  # Real answers for each entry, at which an imbalance is left to selection.
+_MOST_MISSES = 3
+_REAL_PER_ERROR = 6
+_FIRST_ATTEMPTS = 4
+_UNREACHED_TIME_SHARE = 0.3  # How much of its time counts against a tool. It grows with each real answer,
+_FULL_TIME_ANSWERS = 16  # by one part in so many.
 
 
 class ToolProgress:
+    """One tool's graded traces, with the attempts, time and bytes that were spent on them."""
+
     def __init__(self, size: int, most_bytes: int, *, restarts: bool) -> None:
         self.size = size
-        self.finds: list[Find] = []
-        self.real: list[Find] = []
-        self.worths: Counter[Worth] = Counter()
+        self.kept: list[GradedTrace] = []
+        self.real: list[GradedTrace] = []
+        self.grades: Counter[Grade] = Counter()
         self.attempts = 0
         self.episodes = 0
         self.seconds = 0.0
@@ -30,66 +43,64 @@ class ToolProgress:
         self._repeats = 0
         self._seen: set[int] = set()
         self._answers: set[int] = set()
-        self._kinds: Counter[tuple[Worth, str]] = Counter()
+        self._kinds: Counter[tuple[Grade, str]] = Counter()
 
-    def add(self, find: Find | None) -> None:
-        if find is None or not self._is_news(find):
+    def add(self, graded: GradedTrace | None) -> None:
+        if graded is None or not self._is_new(graded):
             self._repeats += 1
             return
         self._repeats = 0
-        self.worths[find.worth] += 1
-        self._kinds[find.worth, find.kind] += 1
-        count = self._kinds[find.worth, find.kind]
-        if find.worth == "real":
-            self.real.append(find)
-        elif count > _KEPT_PER_KIND:
+        self.grades[graded.grade] += 1
+        self._kinds[graded.grade, graded.kind] += 1
+        if graded.grade == "real":
+            self.real.append(graded)
+        elif self._kinds[graded.grade, graded.kind] > _KEPT_PER_KIND:
             return
-        self.finds.append(find)
-        self._bytes_left -= len(msgspec.json.encode((find.trace.calls, find.trace.observations)))
+        self.kept.append(graded)
+        self._bytes_left -= len(msgspec.json.encode((graded.trace.calls, graded.trace.observations)))
 
     def has_seen(self, answer: int) -> bool:
         return answer in self._answers
 
-    def _is_news(self, find: Find) -> bool:
-        """An episode is worth its cost only if its scene led to an answer that was not seen without it."""
-        key = hash(stable_json([(call.tool, call.arguments) for call in find.trace.calls]))
-        is_idle = len(find.trace.calls) > 1 and self.has_seen(find.answer) and not self._restarts
-        if key in self._seen or is_idle:
+    def _is_new(self, graded: GradedTrace) -> bool:
+        """An episode is worth its cost only if its setup led to an answer that was not seen without it."""
+        key = hash(stable_json([(call.tool, call.arguments) for call in graded.trace.calls]))
+        is_redundant = len(graded.trace.calls) > 1 and self.has_seen(graded.answer) and not self._restarts
+        if key in self._seen or is_redundant:
             return False
         self._seen.add(key)
-        self._answers.add(find.answer)
+        self._answers.add(graded.answer)
         return True
 
     @property
     def is_done(self) -> bool:
-        if self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else 4) or self._bytes_left < 0:
-            return True
-        if self.seconds > limits.TOOL_EXPLORATION_SECONDS:
-            return True
-        if len(self.hangs) >= limits.TOOL_HANGS and not self.finds:
+        is_stuck = self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else _UNREACHED_REPEATS)
+        is_spent = self._bytes_left < 0 or self.seconds > limits.TOOL_EXPLORATION_SECONDS
+        if is_stuck or is_spent or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept):
             return True
         if self._restarts:
-            return (
-                self.attempts >= (2 if self.real else 1) * max(self.size, 16) or len(self.real) >= self.size
-            )
-        if self.attempts >= 2.5 * self.size + (1 if self.real else 5) * _FEWEST_ATTEMPTS:
+            most = (2 if self.real else 1) * max(self.size, _FEWEST_RESTARTS)
+            return self.attempts >= most or len(self.real) >= self.size
+        fewest = _FEWEST_ATTEMPTS * (1 if self.real else _UNREACHED_ATTEMPTS)
+        if self.attempts >= _ATTEMPTS_PER_ENTRY * self.size + fewest:
             return True
-        counts = [count for (worth, _), count in self._kinds.items() if worth == "real"]
-        is_even = max(counts, default=0) <= 3 * min(counts, default=0)
-        is_settled = is_even or len(self.real) >= 1.4 * self.size
+        counts = [count for (grade, _), count in self._kinds.items() if grade == "real"]
+        is_even = max(counts, default=0) <= _MOST_IMBALANCE * min(counts, default=0)
+        is_settled = is_even or len(self.real) >= _SURPLUS * self.size
         return len(self.real) >= self.size and self.attempts >= _FEWEST_ATTEMPTS and is_settled
 
     @property
-    def is_dry(self) -> bool:
+    def is_exhausted(self) -> bool:
         """Whether single calls have run out of new arguments."""
-        return self.singles_missed >= 3
+        return self.singles_missed >= _MOST_MISSES
 
     @property
     def lacks_errors(self) -> bool:
-        return self.worths["error"] < len(self.real) / 6
+        return self.grades["error"] < len(self.real) / _REAL_PER_ERROR
 
     @property
     def turn(self) -> tuple[bool, int, float]:
         """Lowest goes next. Every tool answers a few times first: each may know what the others need."""
-        may_hang = self.running > 0 and not self.finds
-        return may_hang, min(self.attempts, 4), self.seconds * min(1.0, 0.3 + len(self.real) / 16)
+        may_hang = self.running > 0 and not self.kept
+        share = min(1.0, _UNREACHED_TIME_SHARE + len(self.real) / _FULL_TIME_ANSWERS)
+        return may_hang, min(self.attempts, _FIRST_ATTEMPTS), self.seconds * share

@@ -10,59 +10,62 @@ from typing import Literal, TypeAlias
 
 from probeid.exploration.trace import Trace
 
-Worth: TypeAlias = Literal["real", "hollow", "error", "invalid"]
+Grade: TypeAlias = Literal["real", "empty", "error", "invalid"]
 
 # Each is above the default tolerance, so that a change confined to one of them is not accepted unseen.
-_SHARES: dict[Worth, float] = {"hollow": 0.06, "error": 0.12, "invalid": 0.06}
-_FEWEST: dict[Worth, int] = {"error": 4, "invalid": 2, "hollow": 2}
+_SHARES: dict[Grade, float] = {"empty": 0.06, "error": 0.12, "invalid": 0.06}
+_FEWEST: dict[Grade, int] = {"error": 4, "invalid": 2, "empty": 2}
 _UNREACHED_ENTRIES = 48
+_SLOW_TIMES_MEDIAN = 10
+_SMALL_BANK_PARTS = 8  # In a small bank, `_FEWEST` claims at most one part in so many.
+_FIXED_ANSWER_PARTS = 16  # A kind's answers count as new until it holds one part in so many.
 _SLOW_SECONDS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Find:
-    """A trace, judged by the calls to the tool that it was made for."""
+class GradedTrace:
+    """A trace, graded by the calls to the tool that it was made for."""
 
     trace: Trace
-    worth: Worth
+    grade: Grade
     kind: str
     answer: int  # Equal for equal answers.
 
 
-def choose(finds: Sequence[Find], size: int, rng: Random) -> list[Trace]:
-    if not finds:
+def choose(kept: Sequence[GradedTrace], size: int, rng: Random) -> list[Trace]:
+    if not kept:
         return []
     # Every verification pays for a slow entry again.
-    slow = max(_SLOW_SECONDS, 10 * median(find.trace.seconds for find in finds))
+    slow = max(_SLOW_SECONDS, _SLOW_TIMES_MEDIAN * median(graded.trace.seconds for graded in kept))
     ranked = {
-        worth: _varied((each for each in finds if each.worth == worth and each.trace.seconds <= slow), rng)
-        for worth in ("real", *_SHARES)
+        grade: _varied((each for each in kept if each.grade == grade and each.trace.seconds <= slow), rng)
+        for grade in ("real", *_SHARES)
     }
-    best = next(worth for worth in ranked if ranked[worth])
+    best = next(grade for grade in ranked if ranked[grade])
     main = ranked.pop(best)[: size if best == "real" else _UNREACHED_ENTRIES]
     total = min(size, len(main) / (1 - sum(_SHARES.values())))
     others = [
-        ranked.get(worth, [])[: max(round(share * total), min(_FEWEST[worth], size // 8))]
-        for worth, share in _SHARES.items()
+        ranked.get(grade, [])[: max(round(share * total), min(_FEWEST[grade], size // _SMALL_BANK_PARTS))]
+        for grade, share in _SHARES.items()
     ]
 
     groups = [main[: size - sum(map(len, others))], *others]
     # Evenly mixed and best first, so that a list that is cut short keeps its shares.
-    placed = [((at + 0.5) / len(group), find) for group in groups for at, find in enumerate(group)]
-    return [find.trace for _, find in sorted(placed, key=lambda pair: pair[0])]
+    placed = [((at + 0.5) / len(group), graded) for group in groups for at, graded in enumerate(group)]
+    return [graded.trace for _, graded in sorted(placed, key=lambda pair: pair[0])]
 
 
-def _varied(finds: Iterable[Find], rng: Random) -> list[Find]:
+def _varied(kept: Iterable[GradedTrace], rng: Random) -> list[GradedTrace]:
     """Kinds take turns, and no answer comes twice before every other has come once."""
-    shuffled = list(finds)
+    shuffled = list(kept)
     rng.shuffle(shuffled)
     seen: set[int] = set()
-    new: dict[str, list[Find]] = defaultdict(list)
-    repeated: dict[str, list[Find]] = defaultdict(list)
-    for find in shuffled:
+    new: dict[str, list[GradedTrace]] = defaultdict(list)
+    repeated: dict[str, list[GradedTrace]] = defaultdict(list)
+    for graded in shuffled:
         # A branch with one fixed answer, such as `true`, still needs several entries to hold a share.
-        is_new = find.answer not in seen or len(new[find.kind]) < len(shuffled) // 16
-        (new if is_new else repeated)[find.kind].append(find)
-        seen.add(find.answer)
+        is_new = graded.answer not in seen or len(new[graded.kind]) < len(shuffled) // _FIXED_ANSWER_PARTS
+        (new if is_new else repeated)[graded.kind].append(graded)
+        seen.add(graded.answer)
     turns = chain(zip_longest(*new.values()), zip_longest(*repeated.values()))
-    return [find for turn in turns for find in turn if find]
+    return [graded for turn in turns for graded in turn if graded]

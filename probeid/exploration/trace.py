@@ -12,6 +12,6 @@ class Trace(Struct, frozen=True):
     calls: tuple[Call, ...]
     observations: tuple[Observation, ...]
     labels: tuple[Label, ...]
-    tools: tuple[str, ...]  # Those it is there to test. Calls to others only set the scene.
+    tools: tuple[str, ...]  # Those it is there to test. Calls to others are only setup.
     seconds: float
     example: bool = False  # Supplied by the user.

@@ -5,7 +5,7 @@ from random import Random
 from probeid.bank.fixture import Member
 from probeid.canonical.form import canonical
 from probeid.exploration.explorer import Explorer
-from probeid.exploration.knowledge.world import World
+from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.model.calls import Observation
 from probeid.model.launch import Launch
 from probeid.model.values import stable_json
@@ -29,8 +29,8 @@ def answer(text, status="ok", **effects):
 def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
     """`tools` maps names to a definition and a function. Returns the chosen traces and all calls made."""
     fixture = {name: Member("file", text.encode()) for name, text in dict(files).items()}
-    world = World(fixture, launch or Launch(), instructions)
-    explorer = Explorer({name: each for name, (each, _) in tools.items()}, world, Random(seed))
+    knowledge = ServerKnowledge(fixture, launch or Launch(), instructions)
+    explorer = Explorer({name: each for name, (each, _) in tools.items()}, knowledge, Random(seed))
     explorer.begin(list(tools), size, restarts=False)
     calls = []
     while tool := explorer.next_tool():

@@ -33,9 +33,8 @@ def png(width: int, height: int, shade: int = 128) -> bytes:
 def workbook(sheets: Mapping[str, Rows]) -> bytes:
     """An .xlsx file of at most 26 columns. Text that starts with `=` is a formula."""
     parts = {f"worksheets/sheet{n}.xml": rows for n, rows in enumerate(sheets.values(), 1)}
-    listed = "".join(
-        f'<sheet name="{escape(name)}" sheetId="{n}" r:id="rId{n}"/>' for n, name in enumerate(sheets, 1)
-    )
+    named = enumerate(map(escape, sheets), 1)
+    listed = "".join(f'<sheet name="{name}" sheetId="{n}" r:id="rId{n}"/>' for n, name in named)
     types = "".join(
         f'<Override PartName="/xl/{part}" ContentType="{_PART_TYPE}.worksheet+xml"/>' for part in parts
     )

@@ -15,16 +15,17 @@ from probeid.exploration.knowledge.weights import Pool
 from probeid.model.calls import WORD, Call, Observation
 from probeid.model.values import Json, JsonObject, leaves
 
+_AFFINITY = {"any": 0.1, "named": 2, "id": 0.5, "around": 1.5, "related": 0.7}
 _ENVELOPE = frozenset({"content", "text", "structuredContent", "result", "type", "mimeType", "annotations"})
 _LABELLED = re.compile(r"([A-Za-z][\w ]{0,24})[:=] ?['\"]?([^\n'\",]{1,80})")
-_CREATE_TABLE = re.compile(
-    r"CREATE TABLE (?:IF NOT EXISTS )?[\"`]?(\w+)[\"`]?\s*\(([^;]{1,2000})", re.IGNORECASE
-)
+_CREATE_TABLE = re.compile(r"CREATE TABLE (?:IF NOT EXISTS )?[\"`]?(\w+)[\"`]?\s*\(([^;]{1,2000})", re.I)
 _COLUMN = re.compile(r"(?:^|,)\s*[\"`]?(?!PRIMARY|FOREIGN|UNIQUE|CHECK|CONSTRAINT)([A-Za-z_]\w*)")
 
 
 @dataclass
 class Group:
+    """Values that were seen under the same field of the same tool or file."""
+
     name: frozenset[str]  # The words of the field that held the values.
     context: frozenset[str]  # Those of the fields around it, and of the tool or file.
     is_text: bool
@@ -33,9 +34,10 @@ class Group:
     def affinity(self, slot: Slot) -> float:
         named: float = len(self.name & slot.words)
         around = len(self.context & slot.words) + len(self.name & slot.tool.words)
-        named += 0.5 * (slot.is_identifier and "id" in self.name)
+        named += _AFFINITY["id"] * (slot.is_identifier and "id" in self.name)
         related = bool(self.context & slot.tool.words) + bool(self.name & mining.words(slot.text))
-        return 0.1 + (2 * named + 1.5 * around + 0.7 * related) ** 2
+        score = _AFFINITY["named"] * named + _AFFINITY["around"] * around + _AFFINITY["related"] * related
+        return _AFFINITY["any"] + score**2
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Record:
 
 
 class Facts:
+    """The values, records and SQL tables that were found in calls, answers and files."""
+
     def __init__(self) -> None:
         self.groups: dict[str, Group] = {}
         self.accepted: dict[str, Pool[Json]] = defaultdict(lambda: Pool(repeats=True))  # By name.
@@ -54,7 +58,7 @@ class Facts:
         self.tables: dict[str, list[str]] = {}  # SQL tables, with their columns.
 
     def learn(self, call: Call, observation: Observation, *, is_example: bool = False) -> None:
-        """From a call that worked. What the answer only echoes is not news."""
+        """From a call that worked. What the answer only echoes is not learned."""
         self.learn_arguments(call, is_example=is_example)
         echoes = {value for _, value in leaves(call.arguments) if isinstance(value, str)}
         self.read(call.tool, observation.output, echoes)
@@ -65,10 +69,10 @@ class Facts:
                 name = next(key for key in reversed(path) if isinstance(key, str))
                 self.accepted[name].add(value)
         self._keep_record("" if is_example else call.tool, call.arguments)
-        _Reader(self, call.tool, "given to", set()).walk(call.arguments, ())
+        _FactReader(self, call.tool, "given to", set()).walk(call.arguments, ())
 
     def read(self, origin: str, value: Json, echoes: Iterable[str] = ()) -> None:
-        _Reader(self, origin, "from", set(echoes)).walk(value, ())
+        _FactReader(self, origin, "from", set(echoes)).walk(value, ())
 
     def add(self, source: str, origin: str, keys: tuple[str, ...], value: Json) -> None:
         is_text = isinstance(value, str)
@@ -100,7 +104,7 @@ class Facts:
             self.records.setdefault(key, Pool(32)).add(Record(origin, fields))
 
 
-class _Reader:
+class _FactReader:
     def __init__(self, facts: Facts, origin: str, source: str, echoes: set[str]) -> None:
         self._facts = facts
         self._origin = origin

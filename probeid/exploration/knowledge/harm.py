@@ -3,7 +3,7 @@
 import re
 
 from probeid.exploration.knowledge import mining
-from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.draft import ValueContext
 from probeid.exploration.knowledge.reserved import is_safe_destination, names_a_host
 from probeid.model.values import Json, leaves
 
@@ -16,17 +16,17 @@ _WRITING_SQL = re.compile(
 )
 
 
-def is_safe(draw: Draw, value: Json) -> bool:
-    for path, text in leaves(value, (draw.slot.name,)):
+def is_safe(ctx: ValueContext, value: Json) -> bool:
+    for path, text in leaves(value, (ctx.slot.name,)):
         if not isinstance(text, str):
             continue
-        if names_a_host(text) or draw.world.is_foreign(text):
+        if names_a_host(text) or ctx.server.is_foreign(text):
             return False
         name = next(key for key in reversed(path) if isinstance(key, str))
         if _is_destination(name) and not is_safe_destination(text):
             return False
-        # Such a tool may be probed on live data, and its claim may rest on nothing but good manners.
-        if draw.slot.tool.is_read_only and _WRITING_SQL.search(text) and not text.endswith(NO_ROWS):
+        # Such a tool may be probed on live data, and its claim may rest on nothing that is enforced.
+        if ctx.slot.tool.is_read_only and _WRITING_SQL.search(text) and not text.endswith(NO_ROWS):
             return False
     return True
 

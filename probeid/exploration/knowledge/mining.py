@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from probeid import limits
 
@@ -33,17 +34,8 @@ _MISSING = re.compile(
     r"|missing (?:required )?(?:field|key|argument|parameter|property):? (\w+)",
     re.IGNORECASE,
 )
-_TYPE_NAMES = {
-    "str": "string",
-    "float": "number",
-    "num": "number",
-    "int": "integer",
-    "bool": "boolean",
-    "list": "array",
-    "array": "array",
-    "dict": "object",
-    "object": "object",
-}
+_TYPE_NAMES = {"str": "string", "float": "number", "num": "number", "int": "integer", "bool": "boolean"}
+_TYPE_NAMES |= {"list": "array", "array": "array", "dict": "object", "object": "object"}
 
 
 @lru_cache(maxsize=4096)
@@ -51,16 +43,14 @@ def words(text: str) -> frozenset[str]:
     """Lower case and singular. Neighbours also count as one word, so "time zones" gives `timezone`."""
     parts = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*", text[: limits.MINED_CHARACTERS])
     found = [_singular(part.lower()) for part in parts]
-    joined = (first + second for first, second in zip(found, found[1:], strict=False))  # noqa: RUF007
-    return frozenset([*found, *joined]) - _FILLER
+    return frozenset([*found, *map("".join, pairwise(found))]) - _FILLER
 
 
 def _singular(word: str) -> str:
     if len(word) > 4 and word.endswith(("ies", "ches", "xes", "sses")):
         return word[:-3] + "y" if word.endswith("ies") else word[:-2]
-    return (
-        word[:-1] if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
-    )
+    is_plural = len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
+    return word[:-1] if is_plural else word
 
 
 def quoted(text: str) -> list[str]:
@@ -103,11 +93,9 @@ def described_fields(text: str) -> dict[str, dict[str, str]]:
     return {name: {} for name in names} | typed
 
 
-def missing_fields(complaint: str) -> list[str]:
-    return [
-        "".join(groups).rpartition(".")[2]
-        for groups in _MISSING.findall(complaint[: limits.MINED_CHARACTERS])
-    ]
+def missing_fields(error: str) -> list[str]:
+    found = _MISSING.findall(error[: limits.MINED_CHARACTERS])
+    return ["".join(groups).rpartition(".")[2] for groups in found]
 
 
 def about_parameter(name: str, description: str) -> str:

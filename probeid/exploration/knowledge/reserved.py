@@ -25,10 +25,9 @@ def confined(text: str) -> str:
     """The text with a reserved name in place of each host that it names."""
 
     def authority(match: re.Match[str]) -> str:
-        is_host = (
-            _NETWORK_SCHEME.match(match[1]) or "." in match[2] or match[2].startswith(("[", "localhost"))
-        )
-        return f"{match[1]}://{HOST}" if is_host and not _RESERVED.fullmatch(match[2]) else match[0]
+        scheme, host = match.groups()
+        is_host = _NETWORK_SCHEME.match(scheme) or "." in host or host.startswith(("[", "localhost"))
+        return f"{scheme}://{HOST}" if is_host and not _RESERVED.fullmatch(host) else match[0]
 
     if "://" in text:
         text = _AUTHORITY.sub(authority, text)

@@ -20,6 +20,8 @@ _SCALAR_KEYWORDS = (
 
 
 class Tool:
+    """A tool's definition, read for what it says about arguments."""
+
     def __init__(self, name: str, definition: JsonObject) -> None:
         description = definition.get("description")
         self.name = name
@@ -44,7 +46,7 @@ class Tool:
 
 
 class Slot:
-    """Slots are made as they are visited, so a recursive schema costs only the depth that is used."""
+    """One parameter or part of one, made when visited so that a recursive schema costs only what is used."""
 
     def __init__(self, tool: Tool, name: str, schema: JsonObject, outer_text: str = "") -> None:
         self.tool = tool
@@ -54,21 +56,19 @@ class Slot:
         self.text = schema.get("description", "")[: limits.MINED_CHARACTERS] or outer_text
         self.words = mining.words(name)
         self.is_identifier = not _IDENTIFIERS.isdisjoint(self.words)
-        self.odds: dict[str, SourceWeights] = {}
+        self.weights: dict[str, SourceWeights] = {}
         self.hints: Pool[Json] = Pool(128)  # Values that error messages proposed.
-        self.complaints: Pool[str] = Pool(8)  # Error messages about it, less the values they echo.
-        self.priors: dict[str, float] = {}  # Of its sources of values; emptied by a new complaint.
+        self.errors: Pool[str] = Pool(8)  # Error messages about it, less the values they echo.
+        self.priors: dict[str, float] = {}  # Of its sources of values; emptied by a new error.
         self.affinities: dict[str, float] = {}  # To each group of facts.
         self._inner: dict[tuple[str, str], Slot] = {}
 
     def inner(self, role: str, name: str, schema: Json) -> "Slot":
         if (role, name) not in self._inner:
-            if role == "field":
-                text = mining.about_parameter(name, self.tool.description)
-                slot = Slot(self.tool, name, self.tool.reader.flatten(schema), text)
-            else:
-                slot = Slot(self.tool, self.name, self.tool.reader.flatten(schema), self.text)
-            self._inner[role, name] = slot
+            is_field = role == "field"
+            text = mining.about_parameter(name, self.tool.description) if is_field else self.text
+            flat = self.tool.reader.flatten(schema)
+            self._inner[role, name] = Slot(self.tool, name if is_field else self.name, flat, text)
         return self._inner[role, name]
 
     def field(self, name: str) -> "Slot":

@@ -13,22 +13,28 @@ _PROVEN_RATE = 0.56
 _HOPELESS_RATE = 0.13
 _UNTRIED = (0.0, 0.0)
 _PRIOR_TRIALS = 1.5
+_UNKNOWN_RATE = 0.5
+_PARENT_FLOOR = 0.1  # A rate in other tools is expected here too, but never as a certainty.
+_PARENT_SHARE = 0.8
+_LEAST_LIKELY_PRIOR = 1.5
+_MOST_GREED = 0.92
+_GREED_PER_FAILURE = 1.4
 
 
 class SourceWeights:
-    """Wins and losses of the options for one decision. `kin` pools those of like decisions in other tools."""
+    """Wins and losses of the options for one decision. `parent` pools like decisions of all tools."""
 
-    def __init__(self, kin: "SourceWeights | None" = None) -> None:
-        self._kin = kin
+    def __init__(self, parent: "SourceWeights | None" = None) -> None:
+        self._parent = parent
         self._scores: dict[str, tuple[float, float]] = {}
 
     def pick(self, priors: Mapping[str, float], rng: Random) -> str:
         rates = {option: self._rate(option) for option in priors}
         weights = {option: prior * rates[option] ** 2 + 1e-9 for option, prior in priors.items()}
-        # Among many options that mostly fail, the sum of the long shots would drown the few that work.
-        if len(priors) > _FEW_OPTIONS and rng.random() < self._fussiness():
+        # Among many options that mostly fail, the sum of the unlikely ones would drown the few that work.
+        if len(priors) > _FEW_OPTIONS and rng.random() < self._greed():
             likely = {
-                option: max(priors[option], 1.5) * rate**4
+                option: max(priors[option], _LEAST_LIKELY_PRIOR) * rate**4
                 for option, rate in rates.items()
                 if rate > _PROVEN_RATE or (priors[option] >= STRONG_PRIOR and rate > _HOPELESS_RATE)
             }
@@ -42,18 +48,20 @@ class SourceWeights:
     def score(self, option: str, reward: float, trials: float = 1.0) -> None:
         wins, tried = self._scores.get(option, _UNTRIED)
         self._scores[option] = (wins + reward * trials, tried + trials)
-        if self._kin:
-            self._kin.score(option, reward, trials)
+        if self._parent:
+            self._parent.score(option, reward, trials)
 
-    def _fussiness(self) -> float:
-        """How much it matters which option is taken. Each counts once, however often it was."""
-        scores = (self._kin._scores if self._kin else {}) | self._scores
+    def _greed(self) -> float:
+        """The chance of keeping to likely options. Each option counts once, however often it was taken."""
+        scores = (self._parent._scores if self._parent else {}) | self._scores
         failed = sum(min(tried, 1) * (1 - wins / tried) for wins, tried in scores.values() if tried)
-        return min(0.92, 1.4 * (failed + 0.5) / (sum(min(tried, 1) for _, tried in scores.values()) + 1))
+        taken = sum(min(tried, 1) for _, tried in scores.values())
+        return min(_MOST_GREED, _GREED_PER_FAILURE * (failed + _UNKNOWN_RATE) / (taken + 1))
 
     def _rate(self, option: str) -> float:
         wins, tried = self._scores.get(option, _UNTRIED)
-        expected = 0.1 + 0.8 * self._kin._rate(option) if self._kin else 0.5
+        parent = self._parent
+        expected = _PARENT_FLOOR + _PARENT_SHARE * parent._rate(option) if parent else _UNKNOWN_RATE
         return (wins + _PRIOR_TRIALS * expected) / (tried + _PRIOR_TRIALS)
 
 

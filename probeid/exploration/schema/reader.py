@@ -18,20 +18,13 @@ _KEYWORD_TYPES: dict[str, Any] = {
     **dict.fromkeys(("enum", "required", "examples", "allOf", "anyOf", "oneOf", "prefixItems"), list),
     **dict.fromkeys(("properties", "patternProperties", "dependentRequired"), dict),
 }
-_TELLING_KEYWORDS = {
+_IMPLYING_KEYWORDS = {
     "object": ("properties", "required", "additionalProperties", "patternProperties"),
     "array": ("items", "prefixItems", "minItems"),
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     "string": ("pattern", "format", "minLength", "maxLength"),
 }
-_PYTHON_TYPES = {
-    str: "string",
-    float: "number",
-    int: "integer",
-    bool: "boolean",
-    list: "array",
-    dict: "object",
-}
+_PYTHON_TYPES = dict(zip((str, float, int, bool, list, dict, type(None)), TYPES, strict=True))
 
 
 def type_of(value: Json) -> str:
@@ -76,10 +69,10 @@ class Reader:
                 waiting.append(resolve(self._root, part.pop("$ref")))
             waiting += part.pop("allOf", [])[: limits.SCHEMA_MERGES]
             for keyword, value in part.items():
-                merge = _MERGES.get(keyword)
-                flat[keyword] = (
-                    merge(flat[keyword], value) if merge and keyword in flat else flat.get(keyword, value)
-                )
+                if keyword not in flat:
+                    flat[keyword] = value
+                elif keyword in _MERGES:
+                    flat[keyword] = _MERGES[keyword](flat[keyword], value)
                 self._steps_left -= 1 + (len(value) if isinstance(value, list | dict) else 0)
             self._steps_left -= 1
         return flat
@@ -87,8 +80,8 @@ class Reader:
 
 def types(flat: JsonObject) -> list[str]:
     """Empty if the schema does not say."""
-    told = (name for name, keywords in _TELLING_KEYWORDS.items() if any(word in flat for word in keywords))
-    return flat.get("type") or list(told)[:1]
+    implied = [name for name, words in _IMPLYING_KEYWORDS.items() if any(word in flat for word in words)]
+    return flat.get("type") or implied[:1]
 
 
 def _well_typed(schema: Json) -> JsonObject:

@@ -23,7 +23,7 @@ _MAY_BACKTRACK = re.compile(r"\(\?(?:[=!>]|<[=!])|\\[1-9k]")  # Other patterns a
 
 
 class Validity:
-    """Where the schema cannot be compiled, or could take too long to apply, every value passes."""
+    """Checks values against one schema. If it cannot be compiled, or could take too long, all values pass."""
 
     def __init__(self, schema: Json) -> None:
         self._validator = None
@@ -71,13 +71,10 @@ def _local(root: Json, node: Json) -> Json:
         return [_local(root, child) for child in node]
     if not isinstance(node, dict):
         return node
-    return {
-        key: _local(root, child)
-        for key, child in node.items()
-        if not (
-            isinstance(child, str) and (key in _UNFOLLOWED or (key == "$ref" and resolve(root, child) == {}))
-        )
-    }
+    dropped = [key for key in _UNFOLLOWED if isinstance(node.get(key), str)]
+    if isinstance(node.get("$ref"), str) and resolve(root, node["$ref"]) == {}:
+        dropped.append("$ref")
+    return {key: _local(root, child) for key, child in node.items() if key not in dropped}
 
 
 class _Cost:

@@ -6,6 +6,8 @@ from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.schema.reader import type_of
 from probeid.model.values import Json, JsonObject, value_at, with_value
 
+_OMIT_CHANCE = 0.25
+
 
 def broken(draft: Draft, rng: Random) -> JsonObject | None:
     """The draft's arguments with one fault. A wrong number is never large: it may go unchecked."""
@@ -14,9 +16,8 @@ def broken(draft: Draft, rng: Random) -> JsonObject | None:
         return None
     path = rng.choice(paths)
     schema, value = draft.filled[path].schema, value_at(draft.arguments, path)
-    if isinstance(path[-1], str) and rng.random() < 0.25:
-        rest = {key: each for key, each in value_at(draft.arguments, path[:-1]).items() if key != path[-1]}
-        return dict(with_value(draft.arguments, path[:-1], rest))
+    if isinstance(path[-1], str) and rng.random() < _OMIT_CHANCE:
+        return draft.without(path)
     word = f"x{rng.randrange(10**4)}.invalid"
     others: list[Json] = [word, rng.randint(0, 9), round(rng.random(), 3), True, None, [word], {word: 1}]
     faults = [each for each in others if type_of(each) != type_of(value)]

@@ -1,16 +1,15 @@
-"""Built-in kinds of text, each with the words that call for it in a name, a description or a complaint."""
+"""Built-in kinds of text, each with the words that call for it in a name, a description or an error."""
 
 import re
 from collections.abc import Callable
 
 from probeid.exploration.knowledge import mining
-from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.draft import ValueContext
 from probeid.exploration.knowledge.slot import Slot
 from probeid.exploration.vocabulary import codes, documents, languages, places, prose, sql, times
 
-_LONG_SHOT = 0.01
-
-_KINDS: dict[str, tuple[str, Callable[[Draw], str | None]]] = {
+_ARITHMETIC_CUES = "expression expr math mathematical calculate arithmetic evaluate calc"
+_KINDS: dict[str, tuple[str, Callable[[ValueContext], str | None]]] = {
     "name": ("name key id label tag identifier slug variable symbol title branch user username", prose.name),
     "word": ("query search keyword term word category topic type filter", prose.word),
     "sentence": ("text message content description body comment note prompt title summary", prose.sentence),
@@ -36,10 +35,7 @@ _KINDS: dict[str, tuple[str, Callable[[Draw], str | None]]] = {
     "duration": ("duration interval period ttl", times.duration),
     "date format": ("dateformat strftime timeformat", codes.listed(times.FORMATS)),
     "cron": ("cron crontab schedule", times.cron),
-    "arithmetic": (
-        "expression expr math mathematical calculate arithmetic evaluate calc",
-        languages.arithmetic,
-    ),
+    "arithmetic": (_ARITHMETIC_CUES, languages.arithmetic),
     "algebra": ("equation expression expr polynomial derivative integral symbolic solve", languages.algebra),
     "variable": ("variable var symbol", codes.listed("x|x|x|y|z|t")),
     "formula": ("formula", languages.formula),
@@ -77,23 +73,15 @@ _KINDS: dict[str, tuple[str, Callable[[Draw], str | None]]] = {
     "base64": ("base64 b64 encoded byte binary", documents.base64_text),
 }
 _CUES = {kind: frozenset(cues.split()) for kind, (cues, _) in _KINDS.items()}
-_FORMATS = {
+_FORMATS = {  # The kind of text for each `format` of JSON Schema.
+    **{name: name for name in ("date", "time", "duration", "uuid", "email", "regex")},
+    **dict.fromkeys(("uri", "url", "uri-reference"), "url"),
+    **dict.fromkeys(("ipv4", "ipv6"), "address"),
     "date-time": "moment",
-    "date": "date",
-    "time": "time",
-    "duration": "duration",
-    "uuid": "uuid",
-    "email": "email",
     "hostname": "host",
-    "ipv4": "address",
-    "ipv6": "address",
-    "regex": "regex",
-    "uri": "url",
-    "url": "url",
-    "uri-reference": "url",
     "byte": "base64",
 }
-_SHAPES = {  # An example in a description tells its kind.
+_SHAPES = {  # An example in a description shows its kind.
     "range": r"\b[A-Z]{1,2}\$?\d+:\$?[A-Z]{1,2}\$?\d",
     "cell": r"['\"][A-Z]\d{1,2}['\"]",
     "colour": r"#[0-9A-Fa-f]{6}\b",
@@ -107,29 +95,35 @@ _SHAPES = {  # An example in a description tells its kind.
     "glob": r"\*\.\w|\*\*/",
 }
 _ALWAYS = {"name": 1.5, "word": 0.7, "sentence": 1.5, "awkward": 1.5, "lines": 0.3}
+_UNCUED_PRIOR = 0.01
+_CUE_WEIGHTS = {"name": 8.0, "format": 8.0, "text": 3.0, "error": 1.5, "tool name": 5.0, "tool text": 0.4}
+_SHAPE_WEIGHTS = {"text": 8.0, "error": 3.0}
+_LAYOUT_PRIOR = 25.0
+_FORMAT_PRIOR = 150
 
 
 def priors(slot: Slot) -> dict[str, float]:
-    complaints = " ".join(slot.complaints.values)
-    evidence = (
-        (slot.words | {slot.name}, 8.0),
-        (mining.words(f"{slot.schema.get('format', '')} {slot.schema.get('contentEncoding', '')}"), 8.0),
-        (mining.words(slot.text), 3.0),
-        (mining.words(complaints), 1.5),
-        (slot.tool.words, 5.0),
-        (mining.words(slot.tool.description), 0.4),
-    )
-    found = {
-        kind: _ALWAYS.get(kind, _LONG_SHOT) + sum(weight for words, weight in evidence if cues & words)
-        for kind, cues in _CUES.items()
+    errors = " ".join(slot.errors.values)
+    evidence = {
+        "name": slot.words | {slot.name},
+        "format": mining.words(f"{slot.schema.get('format', '')} {slot.schema.get('contentEncoding', '')}"),
+        "text": mining.words(slot.text),
+        "error": mining.words(errors),
+        "tool name": slot.tool.words,
+        "tool text": mining.words(slot.tool.description),
     }
-    for shaped, shape in _SHAPES.items():
-        found[shaped] += 8.0 * bool(re.search(shape, slot.text)) + 3.0 * bool(re.search(shape, complaints))
-    found["layout"] = 25.0 * bool(times.layouts(slot))
+    found = {}
+    for name, cues in _CUES.items():
+        cued = sum(_CUE_WEIGHTS[where] for where, words in evidence.items() if cues & words)
+        found[name] = _ALWAYS.get(name, _UNCUED_PRIOR) + cued
+    texts = {"text": slot.text, "error": errors}
+    for name, shape in _SHAPES.items():
+        found[name] += sum(_SHAPE_WEIGHTS[where] for where, text in texts.items() if re.search(shape, text))
+    found["layout"] = _LAYOUT_PRIOR * bool(times.layouts(slot))
     if kind := _FORMATS.get(slot.schema.get("format", "")):
-        found[kind] += 150
+        found[kind] += _FORMAT_PRIOR
     return found
 
 
-def make(draw: Draw, kind: str) -> str | None:
-    return _KINDS[kind][1](draw)
+def make(ctx: ValueContext, kind: str) -> str | None:
+    return _KINDS[kind][1](ctx)

@@ -5,7 +5,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import Callable
 from uuid import UUID
 
-from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.draft import ValueContext
 
 PEOPLE = "Ada Lovelace|Omar Haddad|Mei Chen|José García|Siobhán O'Neill|Ravi|Anna-Lena Müller"
 CITIES = "London|Paris|New York|Tokyo|São Paulo|Nairobi|Sydney|Berlin|San Francisco|Mumbai|Zürich"
@@ -25,67 +25,67 @@ _UNITS = (
 )
 
 
-def listed(options: str) -> Callable[[Draw], str]:
-    return lambda draw: draw.pick(options, "|")
+def listed(options: str) -> Callable[[ValueContext], str]:
+    return lambda ctx: ctx.pick(options, "|")
 
 
-def unit(draw: Draw) -> str:
+def unit(ctx: ValueContext) -> str:
     """Of the same family as a unit in another argument, if there is one."""
-    matching = [family for family in _UNITS if not set(family.split()).isdisjoint(draw.others)]
-    return draw.pick(matching[0] if matching else draw.among("family of units", *_UNITS))
+    matching = [family for family in _UNITS if not set(family.split()).isdisjoint(ctx.others)]
+    return ctx.pick(matching[0] if matching else ctx.among("family of units", *_UNITS))
 
 
-def cell(draw: Draw) -> str:
-    if draw.among("cell", "near", "far") == "near":
-        return f"{draw.pick('A B C D E')}{draw.rng.randint(1, 6)}"
-    return f"{draw.pick('G H J K M P AA')}{draw.rng.randint(1, 40)}"
+def cell(ctx: ValueContext) -> str:
+    if ctx.among("cell", "near", "far") == "near":
+        return f"{ctx.pick('A B C D E')}{ctx.rng.randint(1, 6)}"
+    return f"{ctx.pick('G H J K M P AA')}{ctx.rng.randint(1, 40)}"
 
 
-def cell_range(draw: Draw) -> str:
-    rng = draw.rng
-    shape = draw.among("shape", "corner", "block", "column", "row")
+def cell_range(ctx: ValueContext) -> str:
+    rng = ctx.rng
+    shape = ctx.among("shape", "corner", "block", "column", "row")
     left, top = (0, 1) if shape == "corner" else (rng.randrange(7), rng.randint(1, 4))
     right = left if shape == "column" else left + rng.randint(1, 4)
     bottom = top if shape == "row" else top + rng.randint(1, 5)
     return f"{chr(65 + left)}{top}:{chr(65 + right)}{bottom}"
 
 
-def colour(draw: Draw) -> str:
-    red, green, blue = channels = draw.rng.randbytes(3)
+def colour(ctx: ValueContext) -> str:
+    red, green, blue = channels = ctx.rng.randbytes(3)
     forms = {
         "hash": f"#{channels.hex()}",
         "bare": channels.hex().upper(),
         "function": f"rgb({red}, {green}, {blue})",
-        "name": draw.pick("red green blue black white orange teal"),
+        "name": ctx.pick("red green blue black white orange teal"),
     }
-    return forms[draw.choose("colour", dict.fromkeys(forms, 1.0) | {"hash": 4.0})]
+    return forms[ctx.choose("colour", dict.fromkeys(forms, 1.0) | {"hash": 4.0})]
 
 
-def version(draw: Draw) -> str:
-    number = ".".join(str(draw.rng.randrange(top)) for top in (5, 20, 12))
-    return draw.choose("version", {"{}": 6, "v{}": 1, "{}-beta.1": 1, "^{}": 1, ">={}": 1}).format(number)
+def version(ctx: ValueContext) -> str:
+    number = ".".join(str(ctx.rng.randrange(top)) for top in (5, 20, 12))
+    return ctx.choose("version", {"{}": 6, "v{}": 1, "{}-beta.1": 1, "^{}": 1, ">={}": 1}).format(number)
 
 
-def uuid(draw: Draw) -> str:
-    return str(UUID(int=draw.rng.getrandbits(128), version=4))
+def uuid(ctx: ValueContext) -> str:
+    return str(UUID(int=ctx.rng.getrandbits(128), version=4))
 
 
-def digest(draw: Draw) -> str:
-    return draw.rng.randbytes(int(draw.among("bytes", "4", "16", "20", "32"))).hex()
+def digest(ctx: ValueContext) -> str:
+    return ctx.rng.randbytes(int(ctx.among("bytes", "4", "16", "20", "32"))).hex()
 
 
-def web_token(draw: Draw) -> str:
+def web_token(ctx: ValueContext) -> str:
     """Well formed, with a signature that no key made."""
-    claims = {"sub": str(draw.rng.randrange(10**6)), "iat": draw.rng.randrange(10**9, 16 * 10**8)}
-    parts = (b'{"alg":"HS256","typ":"JWT"}', json.dumps(claims).encode(), draw.rng.randbytes(32))
+    claims = {"sub": str(ctx.rng.randrange(10**6)), "iat": ctx.rng.randrange(10**9, 16 * 10**8)}
+    parts = (b'{"alg":"HS256","typ":"JWT"}', json.dumps(claims).encode(), ctx.rng.randbytes(32))
     return ".".join(urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
-def numeral(draw: Draw) -> str:
-    rng = draw.rng
+def numeral(ctx: ValueContext) -> str:
+    rng = ctx.rng
     return str(rng.choice((rng.randint(1, 20), rng.randrange(10**5), round(rng.uniform(-100, 1000), 2))))
 
 
-def phone(draw: Draw) -> str:
+def phone(ctx: ValueContext) -> str:
     """From the range that is kept for fiction."""
-    return f"+1{draw.pick('202 212 312 415')}55501{draw.rng.randrange(100):02}"
+    return f"+1{ctx.pick('202 212 312 415')}55501{ctx.rng.randrange(100):02}"

@@ -5,97 +5,97 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from probeid.exploration.knowledge import mining
-from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.draft import ValueContext
 from probeid.exploration.knowledge.reserved import HOST
 from probeid.exploration.vocabulary import prose
 
 _SUFFIXES_OFFERED = 24
+_PARENT_PRIORS = {"top": 3, "folder": 2, "missing": 0.5, "outside": 0.15}
+_SPELLING_PRIORS = {"absolute": 3.0, "relative": 2.0, "dotted": 0.3}
 
 
-def file(draw: Draw) -> str | None:
-    path = existing_file(draw)
-    return None if path is None else _spelled(draw, path)
+def file(ctx: ValueContext) -> str | None:
+    path = existing_file(ctx)
+    return None if path is None else _spelled(ctx, path)
 
 
-def existing_file(draw: Draw) -> str | None:
-    suffixes = list(draw.world.files)[:_SUFFIXES_OFFERED]
-    return draw.rng.choice(draw.world.files[_suffix(draw, "suffix", suffixes)]) if suffixes else None
+def existing_file(ctx: ValueContext) -> str | None:
+    suffixes = list(ctx.server.files)[:_SUFFIXES_OFFERED]
+    return ctx.rng.choice(ctx.server.files[_suffix(ctx, "suffix", suffixes)]) if suffixes else None
 
 
-def new_file(draw: Draw) -> str:
-    told = " ".join([draw.slot.text, draw.slot.tool.description, *draw.slot.complaints.values])
-    mentioned = re.findall(r"\.[a-z][a-z\d]{1,4}\b", told + " ".join(draw.world.instructed))[:8]
-    suffix = _suffix(draw, "new suffix", [".txt", *mentioned, *list(draw.world.files)[:_SUFFIXES_OFFERED]])
-    return _spelled(draw, _new_name(draw) + suffix)
+def new_file(ctx: ValueContext) -> str:
+    text = " ".join([ctx.slot.text, ctx.slot.tool.description, *ctx.slot.errors.values])
+    mentioned = re.findall(r"\.[a-z][a-z\d]{1,4}\b", text + " ".join(ctx.server.instructed))[:8]
+    suffix = _suffix(ctx, "new suffix", [".txt", *mentioned, *list(ctx.server.files)[:_SUFFIXES_OFFERED]])
+    return _spelled(ctx, _new_name(ctx) + suffix)
 
 
-def folder(draw: Draw) -> str:
-    return _spelled(draw, draw.rng.choice(draw.world.folders))
+def folder(ctx: ValueContext) -> str:
+    return _spelled(ctx, ctx.rng.choice(ctx.server.folders))
 
 
-def new_folder(draw: Draw) -> str:
-    return _spelled(draw, _new_name(draw))
+def new_folder(ctx: ValueContext) -> str:
+    return _spelled(ctx, _new_name(ctx))
 
 
-def _suffix(draw: Draw, question: str, suffixes: list[str]) -> str:
-    slot = draw.slot
-    near = slot.words | mining.words(" ".join([slot.text, *slot.complaints.values]))
-    far = mining.words(" ".join([slot.tool.description, *draw.world.instructed]))
-    return draw.choose(
-        question, {each: 1 + 8 * (each[1:] in near) + 2 * (each[1:] in far) for each in suffixes}
-    )
+def _suffix(ctx: ValueContext, question: str, suffixes: list[str]) -> str:
+    slot = ctx.slot
+    near = slot.words | mining.words(" ".join([slot.text, *slot.errors.values]))
+    far = mining.words(" ".join([slot.tool.description, *ctx.server.instructed]))
+    priors = {each: 1 + 8 * (each[1:] in near) + 2 * (each[1:] in far) for each in suffixes}
+    return ctx.choose(question, priors)
 
 
-def _new_name(draw: Draw) -> str:
-    name = draw.rng.choice((prose.name(draw),) * 4 + (prose.phrase(draw, 2), f"é{prose.name(draw)}"))
-    where = draw.choose("parent", {"top": 3, "folder": 2, "missing": 0.5, "outside": 0.15})
-    parents = {"folder": draw.rng.choice(draw.world.folders), "missing": prose.name(draw), "outside": "../.."}
+def _new_name(ctx: ValueContext) -> str:
+    name = ctx.rng.choice((prose.name(ctx),) * 4 + (prose.phrase(ctx, 2), f"é{prose.name(ctx)}"))
+    where = ctx.choose("parent", _PARENT_PRIORS)
+    parents = {"folder": ctx.rng.choice(ctx.server.folders), "missing": prose.name(ctx), "outside": "../.."}
     return str(PurePosixPath(parents.get(where, ""), name))
 
 
-def _spelled(draw: Draw, path: str) -> str:
-    bases = [base for base in map(draw.world.relative, draw.others) if base and path.startswith(f"{base}/")]
-    priors = {"absolute": 3.0, "relative": 2.0, "dotted": 0.3} | ({"within": 5.0} if bases else {})
-    spelling = draw.choose("spelling", priors)
+def _spelled(ctx: ValueContext, path: str) -> str:
+    bases = [base for base in map(ctx.server.relative, ctx.others) if base and path.startswith(f"{base}/")]
+    priors = _SPELLING_PRIORS | {"within": 5.0 * bool(bases)}
+    spelling = ctx.choose("spelling", priors)
     if spelling == "absolute":
-        return f"{draw.among('root', *draw.world.roots)}/{path}".rstrip("/")
+        return f"{ctx.among('root', *ctx.server.roots)}/{path}".rstrip("/")
     if spelling == "within":
         return path.removeprefix(f"{bases[0]}/")
     return f"./{path}" if spelling == "dotted" else path or "."
 
 
-def glob(draw: Draw) -> str:
-    path = PurePosixPath(existing_file(draw) or "notes.txt")
-    start = path.stem[: draw.rng.randint(1, 4)]
-    ending = draw.rng.choice(
-        (f"*{path.suffix}", f"{start}*", f"*{start[-1:]}*", path.name, "*", f"?{path.name[1:]}")
-    )
-    return draw.rng.choice(("", "**/")) + ending
+def glob(ctx: ValueContext) -> str:
+    path = PurePosixPath(existing_file(ctx) or "notes.txt")
+    start = path.stem[: ctx.rng.randint(1, 4)]
+    endings = (f"*{path.suffix}", f"{start}*", f"*{start[-1:]}*", path.name, "*", f"?{path.name[1:]}")
+    ending = ctx.rng.choice(endings)
+    return ctx.rng.choice(("", "**/")) + ending
 
 
-def file_uri(draw: Draw) -> str | None:
-    path = existing_file(draw)
-    return path and f"file://{draw.world.roots[0]}/{quote(path)}"
+def file_uri(ctx: ValueContext) -> str | None:
+    path = existing_file(ctx)
+    return path and f"file://{ctx.server.roots[0]}/{quote(path)}"
 
 
-def host(draw: Draw) -> str:
-    return f"{prose.word(draw).lower()}{draw.rng.randrange(100)}.{HOST}"
+def host(ctx: ValueContext) -> str:
+    return f"{prose.word(ctx).lower()}{ctx.rng.randrange(100)}.{HOST}"
 
 
-def url(draw: Draw) -> str:
-    tail = draw.rng.choice(("", ".html", ".json", f"?q={quote(prose.phrase(draw))}", "/#top"))
-    return f"{draw.among('scheme', 'https', 'http')}://{host(draw)}/{prose.name(draw)}{tail}"
+def url(ctx: ValueContext) -> str:
+    tail = ctx.rng.choice(("", ".html", ".json", f"?q={quote(prose.phrase(ctx))}", "/#top"))
+    return f"{ctx.among('scheme', 'https', 'http')}://{host(ctx)}/{prose.name(ctx)}{tail}"
 
 
-def address(draw: Draw) -> str:
+def address(ctx: ValueContext) -> str:
     forms = {
-        "ipv4": f"{draw.pick('192.0.2 198.51.100 203.0.113')}.{draw.rng.randint(1, 254)}",
-        "ipv6": f"2001:db8::{draw.rng.randrange(65536):x}",
-        "cidr": f"192.0.2.0/{draw.rng.randint(24, 30)}",
+        "ipv4": f"{ctx.pick('192.0.2 198.51.100 203.0.113')}.{ctx.rng.randint(1, 254)}",
+        "ipv6": f"2001:db8::{ctx.rng.randrange(65536):x}",
+        "cidr": f"192.0.2.0/{ctx.rng.randint(24, 30)}",
     }
-    declared = draw.slot.schema.get("format", "")
-    return forms.get(declared) or forms[draw.among("family", *forms)]
+    declared = ctx.slot.schema.get("format", "")
+    return forms.get(declared) or forms[ctx.among("family", *forms)]
 
 
-def email(draw: Draw) -> str:
-    return f"{prose.name(draw).lower()}{draw.rng.choice(('', '', '+tag', '.b'))}@{HOST}"
+def email(ctx: ValueContext) -> str:
+    return f"{prose.name(ctx).lower()}{ctx.rng.choice(('', '', '+tag', '.b'))}@{HOST}"

@@ -1,10 +1,11 @@
 """SQL over the tables that have been discovered."""
 
 from probeid.exploration.knowledge import mining
-from probeid.exploration.knowledge.draft import Draw
+from probeid.exploration.knowledge.draft import ValueContext
 from probeid.exploration.knowledge.harm import NO_ROWS
 from probeid.exploration.vocabulary import prose
 
+_SETUP_TABLE_CHANCE = 0.7
 _READS = (
     "SELECT * FROM {table} LIMIT {few}",
     "SELECT {column}, {other} FROM {table} ORDER BY {other} DESC, {column} LIMIT {number}",
@@ -42,10 +43,10 @@ _STATEMENTS = {
 }
 
 
-def _tables(draw: Draw) -> dict[str, list[str]]:
-    facts = draw.world.facts
-    if draw.scene and draw.scene.tables and draw.rng.random() < 0.7:
-        return draw.scene.tables
+def _tables(ctx: ValueContext) -> dict[str, list[str]]:
+    facts = ctx.server.facts
+    if ctx.setup and ctx.setup.tables and ctx.rng.random() < _SETUP_TABLE_CHANCE:
+        return ctx.setup.tables
     if facts.tables:
         return facts.tables
 
@@ -56,26 +57,26 @@ def _tables(draw: Draw) -> dict[str, list[str]]:
     return dict.fromkeys(named("table"), named("column"))
 
 
-def table(draw: Draw) -> str | None:
-    tables = _tables(draw)
-    return draw.rng.choice(list(tables)) if tables else None
+def table(ctx: ValueContext) -> str | None:
+    tables = _tables(ctx)
+    return ctx.rng.choice(list(tables)) if tables else None
 
 
-def statement(draw: Draw) -> str:
-    rng, tables = draw.rng, _tables(draw)
-    told = draw.slot.tool.words | mining.words(f"{draw.slot.text} {draw.slot.tool.description}")
-    priors = {verb: 0.2 + 4 * (verb in told) + 1.5 * (verb == "select") for verb in _STATEMENTS}
+def statement(ctx: ValueContext) -> str:
+    rng, tables = ctx.rng, _tables(ctx)
+    mentioned = ctx.slot.tool.words | mining.words(f"{ctx.slot.text} {ctx.slot.tool.description}")
+    priors = {verb: 0.2 + 4 * (verb in mentioned) + 1.5 * (verb == "select") for verb in _STATEMENTS}
     name = rng.choice(list(tables) or ["items"])
     columns = tables.get(name) or ["id", "name"]
-    text = "'{}'".format(rng.choice((prose.phrase, prose.spiced))(draw).replace("'", "''"))
-    return draw.among("form", *_STATEMENTS[draw.choose("verb", priors)]).format(
+    text = "'{}'".format(rng.choice((prose.phrase, prose.tricky))(ctx).replace("'", "''"))
+    return ctx.among("form", *_STATEMENTS[ctx.choose("verb", priors)]).format(
         table=name,
         column=rng.choice(columns),
         other=rng.choice(columns),
         few=rng.randint(1, 5),
         number=rng.randint(1, 200),
         text=text,
-        name=prose.name(draw),
-        word=prose.word(draw),
+        name=prose.name(ctx),
+        word=prose.word(ctx),
         row=", ".join([str(rng.randint(100, 9999)), *(rng.choice((text, "7")) for _ in columns[1:])]),
     )

@@ -13,7 +13,7 @@ from probeid.bank.fixture import unpack
 from probeid.errors import UsageError
 from probeid.exploration.episode import Script
 from probeid.exploration.explorer import Explorer
-from probeid.exploration.knowledge.world import World
+from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset
 from probeid.model.launch import Launch
@@ -48,8 +48,10 @@ class Exploration:
         self._wanted = [name for name in tools if not options.tools or name in options.tools]
         self._options = options
         self._on_progress = on_progress
-        world = World(unpack(fixture), launch, listing.instructions)
-        self._explorer = Explorer({name: listing.tools[name] for name in tools}, world, Random(options.seed))
+        knowledge = ServerKnowledge(unpack(fixture), launch, listing.instructions)
+        self._explorer = Explorer(
+            {name: listing.tools[name] for name in tools}, knowledge, Random(options.seed)
+        )
         self._lock = threading.Lock()  # Held for all use of the explorer, and never during a call.
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._stopped = False

@@ -28,12 +28,13 @@ _XML_NAME = re.compile(r"<(?:\w+:)?(\w{1,40}) [^<>]{0,200}?\b(name|id)=\"([^\"]{
 _XML_TEXT = re.compile(r">([^<>\n]{1,80})</")
 
 
-class World:
+class ServerKnowledge:
+    """What all of a server's tools take values from, and the weights that they share."""
+
     def __init__(self, fixture: Mapping[str, Member], launch: Launch, instructions: str = "") -> None:
         self.facts = Facts()
-        self.kin: dict[tuple[str, str], SourceWeights] = defaultdict(
-            SourceWeights
-        )  # By parameter name and decision.
+        # By parameter name and decision.
+        self.shared_weights: dict[tuple[str, str], SourceWeights] = defaultdict(SourceWeights)
         self.roots = [DATA, *(path for path, kind in launch.data_paths.items() if kind == "folder")]
         self.instructed = mining.suggested(instructions)
         self.files: dict[str, list[str]] = defaultdict(list)  # By suffix.
@@ -53,21 +54,18 @@ class World:
             if len(fixture[path].data) <= limits.MINED_FILE_BYTES:
                 self._read(path, fixture[path].data)
 
-        own = (*self.roots, *launch.data_paths)
         tops = {word.split("/")[1] for word in (*launch.command, *launch.mounts) if word.startswith("/")}
-        self._own = tuple(f"{path}/" for path in own)
+        self._own = tuple(f"{path}/" for path in (*self.roots, *launch.data_paths))
         self._foreign = tuple(f"/{top}/" for top in tops.union(_SYSTEM_FOLDERS.split()))
         settings = [word.partition("=")[2] if word.startswith("--") else word for word in launch.command[1:]]
-        self.launched = [
-            word for word in (*settings, *launch.env.values()) if word and not _PROGRAM.fullmatch(word)
-        ]
+        settings += launch.env.values()
+        self.launched = [word for word in settings if word and not _PROGRAM.fullmatch(word)]
 
     def is_foreign(self, text: str) -> bool:
         """Whether it names a file of the machine, which would differ wherever the bank is used."""
         path = text.removeprefix("file://") + "/"
-        return not path.startswith(self._own) and (
-            path.startswith(self._foreign) or (not path.strip("/") and bool(text))
-        )
+        is_root = bool(text) and not path.strip("/")
+        return not path.startswith(self._own) and (path.startswith(self._foreign) or is_root)
 
     def relative(self, text: str) -> str:
         """The name within the fixture that a path or file URI would have."""
