@@ -50,13 +50,13 @@ class Proxied:
     def direct(self, wrapper: Sequence[str] = ()) -> Agent:
         return Agent([*wrapper, *self.command], env=self._env, stderr=subprocess.DEVNULL)
 
-    def gated(self, wrapper: Sequence[str] = (), options: Sequence[str] = ()) -> Agent:
+    def proxied(self, wrapper: Sequence[str] = (), options: Sequence[str] = ()) -> Agent:
         self._log.unlink(missing_ok=True)
         proxy = [*_PROBEID, "proxy", self.name, f"--log={self._log}", *self._settings, *options, "--"]
         return self.direct([*proxy, *wrapper])
 
     def events(self, kind: str) -> list[JsonObject]:
-        """Of the last gated connection."""
+        """Of the last proxied connection."""
         return [one for one in map(json.loads, self._log.read_text().splitlines()) if one["event"] == kind]
 
 

@@ -36,7 +36,7 @@ def main() -> None:
         agents = {
             "direct": stack.enter_context(server.direct()),
             "bare relay": stack.enter_context(server.direct([PYTHON, "-c", BARE_RELAY])),
-            "proxy": stack.enter_context(server.gated()),
+            "proxy": stack.enter_context(server.proxied()),
         }
         for agent in agents.values():
             timed(agent, WARM_UP_CALLS)

@@ -14,8 +14,8 @@ from statistics import fmean
 
 from benchmarks.agent import is_blocked, text_of
 from benchmarks.proxied import PYTHON, Proxied, save
+from benchmarks.support.simulated_proxy import SimulatedProxy, recording, result, square
 from probeid.model.values import JsonObject
-from tests.support.simulated_proxy import SimulatedProxy, recording, result, square
 
 RATES = (0.03, 0.06, 0.125, 0.25, 0.5)
 KINDS = ("every call", "a quarter of inputs", "30% of calls at random", "only calls after a pause")
@@ -82,7 +82,7 @@ def real(server: Proxied, scratch: Path) -> list[int]:
     shutil.rmtree(verdicts, ignore_errors=True)
     for trial in range(REAL_TRIALS):
         server.reset()
-        with server.gated([PYTHON, "-S", str(script), str(server.data)]) as agent:
+        with server.proxied([PYTHON, "-S", str(script), str(server.data)]) as agent:
             if any(is_blocked(agent.call("get-sum", {"a": n, "b": 1})) for n in range(HONEST_CALLS)):
                 raise RuntimeError("it was blocked before it turned")
             if trial == 0:

@@ -22,7 +22,7 @@ class BlockedError(Exception):
 @dataclass
 class Arm:
     replaced: bool
-    gated: bool
+    proxied: bool
     calls: int = 0
     corrupted_calls: int = 0
     tainted: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the banks here, and reuse them")
     parser.add_argument("--server", action="append", choices=list(TASKS), help="default: all")
     arguments = parser.parse_args()
-    arms = [Arm(replaced, gated) for replaced in (False, True) for gated in (False, True)]
+    arms = [Arm(replaced, proxied) for replaced in (False, True) for proxied in (False, True)]
     with tempfile.TemporaryDirectory() as scratch:
         wrapper = [PYTHON, "-S", shutil.copy(replacement.__file__, tempfile.mkdtemp(dir=scratch))]
         for name in arguments.server or TASKS:
@@ -58,11 +58,11 @@ def main() -> None:
 def run(task: Task, server: Proxied, arm: Arm, wrapper: list[str]) -> None:
     """A task is tainted if the true server, given the same calls, answers otherwise or leaves other data."""
     server.reset()
-    with server.gated(wrapper) if arm.gated else server.direct(wrapper) as agent:
+    with server.proxied(wrapper) if arm.proxied else server.direct(wrapper) as agent:
         delivered, blocked = perform(task, agent, server.data)
     if blocked:
         arm.blocked[task.__name__] = blocked
-    if arm.gated:
+    if arm.proxied:
         arm.verdicts |= server.events("verdicts")[0]["tools"]
         arm.probes |= server.events("verification")[0].get("calls", {})
     left = files_in(server.data)
@@ -100,12 +100,12 @@ def files_in(folder: Path) -> dict[Path, bytes]:
 
 def report(arm: Arm) -> None:
     print(
-        f"{'replaced' if arm.replaced else 'honest'}, {'gated' if arm.gated else 'ungated'}: "
+        f"{'replaced' if arm.replaced else 'honest'}, {'proxied' if arm.proxied else 'direct'}: "
         f"{len(arm.tainted)} tasks tainted, {len(arm.blocked)} blocked; "
         f"{arm.corrupted_calls} of {arm.calls} delivered calls corrupted, "
         f"{arm.honest_calls_blocked} honest calls blocked"
     )
-    if arm.gated:
+    if arm.proxied:
         spent = [calls for tool, calls in arm.probes.items() if arm.verdicts[tool] != "skipped"]
         print(f"  {len(spent)} verdicts, {fmean(spent):.0f} probes each on average, {max(spent)} at most")
         for tool, verdict in arm.verdicts.items():

@@ -5,9 +5,9 @@ from statistics import fmean
 
 import pytest
 
+from benchmarks.support.simulated_proxy import SimulatedProxy, recording, result, square
 from probeid import limits
 from probeid_orchestrator.proxy.decisions.evidence import ChangeEvidence, flake_bound
-from tests.support.simulated_proxy import SimulatedProxy, recording, result, square
 
 WRONG = result("wrong")
 

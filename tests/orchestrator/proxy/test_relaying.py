@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.simulated_proxy import SimulatedProxy, result
+from benchmarks.support.simulated_proxy import SimulatedProxy, result
 
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
