@@ -18,8 +18,10 @@ from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Event, Listener, ignore
-from probeid_orchestrator.launch.build import secrets_from_environment
-from probeid_orchestrator.launch.subjects import as_admitted, build_subject, with_admitted_env
+from probeid_orchestrator.launch.subjects import (
+    build_subject,
+    candidate_subject,
+)
 from probeid_orchestrator.operations import admit as admission
 from probeid_orchestrator.operations import selection
 from probeid_orchestrator.operations import verify as verification
@@ -149,11 +151,7 @@ def prepare_check(
     _check_names(settings, CheckSettings.__optional_keys__)
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)
-    admitted = stored.bank.launch
-    if server is None:
-        subject = Subject(name, admitted, secrets_from_environment(admitted))
-    else:
-        subject = as_admitted(with_admitted_env(_subject(name, server), admitted), admitted)
+    subject = candidate_subject(name, stored.bank.launch, _subject(name, server) if server else None)
     return stored, subject, store, options
 
 

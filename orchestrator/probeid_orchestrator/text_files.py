@@ -1,50 +1,34 @@
-"""Reads text as editors and shells on any system save it."""
+"""Reads text that is UTF-8, or UTF-16 with a byte order mark as PowerShell writes it."""
 
+import codecs
 import io
-import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from probeid.errors import UsageError
 from probeid.limits import CONFIG_BYTES
 
-_ENCODINGS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-@dataclass(frozen=True)
-class SavedText:
-    """A file's text, and what it takes to save other text in the same way."""
+def encoding_of(raw: bytes) -> str:
+    return _UTF_16.get(raw[:2], "utf-8")
 
-    text: str
-    encoding: str
-    start: str  # The byte order mark.
-    end: str  # The end-of-file mark of DOS.
-    newline: str
 
-    @classmethod
-    def decode(cls, raw: bytes, path: Path) -> "SavedText":
-        marked = (name for name in _ENCODINGS if raw.startswith("\ufeff".encode(name)))
-        encoding = next(marked, None) or json.detect_encoding(raw)
-        try:
-            whole = raw.decode(encoding)
-        except UnicodeDecodeError as error:
-            # A legacy code page cannot be told from another, and a wrong guess would change a password.
-            line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise UsageError(f"{path}, line {line}: this is not UTF-8 or UTF-16. Save it as UTF-8.") from None
-        body = whole.lstrip("\ufeff")
-        text = body.rstrip("\x1a")
-        start, end = whole[: len(whole) - len(body)], body[len(text) :]
-        endings = set(re.findall(r"\r\n?|\n", text))
-        newline = endings.pop() if len(endings) == 1 else "\n"  # Mixed ones stay as they are.
-        return cls(text.replace(newline, "\n"), encoding, start, end, newline)
-
-    def encode(self, text: str) -> bytes:
-        return (self.start + text.replace("\n", self.newline) + self.end).encode(self.encoding)
+def decode(raw: bytes, path: Path) -> str:
+    """No other encoding is guessed at: a wrong guess would change a password. A mark stays in the text."""
+    try:
+        text = raw.decode(encoding_of(raw))
+    except UnicodeDecodeError as error:
+        text = raw[: error.start].decode(encoding_of(raw)) + "\0"
+    if "\0" in text:  # Unmarked UTF-16 passes for UTF-8 that is full of these.
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(f"{path}, line {line}: this is not UTF-8, or UTF-16 with a mark. Save it as UTF-8.")
+    return text
 
 
 def read_text(path: Path) -> str:
-    return re.sub(r"\r\n?", "\n", SavedText.decode(read_bytes(path), path).text)
+    return re.sub(r"\r\n?", "\n", decode(read_bytes(path), path).lstrip("\ufeff"))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -22,6 +22,8 @@ _REFUSED = ("--cap-add", "--device", "--gpus", "--pid", "--ipc", "--uts", "--cgr
 
 @dataclass(frozen=True)
 class ContainerRequest:
+    """What a `docker run` or `podman run` line asks for."""
+
     engine: Literal["docker", "podman"]
     image: str
     arguments: tuple[str, ...]

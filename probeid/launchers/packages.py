@@ -1,4 +1,4 @@
-"""Understands `npx`, `uvx` and their kin: what to install, and what to run of it."""
+"""Understands `npx`, `uvx` and the like: what to install, and what to run of it."""
 
 import re
 from collections.abc import Sequence
@@ -34,6 +34,8 @@ _PYTHON_VERSION = re.compile(r"(?:c?python@?)?([\d<>=!~][\d.,<>=!~ ]*)")
 
 @dataclass(frozen=True)
 class NpmRequest:
+    """What an `npx` line asks for."""
+
     packages: tuple[tuple[str, str], ...]  # Name and range; an empty range takes the latest.
     program: str | None  # None runs the package's own executable.
     arguments: tuple[str, ...]
@@ -43,6 +45,8 @@ class NpmRequest:
 
 @dataclass(frozen=True)
 class Requirement:
+    """A Python package, with its extras and versions."""
+
     name: str
     extras: str = ""
     versions: str = ""
@@ -53,6 +57,8 @@ class Requirement:
 
 @dataclass(frozen=True)
 class PythonRequest:
+    """What a `uvx` line asks for."""
+
     requirements: tuple[Requirement, ...]
     program: str
     arguments: tuple[str, ...]

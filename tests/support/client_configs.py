@@ -118,7 +118,6 @@ SPELLINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "UTF-16, no mark": lambda text: text.encode("utf-16-le"),
     "all at once": lambda text: _commented(_trailing_commas(text)).replace("\n", "\r\n").encode("utf-16"),
 }
 

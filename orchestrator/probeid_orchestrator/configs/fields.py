@@ -13,6 +13,8 @@ _HELPER_KEYS = ("headersHelper", "http_headers_helper", "authProviderType")
 
 @dataclass(frozen=True)
 class Fields:
+    """One config entry, in the same form whichever client's it is."""
+
     program: str = ""  # May be a whole command line.
     arguments: tuple[str, ...] = ()
     url: str | None = None

@@ -8,8 +8,8 @@ from pathlib import Path
 from probeid.errors import ProbeIDError, UsageError
 from probeid.secrets.placeholders import variable_name
 from probeid_orchestrator.configs.documents import ConfigEntry, entries_in, parse_document
+from probeid_orchestrator.configs.entry_context import EntryContext
 from probeid_orchestrator.configs.fields import Fields, read_fields
-from probeid_orchestrator.configs.surroundings import Surroundings
 from probeid_orchestrator.configs.variables import Choices
 from probeid_orchestrator.configs.wrap.proxy_setup import is_own_proxy
 from probeid_orchestrator.configs.wrap.wrapping import as_wrapped, unwrap
@@ -19,7 +19,7 @@ from probeid_orchestrator.text_files import read_text
 
 @dataclass(frozen=True)
 class ConfiguredServer:
-    """Unless it is disabled, it has either a launch or the error that keeps it from having one."""
+    """One entry of a config: disabled, or with its launch or the error that keeps it from having one."""
 
     name: str
     source: Path
@@ -42,7 +42,7 @@ def _server(path: Path, entry: ConfigEntry, choices: Choices | None) -> Configur
     words = {*re.findall(r"\w+", written), *map(variable_name, re.findall(r"\{input:([^{}]+)", written))}
     chosen = frozenset((*choices.secrets, *choices.placeholders) if choices else ())
     try:
-        built = Surroundings(path, entry, choices).launch(_behind_proxy(entry))
+        built = EntryContext(path, entry, choices).launch(_behind_proxy(entry))
     except ProbeIDError as error:
         return ConfiguredServer(entry.name, path, error=error, uses=chosen & words)
     return ConfiguredServer(entry.name, path, built, uses=chosen & {*words, *built.launch.env})

@@ -29,7 +29,7 @@ class Choices:
 
 
 class Variables:
-    """Notes in `secrets` the values that came from a credential's variable."""
+    """Expands a config's variables, and notes in `secrets` the values that are credentials."""
 
     def __init__(
         self, workspace: Path, inputs: Sequence[JsonObject], choices: Choices, expands_bare_names: bool

@@ -24,6 +24,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 @dataclass(frozen=True)
 class BuiltLaunch:
+    """A launch that can be stored, and the secrets that were taken out of it."""
+
     launch: Launch
     secrets: dict[str, str] = field(repr=False)  # For this launch alone: another may use the same names.
     notes: tuple[str, ...] = ()  # What was replaced or dropped, for the user to check.

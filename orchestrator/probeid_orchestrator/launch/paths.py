@@ -1,5 +1,7 @@
 """Finds the paths in a launch, and tells the server's code from the user's data."""
 
+# ruff: noqa: PTH110, PTH113 - pathlib raises on a word too long to be a name, and os.path does not.
+
 import os
 import re
 from collections.abc import Sequence
@@ -10,26 +12,23 @@ from probeid import limits
 from probeid.errors import UsageError
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.placeholders import PLACEHOLDER
-from probeid_sandbox.discovery.host_files import is_broad, is_runnable_folder
+from probeid_sandbox.discovery.host_files import (
+    SCRIPT_SUFFIXES,
+    head_of,
+    is_broad,
+    is_program,
+    is_runnable_folder,
+)
 from probeid_sandbox.discovery.private import holds_credentials
 from probeid_sandbox.interface import DATA
 
-_CODE = re.compile(r".+\.([cm]?[jt]s|[jt]sx|pyz?|jar|sh|rb|php|pl|lua|dll|wasm)")
-_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
+_CODE_SUFFIXES = {*SCRIPT_SUFFIXES, ".jsx", ".tsx", ".php", ".pl", ".lua", ".dll", ".wasm"}
 _SETTINGS = re.compile(r".+\.(ya?ml|toml|ini|cfg|conf|crt|proto|graphql)")
 _DATABASE = re.compile(r".+\.(db|sqlite3?|duckdb|jsonl|ndjson|csv|parquet|xlsx)")
 _SAYS_SETTINGS = re.compile(r"config|settings|schema|spec\b|openapi|cert|ca.bundle", re.IGNORECASE)
 _SAYS_PATH = re.compile(r"(path|dir|director(y|ie)|folder|file|root|repo|repository|vault)s?$", re.IGNORECASE)
 _SAYS_ROUTE = re.compile(r"endpoint|route|prefix|(url|http|api|sse|mcp).?path|pattern", re.IGNORECASE)
-_SEARCH_PATHS = (
-    "PYTHONPATH",
-    "NODE_PATH",
-    "CLASSPATH",
-    "LD_LIBRARY_PATH",
-    "VIRTUAL_ENV",
-    "-cp",
-    "-classpath",
-)
+_SEARCH_PATHS = re.compile(r"(PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH|VIRTUAL_ENV|-cp|-classpath")
 _SOURCE_FLAGS = ("-c", "-lc", "-e", "--eval")
 # The sandbox has its own of these.
 _LEFT_ALONE = re.compile(rf"({DATA}|/usr(?!/src)|/s?bin|/lib|/dev|/proc|/etc/ssl)(/.*)?")
@@ -49,7 +48,7 @@ def absolute(path: str | Path, cwd: Path) -> Path:
 
 
 class PathSorter:
-    """Each method returns its text with paths made absolute, and records what they are."""
+    """Sorts a launch's paths into code and data; each method returns its text with paths made absolute."""
 
     def __init__(self, cwd: Path, mounts: Sequence[str | Path], data: Sequence[str | Path]) -> None:
         self.cwd = cwd
@@ -59,7 +58,7 @@ class PathSorter:
         self.data: dict[str, Literal["folder", "file"]] = {}
         self.notes: list[str] = []
         for path in self._chosen_mounts:
-            if not _exists(path):
+            if not os.path.exists(path):
                 raise UsageError(f"--mount {path} does not exist.")
             if path in self._chosen_data:
                 raise UsageError(f"{path} is given to both --mount and --data: choose one.")
@@ -98,9 +97,9 @@ class PathSorter:
         """`name` is the flag or variable that holds `text`."""
         if name == "PATH" or "\n" in text or PLACEHOLDER.search(text):
             return text
-        if name in _SEARCH_PATHS:
+        if _SEARCH_PATHS.fullmatch(name):
             paths = [absolute(part, self.cwd) for part in text.split(":") if part]
-            return ":".join(self.add_code(path) if _exists(path) else str(path) for path in paths)
+            return ":".join(self.add_code(path) if os.path.exists(path) else str(path) for path in paths)
         if url := _FILE_URL.fullmatch(text):
             return url[1] + self._path(name, url[2]) + url[3]
         if member := re.fullmatch(r"(.+\.py)(:\w+)", text):  # server.py:app
@@ -121,8 +120,8 @@ class PathSorter:
             return text
         if any(path.is_relative_to(folder) for folder in self._chosen_data):
             self.add_data(str(path), is_file(path))
-        elif (_CODE.fullmatch(path.name) and is_file(path)) or _is_program(path):
-            if not _exists(path):
+        elif (path.suffix in _CODE_SUFFIXES and is_file(path)) or is_program(path):
+            if not os.path.exists(path):
                 return text  # Perhaps in the fixture; if not, the server will say so.
             self.add_code(path)
         elif _is_settings(name, path):
@@ -134,12 +133,12 @@ class PathSorter:
 
     def _names_a_path(self, name: str, text: str, path: Path) -> bool:
         if _WRITTEN_AS_PATH.fullmatch(text):
-            if _exists(path):
+            if os.path.exists(path):
                 return not _SAYS_ROUTE.search(name)
             return not _SAYS_ROUTE.search(name) and bool(len(path.parts) > 2 or _SAYS_PATH.search(name))
         if _DATABASE.fullmatch(text) and " " not in text:
             return True
-        if not _exists(path):
+        if not os.path.exists(path):
             return False
         if "/" in text or path.suffix or holds_credentials(Path(text)) or _SAYS_PATH.search(name):
             return True
@@ -152,34 +151,19 @@ class PathSorter:
         path = absolute(word, self.cwd)
         if _LEFT_ALONE.fullmatch(word) or not all(option.startswith("-") for option in before):
             return False
-        return is_runnable_folder(path) if before else _exists(path)
+        return is_runnable_folder(path) if before else os.path.exists(path)
 
 
 def is_file(path: Path) -> bool:
     """Data that does not exist yet is judged by its name."""
-    return not path.is_dir() if _exists(path) else bool(re.fullmatch(r"\.[a-z]\w{0,6}", path.suffix))
-
-
-def _is_program(path: Path) -> bool:
-    return os.access(path, os.X_OK) and path.is_file() and _start_of(path).startswith(_PROGRAM_STARTS)
+    return not path.is_dir() if os.path.exists(path) else bool(re.fullmatch(r"\.[a-z]\w{0,6}", path.suffix))
 
 
 def _is_settings(name: str, path: Path) -> bool:
     """A file that the server needs in order to start. Not a key: an echo of that could not be redacted."""
-    if not _exists(path) or not path.is_file() or names_credential(name):
+    if not os.path.isfile(path) or names_credential(name):
         return False
     if not (_SETTINGS.fullmatch(path.name) or _SAYS_SETTINGS.search(f"{name} {path.name}")):
         return False
-    return not holds_credentials(path.resolve()) and b"PRIVATE KEY-----" not in _start_of(path)
-
-
-def _start_of(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(limits.SNIFFED_FILE_BYTES)
-    except OSError:
-        return b""
-
-
-def _exists(path: Path) -> bool:
-    return os.path.exists(path)  # noqa: PTH110 (`Path` raises on a word too long to be a name)
+    has_key = b"PRIVATE KEY-----" in head_of(path, limits.SNIFFED_FILE_BYTES)
+    return not has_key and not holds_credentials(path.resolve())

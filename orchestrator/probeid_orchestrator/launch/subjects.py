@@ -11,7 +11,12 @@ from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import secret_names
 from probeid_orchestrator.engine.check import Subject
-from probeid_orchestrator.launch.build import build_launch, with_credentials_as_in
+from probeid_orchestrator.launch.build import (
+    build_launch,
+    origin_of,
+    secrets_from_environment,
+    with_credentials_as_in,
+)
 from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
 from probeid_sandbox.discovery.private import holds_credentials
 
@@ -22,6 +27,41 @@ def build_subject(name: str, secrets: Collection[str] = (), **settings: Any) -> 
     return Subject(name, built.launch, built.secrets, notes=built.notes)
 
 
+def with_settings(subject: Subject, **settings: Any) -> Subject:
+    """A server from a config or a bank, with the `settings` of `build_subject` on top."""
+    launch = subject.launch
+    where: dict[str, Any] = {"command": ("true",)} if launch.command else {"url": origin_of(launch)}
+    extra = build_subject(subject.name, **where, **settings)
+    added = extra.launch
+    launch = replace(
+        _widened(launch, added), env=launch.env | added.env, headers=launch.headers | added.headers
+    )
+    return replace_field(subject, launch=launch, secrets={**subject.secrets, **extra.secrets})
+
+
+def _widened(launch: Launch, other: Launch) -> Launch:
+    """With the other's paths and permissions too. Where they disagree on code and data, the other wins."""
+    mounts = dict.fromkeys((*launch.mounts, *other.mounts))
+    data_paths = {path: kind for path, kind in launch.data_paths.items() if path not in other.mounts}
+    return replace(
+        launch,
+        mounts=tuple(path for path in mounts if path not in other.data_paths),
+        data_paths=data_paths | other.data_paths,
+        network=launch.network or other.network,
+        allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *other.allowed_tools))),
+        allow_scripts=launch.allow_scripts or other.allow_scripts,
+        oauth=launch.oauth or other.oauth,
+    )
+
+
+def candidate_subject(name: str, admitted: Launch, typed: Subject | None, **settings: Any) -> Subject:
+    """The server to check: the one that was typed, or else the admitted one with these `settings`."""
+    if typed:
+        return as_admitted(with_admitted_env(typed, admitted), admitted)
+    subject = with_settings(Subject(name, admitted), **settings)
+    return replace_field(subject, secrets=secrets_from_environment(subject.launch, subject.secrets))
+
+
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     """Adds the permissions that a client config cannot express.
 
@@ -29,26 +69,17 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     """
     built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
     launch = built.launch
-    is_same = (launch.command, launch.url) == (admitted.command, admitted.url)
-    passed_on = [path for path in admitted.mounts if is_same or not holds_credentials(Path(path))]
-    mounts = tuple(dict.fromkeys((*launch.mounts, *passed_on))) if launch.command else ()
-    launch = replace(launch, mounts=mounts)
-    if is_same:
-        launch = replace(
-            launch,
-            # The user's word at admission on what is code and what is data outlasts today's guess.
-            mounts=tuple(path for path in mounts if path not in admitted.data_paths),
-            data_paths={path: kind for path, kind in launch.data_paths.items() if path not in admitted.mounts}
-            | admitted.data_paths,
-            network=launch.network or admitted.network,
-            allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *admitted.allowed_tools))),
-            allow_scripts=launch.allow_scripts or admitted.allow_scripts,
-            oauth=launch.oauth or admitted.oauth,
-        )
+    if (launch.command, launch.url) == (admitted.command, admitted.url):
+        # The user's word at admission on what is code and what is data outlasts today's guess.
+        launch = _widened(launch, admitted)
     elif admitted.network and launch.command and not launch.network:
         raise UsageError(
             f"{subject.name} was admitted with the network; give --network to allow it here too."
         )
+    else:
+        passed_on = [path for path in admitted.mounts if not holds_credentials(Path(path))]
+        launch = replace(launch, mounts=tuple(dict.fromkeys((*launch.mounts, *passed_on))))
+    launch = launch if launch.command else replace(launch, mounts=())
     return replace_field(subject, launch=launch, secrets=built.secrets)
 
 

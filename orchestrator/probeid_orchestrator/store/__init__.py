@@ -1,4 +1,4 @@
-"""What ProbeID keeps on disk: banks and runs in a store, keys and sequence floors in a home."""
+"""What ProbeID keeps on disk: banks and runs in a store, keys and the sequences seen in a home."""
 
 from probeid_orchestrator.store.home import Home
 from probeid_orchestrator.store.store import PUBLISHING, Store, StoredBank, check_name

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -26,9 +25,12 @@ log = logging.getLogger(__name__)
 _SIGNING_KEY = "signing-key.pem"
 _TRUST = "trust.json"
 _SEEN = "seen.json"
+_PRIVATE = 0o700
 
 
 class KnownKey(Struct, frozen=True):
+    """A key that a home knows, and how far it is trusted."""
+
     id: str
     status: Literal["signing", "trusted", "pinned", "revoked"]
     key: PublicKey | None  # A key can be revoked by its id alone.
@@ -36,6 +38,8 @@ class KnownKey(Struct, frozen=True):
 
 
 class Seen(Struct):
+    """The banks that a home has seen, by which a rollback is noticed."""
+
     floors: dict[str, int] = {}  # The highest sequence in each lineage.
     places: dict[str, Identity] = {}  # The last bank at each path.
 
@@ -51,7 +55,7 @@ class _Trust(Struct, forbid_unknown_fields=True):
 
 
 class Home:
-    """Nothing is created until something must be remembered."""
+    """The user's keys and trust, in a folder that is made only once something must be kept."""
 
     def __init__(self, folder: Path, pins: Pins | None = None) -> None:
         self.folder = Path(folder).absolute()
@@ -87,7 +91,7 @@ class Home:
         """Made on first use, and again if it was revoked."""
         key = self._usable_signing_key()
         if key is None:
-            with self._change() as change:
+            with transaction(self.folder, _PRIVATE) as change:
                 key = self._usable_signing_key() or self._make_signing_key(change)
         path = self.folder / _SIGNING_KEY
         if path.stat().st_mode & 0o077:
@@ -96,7 +100,7 @@ class Home:
 
     def rotate(self) -> tuple[PublicKey | None, PublicKey]:
         """The old key, which is destroyed but still trusted for what it signed, and the new one."""
-        with self._change() as change:
+        with transaction(self.folder, _PRIVATE) as change:
             old = self._usable_signing_key()
             retired = PublicKey.of(old) if old else None
             if retired:
@@ -104,14 +108,14 @@ class Home:
             return retired, PublicKey.of(self._make_signing_key(change))
 
     def trust(self, key: PublicKey, label: str = "") -> None:
-        with self._change() as change:
+        with transaction(self.folder, _PRIVATE) as change:
             self._add_trusted(change, key, label)
 
     def revoke(self, key_id: str) -> None:
         """For good. An id that was never trusted is taken too, since it may yet be pinned."""
         if not KEY_ID.fullmatch(key_id):
             raise UsageError("a key id is 32 hexadecimal digits: see `probeid keys list`")
-        with self._change() as change:
+        with transaction(self.folder, _PRIVATE) as change:
             trust = self._read_state(_TRUST, _Trust)
             trust.revoked = sorted({*trust.revoked, key_id})
             change.commit(self.folder / _TRUST, codec.encode(trust), 0o600)
@@ -120,12 +124,12 @@ class Home:
         return self._read_state(_SEEN, Seen)
 
     def remember(self, place: str, bank: Identity) -> None:
-        """Raises the floor under a bank. A home that cannot be written still verifies."""
+        """Notes a bank, so that older ones are refused. A home that cannot be written still verifies."""
         seen = self.seen()
         if seen.places.get(place) == bank and seen.floors.get(bank.lineage, 0) >= bank.sequence:
             return
         try:
-            with self._change() as change:
+            with transaction(self.folder, _PRIVATE) as change:
                 seen = self.seen()
                 if bank.sequence < seen.floors.get(bank.lineage, 0):
                     return  # A writer overtook us.
@@ -135,9 +139,6 @@ class Home:
         except CouldNotRunError as error:
             if self.pins.digests is None:
                 log.warning("a later rollback of the bank %r may go unnoticed: %s", bank.name, error)
-
-    def _change(self) -> AbstractContextManager[Transaction]:
-        return transaction(self.folder, 0o700)
 
     def _add_trusted(self, change: Transaction, key: PublicKey, label: str) -> None:
         trust = self._read_state(_TRUST, _Trust)
@@ -173,7 +174,7 @@ class Home:
         return key
 
     def _read_state(self, name: str, kind: type[T]) -> T:
-        """Damage is an error: to start afresh would forget revocations and floors."""
+        """Damage is an error: to start afresh would forget revocations and sequences."""
         data = self._read(name)
         try:
             return kind() if data is None else codec.decode(data, kind)

@@ -15,6 +15,8 @@ _DIGEST_PIN = re.compile(r"([^\n]+?)=(sha256:[0-9a-f]{64})(?:[,\s]+|\Z)")
 
 
 class Pins(Struct, frozen=True):
+    """The keys and bank digests that the environment says to trust."""
+
     keys: tuple[PublicKey, ...] = ()
     digests: dict[str, str] | None = None  # Once any bank is pinned, every bank must be.
 

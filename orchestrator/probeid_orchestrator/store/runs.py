@@ -1,27 +1,15 @@
 """The reports of recent runs, one numbered file each."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from probeid import limits
 from probeid.bank import codec
-from probeid.errors import CouldNotRunError, UsageError
+from probeid.errors import UsageError
 from probeid.model.report import SCHEMA, Report
 from probeid_orchestrator.store.files import Transaction, read_file
 
-log = logging.getLogger(__name__)
-
 _DIGITS = 9
-
-
-@contextmanager
-def warning_if_unsaved() -> Iterator[None]:
-    try:
-        yield
-    except CouldNotRunError as error:
-        log.warning("this run was not saved, so `probeid report` will not show it: %s", error)
 
 
 def add(change: Transaction, folder: Path, report: Report) -> None:

@@ -1,5 +1,6 @@
 """A folder of banks and recent runs. Nothing in it is trusted for being there."""
 
+import logging
 import os
 import secrets
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
 
+log = logging.getLogger(__name__)
+
 _SUFFIX = ".bank"
 PUBLISHING = (
     "A bank that a server's author can read gives its probes away, and the server can then be built to "
@@ -38,6 +41,8 @@ _GITIGNORE = f"""\
 
 
 class StoredBank(Struct, frozen=True):
+    """A bank whose signature was checked, and where it lies."""
+
     bank: Bank
     digest: str  # `sha256:` and the hash of the file.
     key_id: str
@@ -65,6 +70,8 @@ def _name_problem(name: str) -> str | None:
 
 
 class Store:
+    """Saves, signs and loads banks, and keeps the reports of recent runs."""
+
     def __init__(self, folder: Path, home: Home, outer: "Store | None" = None) -> None:
         self.folder = Path(folder).absolute()
         self.home = home
@@ -152,8 +159,11 @@ class Store:
 
     def save_report(self, report: Report) -> None:
         """Never raises for a store that cannot be written: the verdict matters more than its record."""
-        with runs.warning_if_unsaved(), self._change() as change:
-            runs.add(change, self.folder / "runs", report)
+        try:
+            with self._change() as change:
+                runs.add(change, self.folder / "runs", report)
+        except CouldNotRunError as error:
+            log.warning("this run was not saved, so `probeid report` will not show it: %s", error)
 
     def last_report(self, name: str | None = None) -> Report:
         """The latest run, or the latest that involved this server or bank."""
@@ -176,7 +186,7 @@ class Store:
                 self.folder / "earlier" / f"{bank.name}.{bank.sequence - 1}.{mark}{_SUFFIX}", earlier
             )
         change.commit(path, stored)
-        # Only now: a floor raised first would, after a kill, condemn the bank that is still in place.
+        # Only now: a sequence noted first would, after a kill, condemn the bank that is still in place.
         self.home.remember(self._place(bank.name), bank_format.identity_of(bank))
         return StoredBank(bank, bank_format.digest(stored), PublicKey.of(key).id, path, self.private_folders)
 
@@ -208,7 +218,7 @@ class Store:
             raise UntrustedBankError(f"cannot read {self.path(name)}: {error.strerror}; remove it") from None
 
     def _verify(self, name: str, allow_expired: bool) -> tuple[bytes, bank_format.Signed]:
-        # Floors before the bank and keys after it: a writer at work changes them in the opposite order.
+        # Sequences before the bank and keys after it: a writer at work changes them in the opposite order.
         seen = self.home.seen()
         stored = self._read(name)
         keyring = self.home.keyring()

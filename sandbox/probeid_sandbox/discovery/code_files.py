@@ -8,19 +8,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from probeid_sandbox.discovery.host_files import (
-    MODULE_SUFFIXES,
-    SCRIPT_SUFFIXES,
-    behind_shim,
-    editable_folders,
-    editable_packages,
-    head_of,
-    is_broad,
-    is_code,
-    is_shell_script,
-    is_system,
-    text_of,
-)
+from probeid_sandbox.discovery import host_files
+from probeid_sandbox.discovery.host_files import head_of, is_broad, is_code, is_system, is_venv, upwards
 from probeid_sandbox.discovery.shell_words import commands_in, paths_meant
 from probeid_sandbox.limits import WRAPPER_BYTES
 
@@ -63,7 +52,7 @@ class CodeFiles:
 
     def _find(self, word: str) -> Path | None:
         found = shutil.which(word, path=self._search_path)
-        return behind_shim(Path(found).absolute(), Path.cwd()) if found else None
+        return host_files.behind_shim(Path(found).absolute(), Path.cwd()) if found else None
 
     def _add_named(self, name: str) -> bool:
         if program := self._find(name):
@@ -76,16 +65,16 @@ class CodeFiles:
             return
         self._seen.add(path)
         real = self.follow(path)
-        if is_in_venv := os.path.isfile(path.parent.parent / "pyvenv.cfg"):
+        if is_in_venv := is_venv(path.parent.parent):
             self._add_venv(self.follow(path.parent.parent))
         self.installed.add(real)
         if is_system(real):
             self._add_interpreter_of(real)
         elif INTERPRETER.fullmatch(real.name) and head_of(real).startswith(b"\x7fELF"):
             self._add_prefix(real.parent.parent)
-        elif self._add_interpreter_of(real) or real.suffix in SCRIPT_SUFFIXES:
+        elif self._add_interpreter_of(real) or real.suffix in host_files.SCRIPT_SUFFIXES:
             self._add_script(real)
-            if not is_in_venv and not self._untrusted and is_shell_script(real):
+            if not is_in_venv and not self._untrusted and host_files.is_shell_script(real):
                 self._add_started_by(os.fsdecode(head_of(real, WRAPPER_BYTES)), [real.parent])
         if not is_in_venv and not self._untrusted:
             self._add_user_site(real.name)
@@ -99,7 +88,7 @@ class CodeFiles:
                 for path in paths_meant(word, folders):
                     if command[0] == "cd" and path not in folders:
                         folders.append(path)
-                    elif path.name == "activate" and os.path.isfile(path.parent.parent / "pyvenv.cfg"):
+                    elif path.name == "activate" and is_venv(path.parent.parent):
                         self._add_venv(self.follow(path.parent.parent))
                     elif is_code(Path(os.path.realpath(path))):
                         self._add_program(path)
@@ -141,24 +130,24 @@ class CodeFiles:
         if venv in self._seen:
             return
         self._seen.add(venv)
-        self.installed.update(self.follow(venv / part) for part in ("bin", "lib", "lib64", "pyvenv.cfg"))
-        self.installed.add(self.follow(venv / "share"))
+        parts = ("bin", "lib", "lib64", "share", "pyvenv.cfg")
+        self.installed.update(self.follow(venv / part) for part in parts)
         self._add_program(venv / "bin" / "python")
-        if home := re.search(r"^home *= *(/.+)$", text_of(venv / "pyvenv.cfg"), re.MULTILINE):
+        if home := re.search(r"^home *= *(/.+)$", host_files.text_of(venv / "pyvenv.cfg"), re.MULTILINE):
             self.follow(Path(home[1]))
         for site in venv.glob("lib/python*/site-packages"):
             self._add_site(site)
 
     def _add_site(self, site: Path) -> None:
         self.site_packages.add(site)
-        for folder in editable_folders(site):
+        for folder in host_files.editable_folders(site):
             self._add_modules(self.follow(folder))
-        for package in editable_packages(site):
+        for package in host_files.editable_packages(site):
             self.projects.add(self.follow(package))
 
     def _add_script(self, script: Path) -> None:
         self._add_node_modules(script)
-        if "node_modules" in script.parts or (script.parent.parent / "pyvenv.cfg").is_file():
+        if "node_modules" in script.parts or is_venv(script.parent.parent):
             return
         folder = script.parent
         if script.suffix == ".py":
@@ -175,7 +164,7 @@ class CodeFiles:
     def _add_node_modules(self, script: Path) -> None:
         if script.suffix == ".py":
             return
-        for modules in (up / "node_modules" for up in script.parents):
+        for modules in upwards(script.parent, "node_modules"):
             if modules in self._seen or not modules.is_dir():
                 continue
             self._seen.add(modules)
@@ -193,5 +182,5 @@ class CodeFiles:
             is_package = os.path.isfile(real / "__init__.py") or (
                 not broad and entry.name.isidentifier() and os.path.isdir(entry) and not entry.is_symlink()
             )
-            if is_package or real.suffix in MODULE_SUFFIXES or real.name == "package.json":
+            if is_package or real.suffix in host_files.MODULE_SUFFIXES or real.name == "package.json":
                 self.projects.add(self.follow(entry))

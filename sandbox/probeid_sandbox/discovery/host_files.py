@@ -38,6 +38,15 @@ def is_broad(folder: Path) -> bool:
     )
 
 
+def upwards(start: Path, name: str) -> Iterator[Path]:
+    """Each `name` that exists in a folder or above it, the nearest first."""
+    return filter(os.path.exists, (folder / name for folder in (start, *start.parents)))
+
+
+def is_venv(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg")
+
+
 def editable_folders(site: Path) -> Iterator[Path]:
     for listing in site.glob("*.pth"):
         yield from (
@@ -72,11 +81,13 @@ def behind_shim(program: Path, folder: Path) -> Path:
 
 
 def is_code(path: Path) -> bool:
-    if not os.path.isfile(path):
-        return False
-    return path.suffix in SCRIPT_SUFFIXES or (
-        os.access(path, os.X_OK) and head_of(path).startswith((b"#!", b"\x7fELF"))
-    )
+    return (path.suffix in SCRIPT_SUFFIXES and os.path.isfile(path)) or is_program(path)
+
+
+def is_program(path: Path) -> bool:
+    """A script with an interpreter line, or a binary for Linux or macOS."""
+    starts = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
+    return os.path.isfile(path) and os.access(path, os.X_OK) and head_of(path).startswith(starts)
 
 
 def is_shell_script(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from probeid_sandbox.discovery import private
 from probeid_sandbox.discovery.command_files import CommandFiles
-from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system
+from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system, is_venv
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
 from probeid_sandbox.interface import File, SandboxError, Spec
@@ -94,7 +94,7 @@ def _show(layout: Layout, path: Path, hidden: Collection[Path], holders: Collect
 
 
 def _add_program(layout: Layout, name: str, program: Path) -> None:
-    if (program.parent.parent / "pyvenv.cfg").is_file():  # Through a symlink, Python would miss its venv.
+    if is_venv(program.parent.parent):  # Through a symlink, Python would miss its venv.
         script = f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n'
         layout.made[Path(PROGRAMS, name)] = File("file", os.fsencode(script), executable=True)
     else:

@@ -1,4 +1,5 @@
 import json
+import re
 import stat
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.configs import read_config
 from probeid_orchestrator.configs.documents import parse_document
 from probeid_orchestrator.configs.wrap.editing import EditableConfig
-from probeid_orchestrator.text_files import SavedText, read_text
+from probeid_orchestrator.text_files import decode, encoding_of, read_text
 from tests.support.client_configs import SPELLINGS, TOKEN, URL, clients, save, with_servers
 from tests.support.command import PROBEID
 
@@ -32,9 +33,15 @@ def servers(path):
     return json.loads(path.read_text())["mcpServers"]
 
 
-def manner(path):
-    saved = SavedText.decode(path.read_bytes(), path)
-    return saved.encoding, saved.start, saved.newline, saved.text.count("note"), saved.text.count("Mine")
+def style_of(path):
+    text = decode(raw := path.read_bytes(), path)
+    return (
+        encoding_of(raw),
+        text[0] == "\ufeff",
+        set(re.findall(r"\r\n?|\n", text)) or {"\n"},
+        text.count("note"),
+        text.count("Mine"),
+    )
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -42,16 +49,16 @@ def test_there_and_back_in_every_spelling(tmp_path, client):
     place, text = CLIENTS[client]
     for spelling, spell in SPELLINGS.items():
         path = save(tmp_path / spelling, place, spell(text))
-        before, style, document = launches(path), manner(path), parse_document(path, read_text(path))
+        before, style, document = launches(path), style_of(path), parse_document(path, read_text(path))
 
         run("wrap", "--config", path)
         assert read_text(path).count('"proxy"') == 2
-        assert (launches(path), manner(path)) == (before, style), spelling
+        assert (launches(path), style_of(path)) == (before, style), spelling
         assert path.with_name(f"{path.name}.bak").read_bytes() == spell(text)
         assert "nothing to change" in run("wrap", "--config", path)
 
         run("unwrap", "--config", path)
-        assert (parse_document(path, read_text(path)), manner(path)) == (document, style), spelling
+        assert (parse_document(path, read_text(path)), style_of(path)) == (document, style), spelling
 
 
 @pytest.mark.parametrize("client", CLIENTS)

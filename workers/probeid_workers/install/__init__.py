@@ -1,6 +1,7 @@
 """Turns a launch into what a sandbox starts."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
+from probeid_sandbox.layout.data_paths import place_data, redirected
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
 from probeid_workers.install.installers.python import PythonInstaller
@@ -17,7 +19,6 @@ from probeid_workers.install.installs import ensure_installed, forget_resolution
 from probeid_workers.install.inventory import packages_around
 from probeid_workers.install.package_scripts import unstamped
 from probeid_workers.install.prepared import Prepared
-from probeid_workers.install.stand_ins import with_stand_ins
 
 __all__ = ["Prepared", "forget_resolutions", "prepare"]
 
@@ -39,10 +40,20 @@ def prepare(target: Target) -> Prepared:
         case _:
             command = without_cmd(launch.command)
             packages = packages_around(command) if command else {}
-            prepared = Prepared(
-                command, dict(launch.env), launch.mounts, backend=target.sandbox, packages=packages
-            )
-    return with_stand_ins(prepared, launch.data_paths)
+            prepared = Prepared(command, dict(launch.env), launch.mounts, packages=packages)
+    prepared = replace(prepared, backend=target.sandbox or prepared.backend)
+    return _on_the_fixture(prepared, launch.data_paths) if launch.data_paths else prepared
+
+
+def _on_the_fixture(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepared:
+    code, in_image = [], bool(prepared.image)
+    if not in_image:
+        program = Path(shutil.which(prepared.command[0]) or prepared.command[0])
+        code = [program, program.resolve(), *map(Path, (*prepared.mounts, *prepared.binds))]
+    aliases, moved = place_data(data_paths, code, can_mount=prepared.backend != "none", in_image=in_image)
+    arguments = (redirected(word, moved, code) for word in prepared.command[1:])
+    env = {name: redirected(value, moved, code) for name, value in prepared.env.items()}
+    return replace(prepared, command=(*prepared.command[:1], *arguments), env=env, aliases=aliases)
 
 
 def _installed(installer: Installer, target: Target) -> Prepared:
@@ -56,7 +67,6 @@ def _installed(installer: Installer, target: Target) -> Prepared:
         env={**entry.env, **launch.env, "PATH": path},
         mounts=(*entry.mounts, *launch.mounts),
         binds={str(INSTALL_PLACE): str(install.folder)} if mountable else {},
-        backend=target.sandbox,
         packages=dict(install.packages),
     )
 
@@ -75,5 +85,5 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
         image=request.image,
         entrypoint=request.entrypoint,
         workdir=request.workdir,
-        backend=target.sandbox or (request.engine if chosen else None),
+        backend=request.engine if chosen else None,
     )

@@ -19,6 +19,8 @@ _PIN_VERSIONS = re.compile(r"git\+(ssh|https)://\S+|((npm:[@\w./~-]+@)?\d[\w.!+-
 
 @dataclass(frozen=True)
 class Install:
+    """A finished install, and the versions in it."""
+
     folder: Path
     packages: dict[str, str]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from probeid.launchers.packages import normalized
 from probeid.limits import MESSAGE_BYTES
 from probeid.model.values import JsonObject
+from probeid_sandbox.discovery.host_files import is_venv
 
 
 def packages_around(command: Sequence[str]) -> dict[str, str]:
@@ -20,7 +21,7 @@ def packages_around(command: Sequence[str]) -> dict[str, str]:
             if "node_modules" in path.parts:
                 modules = Path(*path.parts[: path.parts.index("node_modules") + 1])
                 return npm_versions(read_object(modules / ".package-lock.json"))
-            if (path.parent.parent / "pyvenv.cfg").is_file():
+            if is_venv(path.parent.parent):
                 found = path.parent.parent.glob("lib/*/site-packages/*-*.dist-info")
                 pairs = (folder.stem.rpartition("-") for folder in sorted(found))
                 return {normalized(name): version for name, _, version in pairs}

@@ -7,7 +7,7 @@ from probeid.model.launch import SandboxName
 
 @dataclass(frozen=True)
 class Prepared:
-    """`command` and `env` still hold their secrets as placeholders."""
+    """What a sandbox starts for a launch, with its secrets still as placeholders."""
 
     command: tuple[str, ...]
     env: dict[str, str] = field(default_factory=dict)

@@ -21,7 +21,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
 
 @dataclass
 class Edits:
-    """Every file is worked out before any is written."""
+    """The changes to some configs, all worked out before any is written."""
 
     files: list[tuple[EditableConfig, bytes]] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)

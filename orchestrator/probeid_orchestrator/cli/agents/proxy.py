@@ -11,7 +11,14 @@ import click
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import reveal, secret_names
 from probeid_orchestrator.cli.options.check import check_options
-from probeid_orchestrator.cli.options.common import bank_names, gathered, option, store_option
+from probeid_orchestrator.cli.options.common import (
+    FILE_TO_WRITE,
+    bank_names,
+    gathered,
+    option,
+    repeated,
+    store_option,
+)
 from probeid_orchestrator.cli.options.launch import LaunchCommand, LaunchFlags, launch_options
 from probeid_orchestrator.engine.check import CheckOptions, Subject, target_for
 from probeid_orchestrator.proxy.decisions.policy import Policy
@@ -21,28 +28,20 @@ from probeid_orchestrator.proxy.transport.relay import Relay
 from probeid_orchestrator.store import Store
 
 _DEFAULTS = Policy()
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _setting(flag: str, text: str, **settings: Any) -> tuple[str, Any]:
-    name = flag.removeprefix("--").replace("-", "_")
-    return option(flag, name, default=getattr(_DEFAULTS, name), show_default=True, help=text, **settings)
+    return option(flag, text, default=getattr(_DEFAULTS, flag[2:].replace("-", "_")), **settings)
 
 
 policy_options = gathered(
     "policy",
     Policy,
-    option("--observe", "observe", is_flag=True, help="Log what would be blocked, and block nothing."),
+    option("--observe", "Log what would be blocked, and block nothing.", is_flag=True),
     _setting("--inconclusive", "For tools with no clear verdict.", type=click.Choice(["block", "allow"])),
     _setting("--skipped", "For tools that were not probed.", type=click.Choice(["block", "allow"])),
     _setting("--probe-rate", "Live probes for each call; 0 turns them off."),
-    option(
-        "--probe-tool",
-        "probe_tools",
-        multiple=True,
-        metavar="NAME",
-        help="Probe only this tool live, whatever admission found. Repeats.",
-    ),
+    repeated("--probe-tool", "NAME", "Probe only this tool live, whatever admission found.", "probe_tools"),
     _setting("--cache-seconds", "How long a verdict is reused; 0 verifies anew.", type=click.FloatRange(0)),
 )
 
@@ -51,8 +50,12 @@ policy_options = gathered(
 @click.argument("name", shell_complete=bank_names)
 @launch_options
 @policy_options
-@click.option("--log", type=_FILE, help="Decisions, as JSON Lines. Default: logs/NAME.jsonl in PROBEID_HOME.")
-@click.option("--learn", type=_FILE, help="Add the agent's calls to this file, for `admit --examples`.")
+@click.option(
+    "--log", type=FILE_TO_WRITE, help="Decisions, as JSON Lines. Default: logs/NAME.jsonl in PROBEID_HOME."
+)
+@click.option(
+    "--learn", type=FILE_TO_WRITE, help="Add the agent's calls to this file, for `admit --examples`."
+)
 @check_options
 @store_option
 def command(

@@ -1,23 +1,19 @@
 """`probeid keys`"""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from probeid import limits
+from probeid.bank.attestation import KEY_ID, PublicKey
 from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid_orchestrator.cli.options.common import json_option, store_option
 from probeid_orchestrator.reports.text import printable
-
-if TYPE_CHECKING:
-    from probeid.bank.attestation import PublicKey
-    from probeid_orchestrator.store import Store
+from probeid_orchestrator.store import PUBLISHING, Home, Store
+from probeid_orchestrator.store.pins import Pins
 
 
 class _ListsByDefault(click.Group):
@@ -55,8 +51,6 @@ def list_keys(as_json: bool, store: Store) -> None:
 @store_option
 def export(store: Store) -> None:
     """Print your public key, for a teammate or a CI job to trust."""
-    from probeid.bank.attestation import PublicKey
-
     click.echo(PublicKey.of(store.home.signing_key()).export())
 
 
@@ -76,8 +70,6 @@ def trust(key: str, label: str, store: Store) -> None:
 @store_option
 def revoke(key: str, store: Store) -> None:
     """Refuse, for good, every bank signed by KEY. It is an id or an exported key."""
-    from probeid.bank.attestation import KEY_ID
-
     key_id = key if KEY_ID.fullmatch(key) else _public_key(key).id
     status = next((known.status for known in store.home.known_keys() if known.id == key_id), None)
     store.home.revoke(key_id)
@@ -115,9 +107,6 @@ def resign(names: tuple[str, ...], store: Store) -> None:
 @store_option
 def pin(names: tuple[str, ...], as_json: bool, store: Store) -> None:
     """Print the variables for a CI job. With them it trusts exactly these banks (default: all)."""
-    from probeid_orchestrator.store import PUBLISHING, Home, Store
-    from probeid_orchestrator.store.pins import Pins
-
     # The digests pinned so far are what this command replaces.
     store = Store(store.folder, Home(store.home.folder, Pins(store.home.pins.keys)))
     signers, digests = set(), {}
@@ -155,8 +144,6 @@ def _resign(store: Store, names: list[str]) -> None:
 
 
 def _public_key(argument: str) -> PublicKey:
-    from probeid.bank.attestation import PublicKey
-
     if argument != "-" and not os.path.exists(argument):  # noqa: PTH110 - Path.exists raises on a long name.
         return PublicKey.parse(argument, "KEY")
     try:

@@ -1,21 +1,16 @@
 """`probeid waive`"""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING
 
 import click
 
+from probeid.bank.model import Bank
 from probeid.errors import UsageError
 from probeid.model.report import Waiver
 from probeid_orchestrator.cli.options.common import bank_names, store_option
 from probeid_orchestrator.reports.text import printable
-
-if TYPE_CHECKING:
-    from probeid.bank.model import Bank
-    from probeid_orchestrator.store import Store
+from probeid_orchestrator.store import Store
 
 DEFAULT_DAYS = 30
 

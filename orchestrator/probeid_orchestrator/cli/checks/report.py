@@ -1,19 +1,19 @@
 """`probeid report`"""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from probeid.errors import UsageError
-from probeid_orchestrator.cli.options.common import bank_names, json_option, store_option
+from probeid_orchestrator.cli.options.common import (
+    FILE_TO_WRITE,
+    bank_names,
+    json_option,
+    store_option,
+)
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.reports import FORMATS, render
-
-if TYPE_CHECKING:
-    from probeid_orchestrator.store import Store
+from probeid_orchestrator.store import Store
 
 _SUFFIXES = {".json": "json", ".xml": "junit", ".sarif": "sarif", ".md": "markdown", ".html": "html"}
 
@@ -26,7 +26,7 @@ _SUFFIXES = {".json": "json", ".xml": "junit", ".sarif": "sarif", ".md": "markdo
     type=click.Choice(FORMATS),
     help="Default: by the suffix of --output, else terminal.",
 )
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--output", "-o", type=FILE_TO_WRITE, help="Write to this file.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of the JSON report instead.")
 @json_option
 @store_option

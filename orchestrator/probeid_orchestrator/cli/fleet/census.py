@@ -17,17 +17,10 @@ from probeid_orchestrator.census.sources import registry
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Settings
 from probeid_orchestrator.cli.fleet import history as history_command
+from probeid_orchestrator.cli.options import common
 from probeid_orchestrator.cli.options.check import check_options
-from probeid_orchestrator.cli.options.common import (
-    FILE,
-    SECONDS,
-    broker_option,
-    gathered,
-    json_option,
-    option,
-    store_option,
-)
-from probeid_orchestrator.cli.options.configured import configured_servers
+from probeid_orchestrator.cli.options.common import gathered, option, repeated
+from probeid_orchestrator.cli.options.configured import config_option, configured_servers
 from probeid_orchestrator.cli.options.launch import LaunchFlags, launch_settings
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.cli.output.progress import progress_bars
@@ -39,7 +32,6 @@ from probeid_orchestrator.operations.admit import fixture_archive
 from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
 
-_FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 _VERDICTS = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}  # The worst first.
 
 
@@ -68,7 +60,7 @@ def _reports(
 
 
 @click.command()
-@click.option("--config", "configs", type=FILE, multiple=True, help="An MCP client config. Repeats.")
+@config_option
 @click.option(
     "--registry",
     "registries",
@@ -85,11 +77,9 @@ def _reports(
 @gathered(
     "allowed",
     Permissions,
-    option("--remote", "remote", is_flag=True, help="Probe the read-only tools of remote servers too."),
-    option("--allow-private", "private", is_flag=True, help="Reach private and link-local addresses."),
-    option(
-        "--allow-registry", "indexes", multiple=True, metavar="URL", help="Install from here too. Repeats."
-    ),
+    option("--remote", "Probe the read-only tools of remote servers too.", is_flag=True),
+    option("--allow-private", "Reach private and link-local addresses.", "private", is_flag=True),
+    repeated("--allow-registry", "URL", "Install from here too.", "indexes"),
 )
 @click.option(
     "--follow-versions", is_flag=True, help="Once a new version is compared, record it as the baseline."
@@ -112,7 +102,7 @@ def _reports(
 )
 @click.option(
     "--budget",
-    type=SECONDS,
+    type=common.SECONDS,
     metavar="SECONDS",
     default=limits.ADMISSION_SECONDS,
     help="Seconds to record one server.",
@@ -120,11 +110,11 @@ def _reports(
 @click.option("--fixture", type=click.Path(path_type=Path), help="The folder that new servers get at /data.")
 @launch_settings
 @check_options
-@broker_option
+@common.broker_option
 @click.option(
     "--webhook", metavar="URL", envvar="PROBEID_WEBHOOK", help="Called with the new drift, as JSON."
 )
-@click.option("--metrics", type=_FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
+@click.option("--metrics", type=common.FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
 @click.option(
     "--report",
     "reports",
@@ -133,8 +123,8 @@ def _reports(
     callback=_reports,
     help="Write the sweep to a file too. Repeats.",
 )
-@json_option
-@store_option
+@common.json_option
+@common.store_option
 def command(
     configs: tuple[Path, ...],
     registries: tuple[str, ...],

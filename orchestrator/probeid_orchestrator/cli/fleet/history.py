@@ -7,7 +7,7 @@ from typing import TextIO
 import click
 
 from probeid.errors import UsageError
-from probeid_orchestrator.cli.options.common import json_option, store_option
+from probeid_orchestrator.cli.options.common import FILE_TO_WRITE, json_option, store_option
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.views import exports
@@ -41,7 +41,7 @@ def read_time(text: str, option: str) -> datetime:
 @click.option(
     "--format", "format_name", type=click.Choice(FORMATS), help="Default: by the file's name, or text."
 )
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--output", "-o", type=FILE_TO_WRITE, help="Write to this file.")
 @json_option
 @store_option
 def command(

@@ -8,16 +8,8 @@ import click
 
 from probeid.model.launch import SandboxName
 from probeid.model.masks import RuleKind, parse_rule
-from probeid_orchestrator.cli.options.common import (
-    FILE,
-    SANDBOX,
-    SECONDS,
-    SEED,
-    TIMEOUT,
-    TOOLS,
-    gathered,
-    option,
-)
+from probeid_orchestrator.cli.options import common
+from probeid_orchestrator.cli.options.common import gathered, option, repeated
 from probeid_orchestrator.operations.admit import Admission, fixture_archive
 from probeid_workers.admission.options import AdmissionOptions
 
@@ -54,64 +46,40 @@ def _admission(
 admission_options = gathered(
     "admission",
     _admission,
-    TOOLS,
+    common.TOOLS,
     option(
         "--probes",
-        "probes",
+        "Entries per tool, at most.",
         type=click.IntRange(1),
         metavar="N",
         default=_DEFAULTS.probes,
-        show_default=True,
-        help="Entries per tool, at most.",
     ),
     option(
         "--fixture",
-        "fixture",
+        "Stored with the bank; the server finds a fresh copy at /data.",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
         metavar="DIR",
-        help="Stored with the bank; the server finds a fresh copy at /data.",
     ),
-    option(
-        "--examples",
-        "examples",
-        type=FILE,
-        multiple=True,
-        help="Calls of your own, as JSON or JSON Lines. Repeats.",
-    ),
-    option("--ignore", "ignored", multiple=True, metavar="[TOOL:]PATH", help="Do not compare this. Repeats."),
-    option(
-        "--unordered",
-        "unordered",
-        multiple=True,
-        metavar="[TOOL:]PATH",
-        help="Allow any order here. Repeats.",
-    ),
-    option(
-        "--within",
-        "within",
-        multiple=True,
-        metavar="[TOOL:]PATH=AMOUNT",
-        help="Let numbers here differ by this much. Repeats.",
-    ),
+    repeated("--examples", None, "Calls of your own, as JSON or JSON Lines.", type=common.FILE),
+    repeated("--ignore", "[TOOL:]PATH", "Do not compare this.", "ignored"),
+    repeated("--unordered", "[TOOL:]PATH", "Allow any order here."),
+    repeated("--within", "[TOOL:]PATH=AMOUNT", "Let numbers here differ by this much."),
     option(
         "--budget",
-        "budget",
-        type=SECONDS,
+        "Time to spend on one server.",
+        type=common.SECONDS,
         metavar="SECONDS",
         default=_DEFAULTS.budget,
-        show_default=True,
-        help="Time to spend on one server.",
     ),
     option(
         "--expires",
+        "How long the bank stays trusted.",
         "days",
         type=click.FloatRange(0, _MOST_DAYS, min_open=True),
         metavar="DAYS",
         default=Admission().lifetime.days,
-        show_default=True,
-        help="How long the bank stays trusted.",
     ),
-    TIMEOUT,
-    SANDBOX,
-    SEED,
+    common.TIMEOUT,
+    common.SANDBOX,
+    common.SEED,
 )

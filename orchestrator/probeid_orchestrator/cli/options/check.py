@@ -13,7 +13,15 @@ from probeid.errors import CouldNotRunError, UntrustedBankError, UsageError
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.report import Report
 from probeid.stats.gates.settings import DISTANCES, GATES, GateSettings
-from probeid_orchestrator.cli.options.common import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option
+from probeid_orchestrator.cli.options.common import (
+    SANDBOX,
+    SEED,
+    TIMEOUT,
+    TOOLS,
+    gathered,
+    option,
+    repeated,
+)
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.engine.check import CheckOptions, failure_report
 from probeid_orchestrator.engine.run import ReportBuilder
@@ -35,47 +43,23 @@ check_options = gathered(
     "options",
     _check_options,
     TOOLS,
+    option("--delta", "Bound on the chance of error.", default=_DEFAULTS.delta),
     option(
-        "--delta", "delta", default=_DEFAULTS.delta, show_default=True, help="Bound on the chance of error."
+        "--tolerance", "Largest share of a tool's bank that may differ unseen.", default=_DEFAULTS.tolerance
     ),
-    option(
-        "--tolerance",
-        "tolerance",
-        default=_DEFAULTS.tolerance,
-        show_default=True,
-        help="Largest share of a tool's bank that may differ unseen.",
-    ),
-    option("--full", "full", is_flag=True, help="Read the whole bank."),
+    option("--full", "Read the whole bank.", is_flag=True),
     option(
         "--depth",
-        "depth",
+        "Fewest calls on one connection, to wake sleepers; 0 turns the sleeper checks off.",
         type=click.IntRange(0),
         metavar="CALLS",
         default=DEFAULT_DEPTH,
-        show_default=True,
-        help="Fewest calls on one connection, to wake sleepers; 0 turns the sleeper checks off.",
     ),
-    option("--strict", "strict", is_flag=True, help="Skipped or weak tools make the server inconclusive."),
-    option(
-        "--gate",
-        "gate",
-        type=click.Choice(GATES),
-        default=_DEFAULTS.gate,
-        show_default=True,
-        help="The decision rule.",
-    ),
-    option(
-        "--distance",
-        "distance",
-        type=click.Choice(DISTANCES),
-        default=_DEFAULTS.distance,
-        show_default=True,
-        help="How answers compare.",
-    ),
-    option("--draws", "draws", type=int, help="Entries to draw, for the paper's gates and MMD."),
-    option(
-        "--paper-form", "paper_form", is_flag=True, help="Drop volatile fields by name, as the paper does."
-    ),
+    option("--strict", "Skipped or weak tools make the server inconclusive.", is_flag=True),
+    option("--gate", "The decision rule.", type=click.Choice(GATES), default=_DEFAULTS.gate),
+    option("--distance", "How answers compare.", type=click.Choice(DISTANCES), default=_DEFAULTS.distance),
+    option("--draws", "Entries to draw, for the paper's gates and MMD.", type=int),
+    option("--paper-form", "Drop volatile fields by name, as the paper does.", is_flag=True),
     TIMEOUT,
     SANDBOX,
     SEED,
@@ -84,6 +68,8 @@ check_options = gathered(
 
 @dataclass(frozen=True)
 class Output:
+    """Where a report goes: to the terminal or stdout, and to files."""
+
     as_json: bool
     files: dict[Path, str]
 
@@ -146,8 +132,6 @@ def _output(as_json: bool, reports: tuple[str, ...]) -> Output:
 output_options = gathered(
     "output",
     _output,
-    option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout."),
-    option(
-        "--report", "reports", multiple=True, metavar="FORMAT=FILE", help="Also write this report. Repeats."
-    ),
+    option("--json", "Print one JSON document on stdout.", "as_json", is_flag=True),
+    repeated("--report", "FORMAT=FILE", "Also write this report.", "reports"),
 )

@@ -13,6 +13,7 @@ Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -33,8 +34,16 @@ def gathered(into: str, build: Callable[..., object], *options: tuple[str, Decor
     return decorate
 
 
-def option(flag: str, name: str, **settings: Any) -> tuple[str, Decorator]:
-    return name, click.option(flag, name, **settings)
+def option(flag: str, text: str, name: str = "", **settings: Any) -> tuple[str, Decorator]:
+    """One of a group, with its help `text`. Its value goes by the flag's name, unless it has another."""
+    name = name or flag.removeprefix("--").replace("-", "_")
+    return name, click.option(flag, name, help=text, show_default="default" in settings or None, **settings)
+
+
+def repeated(
+    flag: str, metavar: str | None, text: str, name: str = "", **settings: Any
+) -> tuple[str, Decorator]:
+    return option(flag, f"{text} Repeats.", name, multiple=True, metavar=metavar, **settings)
 
 
 def _open_store(folder: Path) -> object:
@@ -48,14 +57,13 @@ store_option = gathered(
     _open_store,
     option(
         "--store",
+        "Folder of banks and run history.",
         "folder",
         type=click.Path(file_okay=False, path_type=Path),
         envvar="PROBEID_STORE",
         metavar="DIR",
         default=".probeid",
-        show_default=True,
         show_envvar=True,
-        help="Folder of banks and run history.",
     ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
@@ -68,22 +76,15 @@ broker_option = click.option(
 )
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
-TOOLS = option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
+TOOLS = repeated("--tool", "NAME", "Only this tool.", "tools")
 TIMEOUT = option(
-    "--timeout",
-    "timeout",
-    type=SECONDS,
-    metavar="SECONDS",
-    help="For each call. Default: learned at admission.",
+    "--timeout", "For each call. Default: learned at admission.", type=SECONDS, metavar="SECONDS"
 )
-SEED = option(
-    "--seed", "seed", type=int, metavar="N", help="Make the run repeatable, and so predictable. For tests."
-)
+SEED = option("--seed", "Make the run repeatable, and so predictable. For tests.", type=int, metavar="N")
 SANDBOX = option(
     "--sandbox",
-    "sandbox",
+    "How the server is isolated. Default: the best available, never none.",
     type=click.Choice(get_args(SandboxName)),
-    help="How the server is isolated. Default: the best available, never none.",
 )
 
 

@@ -19,6 +19,7 @@ from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs
 from probeid_orchestrator.engine.check import Subject, failure_report
 from probeid_orchestrator.launch.build import origin_of, with_credentials_as_in
 from probeid_orchestrator.launch.paths import absolute
+from probeid_orchestrator.launch.subjects import with_settings
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -112,7 +113,9 @@ def _with_flags(
     )
     remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
     return [
-        (remote if server.launch.url else local).added_to(server) if isinstance(server, Subject) else server
+        with_settings(server, **(remote if server.launch.url else local).settings())
+        if isinstance(server, Subject)
+        else server
         for server in servers
     ]
 

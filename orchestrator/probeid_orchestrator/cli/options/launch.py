@@ -2,17 +2,19 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import DUMMY
-from probeid_orchestrator.cli.options.common import gathered, option
+from probeid_orchestrator.cli.options.common import gathered, option, repeated
 from probeid_orchestrator.engine.check import Subject
-from probeid_orchestrator.launch.build import origin_of, secrets_from_environment
-from probeid_orchestrator.launch.subjects import as_admitted, build_subject, with_admitted_env
+from probeid_orchestrator.launch.subjects import (
+    build_subject,
+    candidate_subject,
+)
 
 _COMMAND = "probeid.launch"
 
@@ -34,6 +36,8 @@ class LaunchCommand(click.Command):
 
 @dataclass(frozen=True)
 class LaunchFlags:
+    """The launch options as they were typed."""
+
     url: str | None
     env: tuple[str, ...]
     headers: tuple[str, ...]
@@ -61,57 +65,20 @@ class LaunchFlags:
         """The server that was typed on the command line."""
         if self.command and self.url:
             raise UsageError("Give either a command after -- or --url, not both.")
-        return self._built(name, Launch(self.command, self.url))
+        return build_subject(name, command=self.command, url=self.url, **self.settings())
 
     def candidate(self, name: str, admitted: Launch) -> Subject:
         """The server that was typed, or else the admitted one."""
-        if self.given:
-            return as_admitted(with_admitted_env(self.subject(name), admitted), admitted)
-        subject = self.added_to(Subject(name, admitted))
-        return Subject(name, subject.launch, secrets_from_environment(subject.launch, subject.secrets))
-
-    def added_to(self, subject: Subject) -> Subject:
-        """A server from a config or a bank, with these flags on top."""
-        launch = subject.launch
-        extra = self._built(
-            subject.name, Launch(("true",)) if launch.command else Launch(url=origin_of(launch))
-        )
-        added = extra.launch
-        merged = replace(
-            launch,
-            env=launch.env | added.env,
-            headers=launch.headers | added.headers,
-            mounts=tuple(
-                path
-                for path in dict.fromkeys((*launch.mounts, *added.mounts))
-                if path not in added.data_paths
-            ),
-            data_paths={path: kind for path, kind in launch.data_paths.items() if path not in added.mounts}
-            | added.data_paths,
-            network=launch.network or added.network,
-            allowed_tools=(*launch.allowed_tools, *added.allowed_tools),
-            allow_scripts=launch.allow_scripts or added.allow_scripts,
-            oauth=launch.oauth or added.oauth,
-        )
-        return Subject(
-            subject.name, merged, {**subject.secrets, **extra.secrets}, subject.source, subject.notes
+        return candidate_subject(
+            name, admitted, self.subject(name) if self.given else None, **self.settings()
         )
 
-    def _built(self, name: str, base: Launch) -> Subject:
-        return build_subject(
-            name,
-            command=base.command,
-            url=base.url,
-            env=self._env(),
-            headers=self._headers(),
-            secrets=self.secrets,
-            mounts=self.mounts,
-            data=self.data,
-            network=self.network,
-            allowed_tools=self.allowed_tools,
-            allow_scripts=self.allow_scripts,
-            oauth=self.oauth,
-        )
+    def settings(self) -> dict[str, Any]:
+        """All but the command and the URL, as `build_subject` takes them."""
+        plain = ("secrets", "mounts", "data", "network", "allowed_tools", "allow_scripts", "oauth")
+        return {"env": self._env(), "headers": self._headers()} | {
+            name: getattr(self, name) for name in plain
+        }
 
     def _env(self) -> dict[str, str]:
         passed = {name: os.environ[name] for name in self.passed_env if name in os.environ}
@@ -138,65 +105,26 @@ def _pairs(texts: tuple[str, ...], separator: str, form: str) -> dict[str, str]:
     return pairs
 
 
-_URL = option("--url", "url", metavar="URL", help="A remote server, in place of a command.")
+_URL = option("--url", "A remote server, in place of a command.", metavar="URL")
 _SETTINGS = (
-    option(
-        "--env", "env", multiple=True, metavar="KEY=VALUE", help="Set in the server's environment. Repeats."
-    ),
-    option(
-        "--header",
-        "headers",
-        multiple=True,
-        metavar="'NAME: VALUE'",
-        help="Sent to a remote server. Repeats.",
-    ),
-    option(
-        "--secret",
-        "secrets",
-        multiple=True,
-        metavar="KEY",
-        help="Passed on from here, never stored. Repeats.",
-    ),
-    option(
-        "--mount", "mounts", multiple=True, metavar="PATH", help="Visible read-only in the sandbox. Repeats."
-    ),
-    option(
-        "--data", "data", multiple=True, metavar="PATH", help="Your data: the fixture replaces it. Repeats."
-    ),
-    option(
-        "--inherit-env",
-        "passed_env",
-        multiple=True,
-        metavar="KEY",
-        help="As --env, with its value here. Repeats.",
-    ),
-    option(
-        "--placeholder",
-        "placeholders",
-        multiple=True,
-        metavar="KEY",
-        help="Set to a dummy, in place of a credential. Repeats.",
-    ),
-    option(
-        "--header-from",
-        "headers_from",
-        multiple=True,
-        metavar="NAME=VARIABLE",
-        help="As --header, if the variable is set. Repeats.",
-    ),
-    option("--token-from", "token_from", metavar="VARIABLE", help="Send this variable as a bearer token."),
-    option("--network", "network", is_flag=True, help="Let the server reach the network."),
-    option(
+    repeated("--env", "KEY=VALUE", "Set in the server's environment."),
+    repeated("--header", "'NAME: VALUE'", "Sent to a remote server.", "headers"),
+    repeated("--secret", "KEY", "Passed on from here, never stored.", "secrets"),
+    repeated("--mount", "PATH", "Visible read-only in the sandbox.", "mounts"),
+    repeated("--data", "PATH", "Your data: the fixture replaces it."),
+    repeated("--inherit-env", "KEY", "As --env, with its value here.", "passed_env"),
+    repeated("--placeholder", "KEY", "Set to a dummy, in place of a credential.", "placeholders"),
+    repeated("--header-from", "NAME=VARIABLE", "As --header, if the variable is set.", "headers_from"),
+    option("--token-from", "Send this variable as a bearer token.", metavar="VARIABLE"),
+    option("--network", "Let the server reach the network.", is_flag=True),
+    repeated(
         "--allow-tool",
+        "NAME",
+        "Probe this tool outside full isolation, though it is not read-only.",
         "allowed_tools",
-        multiple=True,
-        metavar="NAME",
-        help="Probe this tool outside full isolation, though it is not read-only. Repeats.",
     ),
-    option(
-        "--allow-scripts", "allow_scripts", is_flag=True, help="Let an npx or uvx install run package code."
-    ),
-    option("--oauth", "oauth", is_flag=True, help="Sign in to a remote server with OAuth."),
+    option("--allow-scripts", "Let an npx or uvx install run package code.", is_flag=True),
+    option("--oauth", "Sign in to a remote server with OAuth.", is_flag=True),
 )
 
 launch_options = gathered("launch", LaunchFlags, _URL, *_SETTINGS)

@@ -15,7 +15,7 @@ from probeid_sandbox import available, clock
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`detail` says what it gives if it works, and otherwise why not and what fixes it."""
+    """Whether one feature works here, with what it gives or else what fixes it."""
 
     name: str
     works: bool

@@ -10,9 +10,9 @@ from pathlib import Path
 from probeid.errors import ProbeIDError
 from probeid.model.values import JsonObject
 from probeid_orchestrator.configs.documents import ConfigEntry
+from probeid_orchestrator.configs.entry_context import EntryContext
 from probeid_orchestrator.configs.fields import Fields, read_fields
-from probeid_orchestrator.configs.surroundings import Surroundings
-from probeid_orchestrator.configs.wrap.wrapping import AS_MODULE, Proxy, as_wrapped, unwrap, wrap
+from probeid_orchestrator.configs.wrap.wrapping import AS_MODULE, ProxyCommand, as_wrapped, unwrap, wrap
 
 # With one of these set for the server, the `probeid` script would load the server's modules.
 _MOVES_PYTHON = ("PYTHONPATH", "PYTHONHOME")
@@ -25,18 +25,18 @@ def wrapped(config: Path, entry: ConfigEntry, store: Path, home: Path, observe: 
     if earlier := as_wrapped(read_fields(written)):
         written = unwrap(written, earlier)
         options += [word for word in earlier.other_options if word not in ("--observe", "--oauth")]
-    fields, around = read_fields(written), Surroundings(config, entry)
+    fields, context = read_fields(written), EntryContext(config, entry)
     names = [*fields.env, *fields.passed_variables]
     with suppress(ProbeIDError):  # The client will say so if the file is still missing.
-        names += around.env_file(fields)
+        names += context.env_file(fields)
     # A client that is started from the desktop knows nothing of the shell's variables.
     moved = any(os.environ.get(name) for name in ("PROBEID_HOME", "XDG_CONFIG_HOME"))
-    proxy = Proxy(
+    proxy = ProxyCommand(
         (sys.executable, *AS_MODULE) if set(names) & set(_MOVES_PYTHON) else _own_program(),
         ("--store", str(store.absolute()), *options),
         {"PROBEID_HOME": str(home.absolute())} if moved else {},
     )
-    return wrap(written, entry.name, proxy, around.words(fields), dict.fromkeys(names))
+    return wrap(written, entry.name, proxy, context.words(fields), dict.fromkeys(names))
 
 
 def unwrapped(entry: ConfigEntry) -> JsonObject:

@@ -26,7 +26,7 @@ AS_MODULE = ("-E", "-P", "-m", "probeid_orchestrator")
 
 
 @dataclass(frozen=True)
-class Proxy:
+class ProxyCommand:
     """How a client is to start the proxy."""
 
     program: tuple[str, ...]
@@ -36,6 +36,8 @@ class Proxy:
 
 @dataclass(frozen=True)
 class Wrapped:
+    """The command line of an entry that already starts the proxy, taken apart."""
+
     program: tuple[str, ...]
     options: tuple[tuple[str, str], ...]  # Those that describe the server.
     other_options: tuple[str, ...]  # The user's own, such as --observe.
@@ -70,7 +72,7 @@ def as_wrapped(fields: Fields) -> Wrapped | None:
 
 
 def wrap(
-    entry: JsonObject, name: str, proxy: Proxy, command: Sequence[str], variables: Collection[str]
+    entry: JsonObject, name: str, proxy: ProxyCommand, command: Sequence[str], variables: Collection[str]
 ) -> JsonObject:
     """`command` is the server's, in words, and `variables` are the names in its environment."""
     fields = read_fields(entry)

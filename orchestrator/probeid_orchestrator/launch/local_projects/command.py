@@ -1,7 +1,6 @@
 """A command while it is being spelled out."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +11,8 @@ from probeid_orchestrator.text_files import read_env_file
 
 @dataclass
 class LocalCommand:
+    """A command that is being rewritten so as not to depend on its working folder."""
+
     words: tuple[str, ...]
     env: dict[str, str]
     paths: PathSorter
@@ -41,8 +42,3 @@ class LocalCommand:
             found |= read_env_file(file)
             self.note(f"The variables in {file} are now the launch's: the bank keeps all but credentials.")
         self.env = found | self.env
-
-
-def upwards(start: Path, name: str) -> Iterator[Path]:
-    """Each `name` that exists in a folder or above it, the nearest first."""
-    return filter(os.path.exists, (folder / name for folder in (start, *start.parents)))

@@ -7,9 +7,10 @@ from pathlib import Path
 from probeid.errors import UsageError
 from probeid.launchers import NpmRequest, parse
 from probeid.launchers.words import split_line
-from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
+from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_orchestrator.launch.local_projects.node_modules import file_meant, resolve
 from probeid_orchestrator.text_files import read_text
+from probeid_sandbox.discovery.host_files import upwards
 from probeid_workers.install.inventory import own_executable, read_object
 
 TSCONFIG_VARIABLES = {"tsx": "TSX_TSCONFIG_PATH", "ts-node": "TS_NODE_PROJECT"}

@@ -1,4 +1,4 @@
-"""`npm start` and its kin become the command of their script: npm would run it in a read-only folder."""
+"""`npm start` and the like become the command of their script: npm would run it in a read-only folder."""
 
 import re
 import shlex
@@ -8,7 +8,8 @@ from pathlib import Path
 from probeid.errors import UsageError
 from probeid.launchers import parse
 from probeid.launchers.words import read_options, without_env
-from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
+from probeid_orchestrator.launch.local_projects.command import LocalCommand
+from probeid_sandbox.discovery.host_files import upwards
 from probeid_workers.install.inventory import read_object
 from probeid_workers.install.package_scripts import STAMP, script_of, stamp
 

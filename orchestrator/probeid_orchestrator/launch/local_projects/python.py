@@ -1,4 +1,4 @@
-"""What `uv run`, its kin and `python -m` look for in the working folder: an environment, and modules."""
+"""What `uv run`, `poetry run` and `python -m` look for in the working folder: a venv, and modules."""
 
 import os
 import re
@@ -7,8 +7,9 @@ from pathlib import Path
 from probeid.errors import UsageError
 from probeid.launchers import parse
 from probeid.launchers.words import program_name, read_options
-from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
+from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_orchestrator.text_files import read_text
+from probeid_sandbox.discovery.host_files import is_venv, upwards
 
 _UV_VALUED = (
     *("--directory", "--project", "-p", "--python", "-w", "--with", "--env-file"),
@@ -68,13 +69,8 @@ def _uv_run(command: LocalCommand) -> None:
     if wanted := [value for flag, value in given if flag in ("-w", "--with")] + (declared or []):
         command.note("`uv run` gets the packages that it names, and not those of a project.")
         python = [f"--python={value}" for flag, value in options.items() if flag in ("-p", "--python")]
-        command.words = (
-            "uvx",
-            *python,
-            f"--from={wanted[0]}",
-            *(f"--with={one}" for one in wanted[1:]),
-            *words,
-        )
+        packages = [f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:])]
+        command.words = ("uvx", *python, *packages, *words)
     elif declared is None and (environment := _uv_environment(command, options)):
         _run_in(environment, command, words)
     else:
@@ -93,7 +89,7 @@ def _uv_environment(command: LocalCommand, options: dict[str, str]) -> Path | No
     workspaces = (file for file in projects[1:] if "[tool.uv.workspace]" in read_text(file))
     for file in (projects[0], *workspaces):
         environment = file.parent / settings.get("UV_PROJECT_ENVIRONMENT", ".venv")
-        if (environment / "pyvenv.cfg").is_file():
+        if is_venv(environment):
             return environment
     if not re.search(r"(?m)^\[(project|tool\.uv\.workspace)\]", read_text(projects[0])):
         return None
@@ -106,7 +102,7 @@ def _managed_run(command: LocalCommand) -> None:
     """Only the manager knows where else it keeps an environment, and asking it runs the project's plugins."""
     projects = (*upwards(command.folder, "pyproject.toml"), *upwards(command.folder, "Pipfile"))
     environment = (projects[0].parent if projects else command.folder) / ".venv"
-    if command.program == "hatch" or not (environment / "pyvenv.cfg").is_file():
+    if command.program == "hatch" or not is_venv(environment):
         raise UsageError(
             f"`{command.program} run` does not work in a sandbox: launch ENVIRONMENT/bin/PROGRAM, "
             f"with the environment that `{_NAMES_ITS_ENVIRONMENT[command.program]}` prints."

@@ -13,6 +13,7 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, InstallError, UsageError
 from probeid.secrets.credentials import embedded_credentials, is_credential
 from probeid.secrets.placeholders import PLACEHOLDER, Redactor
+from probeid_sandbox.backends.choice import best_backend, obstacle_to
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_workers.install.cache import BuildFolder
 from probeid_workers.install.prepared import Prepared
@@ -35,11 +36,15 @@ _LIMITS = Limits(
 
 @dataclass(frozen=True)
 class Resolution:
+    """The exact packages that a request comes to."""
+
     packages: dict[str, str]
     content: str  # Versions and checksums: equal content makes an equal install.
 
 
 class Installer(Protocol):
+    """Resolves and installs one package runner's request."""
+
     @property
     def identity(self) -> Sequence[object]:
         """All that decides what the request resolves to."""
@@ -69,8 +74,6 @@ def run_step(
     build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> str | None:
     """Runs one isolated step, with network. Returns its output if it failed."""
-    from probeid_sandbox import obstacle_to
-
     env = {
         "PATH": SYSTEM_PATH,
         "HOME": str(build.job),
@@ -93,18 +96,18 @@ def run_step(
 def _run_isolated(
     build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> tuple[int, str]:
-    from probeid_sandbox.backends.choice import best_backend
     from probeid_sandbox.backends.oneshot import run_isolated
 
     certificates = [
         path for name in env if _CERTIFICATES.fullmatch(name) for path in env[name].split(os.pathsep)
     ]
+    shown = [path for path in (*mounts, *certificates) if path and Path(path).exists()]
     try:
         return run_isolated(
-            tuple(command),
+            command,
             env=env,
             writable=build.folder,
-            mounts=tuple(path for path in (*mounts, *certificates) if path and Path(path).exists()),
+            mounts=shown,
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
             backend=best_backend(),

@@ -14,23 +14,11 @@ from probeid.launchers.packages import NpmRequest
 from probeid.limits import START_SECONDS
 from probeid.model.launch import Launch
 from probeid.model.values import JsonObject, stable_json
+from probeid_workers.install import inventory
 from probeid_workers.install.cache import BuildFolder, inside
-from probeid_workers.install.installers.installer import (
-    OUTSIDE_REGISTRY,
-    SYSTEM_PATH,
-    Resolution,
-    failure,
-    inherited,
-    launch_settings,
-    run_step,
-)
-from probeid_workers.install.inventory import (
-    leaves_registry,
-    locked_packages,
-    npm_versions,
-    own_executable,
-    read_object,
-)
+from probeid_workers.install.installers import installer
+from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
+from probeid_workers.install.inventory import locked_packages, read_object
 from probeid_workers.install.prepared import Prepared
 
 # How to reach a registry, and what may be taken from it. Other settings name the user's own folders.
@@ -45,6 +33,8 @@ _GIT_REFUSED = "a dependency comes from git, which runs its code; --allow-script
 
 
 class NpmInstaller:
+    """Installs with npm."""
+
     def __init__(self, request: NpmRequest, launch: Launch) -> None:
         self._request = request
         self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
@@ -52,7 +42,7 @@ class NpmInstaller:
         self._registry_only = launch.untrusted
         self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
-        self._env = inherited(_VARIABLE) | launch_settings(
+        self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, _REGISTRY_VARIABLE, *request.install_options
         )
 
@@ -67,8 +57,8 @@ class NpmInstaller:
         (build.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
         self._run(build, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
         lock = read_object(build.tree / "package-lock.json")
-        packages = npm_versions(lock)
-        if self._registry_only and leaves_registry(lock):
+        packages = inventory.npm_versions(lock)
+        if self._registry_only and inventory.leaves_registry(lock):
             raise failure(self._specs, OUTSIDE_REGISTRY, "")
         if not self._allow_scripts and any("git+" in version for version in packages.values()):
             raise failure(self._specs, _GIT_REFUSED, "")  # An npm before 11.10 has no setting for this.
@@ -90,7 +80,7 @@ class NpmInstaller:
         request, programs = self._request, Path("node_modules", ".bin")
         package = request.packages[0][0]
         manifest = inside(install, install / "node_modules" / package / "package.json")
-        name = request.program or own_executable(read_object(manifest))
+        name = request.program or inventory.own_executable(read_object(manifest))
         if name is None:
             raise InstallError(f"{package} has no one executable: launch it as `npx -p {package} PROGRAM`.")
         script = install / programs / name
@@ -133,7 +123,7 @@ class NpmInstaller:
             env |= self._confinement(build)
         certificates = [value for name, value in self._settings if name.endswith("file")]
         programs = (str(self._node), str(self._npm.parents[1]))
-        if output := run_step(build, command, env, (*programs, *certificates)):
+        if output := installer.run_step(build, command, env, (*programs, *certificates)):
             raise failure(self._specs, _cause(output, self._registry_only), output)
 
     def _confinement(self, build: BuildFolder) -> dict[str, str]:
@@ -166,7 +156,7 @@ def _default_registry(node: Path, npm: Path) -> str:
 
 @cache
 def _node_and_npm(search_path: str | None) -> tuple[Path, Path]:
-    """The real programs: a version manager's stand-ins do not work in isolation."""
+    """The real programs: a version manager's shims do not work in isolation."""
     found, npm = shutil.which("node", path=search_path), shutil.which("npm", path=search_path)
     if not found or not npm:
         raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")

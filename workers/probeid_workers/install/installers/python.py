@@ -15,15 +15,8 @@ from probeid.errors import InstallError
 from probeid.launchers.packages import PythonRequest, Requirement
 from probeid.model.launch import Launch
 from probeid_workers.install.cache import BuildFolder, inside
-from probeid_workers.install.installers.installer import (
-    OUTSIDE_REGISTRY,
-    SYSTEM_PATH,
-    Resolution,
-    failure,
-    inherited,
-    launch_settings,
-    run_step,
-)
+from probeid_workers.install.installers import installer
+from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
 from probeid_workers.install.prepared import Prepared
 
 _INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
@@ -36,12 +29,14 @@ _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow
 
 
 class PythonInstaller:
+    """Installs with uv."""
+
     def __init__(self, request: PythonRequest, launch: Launch) -> None:
         self._request = request
         self._allow_scripts = launch.allow_scripts
         self._python = _interpreter(request.python)
         self._settings = _read_settings()
-        self._env = inherited(_VARIABLE) | launch_settings(
+        self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, re.compile(_INDEX), *request.index_options
         )
 
@@ -128,7 +123,7 @@ class PythonInstaller:
             "XDG_CONFIG_DIRS": str(build.job / "system"),
         }
         local_indexes = re.findall(r"(?:^|[\s,=]|file://)(/[^\s,]+)", " ".join(self._env.values()))
-        return run_step(build, command, env, (uv, str(self._python.parents[1]), *local_indexes))
+        return installer.run_step(build, command, env, (uv, str(self._python.parents[1]), *local_indexes))
 
     def _check(self, output: str | None) -> None:
         if output is not None:

@@ -16,7 +16,9 @@ from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.text_files import read_env_file
 
 
-class Surroundings:
+class EntryContext:
+    """Resolves an entry's paths and variables as its client would."""
+
     def __init__(self, config: Path, entry: ConfigEntry, choices: Choices | None = None) -> None:
         self._choices = choices or Choices()
         self._workspace = Path(entry.project) if entry.project else workspace_of(config)
