@@ -15,7 +15,7 @@ from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.report import ToolReport
 from probeid.stats.gates.settings import GateSettings
-from probeid.verification.draw import secret_order
+from probeid.verification.plan import secret_order
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.rounds import run_rounds

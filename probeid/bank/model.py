@@ -38,6 +38,9 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         """Whether it needs neither another call nor a process of its own."""
         return len(self.steps) == 1 and self.reset != "restart"
 
+    def last_call_of(self, tool: str) -> int:
+        return max(at for at, step in enumerate(self.steps) if step.call.tool == tool)
+
 
 class Trait(Struct, frozen=True):
     """One number read off an answer: the sum of the numbers, or the length of the text, at a noisy place."""

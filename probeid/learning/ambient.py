@@ -55,7 +55,7 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
 def _by_answer(replays: Iterable[Sequence[Observation]]) -> Iterator[list[Observation]]:
     """Observations of one step that answered alike. An effect that goes with another answer is its doing."""
     for observations in replays:
-        if any(seen.files or seen.network or seen.decoys for seen in observations):
+        if any(seen.has_side_effects for seen in observations):
             alike = defaultdict(list)
             for seen in observations:
                 alike[outline(stable_json([seen.status, seen.output]))].append(essential(seen))

@@ -46,6 +46,10 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     network: list[JsonObject] = []  # Each has a `kind` (dns, tcp, udp, tls, http) and a `host`.
     decoys: list[str] = []  # Planted credentials that were read.
 
+    @property
+    def has_side_effects(self) -> bool:
+        return bool(self.files or self.network or self.decoys)
+
     def tree(self) -> JsonObject:
         """The channels as one value. The paths of masks and differences start here."""
         return {channel: getattr(self, channel) for channel in self.__struct_fields__}

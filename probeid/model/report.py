@@ -1,6 +1,7 @@
 """The result of a run. Every report format is drawn from these values."""
 
 from datetime import date, datetime
+from enum import Enum
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -18,6 +19,15 @@ EvidenceKind: TypeAlias = Literal[
     "values", "added fields", "error wording", "side effects", "no answer", "definition", "instructions"
 ]
 CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a second start on the same disk.
+
+
+class SkipReason(Enum):
+    """Why a tool was not probed. Each value is how a report says it."""
+
+    NOT_ASKED_FOR = "not asked for"
+    NOT_RECORDED = ""  # The tool's profile says why.
+    NOT_HARMLESS = "not read-only, and the server is not isolated; probe it with --allow-tool"
+    NO_LONGER_LISTED = "no longer listed"
 
 
 class Evidence(Struct, frozen=True, kw_only=True):

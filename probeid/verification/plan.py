@@ -1,5 +1,6 @@
-"""Lays out the entries that are wanted next as work for one or more connections."""
+"""Draws the order of the entries, and lays out those wanted next as work for one or more connections."""
 
+import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,12 @@ REPEAT_SECONDS_PER_TOOL = 2.0
 SECOND_START_ENTRIES_PER_TOOL = 2
 # A further connection costs a server start, so it must take over at least this much work.
 SECONDS_PER_CONNECTION = 4.0
+
+
+def secret_order(entries: int, seed: int | None = None) -> tuple[int, ...]:
+    """A uniform shuffle. Restricted to one tool's entries it is still uniform, so one order serves all."""
+    source = random.SystemRandom() if seed is None else random.Random(seed)
+    return tuple(source.sample(range(entries), entries))
 
 
 @dataclass(eq=False)

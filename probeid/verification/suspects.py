@@ -1,6 +1,5 @@
 """Follows up a mismatch, since clean replays at admission do not prove that a tool never flakes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -86,19 +85,27 @@ def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
     )
 
 
-def retrials(suspects: Sequence[Suspect]) -> dict[Plan, dict[int, Suspect]]:
-    """Plans that try each suspect once more, with the position at which each is due."""
-    plans: dict[Plan, dict[int, Suspect]] = {}
-    if alone := [suspect for suspect in suspects if suspect.stage == "alone"]:
-        plans[Plan([suspect.mismatch.index for suspect in alone], droppable=False)] = dict(enumerate(alone))
-    by_origin: dict[Plan, list[Suspect]] = defaultdict(list)
-    for suspect in suspects:
-        if suspect.stage == "lead-up":
-            by_origin[suspect.origin].append(suspect)
-    for origin, group in by_origin.items():
-        last = max(suspect.position for suspect in group)
+class FollowUps:
+    """One round of plans that try each suspect once more."""
+
+    def __init__(self, suspects: Sequence[Suspect] = ()) -> None:
+        self.plans: dict[Plan, dict[int, Suspect]] = {}  # With the position at which each suspect is due.
+        if alone := [suspect for suspect in suspects if suspect.stage == "alone"]:
+            plan = Plan([suspect.mismatch.index for suspect in alone], droppable=False)
+            self.plans[plan] = dict(enumerate(alone))
+        later = [suspect for suspect in suspects if suspect.stage == "lead-up"]
+        for origin in dict.fromkeys(suspect.origin for suspect in later):
+            self._add_lead_up(origin, [suspect for suspect in later if suspect.origin is origin])
+
+    def due_at(self, plan: Plan, position: int) -> Suspect | None:
+        return self.plans.get(plan, {}).get(position)
+
+    def unanswered(self, plan: Plan) -> list[Suspect]:
+        return [suspect for at, suspect in self.plans.get(plan, {}).items() if at not in plan.answered]
+
+    def _add_lead_up(self, origin: Plan, suspects: Sequence[Suspect]) -> None:
+        last = max(suspect.position for suspect in suspects)
         positions = sorted(position for position in origin.answered if position <= last)
         second_start = next((at for at, old in enumerate(positions) if origin.on_second_start(old)), None)
         plan = Plan([origin.entries[position] for position in positions], second_start, droppable=False)
-        plans[plan] = {positions.index(suspect.position): suspect for suspect in group}
-    return plans
+        self.plans[plan] = {positions.index(suspect.position): suspect for suspect in suspects}

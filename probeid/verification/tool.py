@@ -1,14 +1,13 @@
 """The evidence on one tool of one candidate."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from probeid.bank.model import Entry, Recording
 from probeid.compare.mismatch import Mismatch
 from probeid.model.calls import Observation
-from probeid.model.report import TracePoint
+from probeid.model.report import SkipReason, TracePoint
 from probeid.stats.gates.gate import Gate
 from probeid.stats.gates.settings import Reference, Sample
 from probeid.stats.tails import hypergeometric_tail
@@ -24,7 +23,7 @@ class Result(Struct, frozen=True):
 
     observed: Sequence[Observation]
     mismatch: Mismatch | None
-    in_flight: bool = False
+    attributable: bool = True  # Whether a mismatch can be traced to its call.
 
 
 class ToolTrial:
@@ -43,14 +42,14 @@ class ToolTrial:
         self.profile = recording.profiles[name]
         self.calls = 0
         self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
-        self.skipped = ""
+        self.skipped: SkipReason | None = None
         self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
         self.suspects: list[Suspect] = []
         self.blocked_by: list[str] = []
         self._entries = recording.entries
         self._results = results
         self._new_gate = new_gate
-        self._strays: set[int] = set()
+        self._unscored: set[int] = set()
         self.restart_gate()
 
     def restart_gate(self) -> None:
@@ -91,7 +90,7 @@ class ToolTrial:
     def erratic(self) -> bool:
         """Whether a noisy tool's repeats differ more often than its replays did, by Fisher's exact test.
 
-        Its strays cannot be counted one by one: the trusted tool would leave some too.
+        They cannot be counted one by one: the trusted tool would give some too.
         """
         profile, wrong = self.profile, self.wrong_repeats
         if not (profile.mismatches and wrong):
@@ -128,27 +127,27 @@ class ToolTrial:
         ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
         return [index for index in ahead if index not in self._results]
 
-    def count_strays(self) -> None:
+    def count_unscored(self) -> None:
         """Holds against an acceptance the mismatches seen in repeats, or after the gate had stopped.
 
         They move to the front of the order, which can only make a second acceptance harder than the first.
         """
-        strays = (self.mismatches.keys() & set(self.order)) - self.counted
+        unscored = (self.mismatches.keys() & set(self.order)) - self.counted
         settings = self.gate.settings
         exact = not self.profile.mismatches and (settings.gate, settings.distance) == ("betting", "default")
-        if strays and exact and self.gate.decision == "accept":
-            self._strays |= strays
-            self.order.sort(key=lambda index: index not in self._strays)
+        if unscored and exact and self.gate.decision == "accept":
+            self._unscored |= unscored
+            self.order.sort(key=lambda index: index not in self._unscored)
             self.restart_gate()
 
     def avoid(self, refused: Collection[str]) -> None:
         """Leaves out the episodes that pass through a refused tool, once one of them has been spoiled."""
         spoilers = (self._results[index].mismatch for index in self.counted)
-        culprits = {found.tool for found in spoilers if found and found.tool in refused} - {self.name}
-        if not culprits or self.refused or self.gate.decision == "accept":
+        blockers = {found.tool for found in spoilers if found and found.tool in refused} - {self.name}
+        if not blockers or self.refused or self.gate.decision == "accept":
             return
-        self.blocked_by += sorted(culprits)
-        clear = [index for index in self.order if culprits.isdisjoint(self._setup(self._entries[index]))]
+        self.blocked_by += sorted(blockers)
+        clear = [index for index in self.order if blockers.isdisjoint(self._setup(self._entries[index]))]
         reaches = any(
             step.call.tool == self.name and step.label == "real"
             for index in clear
@@ -159,16 +158,25 @@ class ToolTrial:
 
     def _setup(self, entry: Entry) -> set[str]:
         """The tools called up to the last call of this one."""
-        after = len(list(takewhile(lambda step: step.call.tool != self.name, reversed(entry.steps))))
-        return {step.call.tool for step in entry.steps[: len(entry.steps) - after]}
+        return {step.call.tool for step in entry.steps[: entry.last_call_of(self.name) + 1]}
 
     def _sample(self, index: int) -> Sample:
         steps, result = self._entries[index].steps, self._results[index]
         mismatch = result.mismatch
         if mismatch is not None and mismatch.spoils(self.name):
-            blamed = mismatch.tool == self.name and index not in self._strays and not result.in_flight
+            blamed = mismatch.tool == self.name and index not in self._unscored and result.attributable
             return Sample(True, blamed, mismatch.step.expected, mismatch.observed)
-        last = len(steps) - 1
-        while steps[last].call.tool != self.name:
-            last -= 1
-        return Sample(index in self._strays, False, steps[last].expected, result.observed[last])
+        last = self._entries[index].last_call_of(self.name)
+        return Sample(index in self._unscored, False, steps[last].expected, result.observed[last])
+
+
+class PausedTools:
+    """Remembers which tools are paused. To ask them all after each answer would be quadratic."""
+
+    def __init__(self, tools: Mapping[str, ToolTrial]) -> None:
+        self.names = frozenset(name for name, tool in tools.items() if tool.paused)
+        self._tools = tools
+
+    def review(self, names: Iterable[str]) -> None:
+        if turned := [name for name in names if self._tools[name].paused != (name in self.names)]:
+            self.names = self.names.symmetric_difference(turned)

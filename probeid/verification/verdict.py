@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from probeid.model.report import Evidence, ServerVerdict, ToolReport, ToolVerdict, Waiver
+from probeid.model.report import Evidence, ServerVerdict, SkipReason, ToolReport, ToolVerdict, Waiver
 from probeid.verification.suspects import evidence_of
 from probeid.verification.tool import ToolTrial
-from probeid.verification.trial import NOT_ASKED_FOR, Trial
+from probeid.verification.trial import Trial
 
 EXAMPLES_SHOWN = 3
 
@@ -16,7 +16,7 @@ def tool_reports(trial: Trial, waivers: Sequence[Waiver] = ()) -> tuple[ToolRepo
     admitted = [_report(tool, trial) for tool in trial.tools.values()]
     added = [
         ToolReport(name=name, verdict="refused", behavior="skipped", reason=found.summary, evidence=(found,))
-        for name, found in trial.definitions.items()
+        for name, found in trial.declared.definitions.items()
         if name not in trial.tools
     ]
     waived = {waiver.tool: waiver for waiver in waivers}
@@ -29,7 +29,8 @@ def tool_reports(trial: Trial, waivers: Sequence[Waiver] = ()) -> tuple[ToolRepo
 def server_verdict(
     tools: Sequence[ToolReport], findings: Sequence[Evidence], *, strict: bool
 ) -> tuple[ServerVerdict, str]:
-    judged = [tool for tool in tools if tool.waiver is None and tool.reason != NOT_ASKED_FOR]
+    """`tools` are without those that were skipped as not asked for."""
+    judged = [tool for tool in tools if tool.waiver is None]
     refused = [tool for tool in judged if tool.verdict == "refused"]
     if refused or findings:
         counted = [_some(refused, tools, "refused")] if refused else []
@@ -47,15 +48,14 @@ def server_verdict(
 
 
 def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -> str:
-    total = sum(tool.reason != NOT_ASKED_FOR for tool in tools)
-    return f"{len(some)} of {total} tool{'' if total == 1 else 's'} {state}"
+    return f"{len(some)} of {len(tools)} tool{'' if len(tools) == 1 else 's'} {state}"
 
 
 def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
     evidence = _evidence(tool)
     behavior, reason = _behavior(tool, evidence, trial.sleepers.lacking(tool.name))
     verdict = behavior
-    if definition := trial.definitions.get(tool.name):
+    if definition := trial.declared.definitions.get(tool.name):
         verdict = "refused"
         reason = f"{definition.summary}; {reason}" if behavior == "refused" else definition.summary
         evidence.insert(0, definition)
@@ -95,8 +95,8 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
 def _behavior(
     tool: ToolTrial, evidence: Sequence[Evidence], sleeper_doubt: str | None
 ) -> tuple[ToolVerdict, str]:
-    if tool.skipped == "no longer listed" or (tool.skipped and not tool.refused):
-        return "skipped", tool.skipped
+    if tool.skipped is SkipReason.NO_LONGER_LISTED or (tool.skipped and not tool.refused):
+        return "skipped", tool.skipped.value or tool.profile.skipped
     if tool.refused:
         return "refused", _refusal(tool, evidence)
     blockers = ", ".join(tool.blocked_by)

@@ -6,7 +6,7 @@ from probeid.bank.model import Entry, Recording, Step, ToolProfile
 from probeid.model.calls import Call, Observation
 from probeid.model.listing import Listing
 from probeid.stats.gates.settings import GateSettings
-from probeid.verification.draw import secret_order
+from probeid.verification.plan import secret_order
 from probeid.verification.trial import Scope, Trial
 from probeid.verification.verdict import tool_reports
 

@@ -1,13 +1,13 @@
 """Runs one batch of probes. Both executors call this and nothing else."""
 
-from collections.abc import Callable, Collection, Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Callable, Collection
+from itertools import accumulate
 
-from probeid import limits
 from probeid.canonical.form import plain
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.calls import NO_ANSWER
-from probeid_workers.messages import Answered, Batch, Finished, Listed, Message, Probe
+from probeid_workers.flights import FlightSender
+from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
 from probeid_workers.server import ObservedServer
 
 
@@ -44,7 +44,7 @@ class _Run:
         self._emit = emit
         self._cancelled = cancelled
         self._silent: set[str] = set()  # Tools that failed to answer: they can add no depth, only delay.
-        self._one_at_a_time = False
+        self._flights = FlightSender(batch, server, emit)
 
     def to_the_end(self) -> None:
         batch, server = self._batch, self._server
@@ -67,10 +67,10 @@ class _Run:
             cancelled = self._cancelled()
             if cancelled is None:
                 return False
-            if len(together := self._in_flight(indexes, cancelled)) > 1:
-                indexes = indexes[self._ask_together(indexes[0], together) :]
+            if answered := self._flights.ask(indexes, cancelled):
+                indexes = indexes[answered:]
                 continue
-            is_wanted = not _is_decided(self._batch.probes[indexes[0]], cancelled)
+            is_wanted = not self._batch.probes[indexes[0]].is_decided(cancelled)
             if is_wanted or self._adds_depth(indexes, cancelled):
                 self._ask(indexes[0])
             indexes = indexes[1:]
@@ -84,30 +84,10 @@ class _Run:
         calls_before = max(server.calls_served - len(observations), 0)
         self._emit(Answered(self._batch.id, index, observations, calls_before))
 
-    def _in_flight(self, ahead: range, cancelled: Collection[str]) -> list[Probe]:
-        if self._one_at_a_time or not self._batch.probes[ahead[0]].in_flight:
-            return []
-        probes = (self._batch.probes[index] for index in ahead[: limits.CALLS_IN_FLIGHT])
-        return list(takewhile(lambda probe: probe.in_flight and not _is_decided(probe, cancelled), probes))
-
-    def _ask_together(self, first: int, probes: Sequence[Probe]) -> int:
-        """How many of them were answered."""
-        timeout = max(probe.timeout for probe in probes)
-        observations = self._server.run_together([probe.calls[0] for probe in probes], timeout)
-        self._one_at_a_time = len(observations) < len(probes)
-        calls_before = max(self._server.calls_served - len(probes), 0)
-        for place, seen in enumerate(observations):
-            self._emit(Answered(self._batch.id, first + place, (seen,), calls_before + place, in_flight=True))
-        return len(observations)
-
     def _adds_depth(self, ahead: range, cancelled: Collection[str]) -> bool:
         """Whether the first of these must run, as those still wanted would leave the connection short."""
         probes, missing = self._batch.probes, self._batch.min_calls - self._server.calls_served
         if missing <= 0 or any(call.tool in self._silent for call in probes[ahead[0]].calls):
             return False
-        wanted = (len(probes[index].calls) for index in ahead if not _is_decided(probes[index], cancelled))
+        wanted = (len(probes[index].calls) for index in ahead if not probes[index].is_decided(cancelled))
         return not any(total >= missing for total in accumulate(wanted))
-
-
-def _is_decided(probe: Probe, cancelled: Collection[str]) -> bool:
-    return bool(probe.tools) and all(tool in cancelled for tool in probe.tools)

@@ -1,9 +1,11 @@
 """What passes between the orchestrator and a worker. A batch holds questions and never their answers."""
 
+from collections.abc import Collection
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from probeid.errors import ProbeIDError, error_for
 from probeid.model.calls import Call, Observation, Reset
 from probeid.model.launch import Target
 from probeid.model.listing import Listing, Moment
@@ -17,6 +19,9 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     timeout: float  # Seconds for each call.
     tools: tuple[str, ...] = ()  # Dropped once all these are cancelled. With none, it always runs.
     in_flight: bool = False  # One call, which may be sent together with neighbours that say so too.
+
+    def is_decided(self, cancelled: Collection[str]) -> bool:
+        return bool(self.tools) and all(tool in cancelled for tool in self.tools)
 
 
 class Batch(Struct, frozen=True, omit_defaults=True):
@@ -59,6 +64,9 @@ class Finished(Struct, frozen=True, tag=True):
     cause: str | None = None
     message: str = ""
     detail: str = ""
+
+    def error(self) -> ProbeIDError | None:
+        return None if self.cause is None else error_for(self.cause)(self.message, self.detail)
 
 
 Message: TypeAlias = Listed | Answered | Finished

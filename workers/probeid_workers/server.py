@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from itertools import starmap
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.canonical.form import plain
 from probeid.errors import CouldNotRunError, StartError
-from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, bound_arguments
+from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, Status, bound_arguments
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
@@ -103,14 +102,18 @@ class ObservedServer:
             self._host.restore()
 
     def call(self, tool: str, arguments: JsonObject, timeout: float) -> Observation:
+        return self.exchange(lambda session: answers.call(session, tool, arguments, timeout, self.redact))
+
+    def exchange(self, send: Callable[[Session], tuple[Status, JsonObject]], calls: int = 1) -> Observation:
+        """Observes what `send` does, which makes that many calls."""
         session = self._session or self._restart()
         if session is None:
             self.last_seconds = 0.0
             return Observation("crash")
-        self.calls_served += 1
+        self.calls_served += calls
         began = time.monotonic()
         try:
-            status, output = answers.call(session, tool, arguments, timeout, self.redact)
+            status, output = send(session)
         except NoAnswerError as failure:
             self.last_seconds = time.monotonic() - began
             return self._failed(failure)
@@ -127,27 +130,6 @@ class ObservedServer:
                 break
         self._restart_due = reset == "restart"  # What these calls left in its memory would taint the next.
         return tuple(observations)
-
-    def run_together(self, calls: Sequence[Call], timeout: float) -> list[Observation]:
-        """Entries of one call each, in flight at once.
-
-        A side effect or a failure cannot then be traced to its call. It is charged to the first, and the
-        others get no observation: they are to be asked again, one at a time.
-        """
-        self.reset("restart" if self._restart_due else "files")
-        self._restart_due = False
-        session = self._session or self._restart()
-        if session is None:
-            return [Observation("crash")]
-        self.calls_served += len(calls)
-        try:
-            first, *others = answers.call_together(session, calls, timeout, self.redact)
-        except NoAnswerError as failure:
-            return [self._failed(failure)]
-        seen = self._host.observe(*first)
-        if seen.files or seen.network or seen.decoys:
-            return [seen]
-        return [seen, *starmap(Observation, others)]
 
     def move_clock(self, seconds: float) -> bool:
         return self._host.move_clock(seconds)

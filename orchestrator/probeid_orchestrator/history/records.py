@@ -57,7 +57,7 @@ def first_seen(name: str, stored: StoredBank, version: str = "") -> ServerRecord
 def checked(
     candidate: Candidate, report: ServerReport, version: str = "", *, relabelled: bool = False
 ) -> ServerRecord:
-    launch, listing = candidate.subject.launch, candidate.trial.listing
+    launch, listing = candidate.subject.launch, candidate.trial.declared.listing
     refused = report.verdict == "refused"
     tools = tuple(
         replace(msgspec.convert(tool, ToolRecord, from_attributes=True), example=_example(tool.evidence))

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from uuid import uuid4
 
-from probeid import limits
 from probeid.bank.model import Bank, Entry
 from probeid.compare.mismatch import comparable, first_mismatch
-from probeid.errors import CouldNotRunError, UsageError, error_for
+from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import CaseStep, Evidence
 from probeid.verification.suspects import evidence_of
+from probeid_orchestrator.engine.candidate import probe_for
 from probeid_orchestrator.engine.executors.interface import Executor
-from probeid_workers.messages import Answered, Batch, Finished, Listed, Probe
+from probeid_workers.messages import Answered, Batch, Finished, Listed
 
 _CASE = re.compile(r"(?:(?:[0-9]{1,9}|restart),)*[0-9]{1,9}")
 
@@ -35,7 +35,7 @@ def replay(
     entries = [bank.recording.entries[index] for index in indexes]
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
-    probes = tuple(_probe(bank, entry, place == second_start) for place, entry in enumerate(entries))
+    probes = tuple(probe_for(each, bank.recording, at == second_start) for at, each in enumerate(entries))
     executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
 
     blind = set(bank.recording.listing.unwatched)
@@ -46,8 +46,7 @@ def replay(
         elif isinstance(message, Answered) and message.probe == len(probes) - 1:
             last = message.observations
     if last is None:
-        error = CouldNotRunError if message.cause is None else error_for(message.cause)
-        raise error(message.message or "The server did not get as far as the case.", message.detail)
+        raise message.error() or CouldNotRunError("The server did not get as far as the case.")
     mismatch = first_mismatch(indexes[-1], entries[-1], comparable(entries[-1], last, blind))
     return None if mismatch is None else evidence_of(mismatch, confirmed=True)
 
@@ -57,9 +56,3 @@ def _check_harmless(bank: Bank, entries: Sequence[Entry], target: Target) -> Non
     called = {step.call.tool for entry in entries for step in entry.steps}
     if harmless is not None and (risky := sorted(called - harmless)):
         raise UsageError(f"{risky[0]} is not read-only, and the server is not isolated: give --allow-tool.")
-
-
-def _probe(bank: Bank, entry: Entry, just_restarted: bool) -> Probe:
-    calls = tuple(step.call for step in entry.steps)
-    timeout = max(bank.recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
-    return Probe(calls, "files" if just_restarted else entry.reset, timeout)

@@ -9,7 +9,7 @@ from probeid.errors import ProbeIDError
 from probeid.model.report import RankedTwin, Report, ServerReport
 from probeid.stats.gates.choice import choose
 from probeid.stats.ranking import rank
-from probeid.verification.draw import secret_order
+from probeid.verification.plan import secret_order
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject, check_tools, failure_report
 from probeid_orchestrator.engine.executors.interface import Executor
@@ -114,7 +114,7 @@ def _decide(
 
 
 def _lists_tools(candidate: Candidate) -> bool:
-    listing = candidate.trial.listing
+    listing = candidate.trial.declared.listing
     return listing is not None and all(tool in listing.tools for tool in candidate.options.tools)
 
 

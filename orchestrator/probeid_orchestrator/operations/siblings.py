@@ -6,7 +6,6 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from probeid.errors import error_for
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing
 from probeid.model.values import leaves, with_value
@@ -28,8 +27,8 @@ def list_siblings(
     while not isinstance(message := executor.receive(), Finished):
         if isinstance(message, Listed):
             tools = list(message.listing.tools)
-    if message.cause is not None:
-        raise error_for(message.cause)(message.message, message.detail)
+    if error := message.error():
+        raise error
     harmless = stored.bank.recording.listing.harmless(target)
     return [tool for tool in tools if harmless is None or tool in harmless]
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from probeid.limits import SHOWN_NAME_CHARACTERS, SHOWN_SENTENCE_CHARACTERS
-from probeid.model.report import PackageChange, Report, ServerReport, ToolReport, Waiver
+from probeid.model.report import PackageChange, Report, ServerReport, SkipReason, ToolReport, Waiver
 from probeid_orchestrator.reports.text import count, printable, shorten
 
 _DETAIL_LINES = 20
@@ -67,7 +67,7 @@ def tool_reason(tool: ToolReport) -> str:
 
 def asked_for(tool: ToolReport) -> bool:
     """False for a tool that `--tool` left out."""
-    return (tool.verdict, tool.reason) != ("skipped", "not asked for")
+    return (tool.verdict, tool.reason) != ("skipped", SkipReason.NOT_ASKED_FOR.value)
 
 
 def needs_attention(tool: ToolReport) -> bool:

@@ -99,14 +99,18 @@ def test_a_failed_second_start_is_tried_again(failures, findings):
     for attempt in range(2):
         play_round(trial, starts_again=attempt >= failures)
     assert trial.next_plans() == []
-    assert list(trial.findings) == findings
+    assert list(trial.declared.findings) == findings
     assert (tool_reports(trial)[0].verdict == "accepted") == (not findings)
 
 
 def test_a_second_start_that_failed_at_admission_too_is_no_drift():
     trial = trial_of(replace(bank(8), startups=(Observation("crash"),)), depth=50)
     play_round(trial, starts_again=False)
-    assert (trial.next_plans(), trial.findings, tool_reports(trial)[0].verdict) == ([], {}, "accepted")
+    assert (trial.next_plans(), trial.declared.findings, tool_reports(trial)[0].verdict) == (
+        [],
+        {},
+        "accepted",
+    )
 
 
 def play_round(trial, starts_again=True):

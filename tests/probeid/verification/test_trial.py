@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from probeid.bank.model import Entry
 from probeid.model.calls import Observation
 from probeid.model.report import ToolReport, Waiver
-from probeid.verification.draw import secret_order
+from probeid.verification.plan import secret_order
 from probeid.verification.verdict import server_verdict, tool_reports
 from tests.support.simulator import QUIET, bank, recording_of, run, step, trial_of
 
@@ -136,7 +136,7 @@ def test_a_server_that_will_not_list_its_tools_again_is_refused():
     for _ in range(2):
         trial.listed("after use", trial.recording.listing, Observation("crash"))
     tools = list(run(trial, honest).values())
-    verdict, reason = server_verdict(tools, list(trial.findings.values()), strict=False)
+    verdict, reason = server_verdict(tools, list(trial.declared.findings.values()), strict=False)
     assert (verdict, reason) == ("refused", "did not list its tools after use (crash)")
 
 
@@ -180,14 +180,14 @@ def test_only_a_tool_that_the_trusted_server_drops_may_go_after_use(dropped, ref
     trial.listed("start", recording.listing, QUIET)
     tools = {name: {"name": name} for name in {"login", "read", "logout"} - {dropped}}
     trial.listed("after use", replace(recording.listing, tools=tools), QUIET)
-    assert trial.definitions.keys() == refused
+    assert trial.declared.definitions.keys() == refused
 
 
 def test_a_channel_that_a_later_worker_cannot_watch_is_no_drift():
     trial = trial_of(bank(8))
     trial.listed("start", trial.recording.listing, QUIET)
     trial.listed("start", replace(trial.recording.listing, unwatched=("network",)), QUIET)
-    assert trial.blind == {"network"}
+    assert trial.declared.blind == {"network"}
 
 
 def test_wrong_answers_during_a_follow_up_count():

@@ -30,9 +30,9 @@ from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.admission.pool import ServerPool
-from probeid_workers.admission.profiles.concurrency import concurrent_tools
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
+from probeid_workers.flights import concurrent_tools
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"

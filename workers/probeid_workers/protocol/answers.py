@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from probeid import limits
 from probeid.canonical.allowance import Allowance
 from probeid.canonical.form import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
-from probeid.model.calls import Call, Status
+from probeid.model.calls import Status
 from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
-from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session, answer_in
+from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError
 
 DUPLICATES = "$duplicates"  # In a definition: the later ones of the same name. Clients differ on which wins.
@@ -25,22 +25,6 @@ def call(
         answer, rejected = rejection.error, True
     large = session.transport.received_bytes > limits.TEXT_CHARACTERS
     return outcome(answer, redact, rejected=rejected, requests=session.requests, may_be_large=large)
-
-
-def call_together(
-    session: Session, calls: Sequence[Call], seconds: float, redact: Redact | None
-) -> list[tuple[Status, JsonObject]]:
-    """If the server asked something of the client meanwhile: only the first outcome, charged with it."""
-    outcomes, received = {}, 0
-    for place, reply in session.call_together(calls, seconds):
-        answer, rejected = answer_in(reply)
-        received += session.transport.received_bytes  # One read may bring several answers.
-        large = received > limits.TEXT_CHARACTERS
-        outcomes[place] = outcome(answer, redact, rejected=rejected, may_be_large=large)
-    if session.requests:
-        status, output = outcomes[0]
-        return [(status, output | outcome({}, redact, rejected=False, requests=session.requests)[1])]
-    return [outcomes[place] for place in range(len(calls))]
 
 
 def outcome(

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from queue import SimpleQueue
 
-from probeid import limits
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.launch import Target
@@ -24,7 +23,7 @@ from probeid_workers.server import ObservedServer
 CLOSE_SECONDS = 2.0
 # A batch may run one answer further ahead of its scoring for every so many that it has sent.
 ANSWERS_PER_LEAD = 16
-LONGEST_LEAD = 2 * limits.CALLS_IN_FLIGHT
+LONGEST_LEAD = 128
 
 
 @dataclass

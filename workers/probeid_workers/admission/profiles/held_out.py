@@ -68,7 +68,7 @@ def _profile(
         observed = comparable(entry, ran.replay.observations, ())
         mismatch = first_mismatch(0, entry, observed)
         mismatches += mismatch is not None and mismatch.spoils(tool)
-        last = max(at for at, step in enumerate(entry.steps) if step.call.tool == tool)
+        last = entry.last_call_of(tool)
         distances.append(structural(entry.steps[last].expected, observed[last]))
     slowest = pool.slowest.get(tool, 0.0)
     return ToolProfile(

@@ -62,7 +62,7 @@ def _is_likely(tool: str, profile: ToolProfile, entries: Collection[Entry]) -> b
     if profile.weak or profile.mismatches:
         return False
     seen = (step.expected for entry in entries for step in entry.steps if step.call.tool == tool)
-    if any(one.files or one.network or one.decoys for one in seen):
+    if any(one.has_side_effects for one in seen):
         return False
     # One answer to everything is what a tool gives when the data that it reads is not there.
     return len({stable_json(step.expected.output) for step in portable_steps(tool, entries)}) > 1

@@ -29,10 +29,9 @@ def find_steady(
     numbers = {record: number for number, record in enumerate(bank)}
 
     def replayed(ran: ReplayResult) -> Replayed:
-        last = max(at for at, call in enumerate(ran.record.trace.calls) if call.tool == tool)
-        return Replayed(
-            numbers[ran.record], ran.record.trace.observations[last], ran.replay.observations[last]
-        )
+        last = bank[ran.record].last_call_of(tool)
+        expected = ran.record.trace.observations[last]
+        return Replayed(numbers[ran.record], expected, ran.replay.observations[last])
 
     processes = [*held_out, *pool.replay("testing noise", passes, deadline)]
     whole = [[ran for ran in made if ran.record in bank and ran.replay.answered] for made in processes]
