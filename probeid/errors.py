@@ -4,10 +4,7 @@ from typing import ClassVar
 
 
 class ProbeIDError(Exception):
-    """The base of all errors that are shown to the user.
-
-    `detail` holds supporting text that may run to several lines, such as a server's stderr.
-    """
+    """An error to show the user. `detail` may run to several lines, such as a server's stderr."""
 
     exit_code: ClassVar[int] = 4
     cause: ClassVar[str] = "could not run"

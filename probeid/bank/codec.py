@@ -14,11 +14,11 @@ def encode(value: object) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises `ValueError` if the data is not a `kind`."""
+    """Raises `ValueError` if the data is not a `kind`. Its message quotes nothing of the data."""
     try:
         try:
             return msgspec.json.decode(data, type=kind)
         except msgspec.DecodeError:
             return msgspec.convert(json.loads(data), kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(str(error)) from None
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        raise ValueError("not JSON of the expected form") from None

@@ -18,6 +18,7 @@ from typing import Annotated, Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
 
 from probeid import limits
 from probeid.bank import attestation, codec
@@ -100,12 +101,9 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     _check_references(bank.recording)
     content = codec.encode(_Content(bank.launch, bank.recording, bank.waivers)) + b"\n" + bank.fixture
     body = gzip.compress(content, compresslevel=6, mtime=0)
-    statement = _Statement(
-        "https://in-toto.io/Statement/v1",
-        (_Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()}),),
-        "urn:probeid:bank:1",
-        identity_of(bank),
-    )
+    subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
+    identity = identity_of(bank)
+    statement = _Statement("https://in-toto.io/Statement/v1", (subject,), "urn:probeid:bank:1", identity)
     stored = assemble(codec.encode(statement), body, key)
     if len(content) > limits.BANK_EXPANDED_BYTES or len(stored) > limits.BANK_FILE_BYTES:
         raise UsageError("the bank is too large to store: use a smaller fixture or fewer --probes")
@@ -190,18 +188,7 @@ def read(signed: Signed) -> Bank:
         unpack(fixture)
     except (zlib.error, ValueError, UsageError) as error:
         raise UntrustedBankError(f"its content cannot be read ({error})") from None
-    found = signed.identity
-    return Bank(
-        name=found.name,
-        lineage=found.lineage,
-        sequence=found.sequence,
-        created=found.created,
-        expires=found.expires,
-        launch=content.launch,
-        recording=content.recording,
-        fixture=fixture,
-        waivers=content.waivers,
-    )
+    return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
 
 
 def _check_references(recording: Recording) -> None:

@@ -10,11 +10,9 @@ _MOST_EXPANSION = 1032  # Of DEFLATE.
 
 
 class Allowance:
-    """How many bytes may still be unpacked for one value.
+    """How many bytes may still be unpacked for one value, over all its layers and parts.
 
-    All the layers and parts of one value draw on it, so neither nesting nor repeating multiplies a bomb.
-
-    What it does not cover stays packed, and is still compared, by digest.
+    So neither nesting nor repeating multiplies a bomb. What is left packed is still compared, by digest.
     """
 
     __slots__ = ("_granted", "left")

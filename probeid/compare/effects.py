@@ -8,12 +8,11 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from probeid.compare.shapes import after_runs, tokens
-from probeid.model.calls import Observation
+from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.difference import Difference
 from probeid.model.masks import Mask
 from probeid.model.values import JsonObject, stable_json
 
-CHANNELS = ("files", "network", "decoys")
 EXCEPT = "!"
 # Channel to patterns. `*` is part of one file name, and no pattern covers a name that stands after `EXCEPT`.
 Ambient: TypeAlias = Mapping[str, Collection[str]]
@@ -52,7 +51,7 @@ def essential(observation: Observation) -> Observation:
 def without(observation: Observation, ambient: Ambient) -> Observation:
     if not any(ambient.values()):
         return observation
-    files, network, decoys = (ambient.get(channel, ()) for channel in CHANNELS)
+    files, network, decoys = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
     network = {*network, *_preludes(network)}
     return replace(
         observation,
@@ -79,7 +78,7 @@ def startup_differences(startups: Sequence[Observation], observed: Observation) 
     """What a candidate did outside any call that the trusted server never did. Content is not compared."""
     known = {
         channel: patterns_of({name for seen in startups for name in names_in(seen, channel)}, channel)
-        for channel in CHANNELS
+        for channel in SIDE_EFFECTS
     }
     new = without(essential(observed), known)
     return [

@@ -1,6 +1,6 @@
 """Where an entry's answers first depart from the bank, and what kind of change that is."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from probeid.bank.model import Entry, Step
 from probeid.compare.answers import Comparison, differences, differs
 from probeid.compare.outcome import label
-from probeid.compare.rewrites import aligned
 from probeid.model.calls import NO_ANSWER, SIDE_EFFECTS, Observation
 from probeid.model.difference import Difference
 from probeid.model.report import EvidenceKind
@@ -74,17 +73,38 @@ def comparable(
 
 
 def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) -> Mismatch | None:
+    def unchanged(position: int, path: str, content: Json) -> bool:
+        step = entry.steps[position]
+        return Comparison(step.masks).matches(("files", path), step.expected.files[path], content)
+
     if len(entry.steps) > 1:
-        observed = _aligned(entry.steps, observed)
+        observed = aligned([step.expected for step in entry.steps], observed, unchanged)
     for position, step in enumerate(entry.steps):
         if differs(step.expected, step.masks, observed[position]):
             return Mismatch(index, entry, position, observed[position])
     return None
 
 
-def _aligned(steps: Sequence[Step], observed: Sequence[Observation]) -> list[Observation]:
-    def unchanged(position: int, path: str, content: Json) -> bool:
-        step = steps[position]
-        return Comparison(step.masks).matches(("files", path), step.expected.files[path], content)
+def aligned(
+    expected: Sequence[Observation],
+    observed: Sequence[Observation],
+    unchanged: Callable[[int, str, Json], bool],
+) -> list[Observation]:
+    """`observed`, with each file that an earlier step wrote reported at the same steps as in `expected`.
 
-    return aligned([step.expected for step in steps], observed, unchanged)
+    An episode may save a file again unchanged, and whether that shows can hang on a timestamp inside it.
+    `unchanged(step, path, content)` says whether that is still what the recorded step wrote there.
+    """
+    result = []
+    on_disk: dict[str, Json] = {}
+    writers: dict[str, int] = {}
+    for step, (model, seen) in enumerate(zip(expected, observed, strict=False)):
+        files = {path: on_disk[path] for path in model.files if path in on_disk} | {
+            path: content
+            for path, content in seen.files.items()
+            if path in model.files or path not in writers or not unchanged(writers[path], path, content)
+        }
+        result.append(seen if files.keys() == seen.files.keys() else replace(seen, files=files))
+        on_disk |= seen.files
+        writers |= dict.fromkeys(model.files, step)
+    return result

@@ -5,18 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from probeid.canonical.form import BLOB
-from probeid.compare.effects import (
-    CHANNELS,
-    EXCEPT,
-    Ambient,
-    essential,
-    is_known,
-    names_in,
-    pattern_of,
-    patterns_of,
-)
+from probeid.compare.effects import EXCEPT, Ambient, essential, is_known, names_in, pattern_of, patterns_of
 from probeid.compare.shapes import outline
-from probeid.model.calls import Observation
+from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.values import stable_json
 
 _Effect: TypeAlias = tuple[str, str]  # A channel, and a name in it.
@@ -30,7 +21,7 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
     tied: Counter[_Effect] = Counter()
     for group in _by_answer(replays):
         garbled = {("files", path) for path in _garbled(group)}
-        for channel in CHANNELS:
+        for channel in SIDE_EFFECTS:
             names = [names_in(seen, channel) for seen in group]
             found = {(channel, name) for name in _intermittent(names)}
             intermittent |= found
@@ -44,7 +35,7 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
     # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
     ambient = {effect for effect in intermittent if tied[effect] <= _TIED_PER_LOOSE * loose[effect]}
     learned = {}
-    for channel in CHANNELS:
+    for channel in SIDE_EFFECTS:
         patterns = patterns_of([name for kind, name in ambient if kind == channel], channel)
         # The pattern of a temporary name must not swallow the file that the call is there to write.
         own = (name for kind, name in tied.keys() - ambient if kind == channel and is_known(name, patterns))

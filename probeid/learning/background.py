@@ -6,7 +6,7 @@ from probeid.compare.answers import Comparison
 from probeid.compare.effects import Ambient, endpoint, is_known
 from probeid.learning.masks.learn import StepReplays, learn_masks
 from probeid.learning.masks.present import Present
-from probeid.model.calls import Observation
+from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.masks import Mask
 from probeid.model.values import JsonObject
 
@@ -26,7 +26,7 @@ def background_masks(ambient: Ambient, seen: Sequence[Observation], present: Pre
 
 def sightings(ambient: Ambient, seen: Sequence[Observation]) -> Observation:
     """The names of the background effects, which a server may also show outside any call."""
-    files, network, decoys = (ambient.get(channel, ()) for channel in ("files", "network", "decoys"))
+    files, network, decoys = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
     events = {endpoint(event): event for one in seen for event in one.network}
     return Observation(
         "ok",

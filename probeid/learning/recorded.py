@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from probeid.bank.model import Entry, Step
 from probeid.compare.effects import Ambient, ambient_of, essential, without
-from probeid.compare.rewrites import aligned
+from probeid.compare.mismatch import aligned
 from probeid.exploration.trace import Trace
 from probeid.learning.ambient import learn_ambient
 from probeid.learning.background import background_masks
@@ -107,15 +107,11 @@ def learn_entries(records: Sequence[RecordedEntry], context: LearningContext) ->
             steps[record, at] = Step(
                 call, record.trace.observations[at], label, (*with_rules(masks, ruled), *context.shared)
             )
-    return {
-        record: Entry(
-            tuple(steps[record, at] for at in range(len(record.trace.calls))),
-            record.trace.tools,
-            record.reset,
-            record.trace.example,
-        )
-        for record in records
-    }
+    entries = {}
+    for record in records:
+        own = tuple(steps[record, at] for at in range(len(record.trace.calls)))
+        entries[record] = Entry(own, record.trace.tools, record.reset, record.trace.example)
+    return entries
 
 
 def _evidence(record: RecordedEntry, position: int, ambient: Ambient) -> StepReplays:

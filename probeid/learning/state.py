@@ -62,9 +62,8 @@ def _place(tool: str, difference: Difference) -> _Place:
 
 
 def _numbers_that_differ(run: PairedReplay) -> Iterator[_Place]:
-    for call, first, second in zip(
-        run.trace.calls, run.first.observations, run.second.observations, strict=True
-    ):
+    steps = zip(run.trace.calls, run.first.observations, run.second.observations, strict=True)
+    for call, first, second in steps:
         for found in plain_differences(first.tree(), second.tree()) if first != second else ():
             if type(found.expected) in (int, float) and found.change == "changed":
                 yield _place(call.tool, found)
@@ -82,18 +81,15 @@ def _odd_ones(
     triples: Sequence[tuple[PairedReplay, Replay, Replay]], context: LearningContext
 ) -> Counter[_Place]:
     """How often, at each place, the third of a triple departs from what the first two have in common."""
-    records = [
-        RecordedEntry(
-            replace(run.trace, observations=run.first.observations), replays=[Replay(other.observations)]
-        )
-        for run, other, _ in triples
-    ]
+    records = []
+    for run, other, _ in triples:
+        trace = replace(run.trace, observations=run.first.observations)
+        records.append(RecordedEntry(trace, replays=[Replay(other.observations)]))
     odd: Counter[_Place] = Counter()
     for entry, (_, other, third) in zip(learn_entries(records, context).values(), triples, strict=True):
         if found := first_mismatch(0, entry, third.observations):
             upto = found.position + 1
-            if [seen.status for seen in other.observations[:upto]] == [
-                s.expected.status for s in entry.steps[:upto]
-            ]:
+            recorded = [step.expected.status for step in entry.steps[:upto]]
+            if [seen.status for seen in other.observations[:upto]] == recorded:
                 odd.update({_place(found.tool, one) for one in found.differences})
     return odd

@@ -21,7 +21,7 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
         return f"it gave only errors: {_HELP}"
     if 2 * mismatches > replays:
         return "most of its answers did not repeat: say what varies with --ignore, --unordered or --within"
-    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in real) and not _has_telling_field(real):
+    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in real) and not _has_exact_field(real):
         return "its answers are all noise, so only their shape is checked"
     if any(_is_read_back(tool, entry) for entry in entries):
         return ""
@@ -34,7 +34,7 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
     return ""
 
 
-def _has_telling_field(steps: Sequence[Step]) -> bool:
+def _has_exact_field(steps: Sequence[Step]) -> bool:
     """Whether a field that is compared exactly follows the input, as a short sum beside a long id does."""
     first: dict[JsonPath, str] = {}
     for step in steps:

@@ -17,10 +17,7 @@ DIFFERENCES_SHOWN = 20
 
 @dataclass(eq=False)
 class Suspect:
-    """A mismatch that is being followed up.
-
-    A mismatch is tried alone on fresh connections, and failing that after the calls that led up to it.
-    """
+    """A mismatch that is tried again: alone on fresh connections, then after the calls that led to it."""
 
     mismatch: Mismatch
     origin: Plan

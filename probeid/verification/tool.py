@@ -148,11 +148,8 @@ class ToolTrial:
             return
         self.blocked_by += sorted(blockers)
         clear = [index for index in self.order if blockers.isdisjoint(self._setup(self._entries[index]))]
-        reaches = any(
-            step.call.tool == self.name and step.label == "real"
-            for index in clear
-            for step in self._entries[index].steps
-        )
+        steps = (step for index in clear for step in self._entries[index].steps)
+        reaches = any(step.call.tool == self.name and step.label == "real" for step in steps)
         self.order = clear if reaches else []
         self.restart_gate()
 

@@ -83,13 +83,9 @@ def _evidence(tool: ToolTrial) -> list[Evidence]:
     others = [mismatch for index, mismatch in tool.mismatches.items() if index not in shown]
     others.sort(key=lambda mismatch: mismatch.is_rewording)
     unrepeated = {suspect.mismatch.index for suspect in tool.suspects if suspect.dismissed}
-    return [
-        *(suspect.evidence() for suspect in confirmed),
-        *(
-            evidence_of(mismatch, confirmed=False if mismatch.index in unrepeated else None)
-            for mismatch in others[: max(0, EXAMPLES_SHOWN - len(confirmed))]
-        ),
-    ]
+    room = others[: max(0, EXAMPLES_SHOWN - len(confirmed))]
+    examples = (evidence_of(each, confirmed=False if each.index in unrepeated else None) for each in room)
+    return [*(suspect.evidence() for suspect in confirmed), *examples]
 
 
 def _behavior(

@@ -23,10 +23,7 @@ from probeid_workers.protocol.transport import NoAnswerError, Transport
 
 
 class ObservedServer:
-    """Runs a server and observes its calls.
-
-    Once it has started, a server's failures are observations. Only our own, and outages, are raised.
-    """
+    """Runs a server, whose failures once started are observations. Only ours, and outages, are raised."""
 
     def __init__(
         self, target: Target, fixture: bytes, secrets: Mapping[str, str], *, movable_clock: bool = False

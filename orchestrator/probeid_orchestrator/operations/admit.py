@@ -13,7 +13,7 @@ from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.launch import SandboxName, Target
 from probeid_orchestrator.engine.check import Subject, check_timeout
-from probeid_orchestrator.engine.executors.interface import Executor
+from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
@@ -42,15 +42,10 @@ class Admission:
 
     def renewing(self, earlier: Bank) -> "Admission":
         """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
-        recording = earlier.recording
-        examples = tuple(
-            tuple(step.call for step in each.steps) for each in recording.entries if each.example
-        )
-        options = replace(
-            self.options,
-            rules=self.options.rules or recording.rules,
-            examples=self.options.examples or examples,
-        )
+        given = (each for each in earlier.recording.entries if each.example)
+        examples = self.options.examples or tuple(tuple(step.call for step in each.steps) for each in given)
+        rules = self.options.rules or earlier.recording.rules
+        options = replace(self.options, rules=rules, examples=examples)
         archive = earlier.fixture if self.fixture is None else self.fixture
         return Admission(archive, options, self.sandbox, self.lifetime)
 
@@ -69,7 +64,8 @@ def record(
     target = Target(
         subject.name, subject.launch, fixture.digest(archive), admission.sandbox, stores=store.private_folders
     )
-    recording = executor.record(target, archive, subject.secrets, admission.options, advance)
+    request = RecordingRequest(target, archive, subject.secrets, admission.options)
+    recording = executor.record(request, advance)
     if not recording.listing.tools:
         raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")
     return recording
@@ -89,11 +85,5 @@ def admit(
         with suppress(NoBankError, UntrustedBankError):
             admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
     recording = record(subject, admission, store, executor, listener)
-    return store.save(
-        subject.name,
-        subject.launch,
-        recording,
-        admission.archive,
-        replace=replace,
-        lifetime=admission.lifetime,
-    )
+    name, archive = subject.name, admission.archive
+    return store.save(name, subject.launch, recording, archive, replace=replace, lifetime=admission.lifetime)

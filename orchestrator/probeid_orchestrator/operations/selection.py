@@ -34,7 +34,7 @@ def select(
 ) -> Report:
     """With `siblings`, every tool of each server is a candidate. With `intent`, twins are ranked by it."""
     check_tools(stored, options.tools)
-    candidates, failures = _enlist(stored, subjects, options, executor, siblings)
+    candidates, failures = _candidates(stored, subjects, options, executor, siblings)
     run = ReportBuilder(options, listener, max(1, len(candidates)))
 
     def remains(candidate: Candidate) -> bool:
@@ -64,7 +64,7 @@ def select(
     return run.finish(report)
 
 
-def _enlist(
+def _candidates(
     stored: StoredBank,
     subjects: Sequence[Subject | ServerReport],
     options: CheckOptions,
@@ -98,9 +98,7 @@ def _decide(
     if not remaining:
         return None, "no candidate behaves as admitted"
     if options.gate.gate != "betting" and len(options.tools) == 1:
-        probed = [
-            candidate for candidate in candidates if candidate.error is None and _lists_tools(candidate)
-        ]
+        probed = [each for each in candidates if each.error is None and _lists_tools(each)]
         choice = choose(options.gate, {each.name: each.trial.tools[options.tools[0]].gate for each in probed})
         if choice.selected not in {candidate.name for candidate in remaining}:
             return None, choice.reason

@@ -34,10 +34,7 @@ def list_siblings(
 
 
 class Sibling(Candidate):
-    """One tool of a server, as a candidate for the admitted tool.
-
-    One with another name is judged on behaviour alone, since its definition cannot but differ.
-    """
+    """Any tool as a candidate for the admitted one. With another name, only its behaviour is judged."""
 
     def __init__(
         self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions, tool: str
@@ -54,7 +51,7 @@ class Sibling(Candidate):
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Listed):
-            message = replace(message, listing=self._disguised(message.listing))
+            message = replace(message, listing=self._as_admitted(message.listing))
         elif isinstance(message, Answered):
             steps = self.trial.recording.entries[self.plans[message.batch].entries[message.probe]].steps
             renamed = (
@@ -66,12 +63,10 @@ class Sibling(Candidate):
 
     def _probe(self, plan: Plan, position: int) -> Probe:
         probe = super()._probe(plan, position)
-        calls = (
-            replace(call, tool=self._tool) if call.tool == self._admitted else call for call in probe.calls
-        )
+        calls = (replace(one, tool=self._tool) if one.tool == self._admitted else one for one in probe.calls)
         return replace(probe, calls=tuple(calls))
 
-    def _disguised(self, listing: Listing) -> Listing:
+    def _as_admitted(self, listing: Listing) -> Listing:
         self._description = str(listing.tools.get(self._tool, {}).get("description", ""))
         if self._tool == self._admitted:
             return listing

@@ -73,17 +73,17 @@ class _Learner:
             self._sites.surveying or not (self._sites or self._present.hint.search(stable_json(value)))
         ):
             return
-        kindred = [sample for sample in samples if json_type(sample.value) == json_type(value)]
-        if len(kindred) < len(samples):
+        same_type = [sample for sample in samples if json_type(sample.value) == json_type(value)]
+        if len(same_type) < len(samples):
             yield self._other_types(path, value, samples)
         if isinstance(value, dict):
-            yield from self._map(path, place, value, kindred)
+            yield from self._map(path, place, value, same_type)
         elif isinstance(value, list):
-            yield from self._list(path, place, value, kindred)
+            yield from self._list(path, place, value, same_type)
         elif isinstance(value, str):
-            yield from self._text(path, place, value, kindred)
+            yield from self._text(path, place, value, same_type)
         elif value is not None:
-            yield from self._scalar(path, place, value, kindred)
+            yield from self._scalar(path, place, value, same_type)
 
     def _other_types(self, path: JsonPath, value: Json, samples: list[ReplayedValue]) -> Mask:
         others = [sample.value for sample in samples if json_type(sample.value) != json_type(value)]
@@ -118,12 +118,10 @@ class _Learner:
         self, path: JsonPath, place: Hashable, value: JsonObject, samples: list[ReplayedValue]
     ) -> Iterator[Mask]:
         names = [pairing.renamed_keys(value, sample.value) for sample in samples]
-        restored = [
-            ReplayedValue({old.get(key, key): child for key, child in sample.value.items()}, sample.moved)
-            for sample, old in zip(
-                samples, ({new: key for key, new in n.items()} for n in names), strict=True
-            )
-        ]
+        restored = []
+        for (seen, moved), renamed in zip(samples, names, strict=True):
+            old = {new: key for key, new in renamed.items()}
+            restored.append(ReplayedValue({old.get(key, key): child for key, child in seen.items()}, moved))
         unsteady = {
             key: child
             for holder in (*(sample.value for sample in restored), value)

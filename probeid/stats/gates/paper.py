@@ -16,10 +16,7 @@ def finite_population_factor(draws: int, size: int) -> float:
 
 
 class PaperGate(Gate):
-    """The base of the paper's gates.
-
-    Looks at the mean distance at set checkpoints. Its first decision stands.
-    """
+    """A gate that looks at the mean distance at set checkpoints, and whose first decision stands."""
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)
@@ -96,10 +93,7 @@ class PaperGate(Gate):
 
 
 class FixedGate(PaperGate):
-    """The paper's gate with a fixed number of draws.
-
-    Looks once, and accepts whatever it does not refuse. The tolerance plays no part.
-    """
+    """A gate that looks once, and accepts whatever it does not refuse. The tolerance plays no part."""
 
     def _checkpoints(self) -> list[int]:
         return [self.settings.most_draws(self.reference.entries)]

@@ -12,10 +12,7 @@ RESOLUTION = 10
 
 
 class PermutationGate(Gate):
-    """A gate that runs a permutation test.
-
-    Looks once. It refuses if the two sets of answers differ significantly, and else accepts.
-    """
+    """A gate that looks once: it refuses if the two sets of answers differ significantly, else accepts."""
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)

@@ -181,10 +181,7 @@ def test_an_admission_outlives_a_killed_child(scene, shared):
     killed = []
     with closing(CeleryExecutor(url, lease_seconds=3)) as executor:
         recording = executor.record(
-            batch.target,
-            archive,
-            {},
-            AdmissionOptions(probes=4),
+            RecordingRequest(batch.target, archive, {}, AdmissionOptions(probes=4)),
             lambda _: killed or killed.append(kill_child(worker)),
         )
     assert killed and Counter(entry.tools for entry in recording.entries) == {("double",): 4, ("greet",): 4}

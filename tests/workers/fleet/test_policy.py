@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from probeid.errors import CouldNotRunError
 from probeid_orchestrator.engine.executors.celery import CeleryExecutor
+from probeid_orchestrator.engine.executors.interface import RecordingRequest
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.app import make_app
@@ -120,7 +121,7 @@ def test_admission_waits_for_a_worker_that_is_trusted_with_it(site, monkeypatch)
     monkeypatch.setattr("probeid.limits.FIRST_WORKER_SECONDS", 0)
     batch, archive = fleet.batch_of(site.inside, [])
     with pytest.raises(CouldNotRunError, match=r"No worker takes admissions .* --admit"):
-        site.executor.record(batch.target, archive, {}, AdmissionOptions(), print)
+        site.executor.record(RecordingRequest(batch.target, archive, {}, AdmissionOptions()), print)
 
 
 class _MakesAFolder:

@@ -28,10 +28,7 @@ _TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
 
 
 class Exploration:
-    """Records traces from live servers.
-
-    Only `tools` are ever called. Entries are recorded for those of them that `options` selects.
-    """
+    """Records traces of the tools that `options` selects, and never calls any but `tools`."""
 
     def __init__(
         self,

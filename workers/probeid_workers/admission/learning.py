@@ -1,7 +1,7 @@
 """Replays what was recorded, until it is known what is state, what is noise and what follows the clock."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from statistics import fmean
@@ -58,9 +58,7 @@ class NoiseLearner:
 
     def replay_episodes(self, records: Sequence[RecordedEntry], deadline: float) -> None:
         runs = [*map(ReplayRequest, records), *schedule.under_clocks(records, self._offsets)]
-        ranks = {
-            record: at for group in schedule.by_tool(records).values() for at, record in enumerate(group)
-        }
+        ranks = {one: at for group in schedule.by_tool(records).values() for at, one in enumerate(group)}
         runs.sort(key=lambda run: ranks[run.record])
         required = sum(ranks[run.record] == 0 or run.record.trace.example for run in runs)
         self._replay("replaying episodes", schedule.spread(runs, self._lanes, required), deadline)
@@ -97,13 +95,9 @@ class NoiseLearner:
         """Replays those tools once more, and names the ones whose masks so far did not hold."""
         entries = learn_entries([r for r in records if r.called & tools], self._context_for(records))
         # A start is not spent on a call that is only set-up: it learns from the tool's own entries.
-        wanted = [
-            record for record in entries if not record.restart or tools.intersection(record.trace.tools)
-        ]
+        wanted = [one for one in entries if not one.restart or tools.intersection(one.trace.tools)]
         groups = schedule.by_tool(wanted).values()
-        runs = [
-            ReplayRequest(record) for group in groups for record in schedule.repeated(group, _RUNS_PER_ROUND)
-        ]
+        runs = [ReplayRequest(one) for group in groups for one in schedule.repeated(group, _RUNS_PER_ROUND)]
         self._random.shuffle(runs)
         runs.sort(key=lambda run: run.record.restart)
         made = self._replay("learning noise", schedule.spread(runs, self._lanes), deadline)
@@ -125,9 +119,7 @@ class NoiseLearner:
             for record, entry in zip(noisy, entries, strict=True)
         }
         seasonal = {tool for failing in moved.values() for tool in failing}
-        wanted = sorted(
-            (record for record in noisy if record.called & seasonal), key=lambda record: not moved[record]
-        )
+        wanted = sorted((one for one in noisy if one.called & seasonal), key=lambda one: not moved[one])
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
         seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
         runs: list[ReplayRequest] = []
@@ -149,15 +141,10 @@ class NoiseLearner:
         return with_background(replace(self._context, present=present), records, self._pool.idle)
 
 
-def _varying_tools(record: RecordedEntry) -> set[str]:
-    return {
-        call.tool
-        for replay in record.replays
-        for call, expected, seen in zip(
-            record.trace.calls, record.trace.observations, replay.observations, strict=False
-        )
-        if seen != expected
-    }
+def _varying_tools(record: RecordedEntry) -> Iterator[str]:
+    for replay in record.replays:
+        steps = zip(record.trace.calls, record.trace.observations, replay.observations, strict=False)
+        yield from (call.tool for call, expected, seen in steps if seen != expected)
 
 
 def _failing_tool(entry: Entry, replay: Replay) -> str | None:
@@ -170,9 +157,7 @@ def _steady(entries: dict[RecordedEntry, Entry]) -> dict[RecordedEntry, Entry]:
     """Without the entries that no mask explains. If that is most of a tool's, the tool is flaky."""
     dropped = set()
     for group in schedule.by_tool(entries).values():
-        misses = {
-            r: fmean(_failing_tool(entries[r], replay) is not None for replay in r.replays) for r in group
-        }
+        misses = {r: fmean(_failing_tool(entries[r], one) is not None for one in r.replays) for r in group}
         for most_missed in (0, 1 / 2):  # The second drops only those whose recording was itself the flake.
             erratic = [record for record in group if misses[record] > most_missed]
             if 2 * len(erratic) <= len(group):

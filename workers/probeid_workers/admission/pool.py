@@ -47,10 +47,7 @@ class Pass:
 
 
 class ServerPool:
-    """The servers of one admission.
-
-    Also keeps what its servers listed and did outside any call, and how long their calls took.
-    """
+    """An admission's servers, with what they listed and did outside any call, and their call times."""
 
     def __init__(
         self,

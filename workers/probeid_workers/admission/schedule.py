@@ -12,9 +12,7 @@ from probeid.learning.recorded import RecordedEntry
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
-_OPENING_RUNS = (
-    5  # Of each tool, before the shuffle: enough for a difference in all of them to be significant.
-)
+_OPENING_RUNS = 5  # Of each tool, before the shuffle: enough for a difference in all to be significant.
 _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
@@ -93,13 +91,9 @@ def paired_orders(
 
 def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list[Pass]:
     """Deals runs out to fresh sandboxes, keeping their order. The first `required` of them must be made."""
-    return [
-        Pass(runs[lane::lanes], len(range(lane, required, lanes))) for lane in range(min(lanes, len(runs)))
-    ]
+    return [Pass(runs[at::lanes], len(range(at, required, lanes))) for at in range(min(lanes, len(runs)))]
 
 
 def under_clocks(records: Sequence[RecordedEntry], offsets: Sequence[float]) -> list[ReplayRequest]:
     """Moves the clock forward through `offsets` as the records go by."""
-    return [
-        ReplayRequest(record, offsets[at * len(offsets) // len(records)]) for at, record in enumerate(records)
-    ]
+    return [ReplayRequest(one, offsets[at * len(offsets) // len(records)]) for at, one in enumerate(records)]

@@ -8,9 +8,11 @@ from typing import cast
 import redis
 
 from probeid import limits
+from probeid.bank import codec
 from probeid.bank.fixture import digest
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.calls import NO_ANSWER
+from probeid_workers.admission.options import Progress
 from probeid_workers.batch import run_batch
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.lease import Lease
@@ -60,40 +62,31 @@ class JobRunner:
         return {"outcome": self._outcome, "answered": self._answered}
 
     def _run(self, work: wire.Work) -> None:
-        fixture = cast(bytes | None, self._client.get(wire.fixture_key(work.target.fixture)))
+        fixture = cast(bytes | None, self._client.get(wire.key("fixture", work.target.fixture)))
         if fixture is None or digest(fixture) != work.target.fixture:
             self._lease.hand_back("its fixture was missing or did not match its digest")
             return
         forget_resolutions()
-        secrets = self._policy.permit(work.target, fixture)
+        target, secrets = work.target, self._policy.permit(work.target, fixture)
         if isinstance(work, Batch):
-            run_batch(
-                work, ObservedServer(work.target, fixture, secrets), self._report, self._lease.cancelled
-            )
+            run_batch(work, ObservedServer(target, fixture, secrets), self._report, self._lease.cancelled)
         else:
             from probeid_workers.admission.record import record
 
-            recording = record(
-                work.target,
-                fixture,
-                secrets,
-                work.options,
-                lambda progress: self._report(wire.Progressed(progress)),
-                self._lease.stop,
-            )
+            recording = record(target, fixture, secrets, work.options, self._progressed, self._lease.stop)
             self._report(wire.Recorded(recording))
+
+    def _progressed(self, progress: Progress) -> None:
+        self._report(wire.Progressed(progress))
 
     def _report(self, report: wire.Report) -> None:
         if self._over:
             return
-        data = wire.encode(report)
+        data = codec.encode(report)
         if len(data) > (limit := wire.report_limit(self._queue)):
-            message = (
-                f"The server's answers exceed the {limit // limits.MIB} MiB that a worker may send at once"
-            )
-            self._report(
-                Finished(self._batch_id, CouldNotRunError.cause, f"{message}: run without --broker.")
-            )
+            most = f"the {limit // limits.MIB} MiB that a worker may send at once"
+            message = f"The server's answers exceed {most}: run without --broker."
+            self._report(Finished(self._batch_id, CouldNotRunError.cause, message))
             self._lease.stop.set()
             return
         if _may_be_our_doing(report):

@@ -12,6 +12,7 @@ from typing import Any
 import redis
 
 from probeid import limits
+from probeid.bank import codec
 from probeid_workers.fleet import wire
 
 logger = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class Lease:
         self._client = client
         self._ticket = ticket
         self._holder = secrets.token_hex(8)
-        self._keys = [wire.lease_key(ticket), wire.cancel_key(ticket)]
+        self._keys = [wire.key("lease", ticket), wire.key("cancel", ticket)]
         self._seconds = limits.LEASE_SECONDS
         self._stream = ""
         self._sent = 0
@@ -70,12 +71,12 @@ class Lease:
 
     def claim(self) -> wire.Job | None:
         """None if another delivery came first, or the job was withdrawn."""
-        keys = [wire.job_key(self._ticket), wire.lease_key(self._ticket)]
-        data = self._client.register_script(_CLAIM)(keys, [self._holder, self._milliseconds])
+        keys = [wire.key("job", self._ticket), wire.key("lease", self._ticket)]
+        data = self._run(_CLAIM, keys, self._holder, self._milliseconds)
         if data is None:
             return None
-        job: wire.Job = wire.decode(data, wire.Job)
-        self._stream = wire.stream_key(job.run)
+        job = codec.decode(data, wire.Job)
+        self._stream = wire.key("reports", job.run)
         self._seconds = min(max(job.lease_seconds, 1.0), limits.BROKER_KEY_SECONDS)
         self._renew()
         return job
@@ -94,7 +95,7 @@ class Lease:
 
     def hand_back(self, reason: str) -> None:
         with self._lock:
-            self._send(wire.encode(wire.HandedBack(reason)))
+            self._send(codec.encode(wire.HandedBack(reason)))
             self._end()
 
     @contextmanager
@@ -127,24 +128,15 @@ class Lease:
 
     def _renew(self) -> None:
         with self._lock, suppress(redis.RedisError):
-            self._take_in(
-                self._client.register_script(_RENEW)(self._keys, [self._holder, self._milliseconds])
-            )
+            self._take_in(self._run(_RENEW, self._keys, self._holder, self._milliseconds))
 
     def _send(self, data: bytes) -> None:
         before, after = (f"{self._holder}:{count}" for count in (self._sent, self._sent + 1))
-        arguments: list[Any] = [
-            before,
-            after,
-            self._milliseconds,
-            self._ticket,
-            data,
-            limits.BROKER_KEY_SECONDS,
-        ]
+        arguments = (before, after, self._milliseconds, self._ticket, data, limits.BROKER_KEY_SECONDS)
         give_up = time.monotonic() + self._seconds
         while self._ended_at is None:
             try:
-                reply = self._client.register_script(_REPORT)([*self._keys, self._stream], arguments)
+                reply = self._run(_REPORT, [*self._keys, self._stream], *arguments)
             except redis.RedisError:
                 if time.monotonic() > give_up or self.worker_stopping():
                     self._end()
@@ -154,6 +146,9 @@ class Lease:
                 self._take_in(reply)
                 return
 
+    def _run(self, script: str, keys: list[str], *arguments: str | bytes | float) -> Any:
+        return self._client.register_script(script)(keys, arguments)
+
     def _take_in(self, cancel_set: list[bytes] | None) -> None:
         if cancel_set is None:
             self._end()
@@ -161,7 +156,7 @@ class Lease:
             self.stop.set()
         else:
             with suppress(ValueError):
-                self._cancelled_tools = frozenset(wire.decode(member, str) for member in cancel_set)
+                self._cancelled_tools = frozenset(codec.decode(member, str) for member in cancel_set)
 
     def _end(self) -> None:
         self._ended_at = self._ended_at or time.monotonic()

@@ -110,14 +110,9 @@ def _own_registries(launch: Launch) -> list[str]:
             options = request.index_options
         case _:
             return []
-    return [
-        *(found[4] for found in map(_REGISTRY_OPTION.fullmatch, options) if found),
-        *(
-            value
-            for name, value in launch.env.items()
-            if _REGISTRY_VARIABLE.fullmatch(name) and name != "UV_INDEX_STRATEGY"
-        ),
-    ]
+    names = (name for name in launch.env if _REGISTRY_VARIABLE.fullmatch(name))
+    variables = [launch.env[name] for name in names if name != "UV_INDEX_STRATEGY"]
+    return [*(found[4] for found in map(_REGISTRY_OPTION.fullmatch, options) if found), *variables]
 
 
 def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, str]) -> set[Path]:

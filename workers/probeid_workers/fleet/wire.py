@@ -1,14 +1,12 @@
-"""What is kept in Redis, under which key, and how it is spelled.
+"""What is kept in Redis, and under which key.
 
 A job is a batch or an admission. Each attempt at it has a random ticket, and is in one of three states:
 waiting (its `job` key exists), running (its `lease` key exists), or over. A Celery task carries only the
 ticket, so delivering one twice does nothing, and monitoring never sees a probe.
 """
 
-import json
-from typing import Any, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
-import msgspec
 from msgspec import Struct
 
 from probeid import limits
@@ -16,8 +14,6 @@ from probeid.bank.model import Recording
 from probeid.model.launch import Target
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.messages import Batch, Message
-
-T = TypeVar("T")
 
 # Each names a queue and the one task that is sent to it.
 BATCHES = "probeid.batch"
@@ -68,42 +64,10 @@ Work: TypeAlias = Batch | AdmissionJob
 Report: TypeAlias = Message | Progressed | Recorded | HandedBack
 
 
-def job_key(ticket: str) -> str:
-    return f"probeid:job:{ticket}"
-
-
-def lease_key(ticket: str) -> str:
-    return f"probeid:lease:{ticket}"
-
-
-def cancel_key(ticket: str) -> str:
-    return f"probeid:cancel:{ticket}"
-
-
-def stream_key(run: str) -> str:
-    return f"probeid:reports:{run}"
-
-
-def fixture_key(digest: str) -> str:
-    return f"probeid:fixture:{digest}"
-
-
-def worker_key(name: str) -> str:
-    return f"probeid:worker:{name}"
+def key(kind: Literal["job", "lease", "cancel", "reports", "fixture", "worker"], name: str) -> str:
+    """The name is a ticket for the first three, then a run, a fixture's digest and a worker's name."""
+    return f"probeid:{kind}:{name}"
 
 
 def report_limit(queue: str) -> int:
     return limits.RECORDING_BYTES if queue == ADMISSIONS else limits.REPORT_BYTES
-
-
-def encode(value: object) -> bytes:
-    """The standard library's JSON, because it alone carries lone surrogates, NaN and huge integers intact."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
-
-
-def decode(data: bytes, kind: type[T] | Any) -> T:
-    """Raises `ValueError`, with a message that quotes nothing of the data."""
-    try:
-        return msgspec.convert(json.loads(data), kind)
-    except (ValueError, RecursionError, msgspec.ValidationError):
-        raise ValueError("not a valid message") from None

@@ -15,10 +15,7 @@ _LOG, _INDEX = "-wal", "-shm"
 
 
 class FileChanges:
-    """Describes changed files.
-
-    Follows the disk's SQLite databases, since a write to one may change only its write-ahead log.
-    """
+    """Describes changed files. It follows SQLite databases, since a write may change only their log."""
 
     def __init__(self, fixture: Mapping[str, File], redact: Redact | None) -> None:
         self._redact = redact

@@ -1,49 +1,51 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
-from probeid.model.calls import Observation, Status
+from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.values import Json
 from probeid_workers.protocol.transport import Transport
 
 
-class Host(Protocol):
-    """The place where a server runs. Methods raise only `probeid.errors`."""
+class Host(ABC):
+    """The place where a server runs. Methods raise only `probeid.errors`.
 
-    @property
-    def is_sandboxed(self) -> bool:
-        """Whether the server can be restarted, its disk restored and its side effects seen."""
+    The defaults are for a place with no disk or clock of ours, where only answers can be seen.
+    """
 
-    @property
-    def packages(self) -> dict[str, str]: ...
+    is_sandboxed: bool  # Whether the server can be restarted, its disk restored and its side effects seen.
+    packages: dict[str, str]
+    unwatched: tuple[str, ...] = SIDE_EFFECTS  # The side-effect channels that cannot be seen there.
+    advice: str  # What to check if the server does not start.
 
-    @property
-    def unwatched(self) -> tuple[str, ...]:
-        """The side-effect channels that cannot be seen there."""
-
-    @property
-    def advice(self) -> str:
-        """What to check if the server does not start."""
-
+    @abstractmethod
     def connect(self) -> Transport:
         """A new connection, which ends the one before."""
 
+    @abstractmethod
+    def wipe(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Safe from any thread, and more than once."""
+
     def failure_detail(self) -> str:
         """What may explain a failure to start. Not yet redacted."""
+        return ""
 
     def gather(self) -> bool:
         """Collects side effects for the next observation, and says whether there were new ones."""
+        return False
 
     def observe(self, status: Status, output: Json = None) -> Observation:
         """An outcome, with the side effects since the last one."""
+        return Observation(status, output)
 
-    def checkpoint(self) -> None: ...
+    def checkpoint(self) -> None:
+        return None
 
-    def restore(self) -> None: ...
+    def restore(self) -> None:
+        return None
 
-    def wipe(self) -> None: ...
-
-    def move_clock(self, seconds: float) -> bool: ...
-
-    def close(self) -> None:
-        """Safe from any thread, and more than once."""
+    def move_clock(self, seconds: float) -> bool:
+        return False

@@ -4,10 +4,9 @@ import threading
 from collections.abc import Mapping
 
 from probeid.errors import CouldNotRunError
-from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.launch import Target
-from probeid.model.values import Json
 from probeid.secrets.placeholders import Redactor, reveal
+from probeid_workers.hosts.interface import Host
 from probeid_workers.remote.addresses import is_public
 from probeid_workers.remote.endpoint import Endpoint
 from probeid_workers.remote.transport import HttpTransport
@@ -15,15 +14,14 @@ from probeid_workers.remote.transport import HttpTransport
 TOKEN_NAME = "OAUTH_TOKEN"
 
 
-class RemoteHost:
+class RemoteHost(Host):
     """A `Host` for a server that is reached over HTTP."""
 
     is_sandboxed = False
-    unwatched = SIDE_EFFECTS
     advice = "check that its URL serves MCP"
 
     def __init__(self, target: Target, secrets: Mapping[str, str]) -> None:
-        self.packages: dict[str, str] = {}
+        self.packages = {}
         self._launch = reveal(target.launch, secrets)
         self._secrets = Redactor(secrets)
         self._tokens: dict[str, Redactor] = {}
@@ -46,27 +44,9 @@ class RemoteHost:
             self._transport = HttpTransport(endpoint)
             return self._transport
 
-    def failure_detail(self) -> str:
-        return ""
-
-    def gather(self) -> bool:
-        return False
-
-    def observe(self, status: Status, output: Json = None) -> Observation:
-        return Observation(status, output)
-
-    def checkpoint(self) -> None:
-        """It has no disk of ours."""
-
-    def restore(self) -> None:
-        """It has no disk of ours."""
-
     def wipe(self) -> None:
         if self._transport:
             self._transport.close()
-
-    def move_clock(self, seconds: float) -> bool:
-        return False
 
     def close(self) -> None:
         with self._connecting:

@@ -16,6 +16,7 @@ from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.file_changes import FileChanges
+from probeid_workers.hosts.interface import Host
 from probeid_workers.hosts.network_events import network_events
 from probeid_workers.install import prepare
 from probeid_workers.protocol.stdio import StdioTransport
@@ -44,7 +45,7 @@ LIMITS = Limits(
 )
 
 
-class SandboxedHost:
+class SandboxedHost(Host):
     """A `Host` that installs a server and runs it in a sandbox."""
 
     is_sandboxed = True

@@ -14,7 +14,7 @@ from probeid.model.launch import Target
 from probeid_orchestrator.engine.executors.fleet_link import BROKER_ERRORS, FleetLink, State
 from probeid_orchestrator.engine.executors.interface import RecordingRequest, RecordingResult
 from probeid_orchestrator.engine.executors.outstanding import Outstanding
-from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.options import Progress
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.broker import Broker
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
@@ -28,7 +28,6 @@ class CeleryExecutor:
     """An `Executor` that sends work to the fleet.
 
     Raises at once if the broker cannot be used or no worker is listening.
-
     Secrets are never sent: a worker reads its own.
     """
 
@@ -87,15 +86,7 @@ class CeleryExecutor:
             if self._link.cancel(job) if job.ticket else job.cancelled:
                 self._end(job, Finished(job.id))
 
-    def record(
-        self,
-        target: Target,
-        fixture: bytes,
-        secrets: Mapping[str, str],
-        options: AdmissionOptions,
-        on_progress: Callable[[Progress], None],
-    ) -> Recording:
-        request = RecordingRequest(target, fixture, secrets, options)
+    def record(self, request: RecordingRequest, on_progress: Callable[[Progress], None]) -> Recording:
         [(_, result)] = self.record_many([request], on_progress)
         if isinstance(result, ProbeIDError):
             raise result
@@ -111,9 +102,8 @@ class CeleryExecutor:
                 for request in islice(waiting, max(0, max(self._slots[wire.ADMISSIONS], 1) - len(running))):
                     if not self._slots[wire.ADMISSIONS]:
                         self._await_workers(wire.ADMISSIONS)
-                    job = Outstanding(
-                        uuid4().hex, wire.AdmissionJob(request.target, request.options), request.fixture
-                    )
+                    work = wire.AdmissionJob(request.target, request.options)
+                    job = Outstanding(uuid4().hex, work, request.fixture)
                     running[job] = request
                     self._start(job)
                 if not running:

@@ -5,12 +5,13 @@ import secrets
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 import redis
 from kombu.exceptions import KombuError
 
 from probeid import limits
+from probeid.bank import codec
 from probeid_orchestrator.engine.executors.outstanding import Outstanding
 from probeid_workers.fleet import presence, wire
 from probeid_workers.fleet.app import make_app
@@ -36,7 +37,7 @@ class FleetLink:
         self._lease_seconds = lease_seconds
         self._app = make_app(broker)
         self._connection: Any = None
-        self._stream = wire.stream_key(self.run)
+        self._stream = wire.key("reports", self.run)
         self._read_ids: list[bytes] = []
 
     def slots(self) -> Counter[str]:
@@ -46,13 +47,13 @@ class FleetLink:
         """Puts a new attempt where workers can claim it, and returns its ticket."""
         ticket, work = secrets.token_hex(16), job.work
         batch, admission = (work, None) if isinstance(work, Batch) else (None, work)
-        fixture_key = wire.fixture_key(work.target.fixture)
+        fixture_key = wire.key("fixture", work.target.fixture)
         # A retry sends the fixture afresh: the stored copy may be what went wrong.
         if job.attempts or not self._client.expire(fixture_key, limits.BROKER_KEY_SECONDS):
             self._client.set(fixture_key, job.fixture, ex=limits.BROKER_KEY_SECONDS)
-        payload = wire.encode(wire.Job(self.run, self._lease_seconds, batch, admission))
+        payload = codec.encode(wire.Job(self.run, self._lease_seconds, batch, admission))
         pipeline = self._client.pipeline()
-        pipeline.set(wire.job_key(ticket), payload, ex=limits.BROKER_KEY_SECONDS)
+        pipeline.set(wire.key("job", ticket), payload, ex=limits.BROKER_KEY_SECONDS)
         _add_cancels(pipeline, ticket, job)
         pipeline.execute()
         return ticket
@@ -84,14 +85,14 @@ class FleetLink:
         pipeline = self._client.pipeline()
         _add_cancels(pipeline, job.ticket, job)
         if job.cancelled:
-            pipeline.delete(wire.job_key(job.ticket))
+            pipeline.delete(wire.key("job", job.ticket))
         return bool(pipeline.execute()[-1]) and job.cancelled
 
     def retire(self, tickets: Collection[str]) -> None:
         """A worker that still runs one of these attempts stops, and can report no more."""
-        kinds = (wire.job_key, wire.lease_key, wire.cancel_key)
+        kinds: Final = ("job", "lease", "cancel")
         if tickets:
-            self._client.delete(*(key(ticket) for ticket in tickets for key in kinds))
+            self._client.delete(*(wire.key(kind, ticket) for ticket in tickets for kind in kinds))
 
     def read(self, wait_seconds: float) -> list[tuple[str, bytes]]:
         """The next reports, with their tickets.
@@ -117,12 +118,12 @@ class FleetLink:
         for queue in queues:
             pipeline.lindex(wire.CELERY_PREFIX + queue, -1)
         for job in jobs:
-            pipeline.expire(wire.job_key(job.ticket), limits.BROKER_KEY_SECONDS)
-            pipeline.exists(wire.lease_key(job.ticket))
+            pipeline.expire(wire.key("job", job.ticket), limits.BROKER_KEY_SECONDS)
+            pipeline.exists(wire.key("lease", job.ticket))
         for job in jobs:
             _add_cancels(pipeline, job.ticket, job)
         for digest in {job.work.target.fixture for job in jobs}:
-            pipeline.expire(wire.fixture_key(digest), limits.BROKER_KEY_SECONDS)
+            pipeline.expire(wire.key("fixture", digest), limits.BROKER_KEY_SECONDS)
         replies = iter(pipeline.execute())
         oldest = {queue: _sent_time(next(replies)) for queue in queues}
         states: list[State] = []
@@ -150,10 +151,10 @@ class FleetLink:
 
 
 def _add_cancels(pipeline: Any, ticket: str, job: Outstanding) -> None:
-    members = [wire.CANCEL_ALL] if job.cancelled else [wire.encode(tool) for tool in job.cancelled_tools]
+    members = [wire.CANCEL_ALL] if job.cancelled else [codec.encode(tool) for tool in job.cancelled_tools]
     if members:
-        pipeline.sadd(wire.cancel_key(ticket), *members)
-        pipeline.expire(wire.cancel_key(ticket), limits.BROKER_KEY_SECONDS)
+        pipeline.sadd(wire.key("cancel", ticket), *members)
+        pipeline.expire(wire.key("cancel", ticket), limits.BROKER_KEY_SECONDS)
 
 
 def _summary(job: Outstanding) -> dict[str, str | int]:

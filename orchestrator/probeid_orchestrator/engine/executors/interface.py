@@ -25,18 +25,13 @@ RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
 
 
 class Executor(Protocol):
-    """Runs batches and admissions.
+    """Runs batches and admissions for one thread. Secrets serve only locally: a worker reads its own."""
 
-    Used from one thread. Secrets serve the local executor alone: a worker reads its own.
-    """
+    shares_installs: bool  # Whether batches that start together always resolve an unpinned package alike.
 
     @property
     def capacity(self) -> int:
         """How many batches can run at once."""
-
-    @property
-    def shares_installs(self) -> bool:
-        """Whether batches that start together are sure to resolve an unpinned package alike."""
 
     def warm_up(self, target: Target, fixture: bytes, secrets: Mapping[str, str]) -> None:
         """Says that a batch for this server is coming. A failure to start is reported by that batch."""
@@ -52,14 +47,7 @@ class Executor(Protocol):
     def cancel(self, batch: str, tools: Collection[str] | None = None) -> None:
         """Drops the batch's remaining probes of these tools, or all that remains of it."""
 
-    def record(
-        self,
-        target: Target,
-        fixture: bytes,
-        secrets: Mapping[str, str],
-        options: AdmissionOptions,
-        on_progress: Callable[[Progress], None],
-    ) -> Recording:
+    def record(self, request: RecordingRequest, on_progress: Callable[[Progress], None]) -> Recording:
         """Admits a server."""
 
     def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:

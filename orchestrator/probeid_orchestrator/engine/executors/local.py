@@ -13,7 +13,7 @@ from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.launch import Target
 from probeid_orchestrator.engine.executors.interface import RecordingRequest, RecordingResult
-from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.options import Progress
 from probeid_workers.batch import run_batch
 from probeid_workers.install import forget_resolutions
 from probeid_workers.messages import Batch, Finished, Message
@@ -33,10 +33,7 @@ class _Job:
 
 
 class LocalExecutor:
-    """An `Executor` that runs work in threads of this process.
-
-    A batch starts in step with its scoring, so an early refusal wastes no call. Later the two overlap.
-    """
+    """Runs work on threads, at first in step with its scoring, so that an early refusal wastes no call."""
 
     shares_installs = True
 
@@ -80,26 +77,17 @@ class LocalExecutor:
         if job is not None and job.cancelled is not None:
             job.cancelled = None if tools is None else job.cancelled.union(tools)
 
-    def record(
-        self,
-        target: Target,
-        fixture: bytes,
-        secrets: Mapping[str, str],
-        options: AdmissionOptions,
-        on_progress: Callable[[Progress], None],
-    ) -> Recording:
+    def record(self, request: RecordingRequest, on_progress: Callable[[Progress], None]) -> Recording:
         from probeid_workers.admission.record import record
 
-        return record(target, fixture, secrets, options, on_progress)
+        return record(request.target, request.fixture, request.secrets, request.options, on_progress)
 
     def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
         results: SimpleQueue[RecordingResult] = SimpleQueue()
 
         def run(one: RecordingRequest) -> None:
             try:
-                results.put(
-                    (one, self.record(one.target, one.fixture, one.secrets, one.options, lambda _: None))
-                )
+                results.put((one, self.record(one, lambda _: None)))
             except ProbeIDError as error:
                 results.put((one, error))
             except Exception as error:  # Its text is left out: it may quote a secret.

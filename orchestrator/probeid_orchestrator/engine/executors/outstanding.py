@@ -1,8 +1,10 @@
 """What the Celery executor remembers of a job until it ends, so that nothing depends on Redis's memory."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 from probeid import limits
+from probeid.bank import codec
 from probeid.model.calls import NO_ANSWER
 from probeid_workers.fleet import wire
 from probeid_workers.messages import Answered, Batch, Finished, Listed
@@ -42,7 +44,7 @@ class Outstanding:
         """Raises `ValueError` unless this is a report that this job could have led to."""
         if len(data) > wire.report_limit(self.queue):
             raise ValueError("too large")
-        report: wire.Report = wire.decode(data, wire.Report)
+        report = codec.decode(data, cast(type[wire.Report], wire.Report))
         if not self._fits(report):
             raise ValueError("not an answer to what was asked")
         return report

@@ -8,18 +8,15 @@ from probeid.stats.gates.settings import BINARY_DISTANCES, GateSettings, Referen
 
 
 class BettingGate(Gate):
-    """The default gate.
-
-    Accepts wrongly with a chance of δ/candidates, and refuses wrongly with one of δ/tools.
+    """The default gate, whose chances of error are δ/candidates to accept and δ/tools to refuse.
 
     Acceptance is not shared among tools: a server is accepted only if all are, the changed one included.
     """
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)
-        acceptance, refusal, shift_level, self.confirmations = terms_for(
-            settings, reference, candidates, tools
-        )
+        terms = terms_for(settings, reference, candidates, tools)
+        acceptance, refusal, shift_level, self.confirmations = terms
         self._acceptance, self._refusal = Wealth(acceptance), Wealth(refusal)
         self._shift = None if shift_level is None else ShiftTest(reference.steady, shift_level)
         self._total = 0.0

@@ -35,34 +35,36 @@ class Wealth:
     1/`level` with a chance of at most `level`, however often it is looked at.
     """
 
-    __slots__ = ("_goal", "_left", "_ones", "_owed", "_stakes", "_worth", "hopeless", "won")
+    __slots__ = ("_capital", "_goal", "_left", "_ones", "_owed", "_stakes", "hopeless", "won")
 
     def __init__(self, bet: Bet) -> None:
         self._left, self._owed, self._goal, self._stakes = bet
-        self._worth = 1.0  # The sum of the stakes.
+        self._capital = 1.0  # The sum of the stakes.
         self._ones = 0  # Not yet charged to the stakes.
         self.hopeless = self._owed <= ROUNDING  # The values seen already bear the claim out.
         self.won = not self.hopeless and self._owed > self._left + ROUNDING
 
     def observe(self, value: float) -> None:
         if self._owed < self._left and not (self.won or self.hopeless):
-            if value == 1 and self._worth <= 1:
+            if value == 1 and self._capital <= 1:
                 self._ones += 1  # A one only loses, and there is no gain to lose yet.
             else:
-                self._stakes, self._worth = _settled(self._stakes, self._ones, value, self._owed / self._left)
+                self._stakes, self._capital = _settled(
+                    self._stakes, self._ones, value, self._owed / self._left
+                )
                 self._ones = 0
         self._left -= 1
         self._owed -= value
         self.hopeless = self._owed <= ROUNDING
         self.won = not self.hopeless and (
-            self._worth >= self._goal * (1 - ROUNDING) or self._owed > self._left + ROUNDING
+            self._capital >= self._goal * (1 - ROUNDING) or self._owed > self._left + ROUNDING
         )
 
     def progress(self) -> float:
         """The evidence so far on a logarithmic scale, where 1 wins."""
         if self.won or self.hopeless:
             return float(self.won)
-        return math.log(self._worth, self._goal) if self._worth > 1 else 0.0
+        return math.log(self._capital, self._goal) if self._capital > 1 else 0.0
 
     def zeros_to_win(self) -> int:
         """How many more zeros would win, or all the values left if none would."""

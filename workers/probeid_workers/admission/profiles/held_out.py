@@ -8,15 +8,15 @@ from statistics import fmean, median
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.bank.model import Entry, ToolProfile
+from probeid.bank.model import Entry, ToolProfile, Trait
 from probeid.compare.mismatch import comparable, first_mismatch
 from probeid.learning.masks.calendar import BANK_LIFE_SECONDS
 from probeid.learning.recorded import RecordedEntry
 from probeid.stats.distances.paired import structural
+from probeid.stats.distances.shift import Replayed, steady_traits, testable_traits
 from probeid.summary.weak import weakness
 from probeid_workers.admission import schedule
-from probeid_workers.admission.pool import Pass, ReplayResult, ServerPool
-from probeid_workers.admission.profiles.steadiness import find_steady
+from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
 
 
 def measure(
@@ -27,14 +27,13 @@ def measure(
         for tool in entry.tools:
             banks[tool].append(record)
     passes = pool.replay("measuring", _passes(pool, banks, random), deadline)
-    made = [ran for one in passes for ran in one]
-    return {
-        tool: replace(
-            _profile(tool, [ran for ran in made if tool in ran.record.trace.tools], entries, bank, pool),
-            steady=find_steady(pool, tool, {record: entries[record] for record in bank}, passes, deadline),
-        )
-        for tool, bank in banks.items()
-    }
+    profiles = {}
+    for tool, records in banks.items():
+        bank = {record: entries[record] for record in records}
+        own = [ran for made in passes for ran in made if ran.record in bank]
+        profile = _profile(tool, own, bank, pool.slowest.get(tool, 0.0))
+        profiles[tool] = replace(profile, steady=_find_steady(pool, tool, bank, passes, deadline))
+    return profiles
 
 
 def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], random: Random) -> list[Pass]:
@@ -56,26 +55,50 @@ def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], rand
 
 
 def _profile(
-    tool: str,
-    made: Sequence[ReplayResult],
-    entries: Mapping[RecordedEntry, Entry],
-    bank: Sequence[RecordedEntry],
-    pool: ServerPool,
+    tool: str, made: Sequence[ReplayResult], bank: Mapping[RecordedEntry, Entry], slowest: float
 ) -> ToolProfile:
     mismatches, distances = 0, []
     for ran in made:
-        entry = entries[ran.record]
+        entry = bank[ran.record]
         observed = comparable(entry, ran.replay.observations, ())
         mismatch = first_mismatch(0, entry, observed)
         mismatches += mismatch is not None and mismatch.spoils(tool)
         last = entry.last_call_of(tool)
         distances.append(structural(entry.steps[last].expected, observed[last]))
-    slowest = pool.slowest.get(tool, 0.0)
     return ToolProfile(
         replays=len(made),
         mismatches=mismatches,
         self_distance=fmean(distances),
         timeout=round(max(limits.LEAST_TIMEOUT_SECONDS, limits.TIMEOUT_FACTOR * slowest), 1),
         seconds=round(median(ran.seconds for ran in made), 5),
-        weak=weakness(tool, [entries[record] for record in bank], len(made), mismatches),
+        weak=weakness(tool, list(bank.values()), len(made), mismatches),
     )
+
+
+def _find_steady(
+    pool: ServerPool,
+    tool: str,
+    bank: Mapping[RecordedEntry, Entry],
+    held_out: Sequence[Sequence[ReplayResult]],
+    deadline: float,
+) -> tuple[Trait, ...]:
+    """The noisy values whose distribution holds still, so that a verification may test it.
+
+    `held_out` has the replays of each process. Live data may move any day, so it takes a sealed server.
+    """
+    traits = testable_traits([step for one in bank.values() for step in one.steps if step.call.tool == tool])
+    if not traits or not pool.clock_moves:
+        return ()
+    quick = [record for record in bank if not record.restart][: limits.STEADY_ENTRIES]
+    runs = list(map(ReplayRequest, schedule.repeated(quick, limits.STEADY_ENTRIES))) if quick else []
+    passes = [Pass([*runs, *runs]) for _ in range(limits.STEADY_PROCESSES)] if runs else []
+    numbers = {record: number for number, record in enumerate(bank)}
+
+    def replayed(ran: ReplayResult) -> Replayed:
+        last = bank[ran.record].last_call_of(tool)
+        expected = ran.record.trace.observations[last]
+        return Replayed(numbers[ran.record], expected, ran.replay.observations[last])
+
+    processes = [*held_out, *pool.replay("testing noise", passes, deadline)]
+    whole = [[ran for ran in made if ran.record in bank and ran.replay.answered] for made in processes]
+    return steady_traits(traits, [list(map(replayed, made)) for made in whole])
