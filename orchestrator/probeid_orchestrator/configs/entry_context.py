@@ -68,9 +68,8 @@ class EntryContext:
             if os.environ.get(name):  # Codex leaves the header out otherwise.
                 headers[header] = variables.from_environment(name, secret=True)
         if fields.token_variable:
-            headers["Authorization"] = (
-                f"Bearer {variables.from_environment(fields.token_variable, secret=True)}"
-            )
+            token = variables.from_environment(fields.token_variable, secret=True)
+            headers["Authorization"] = f"Bearer {token}"
         built = build_launch(url=url, headers=headers, oauth=fields.oauth, known_secrets=variables.secrets)
         unused = f"`{fields.helper}` is not used: give the credentials with --header."
         return BuiltLaunch(built.launch, built.secrets, (unused,) if fields.helper else ())

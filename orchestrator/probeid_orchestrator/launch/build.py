@@ -67,12 +67,10 @@ def build_launch(
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
         launch, passed_on = secret_values.separate(_in_container(launch, request, paths), secret_names)
-        secrets |= passed_on
-    elif launch.command:
-        launch, passed_on = _on_this_machine(launch, paths)
-        secrets |= passed_on
+    else:
+        launch, passed_on = _on_this_machine(launch, paths) if launch.command else (launch, {})
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
-    return BuiltLaunch(launch, secrets_from_environment(launch, secrets), tuple(paths.notes))
+    return BuiltLaunch(launch, secrets_from_environment(launch, secrets | passed_on), tuple(paths.notes))
 
 
 def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -194,9 +192,8 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter) 
         is_one_file = "/" in source and is_file(absolute(source, paths.cwd))
         paths.add_data(place, is_one_file, shown_as=f"The volume at {place}")
     if request.dropped:
-        paths.notes.append(
-            f"The sandbox decides these itself, so they are dropped: {', '.join(request.dropped)}."
-        )
+        dropped = ", ".join(request.dropped)
+        paths.notes.append(f"The sandbox decides these itself, so they are dropped: {dropped}.")
     options = {"--entrypoint": request.entrypoint, "--workdir": request.workdir}
     kept = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     return replace(launch, command=(request.engine, "run", *kept, request.image, *request.arguments), env=env)

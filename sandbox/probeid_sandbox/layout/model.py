@@ -50,24 +50,25 @@ class Layout:
 
     def mount_parents(self) -> set[Path]:
         """The folders above a mount in a writable area. Unless read-only, they could be written unseen."""
-        return self.mount_points() - {
-            *self.shown,
-            *self.binds,
-            *self.made,
-            *self.links,
-            *self.aliases,
-            self.writable,
-        }
+        return self.mount_points() - self._placed()
 
     def mount_points(self) -> set[Path]:
         """The entries of writable folders at or below which something else is put."""
-        paths = [*self.shown, *self.binds, *self.links, *self.made, *self.aliases]
-        paths += filter(None, [self.writable])
         return {
             Path(area) / path.relative_to(area).parts[0]
-            for path in paths
+            for path in self._placed()
             for area in AREAS
             if str(path).startswith(f"{area}/")
+        }
+
+    def _placed(self) -> set[Path]:
+        return {
+            *self.shown,
+            *self.binds,
+            *self.links,
+            *self.made,
+            *self.aliases,
+            *filter(None, [self.writable]),
         }
 
 

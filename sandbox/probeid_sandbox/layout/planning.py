@@ -43,7 +43,7 @@ def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, droppi
         path for path in filter(is_public, required.projects) if not is_system(path) and not is_broad(path)
     }
     installed = set(filter(is_public, required.installed))
-    left_out, code = _searched(projects, {path for path in asked if not is_system(path)})
+    left_out, code = _private_and_code(projects, {path for path in asked if not is_system(path)})
     hidden = ({*map(Path, spec.aliases), *own, *left_out}) - asked
     wanted = {path for path in (*system, *asked, *projects, *installed) if os.path.exists(path)}
 
@@ -101,7 +101,7 @@ def _add_program(layout: Layout, name: str, program: Path) -> None:
         layout.links[Path(PROGRAMS, name)] = str(program)
 
 
-def _searched(projects: set[Path], mounts: set[Path]) -> tuple[set[Path], set[Path]]:
+def _private_and_code(projects: set[Path], mounts: set[Path]) -> tuple[set[Path], set[Path]]:
     """The private paths in these folders, and the files of code."""
     left_out, code = set(), set()
     for folder in _outermost(projects) | _outermost(mounts):

@@ -16,6 +16,8 @@ from probeid_orchestrator.configs.fields import read_fields
 from probeid_orchestrator.configs.wrap.editing import EditableConfig
 from probeid_orchestrator.reports.text import printable
 
+_Change = Callable[[Path, ConfigEntry], JsonObject]
+
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 
 
@@ -26,6 +28,26 @@ class Edits:
     files: list[tuple[EditableConfig, bytes]] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     failed: bool = False
+
+    def plan(self, config: EditableConfig, entries: list[ConfigEntry], change: _Change) -> None:
+        changes = {}
+        for entry in entries:
+            try:
+                new = change(config.path, entry)
+                if new != entry.fields:
+                    fields = read_fields(new)
+                    launch = shown(Launch((fields.program, *fields.arguments), fields.url, fields.env))
+                    click.echo(printable(f"{config.path}: {entry.name} → {launch}"))
+                    changes[entry.keys] = new
+                    self.changed.append(entry.name)
+            except UsageError as error:
+                self.fail(f"{config.path}: {entry.name} is left as it is. {error}")
+        if changes:
+            self.files.append((config, config.edited(changes)))
+
+    def fail(self, message: str) -> None:
+        click.echo(printable(message), err=True)
+        self.failed = True
 
     def save(self, ask: bool) -> None:
         if ask and not sys.stdin.isatty():
@@ -38,11 +60,7 @@ class Edits:
 
 
 def edit_configs(
-    configs: Sequence[Path],
-    names: Sequence[str],
-    change: Callable[[Path, ConfigEntry], JsonObject],
-    dry_run: bool,
-    yes: bool,
+    configs: Sequence[Path], names: Sequence[str], change: _Change, dry_run: bool, yes: bool
 ) -> Edits:
     edits, seen = Edits(), set[str]()
     for path in config_paths(configs):
@@ -50,11 +68,11 @@ def edit_configs(
             config = EditableConfig(path)
             chosen = [one for one in config.entries if not names or {one.name, one.keys[-1]} & set(names)]
             seen |= {name for one in chosen for name in (one.name, one.keys[-1])}
-            _plan(config, chosen, change, edits)
+            edits.plan(config, chosen, change)
         except UsageError as error:
             if configs:
                 raise
-            _complain(str(error), edits)
+            edits.fail(str(error))
     if missing := set(names) - seen:
         raise UsageError(f"There is no server named {min(missing)!r} in the configs.")
     if not edits.files:
@@ -64,30 +82,3 @@ def edit_configs(
     else:
         edits.save(ask=not configs and not yes)
     return edits
-
-
-def _plan(
-    config: EditableConfig,
-    entries: list[ConfigEntry],
-    change: Callable[[Path, ConfigEntry], JsonObject],
-    edits: Edits,
-) -> None:
-    changes = {}
-    for entry in entries:
-        try:
-            new = change(config.path, entry)
-            if new != entry.fields:
-                fields = read_fields(new)
-                launch = shown(Launch((fields.program, *fields.arguments), fields.url, fields.env))
-                click.echo(printable(f"{config.path}: {entry.name} → {launch}"))
-                changes[entry.keys] = new
-                edits.changed.append(entry.name)
-        except UsageError as error:
-            _complain(f"{config.path}: {entry.name} is left as it is. {error}", edits)
-    if changes:
-        edits.files.append((config, config.edited(changes)))
-
-
-def _complain(message: str, edits: Edits) -> None:
-    click.echo(printable(message), err=True)
-    edits.failed = True

@@ -13,6 +13,7 @@ from probeid.secrets.placeholders import reveal, secret_names
 from probeid_orchestrator.cli.options.check import check_options
 from probeid_orchestrator.cli.options.common import (
     FILE_TO_WRITE,
+    Option,
     bank_names,
     gathered,
     option,
@@ -30,7 +31,7 @@ from probeid_orchestrator.store import Store
 _DEFAULTS = Policy()
 
 
-def _setting(flag: str, text: str, **settings: Any) -> tuple[str, Any]:
+def _setting(flag: str, text: str, **settings: Any) -> Option:
     return option(flag, text, default=getattr(_DEFAULTS, flag[2:].replace("-", "_")), **settings)
 
 
@@ -50,12 +51,8 @@ policy_options = gathered(
 @click.argument("name", shell_complete=bank_names)
 @launch_options
 @policy_options
-@click.option(
-    "--log", type=FILE_TO_WRITE, help="Decisions, as JSON Lines. Default: logs/NAME.jsonl in PROBEID_HOME."
-)
-@click.option(
-    "--learn", type=FILE_TO_WRITE, help="Add the agent's calls to this file, for `admit --examples`."
-)
+@option("--log", "Decisions, as JSON Lines. Default: logs/NAME.jsonl in PROBEID_HOME.", type=FILE_TO_WRITE)
+@option("--learn", "Add the agent's calls to this file, for `admit --examples`.", type=FILE_TO_WRITE)
 @check_options
 @store_option
 def command(

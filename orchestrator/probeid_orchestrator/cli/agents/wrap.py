@@ -38,9 +38,7 @@ def command(
 
     edits = edit_configs(configs, names, change, dry_run, yes)
     if unadmitted := sorted(set(edits.changed) - set(store.names())):
-        warning = (
-            f"No bank in {store.folder} for {', '.join(unadmitted)}: the proxy needs `probeid admit` first."
-        )
-        click.echo(printable(warning), err=True)
+        missing = f"No bank in {store.folder} for {', '.join(unadmitted)}"
+        click.echo(printable(f"{missing}: the proxy needs `probeid admit` first."), err=True)
     if edits.failed:
         click.get_current_context().exit(UsageError.exit_code)

@@ -1,5 +1,3 @@
-"""`probeid keys`"""
-
 import json
 import os
 import shlex

@@ -1,5 +1,3 @@
-"""`probeid waive`"""
-
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
@@ -8,7 +6,7 @@ import click
 from probeid.bank.model import Bank
 from probeid.errors import UsageError
 from probeid.model.report import Waiver
-from probeid_orchestrator.cli.options.common import bank_names, store_option
+from probeid_orchestrator.cli.options.common import bank_names, option, store_option
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -18,14 +16,14 @@ DEFAULT_DAYS = 30
 @click.command()
 @click.argument("name", shell_complete=bank_names)
 @click.argument("tool")
-@click.option("--reason", help="Why the change is acceptable. Every report shows it.")
-@click.option(
+@option("--reason", "Why the change is acceptable. Every report shows it.")
+@option(
     "--until",
+    f"The waiver's last day, in UTC. Default: {DEFAULT_DAYS} days from now.",
     type=click.DateTime(["%Y-%m-%d"]),
     metavar="YYYY-MM-DD",
-    help=f"The waiver's last day, in UTC. Default: {DEFAULT_DAYS} days from now.",
 )
-@click.option("--lift", is_flag=True, help="End the tool's waiver now.")
+@option("--lift", "End the tool's waiver now.", is_flag=True)
 @store_option
 def command(
     name: str, tool: str, reason: str | None, until: datetime | None, lift: bool, store: Store

@@ -1,5 +1,3 @@
-"""`probeid diff`"""
-
 import shlex
 from contextlib import suppress
 from itertools import groupby

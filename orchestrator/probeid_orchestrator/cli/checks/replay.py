@@ -20,14 +20,12 @@ from probeid_orchestrator.reports.formats.terminal import console_for, finding_b
 from probeid_orchestrator.store import Store
 from probeid_orchestrator.store.exposure import record_exposure
 
-sandbox_option = SANDBOX[1]
-
 
 @click.command(cls=LaunchCommand)
 @click.argument("name", shell_complete=bank_names)
 @click.argument("case")
 @launch_options
-@sandbox_option
+@SANDBOX
 @broker_option
 @store_option
 @json_option

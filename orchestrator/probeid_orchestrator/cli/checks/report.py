@@ -1,5 +1,3 @@
-"""`probeid report`"""
-
 from pathlib import Path
 
 import click
@@ -9,6 +7,7 @@ from probeid_orchestrator.cli.options.common import (
     FILE_TO_WRITE,
     bank_names,
     json_option,
+    option,
     store_option,
 )
 from probeid_orchestrator.cli.output.files import opened
@@ -20,14 +19,9 @@ _SUFFIXES = {".json": "json", ".xml": "junit", ".sarif": "sarif", ".md": "markdo
 
 @click.command("report")
 @click.argument("name", required=False, shell_complete=bank_names)
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(FORMATS),
-    help="Default: by the suffix of --output, else terminal.",
-)
+@option("--format", "Default: by the suffix of --output, else terminal.", "form", type=click.Choice(FORMATS))
 @click.option("--output", "-o", type=FILE_TO_WRITE, help="Write to this file.")
-@click.option("--schema", is_flag=True, help="Print the JSON Schema of the JSON report instead.")
+@option("--schema", "Print the JSON Schema of the JSON report instead.", is_flag=True)
 @json_option
 @store_option
 def command(

@@ -61,16 +61,8 @@ def _reports(
 
 @click.command()
 @config_option
-@click.option(
-    "--registry",
-    "registries",
-    multiple=True,
-    metavar="URL_OR_FILE",
-    help="A registry's API, a server.json, or a folder of them. Repeats.",
-)
-@click.option(
-    "--updated-since", metavar="TIME|last", callback=_since, help="Only entries changed since then."
-)
+@repeated("--registry", "URL_OR_FILE", "A registry's API, a server.json, or a folder of them.", "registries")
+@option("--updated-since", "Only entries changed since then.", metavar="TIME|last", callback=_since)
 @click.option(
     "--shard", default="1/1", metavar="I/N", callback=_shard, help="Only this share of the entries."
 )
@@ -81,17 +73,14 @@ def _reports(
     option("--allow-private", "Reach private and link-local addresses.", "private", is_flag=True),
     repeated("--allow-registry", "URL", "Install from here too.", "indexes"),
 )
-@click.option(
-    "--follow-versions", is_flag=True, help="Once a new version is compared, record it as the baseline."
-)
-@click.option("--resume", is_flag=True, help="Go on with the last sweep of this source, if it was cut short.")
-@click.option(
+@option("--follow-versions", "Once a new version is compared, record it as the baseline.", is_flag=True)
+@option("--resume", "Go on with the last sweep of this source, if it was cut short.", is_flag=True)
+@option(
     "--fdr",
+    "Bound on the expected share of false refusals among all refusals.",
     type=click.FloatRange(1e-4, 1, max_open=True),
     metavar="SHARE",
     default=0.05,
-    show_default=True,
-    help="Bound on the expected share of false refusals among all refusals.",
 )
 @click.option(
     "--probes",
@@ -107,22 +96,13 @@ def _reports(
     default=limits.ADMISSION_SECONDS,
     help="Seconds to record one server.",
 )
-@click.option("--fixture", type=click.Path(path_type=Path), help="The folder that new servers get at /data.")
+@option("--fixture", "The folder that new servers get at /data.", type=click.Path(path_type=Path))
 @launch_settings
 @check_options
 @common.broker_option
-@click.option(
-    "--webhook", metavar="URL", envvar="PROBEID_WEBHOOK", help="Called with the new drift, as JSON."
-)
-@click.option("--metrics", type=common.FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
-@click.option(
-    "--report",
-    "reports",
-    multiple=True,
-    metavar="FORMAT=FILE",
-    callback=_reports,
-    help="Write the sweep to a file too. Repeats.",
-)
+@option("--webhook", "Called with the new drift, as JSON.", metavar="URL", envvar="PROBEID_WEBHOOK")
+@option("--metrics", "Keep Prometheus metrics in this file.", type=common.FILE_TO_WRITE)
+@repeated("--report", "FORMAT=FILE", "Write the sweep to a file too.", "reports", callback=_reports)
 @common.json_option
 @common.store_option
 def command(
@@ -212,21 +192,15 @@ def _deliver(history: History, run: int, settings: Settings, as_json: bool, repo
         from probeid_orchestrator.reports.formats.terminal import console_for
 
         worst_first = (seen for one in (*_VERDICTS, "skipped") for seen in history.of_run(run, one))
-        print_sweep(
-            worst_first,
-            tally,
-            "The draw was seeded: no guarantee holds." if seeded else promise,
-            console_for(),
-        )
+        footer = "The draw was seeded: no guarantee holds." if seeded else promise
+        print_sweep(worst_first, tally, footer, console_for())
     for path, format_name in reports.items():
         with opened(path) as out:
             if format_name == "json":
                 exports.write_json(history.of_run(run), out, head)
                 continue
-            last, latest = (
-                history_command.SHOWN_RUNS if format_name in ("text", "html") else 1,
-                history.latest(run),
-            )
+            last = history_command.SHOWN_RUNS if format_name in ("text", "html") else 1
+            latest = history.latest(run)
             history_command.write(timelines(history, latest, last=last), format_name, out, latest)
     untrusted = history.tally(run, "cause")[UntrustedBankError.cause]
     return UntrustedBankError.exit_code if untrusted else _VERDICTS[verdict]

@@ -7,7 +7,7 @@ from typing import TextIO
 import click
 
 from probeid.errors import UsageError
-from probeid_orchestrator.cli.options.common import FILE_TO_WRITE, json_option, store_option
+from probeid_orchestrator.cli.options.common import FILE_TO_WRITE, json_option, option, repeated, store_option
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.views import exports
@@ -30,17 +30,12 @@ def read_time(text: str, option: str) -> datetime:
 
 @click.command()
 @click.argument("names", nargs=-1)
-@click.option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
-@click.option("--since", metavar="TIME", help="Only runs from this date or time on; UTC unless it says.")
-@click.option(
-    "--last",
-    type=click.IntRange(1),
-    metavar="N",
-    help=f"Runs of each server. Default: {SHOWN_RUNS}; exports all.",
+@repeated("--tool", "NAME", "Only this tool.", "tools")
+@option("--since", "Only runs from this date or time on; UTC unless it says.", metavar="TIME")
+@option(
+    "--last", f"Runs of each server. Default: {SHOWN_RUNS}; exports all.", type=click.IntRange(1), metavar="N"
 )
-@click.option(
-    "--format", "format_name", type=click.Choice(FORMATS), help="Default: by the file's name, or text."
-)
+@option("--format", "Default: by the file's name, or text.", "format_name", type=click.Choice(FORMATS))
 @click.option("--output", "-o", type=FILE_TO_WRITE, help="Write to this file.")
 @json_option
 @store_option
@@ -66,11 +61,8 @@ def command(
             raise UsageError(f"The history in {store.folder} has no server named {min(unknown)!r}.")
         latest = {name: latest[name] for name in names} or latest
         chosen = timelines(history, latest, tools=tools, since=start, last=last)
-        latest = (
-            {timeline.latest.name: timeline.latest.verdict for timeline in chosen}
-            if tools or start
-            else latest
-        )
+        if tools or start:
+            latest = {timeline.latest.name: timeline.latest.verdict for timeline in chosen}
         if tools and not latest:
             raise UsageError(f"No run in this history has a tool named {tools[0]!r}.")
         if output and not output.parent.is_dir():

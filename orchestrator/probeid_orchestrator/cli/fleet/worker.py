@@ -4,28 +4,26 @@ from pathlib import Path
 import click
 
 from probeid.errors import UsageError
-from probeid_orchestrator.cli.options.common import FILE
+from probeid_orchestrator.cli.options.common import FILE, option, repeated
 from probeid_workers.fleet.broker import Broker
 from probeid_workers.fleet.policy import Grant, WorkerPolicy
 from probeid_workers.fleet.worker import serve
 
 
 @click.command()
-@click.option("--broker", metavar="URL", envvar="PROBEID_BROKER", required=True, help="The Redis to serve.")
-@click.option(
-    "--concurrency", type=click.IntRange(1), metavar="N", help="Jobs at once. Default: one for each core."
-)
-@click.option(
+@option("--broker", "The Redis to serve.", metavar="URL", envvar="PROBEID_BROKER", required=True)
+@option("--concurrency", "Jobs at once. Default: one for each core.", type=click.IntRange(1), metavar="N")
+@repeated(
     "--allow-mount",
+    None,
+    "A folder or file that servers may see, read-only.",
     "mounts",
     type=click.Path(exists=True, path_type=Path),
-    multiple=True,
-    help="A folder or file that servers may see, read-only. Repeats.",
 )
-@click.option("--admit", is_flag=True, help="Also record servers. Such a worker sees whole banks.")
-@click.option("--allow-network", is_flag=True, help="Run remote servers, and those that use the network.")
-@click.option("--allow-scripts", is_flag=True, help="Run launches that allow install scripts.")
-@click.option("--secrets", type=FILE, help="An MCP client config; each server in it gets its own secrets.")
+@option("--admit", "Also record servers. Such a worker sees whole banks.", is_flag=True)
+@option("--allow-network", "Run remote servers, and those that use the network.", is_flag=True)
+@option("--allow-scripts", "Run launches that allow install scripts.", is_flag=True)
+@option("--secrets", "An MCP client config; each server in it gets its own secrets.", type=FILE)
 def command(
     broker: str,
     concurrency: int | None,

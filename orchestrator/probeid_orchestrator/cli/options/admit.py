@@ -20,7 +20,7 @@ _MOST_DAYS = 36_500
 def _admission(
     fixture: Path | None,
     examples: tuple[Path, ...],
-    ignored: tuple[str, ...],
+    ignore: tuple[str, ...],
     unordered: tuple[str, ...],
     within: tuple[str, ...],
     days: float,
@@ -29,11 +29,7 @@ def _admission(
 ) -> Admission:
     from probeid_orchestrator.operations.examples import read_examples
 
-    written: dict[RuleKind, tuple[str, ...]] = {
-        "ignore": ignored,
-        "unordered": unordered,
-        "tolerance": within,
-    }
+    written: dict[RuleKind, tuple[str, ...]] = {"ignore": ignore, "unordered": unordered, "tolerance": within}
     rules = tuple(parse_rule(kind, text) for kind, texts in written.items() for text in texts)
     calls = tuple(example for path in examples for example in read_examples(path))
     store = click.get_current_context().params["folder"]  # The value of --store.
@@ -61,7 +57,7 @@ admission_options = gathered(
         metavar="DIR",
     ),
     repeated("--examples", None, "Calls of your own, as JSON or JSON Lines.", type=common.FILE),
-    repeated("--ignore", "[TOOL:]PATH", "Do not compare this.", "ignored"),
+    repeated("--ignore", "[TOOL:]PATH", "Do not compare this."),
     repeated("--unordered", "[TOOL:]PATH", "Allow any order here."),
     repeated("--within", "[TOOL:]PATH=AMOUNT", "Let numbers here differ by this much."),
     option(

@@ -13,15 +13,7 @@ from probeid.errors import CouldNotRunError, UntrustedBankError, UsageError
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.report import Report
 from probeid.stats.gates.settings import DISTANCES, GATES, GateSettings
-from probeid_orchestrator.cli.options.common import (
-    SANDBOX,
-    SEED,
-    TIMEOUT,
-    TOOLS,
-    gathered,
-    option,
-    repeated,
-)
+from probeid_orchestrator.cli.options.common import SANDBOX, SEED, TIMEOUT, TOOLS, gathered, option, repeated
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.engine.check import CheckOptions, failure_report
 from probeid_orchestrator.engine.run import ReportBuilder

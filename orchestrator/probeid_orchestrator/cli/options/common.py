@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -17,32 +18,41 @@ FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, min_open=True)
 
 
-def gathered(into: str, build: Callable[..., object], *options: tuple[str, Decorator]) -> Decorator:
+@dataclass(frozen=True)
+class Option:
+    """A decorator that adds one option to a command, and the name that its value goes by."""
+
+    name: str
+    add: Decorator
+
+    def __call__(self, command: Command) -> Command:
+        return self.add(command)
+
+
+def gathered(into: str, build: Callable[..., object], *options: Option) -> Decorator:
     """Adds the options, and passes `build(**their values)` to the command as `into`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_group(**values: Any) -> Any:
-            group = build(**{name: values.pop(name) for name, _ in options})
+            group = build(**{one.name: values.pop(one.name) for one in options})
             return command(**values, **{into: group})
 
         decorated: Command = with_group
-        for _, add in reversed(options):
+        for add in reversed(options):
             decorated = add(decorated)
         return decorated
 
     return decorate
 
 
-def option(flag: str, text: str, name: str = "", **settings: Any) -> tuple[str, Decorator]:
-    """One of a group, with its help `text`. Its value goes by the flag's name, unless it has another."""
+def option(flag: str, text: str, name: str = "", **settings: Any) -> Option:
+    """`text` is its help. Its value goes by the flag's name, unless it has another."""
     name = name or flag.removeprefix("--").replace("-", "_")
-    return name, click.option(flag, name, help=text, show_default="default" in settings or None, **settings)
+    return Option(name, click.option(flag, name, help=text, show_default="default" in settings, **settings))
 
 
-def repeated(
-    flag: str, metavar: str | None, text: str, name: str = "", **settings: Any
-) -> tuple[str, Decorator]:
+def repeated(flag: str, metavar: str | None, text: str, name: str = "", **settings: Any) -> Option:
     return option(flag, f"{text} Repeats.", name, multiple=True, metavar=metavar, **settings)
 
 
@@ -67,12 +77,12 @@ store_option = gathered(
     ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
-broker_option = click.option(
+broker_option = option(
     "--broker",
+    "Run on Celery workers, through this Redis.",
     metavar="URL",
     envvar="PROBEID_BROKER",
     show_envvar=True,
-    help="Run on Celery workers, through this Redis.",
 )
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 

@@ -13,7 +13,7 @@ from probeid.errors import ProbeIDError, UsageError
 from probeid.model.launch import Launch
 from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import separate
-from probeid_orchestrator.cli.options.common import FILE
+from probeid_orchestrator.cli.options.common import FILE, repeated
 from probeid_orchestrator.cli.options.launch import LaunchFlags
 from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config
 from probeid_orchestrator.engine.check import Subject, failure_report
@@ -23,9 +23,7 @@ from probeid_orchestrator.launch.subjects import with_settings
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
-config_option = click.option(
-    "--config", "configs", type=FILE, multiple=True, help="An MCP client config. Repeats."
-)
+config_option = repeated("--config", None, "An MCP client config.", "configs", type=FILE)
 
 
 def config_paths(configs: Sequence[Path]) -> list[Path]:

@@ -29,9 +29,6 @@ class LocalCommand:
     def path(self, text: str) -> Path:
         return absolute(text, self.folder)
 
-    def enter(self, folder: Path) -> None:
-        self.paths.cwd = folder
-
     def note(self, text: str) -> None:
         self.paths.notes.append(text)
 

@@ -34,11 +34,11 @@ def expand(command: LocalCommand) -> None:
             raise UsageError(f"The script `{name}` in {file} starts itself.")
         if words := _words(file, name, with_hooks="--ignore-scripts" not in options):
             followed.append((file, name))
-            command.enter(file.parent)
+            command.paths.cwd = file.parent
             command.note(f"The script `{name}` in {file} is started directly, without its runner.")
         elif command.program in ("pnpm", "yarn") and (name == "node" or _own_program(name, file.parent)):
             words = [name]
-            command.enter(folder)
+            command.paths.cwd = folder
         else:
             raise UsageError(f"There is no script `{name}` in {file}.")
         (program, *rest), assigned = without_env((*words, *arguments))

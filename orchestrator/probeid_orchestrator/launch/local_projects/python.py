@@ -56,7 +56,7 @@ def _uv_run(command: LocalCommand) -> None:
     if not rest:
         raise UsageError("The `uv run` launch names nothing to run.")
     given, options = before + after, dict(before + after)
-    command.enter(command.path(options.get("--directory", "")))
+    command.paths.cwd = command.path(options.get("--directory", ""))
     if not command.folder.is_dir():
         raise UsageError(f"`uv run` is to start in {command.folder}, which is not a folder.")
     command.read_env_files(command.path(value) for flag, value in given if flag == "--env-file")
