@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec import structs
 from msgspec.structs import replace
 
 from probeid.bank import fixture
-from probeid.errors import InstallError, StartError
+from probeid.errors import CouldNotRunError, InstallError, StartError
 from probeid.model.launch import Target
 from probeid_orchestrator.launch.build import build_launch
 from probeid_workers.install import forget_resolutions, prepare
@@ -145,8 +146,17 @@ def test_a_failure_names_its_cause(registry, line, cause):
     assert "\n" not in str(caught.value)
 
 
+def test_an_install_is_not_shown_the_store(registry, tmp_path, monkeypatch):
+    (tmp_path / "kept" / "runs").mkdir(parents=True)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "kept" / "runs"))  # An install mounts this folder.
+    with pytest.raises(CouldNotRunError, match="banks or keys"):
+        prepare(structs.replace(target("uvx toy"), stores=(str(tmp_path / "kept"),)))
+
+
 def test_without_bubblewrap_only_sandbox_none_installs(registry, monkeypatch):
-    monkeypatch.setattr("probeid_sandbox.obstacle_to", lambda _: "bubblewrap is not installed.")
+    monkeypatch.setattr(
+        "probeid_workers.install.installers.installer.obstacle_to", lambda _: "bubblewrap is not installed."
+    )
     with pytest.raises(InstallError, match="bubblewrap is not installed"):
         prepare(target("uvx toy"))
     assert registry.requests == []

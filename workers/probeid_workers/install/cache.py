@@ -70,7 +70,7 @@ class BuildFolder:
 
 @contextmanager
 def build_folder(key: str, target: Target) -> Iterator[BuildFolder]:
-    build = BuildFolder(cache_folder() / "workshops" / key, target.sandbox == "none", target.stores)
+    build = BuildFolder(cache_folder() / "builds" / key, target.sandbox == "none", target.stores)
     build.folder.parent.mkdir(parents=True, exist_ok=True)
     build.folder.parent.chmod(0o700)  # A job holds a copy of the user's registry credentials.
     with build.folder.with_suffix(".lock").open("w") as lock:
