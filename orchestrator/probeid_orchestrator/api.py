@@ -1,4 +1,4 @@
-"""ProbeID from Python. Each function does what the command of its name does; see docs/python.md."""
+"""What `import probeid` gives. Each function does what the command of its name does; see docs/python.md."""
 
 import asyncio
 import os
@@ -18,8 +18,10 @@ from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Event, Listener, ignore
-from probeid_orchestrator.launch.build import secrets_from_environment
-from probeid_orchestrator.launch.subjects import as_admitted, build_subject, with_admitted_env
+from probeid_orchestrator.launch.subjects import (
+    build_subject,
+    candidate_subject,
+)
 from probeid_orchestrator.operations import admit as admission
 from probeid_orchestrator.operations import selection
 from probeid_orchestrator.operations import verify as verification
@@ -68,6 +70,8 @@ class Server:
 
 
 class RunSettings(TypedDict, total=False):
+    """The keywords that `admit`, `verify` and `select` all take."""
+
     store: str | Path
     broker: str | None
     sandbox: SandboxName | None
@@ -78,6 +82,8 @@ class RunSettings(TypedDict, total=False):
 
 
 class AdmitSettings(RunSettings, total=False):
+    """The keywords of `admit`."""
+
     probes: int
     fixture: str | Path
     examples: Iterable[Call | Sequence[Call]]
@@ -88,6 +94,8 @@ class AdmitSettings(RunSettings, total=False):
 
 
 class CheckSettings(RunSettings, total=False):
+    """The keywords of `verify`."""
+
     delta: float
     tolerance: float
     full: bool
@@ -98,6 +106,8 @@ class CheckSettings(RunSettings, total=False):
 
 
 class SelectSettings(CheckSettings, total=False):
+    """The keywords of `select`."""
+
     intent: str | None
 
 
@@ -116,11 +126,12 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
         timeout=settings.get("timeout"),
         seed=settings.get("seed"),
     )
-    fixture = admission.fixture_archive(Path(settings["fixture"])) if "fixture" in settings else None
+    store, folder = _store(settings), settings.get("fixture")
+    fixture = None if folder is None else admission.fixture_archive(Path(folder), store.private_folders)
     plan = admission.Admission(
         fixture, options, settings.get("sandbox"), settings.get("lifetime", defaults.lifetime)
     )
-    subject, store, replace = _subject(name, server), _store(settings), settings.get("replace", False)
+    subject, replace = _subject(name, server), settings.get("replace", False)
     with open_executor(_broker(settings)) as executor:
         listener = settings.get("on_event", ignore)
         return summarize_bank(admission.admit(subject, plan, store, executor, listener, replace=replace))
@@ -140,16 +151,12 @@ def prepare_check(
     _check_names(settings, CheckSettings.__optional_keys__)
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)
-    admitted = stored.bank.launch
-    if server is None:
-        subject = Subject(name, admitted, secrets_from_environment(admitted))
-    else:
-        subject = as_admitted(with_admitted_env(_subject(name, server), admitted), admitted)
+    subject = candidate_subject(name, stored.bank.launch, _subject(name, server) if server else None)
     return stored, subject, store, options
 
 
 def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]) -> Report:
-    """The report's `selected` is a key of `candidates`, or None if it abstains."""
+    """Picks the candidate that behaves as admitted. The report's `selected` is its key, or None."""
     _check_names(settings, SelectSettings.__optional_keys__)
     options, store = _check_options(settings), _store(settings)
     stored = store.load(name)

@@ -42,6 +42,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     generation: Generation | None = None  # None finds out.
     packages: dict[str, str] = {}  # Install exactly these versions; empty resolves afresh.
     upstream: Upstream | None = None  # As in its bank.
+    stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
 
     @property
     def isolated(self) -> bool:

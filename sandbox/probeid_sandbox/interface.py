@@ -67,6 +67,7 @@ class Spec:
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
+    stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.
 
 
 @dataclass(frozen=True)

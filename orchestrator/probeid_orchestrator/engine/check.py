@@ -64,6 +64,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         options.sandbox,
         packages=dict(subject.packages),
         upstream=stored.bank.recording.upstream,
+        stores=stored.stores,
     )
 
 

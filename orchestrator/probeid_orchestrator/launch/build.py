@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from probeid.errors import CredentialsError, UsageError
+from probeid.launchers import ContainerRequest, parse
 from probeid.launchers.words import program_name, without_cmd, without_env
 from probeid.model.launch import Launch
 from probeid.secrets import placeholders as secret_values
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.text_files import read_env_file
-from probeid_workers.install import ContainerRequest, parse
 
 _INTERPRETER = re.compile(r"node|python[\d.]*|tsx|ts-node|ruby|php|perl")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -24,6 +24,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 @dataclass(frozen=True)
 class BuiltLaunch:
+    """A launch that can be stored, and the secrets that were taken out of it."""
+
     launch: Launch
     secrets: dict[str, str] = field(repr=False)  # For this launch alone: another may use the same names.
     notes: tuple[str, ...] = ()  # What was replaced or dropped, for the user to check.
@@ -65,12 +67,10 @@ def build_launch(
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
         launch, passed_on = secret_values.separate(_in_container(launch, request, paths), secret_names)
-        secrets |= passed_on
-    elif launch.command:
-        launch, passed_on = _on_this_machine(launch, paths)
-        secrets |= passed_on
+    else:
+        launch, passed_on = _on_this_machine(launch, paths) if launch.command else (launch, {})
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
-    return BuiltLaunch(launch, secrets_from_environment(launch, secrets), tuple(paths.notes))
+    return BuiltLaunch(launch, secrets_from_environment(launch, secrets | passed_on), tuple(paths.notes))
 
 
 def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -192,9 +192,8 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter) 
         is_one_file = "/" in source and is_file(absolute(source, paths.cwd))
         paths.add_data(place, is_one_file, shown_as=f"The volume at {place}")
     if request.dropped:
-        paths.notes.append(
-            f"The sandbox decides these itself, so they are dropped: {', '.join(request.dropped)}."
-        )
+        dropped = ", ".join(request.dropped)
+        paths.notes.append(f"The sandbox decides these itself, so they are dropped: {dropped}.")
     options = {"--entrypoint": request.entrypoint, "--workdir": request.workdir}
     kept = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     return replace(launch, command=(request.engine, "run", *kept, request.image, *request.arguments), env=env)

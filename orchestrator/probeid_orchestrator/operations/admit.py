@@ -13,7 +13,7 @@ from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.launch import SandboxName, Target
 from probeid_orchestrator.engine.check import Subject, check_timeout
-from probeid_orchestrator.engine.executors.interface import Executor
+from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
@@ -38,36 +38,34 @@ class Admission:
 
     @property
     def archive(self) -> bytes:
-        return fixture_archive(None) if self.fixture is None else self.fixture
+        return fixture_archive(None, ()) if self.fixture is None else self.fixture
 
     def renewing(self, earlier: Bank) -> "Admission":
         """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
-        recording = earlier.recording
-        examples = tuple(
-            tuple(step.call for step in each.steps) for each in recording.entries if each.example
-        )
-        options = replace(
-            self.options,
-            rules=self.options.rules or recording.rules,
-            examples=self.options.examples or examples,
-        )
+        given = (each for each in earlier.recording.entries if each.example)
+        examples = self.options.examples or tuple(tuple(step.call for step in each.steps) for each in given)
+        rules = self.options.rules or earlier.recording.rules
+        options = replace(self.options, rules=rules, examples=examples)
         archive = earlier.fixture if self.fixture is None else self.fixture
         return Admission(archive, options, self.sandbox, self.lifetime)
 
 
-def fixture_archive(folder: Path | None) -> bytes:
-    return fixture.pack(default_fixture()) if folder is None else read_fixture(folder)
+def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
+    return fixture.pack(default_fixture()) if folder is None else read_fixture(folder, stores)
 
 
 def record(
-    subject: Subject, admission: Admission, executor: Executor, listener: Listener = ignore
+    subject: Subject, admission: Admission, store: Store, executor: Executor, listener: Listener = ignore
 ) -> Recording:
     def advance(progress: Progress) -> None:
         listener(Advanced(subject.name, progress.stage, progress.done, progress.total))
 
     archive = admission.archive
-    target = Target(subject.name, subject.launch, fixture.digest(archive), admission.sandbox)
-    recording = executor.record(target, archive, subject.secrets, admission.options, advance)
+    target = Target(
+        subject.name, subject.launch, fixture.digest(archive), admission.sandbox, stores=store.private_folders
+    )
+    request = RecordingRequest(target, archive, subject.secrets, admission.options)
+    recording = executor.record(request, advance)
     if not recording.listing.tools:
         raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")
     return recording
@@ -86,12 +84,6 @@ def admit(
     if replace:
         with suppress(NoBankError, UntrustedBankError):
             admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
-    recording = record(subject, admission, executor, listener)
-    return store.save(
-        subject.name,
-        subject.launch,
-        recording,
-        admission.archive,
-        replace=replace,
-        lifetime=admission.lifetime,
-    )
+    recording = record(subject, admission, store, executor, listener)
+    name, archive = subject.name, admission.archive
+    return store.save(name, subject.launch, recording, archive, replace=replace, lifetime=admission.lifetime)

@@ -9,7 +9,7 @@ from probeid.errors import ProbeIDError
 from probeid.model.report import RankedTwin, Report, ServerReport
 from probeid.stats.gates.choice import choose
 from probeid.stats.ranking import rank
-from probeid.verification.draw import secret_order
+from probeid.verification.plan import secret_order
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject, check_tools, failure_report
 from probeid_orchestrator.engine.executors.interface import Executor
@@ -34,7 +34,7 @@ def select(
 ) -> Report:
     """With `siblings`, every tool of each server is a candidate. With `intent`, twins are ranked by it."""
     check_tools(stored, options.tools)
-    candidates, failures = _enlist(stored, subjects, options, executor, siblings)
+    candidates, failures = _candidates(stored, subjects, options, executor, siblings)
     run = ReportBuilder(options, listener, max(1, len(candidates)))
 
     def remains(candidate: Candidate) -> bool:
@@ -64,7 +64,7 @@ def select(
     return run.finish(report)
 
 
-def _enlist(
+def _candidates(
     stored: StoredBank,
     subjects: Sequence[Subject | ServerReport],
     options: CheckOptions,
@@ -98,9 +98,7 @@ def _decide(
     if not remaining:
         return None, "no candidate behaves as admitted"
     if options.gate.gate != "betting" and len(options.tools) == 1:
-        probed = [
-            candidate for candidate in candidates if candidate.error is None and _lists_tools(candidate)
-        ]
+        probed = [each for each in candidates if each.error is None and _lists_tools(each)]
         choice = choose(options.gate, {each.name: each.trial.tools[options.tools[0]].gate for each in probed})
         if choice.selected not in {candidate.name for candidate in remaining}:
             return None, choice.reason
@@ -114,7 +112,7 @@ def _decide(
 
 
 def _lists_tools(candidate: Candidate) -> bool:
-    listing = candidate.trial.listing
+    listing = candidate.trial.declared.listing
     return listing is not None and all(tool in listing.tools for tool in candidate.options.tools)
 
 

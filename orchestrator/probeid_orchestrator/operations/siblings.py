@@ -6,7 +6,6 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from probeid.errors import error_for
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing
 from probeid.model.values import leaves, with_value
@@ -28,17 +27,14 @@ def list_siblings(
     while not isinstance(message := executor.receive(), Finished):
         if isinstance(message, Listed):
             tools = list(message.listing.tools)
-    if message.cause is not None:
-        raise error_for(message.cause)(message.message, message.detail)
+    if error := message.error():
+        raise error
     harmless = stored.bank.recording.listing.harmless(target)
     return [tool for tool in tools if harmless is None or tool in harmless]
 
 
 class Sibling(Candidate):
-    """One tool of a server, as a candidate for the admitted tool.
-
-    One with another name is judged on behaviour alone, since its definition cannot but differ.
-    """
+    """Any tool as a candidate for the admitted one. With another name, only its behaviour is judged."""
 
     def __init__(
         self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions, tool: str
@@ -55,7 +51,7 @@ class Sibling(Candidate):
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Listed):
-            message = replace(message, listing=self._disguised(message.listing))
+            message = replace(message, listing=self._as_admitted(message.listing))
         elif isinstance(message, Answered):
             steps = self.trial.recording.entries[self.plans[message.batch].entries[message.probe]].steps
             renamed = (
@@ -67,12 +63,10 @@ class Sibling(Candidate):
 
     def _probe(self, plan: Plan, position: int) -> Probe:
         probe = super()._probe(plan, position)
-        calls = (
-            replace(call, tool=self._tool) if call.tool == self._admitted else call for call in probe.calls
-        )
+        calls = (replace(one, tool=self._tool) if one.tool == self._admitted else one for one in probe.calls)
         return replace(probe, calls=tuple(calls))
 
-    def _disguised(self, listing: Listing) -> Listing:
+    def _as_admitted(self, listing: Listing) -> Listing:
         self._description = str(listing.tools.get(self._tool, {}).get("description", ""))
         if self._tool == self._admitted:
             return listing

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
+from probeid.launchers import NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch, Target
 from probeid.secrets.placeholders import Redactor, reveal, secret_names
 from probeid_sandbox.discovery.command_files import CommandFiles
@@ -102,21 +103,16 @@ def _identity(launch: Launch) -> object:
 
 def _own_registries(launch: Launch) -> list[str]:
     """An install has the network, so whoever names its registry chooses an address, or a folder."""
-    match install.parse(launch.command):
-        case install.NpmRequest() as request:
+    match parse(launch.command):
+        case NpmRequest() as request:
             options = request.install_options
-        case install.PythonRequest() as request:
+        case PythonRequest() as request:
             options = request.index_options
         case _:
             return []
-    return [
-        *(found[4] for found in map(_REGISTRY_OPTION.fullmatch, options) if found),
-        *(
-            value
-            for name, value in launch.env.items()
-            if _REGISTRY_VARIABLE.fullmatch(name) and name != "UV_INDEX_STRATEGY"
-        ),
-    ]
+    names = (name for name in launch.env if _REGISTRY_VARIABLE.fullmatch(name))
+    variables = [launch.env[name] for name in names if name != "UV_INDEX_STRATEGY"]
+    return [*(found[4] for found in map(_REGISTRY_OPTION.fullmatch, options) if found), *variables]
 
 
 def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, str]) -> set[Path]:

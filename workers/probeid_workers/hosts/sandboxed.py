@@ -19,7 +19,7 @@ from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import REPORTS, with_hooks
 from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.file_changes import FileChanges
-from probeid_workers.hosts.interface import Controls
+from probeid_workers.hosts.interface import Controls, Host
 from probeid_workers.hosts.network_events import network_events
 from probeid_workers.hosts.replies import http_reply
 from probeid_workers.install import prepare
@@ -49,7 +49,7 @@ LIMITS = Limits(
 )
 
 
-class SandboxedHost:
+class SandboxedHost(Host):
     """A `Host` that installs a server and runs it in a sandbox."""
 
     is_sandboxed = True
@@ -80,7 +80,8 @@ class SandboxedHost:
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
-            respond=controls.responder and partial(http_reply, controls.responder, redact),
+            respond=partial(http_reply, controls.responder, redact) if controls.responder else None,
+            stores=target.stores,
         )
         if controls.on_reads:
             spec = with_hooks(spec)
@@ -104,7 +105,7 @@ class SandboxedHost:
             return self._transport
 
     def failure_detail(self) -> str:
-        said = self._transport.last_words() if self._transport else ""
+        said = self._transport.stderr_tail() if self._transport else ""
         advice = [text for symptom, text in _ADVICE.items() if self._is_isolated and re.search(symptom, said)]
         return "\n".join(filter(None, (said.strip(), self._hint or "\n".join(advice))))
 

@@ -17,17 +17,10 @@ from probeid_orchestrator.census.sources import registry
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Settings
 from probeid_orchestrator.cli.fleet import history as history_command
+from probeid_orchestrator.cli.options import common
 from probeid_orchestrator.cli.options.check import check_options
-from probeid_orchestrator.cli.options.common import (
-    FILE,
-    SECONDS,
-    broker_option,
-    gathered,
-    json_option,
-    option,
-    store_option,
-)
-from probeid_orchestrator.cli.options.configured import configured_servers
+from probeid_orchestrator.cli.options.common import gathered, option, repeated
+from probeid_orchestrator.cli.options.configured import config_option, configured_servers
 from probeid_orchestrator.cli.options.launch import LaunchFlags, launch_settings
 from probeid_orchestrator.cli.output.files import opened
 from probeid_orchestrator.cli.output.progress import progress_bars
@@ -39,7 +32,6 @@ from probeid_orchestrator.operations.admit import fixture_archive
 from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
 
-_FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 _VERDICTS = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}  # The worst first.
 
 
@@ -68,40 +60,27 @@ def _reports(
 
 
 @click.command()
-@click.option("--config", "configs", type=FILE, multiple=True, help="An MCP client config. Repeats.")
-@click.option(
-    "--registry",
-    "registries",
-    multiple=True,
-    metavar="URL_OR_FILE",
-    help="A registry's API, a server.json, or a folder of them. Repeats.",
-)
-@click.option(
-    "--updated-since", metavar="TIME|last", callback=_since, help="Only entries changed since then."
-)
+@config_option
+@repeated("--registry", "URL_OR_FILE", "A registry's API, a server.json, or a folder of them.", "registries")
+@option("--updated-since", "Only entries changed since then.", metavar="TIME|last", callback=_since)
 @click.option(
     "--shard", default="1/1", metavar="I/N", callback=_shard, help="Only this share of the entries."
 )
 @gathered(
     "allowed",
     Permissions,
-    option("--remote", "remote", is_flag=True, help="Probe the read-only tools of remote servers too."),
-    option("--allow-private", "private", is_flag=True, help="Reach private and link-local addresses."),
-    option(
-        "--allow-registry", "indexes", multiple=True, metavar="URL", help="Install from here too. Repeats."
-    ),
+    option("--remote", "Probe the read-only tools of remote servers too.", is_flag=True),
+    option("--allow-private", "Reach private and link-local addresses.", "private", is_flag=True),
+    repeated("--allow-registry", "URL", "Install from here too.", "indexes"),
 )
-@click.option(
-    "--follow-versions", is_flag=True, help="Once a new version is compared, record it as the baseline."
-)
-@click.option("--resume", is_flag=True, help="Go on with the last sweep of this source, if it was cut short.")
-@click.option(
+@option("--follow-versions", "Once a new version is compared, record it as the baseline.", is_flag=True)
+@option("--resume", "Go on with the last sweep of this source, if it was cut short.", is_flag=True)
+@option(
     "--fdr",
+    "Bound on the expected share of false refusals among all refusals.",
     type=click.FloatRange(1e-4, 1, max_open=True),
     metavar="SHARE",
     default=0.05,
-    show_default=True,
-    help="Bound on the expected share of false refusals among all refusals.",
 )
 @click.option(
     "--probes",
@@ -112,29 +91,20 @@ def _reports(
 )
 @click.option(
     "--budget",
-    type=SECONDS,
+    type=common.SECONDS,
     metavar="SECONDS",
     default=limits.ADMISSION_SECONDS,
     help="Seconds to record one server.",
 )
-@click.option("--fixture", type=click.Path(path_type=Path), help="The folder that new servers get at /data.")
+@option("--fixture", "The folder that new servers get at /data.", type=click.Path(path_type=Path))
 @launch_settings
 @check_options
-@broker_option
-@click.option(
-    "--webhook", metavar="URL", envvar="PROBEID_WEBHOOK", help="Called with the new drift, as JSON."
-)
-@click.option("--metrics", type=_FILE_TO_WRITE, help="Keep Prometheus metrics in this file.")
-@click.option(
-    "--report",
-    "reports",
-    multiple=True,
-    metavar="FORMAT=FILE",
-    callback=_reports,
-    help="Write the sweep to a file too. Repeats.",
-)
-@json_option
-@store_option
+@common.broker_option
+@option("--webhook", "Called with the new drift, as JSON.", metavar="URL", envvar="PROBEID_WEBHOOK")
+@option("--metrics", "Keep Prometheus metrics in this file.", type=common.FILE_TO_WRITE)
+@repeated("--report", "FORMAT=FILE", "Write the sweep to a file too.", "reports", callback=_reports)
+@common.json_option
+@common.store_option
 def command(
     configs: tuple[Path, ...],
     registries: tuple[str, ...],
@@ -176,7 +146,9 @@ def command(
         replace(allowed, scripts=launch.allow_scripts), registries, configs, configured, updated_since, shard
     )
     admission = AdmissionOptions(probes=probes, budget=budget, timeout=options.timeout, seed=options.seed)
-    settings = Settings(options, admission, fixture_archive(fixture), fdr, follow_versions)
+    settings = Settings(
+        options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions
+    )
     with progress_bars() as listener:
         run = take(Census(source, settings, resume, broker, webhook, metrics), store, listener)
     with open_history(store.folder) as history:
@@ -220,21 +192,15 @@ def _deliver(history: History, run: int, settings: Settings, as_json: bool, repo
         from probeid_orchestrator.reports.formats.terminal import console_for
 
         worst_first = (seen for one in (*_VERDICTS, "skipped") for seen in history.of_run(run, one))
-        print_sweep(
-            worst_first,
-            tally,
-            "The draw was seeded: no guarantee holds." if seeded else promise,
-            console_for(),
-        )
+        footer = "The draw was seeded: no guarantee holds." if seeded else promise
+        print_sweep(worst_first, tally, footer, console_for())
     for path, format_name in reports.items():
         with opened(path) as out:
             if format_name == "json":
                 exports.write_json(history.of_run(run), out, head)
                 continue
-            last, latest = (
-                history_command.SHOWN_RUNS if format_name in ("text", "html") else 1,
-                history.latest(run),
-            )
+            last = history_command.SHOWN_RUNS if format_name in ("text", "html") else 1
+            latest = history.latest(run)
             history_command.write(timelines(history, latest, last=last), format_name, out, latest)
     untrusted = history.tally(run, "cause")[UntrustedBankError.cause]
     return UntrustedBankError.exit_code if untrusted else _VERDICTS[verdict]

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -13,28 +14,46 @@ Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_TO_WRITE = click.Path(dir_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, min_open=True)
 
 
-def gathered(into: str, build: Callable[..., object], *options: tuple[str, Decorator]) -> Decorator:
+@dataclass(frozen=True)
+class Option:
+    """A decorator that adds one option to a command, and the name that its value goes by."""
+
+    name: str
+    add: Decorator
+
+    def __call__(self, command: Command) -> Command:
+        return self.add(command)
+
+
+def gathered(into: str, build: Callable[..., object], *options: Option) -> Decorator:
     """Adds the options, and passes `build(**their values)` to the command as `into`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_group(**values: Any) -> Any:
-            group = build(**{name: values.pop(name) for name, _ in options})
+            group = build(**{one.name: values.pop(one.name) for one in options})
             return command(**values, **{into: group})
 
         decorated: Command = with_group
-        for _, add in reversed(options):
+        for add in reversed(options):
             decorated = add(decorated)
         return decorated
 
     return decorate
 
 
-def option(flag: str, name: str, **settings: Any) -> tuple[str, Decorator]:
-    return name, click.option(flag, name, **settings)
+def option(flag: str, text: str, name: str = "", **settings: Any) -> Option:
+    """`text` is its help. Its value goes by the flag's name, unless it has another."""
+    name = name or flag.removeprefix("--").replace("-", "_")
+    return Option(name, click.option(flag, name, help=text, show_default="default" in settings, **settings))
+
+
+def repeated(flag: str, metavar: str | None, text: str, name: str = "", **settings: Any) -> Option:
+    return option(flag, f"{text} Repeats.", name, multiple=True, metavar=metavar, **settings)
 
 
 def _open_store(folder: Path) -> object:
@@ -48,42 +67,34 @@ store_option = gathered(
     _open_store,
     option(
         "--store",
+        "Folder of banks and run history.",
         "folder",
         type=click.Path(file_okay=False, path_type=Path),
         envvar="PROBEID_STORE",
         metavar="DIR",
         default=".probeid",
-        show_default=True,
         show_envvar=True,
-        help="Folder of banks and run history.",
     ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
-broker_option = click.option(
+broker_option = option(
     "--broker",
+    "Run on Celery workers, through this Redis.",
     metavar="URL",
     envvar="PROBEID_BROKER",
     show_envvar=True,
-    help="Run on Celery workers, through this Redis.",
 )
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
-TOOLS = option("--tool", "tools", multiple=True, metavar="NAME", help="Only this tool. Repeats.")
+TOOLS = repeated("--tool", "NAME", "Only this tool.", "tools")
 TIMEOUT = option(
-    "--timeout",
-    "timeout",
-    type=SECONDS,
-    metavar="SECONDS",
-    help="For each call. Default: learned at admission.",
+    "--timeout", "For each call. Default: learned at admission.", type=SECONDS, metavar="SECONDS"
 )
-SEED = option(
-    "--seed", "seed", type=int, metavar="N", help="Make the run repeatable, and so predictable. For tests."
-)
+SEED = option("--seed", "Make the run repeatable, and so predictable. For tests.", type=int, metavar="N")
 SANDBOX = option(
     "--sandbox",
-    "sandbox",
+    "How the server is isolated. Default: the best available, never none.",
     type=click.Choice(get_args(SandboxName)),
-    help="How the server is isolated. Default: the best available, never none.",
 )
 
 

@@ -1,4 +1,4 @@
-"""`npm start` and its kin become the command of their script: npm would run it in a read-only folder."""
+"""`npm start` and the like become the command of their script: npm would run it in a read-only folder."""
 
 import re
 import shlex
@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from probeid.errors import UsageError
+from probeid.launchers import parse
 from probeid.launchers.words import read_options, without_env
-from probeid_orchestrator.launch.local_projects.command import LocalCommand, upwards
-from probeid_workers.install import parse
+from probeid_orchestrator.launch.local_projects.command import LocalCommand
+from probeid_sandbox.discovery.host_files import upwards
 from probeid_workers.install.inventory import read_object
 from probeid_workers.install.package_scripts import STAMP, script_of, stamp
 
@@ -33,11 +34,11 @@ def expand(command: LocalCommand) -> None:
             raise UsageError(f"The script `{name}` in {file} starts itself.")
         if words := _words(file, name, with_hooks="--ignore-scripts" not in options):
             followed.append((file, name))
-            command.enter(file.parent)
+            command.paths.cwd = file.parent
             command.note(f"The script `{name}` in {file} is started directly, without its runner.")
         elif command.program in ("pnpm", "yarn") and (name == "node" or _own_program(name, file.parent)):
             words = [name]
-            command.enter(folder)
+            command.paths.cwd = folder
         else:
             raise UsageError(f"There is no script `{name}` in {file}.")
         (program, *rest), assigned = without_env((*words, *arguments))

@@ -13,6 +13,7 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, InstallError, UsageError
 from probeid.secrets.credentials import embedded_credentials, is_credential
 from probeid.secrets.placeholders import PLACEHOLDER, Redactor
+from probeid_sandbox.backends.choice import best_backend, obstacle_to
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_workers.install.cache import BuildFolder
 from probeid_workers.install.prepared import Prepared
@@ -35,19 +36,23 @@ _LIMITS = Limits(
 
 @dataclass(frozen=True)
 class Resolution:
+    """The exact packages that a request comes to."""
+
     packages: dict[str, str]
     content: str  # Versions and checksums: equal content makes an equal install.
 
 
 class Installer(Protocol):
+    """Resolves and installs one package runner's request."""
+
     @property
     def identity(self) -> Sequence[object]:
         """All that decides what the request resolves to."""
 
-    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution: ...
+    def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution: ...
 
-    def install(self, shop: BuildFolder) -> None:
-        """Fills `shop.tree` with what `resolve` has just found."""
+    def install(self, build: BuildFolder) -> None:
+        """Fills `build.tree` with what `resolve` has just found."""
 
     def entry(self, install: Path, place: Path) -> Prepared:
         """How to start the server, given that `install` appears at `place`."""
@@ -66,15 +71,13 @@ def launch_settings(env: Mapping[str, str], pattern: re.Pattern[str], *options: 
 
 
 def run_step(
-    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+    build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> str | None:
     """Runs one isolated step, with network. Returns its output if it failed."""
-    from probeid_sandbox import obstacle_to
-
     env = {
         "PATH": SYSTEM_PATH,
-        "HOME": str(shop.job),
-        "TMPDIR": str(shop.job),
+        "HOME": str(build.job),
+        "TMPDIR": str(build.job),
         **inherited(_PROXY),
         **inherited(_CERTIFICATES),
         **env,
@@ -82,42 +85,43 @@ def run_step(
     obstacle = obstacle_to("bwrap")
     # An install runs the host's own npm and uv, which a container can do only on Linux.
     if obstacle is None or (sys.platform == "linux" and not all(map(obstacle_to, ("podman", "docker")))):
-        code, output = _run_isolated(shop, command, env, mounts)
-    elif shop.unisolated:
-        code, output = _run_unisolated(shop, command, env)
+        code, output = _run_isolated(build, command, env, mounts)
+    elif build.unisolated:
+        code, output = _run_unisolated(build, command, env)
     else:
         raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
     return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
 
 
 def _run_isolated(
-    shop: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
+    build: BuildFolder, command: Sequence[str], env: Mapping[str, str], mounts: Iterable[str]
 ) -> tuple[int, str]:
-    from probeid_sandbox.backends.choice import best_backend
     from probeid_sandbox.backends.oneshot import run_isolated
 
     certificates = [
         path for name in env if _CERTIFICATES.fullmatch(name) for path in env[name].split(os.pathsep)
     ]
+    shown = [path for path in (*mounts, *certificates) if path and Path(path).exists()]
     try:
         return run_isolated(
-            tuple(command),
+            command,
             env=env,
-            writable=shop.folder,
-            mounts=tuple(path for path in (*mounts, *certificates) if path and Path(path).exists()),
+            writable=build.folder,
+            mounts=shown,
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
             backend=best_backend(),
+            stores=build.stores,
         )
     except SandboxError as error:
         raise CouldNotRunError(str(error)) from error
 
 
-def _run_unisolated(shop: BuildFolder, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
+def _run_unisolated(build: BuildFolder, command: Sequence[str], env: Mapping[str, str]) -> tuple[int, str]:
     try:
         done = subprocess.run(
             command,
-            cwd=shop.folder,
+            cwd=build.folder,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -14,23 +14,11 @@ from probeid.launchers.packages import NpmRequest
 from probeid.limits import START_SECONDS
 from probeid.model.launch import Launch
 from probeid.model.values import JsonObject, stable_json
+from probeid_workers.install import inventory
 from probeid_workers.install.cache import BuildFolder, inside
-from probeid_workers.install.installers.installer import (
-    OUTSIDE_REGISTRY,
-    SYSTEM_PATH,
-    Resolution,
-    failure,
-    inherited,
-    launch_settings,
-    run_step,
-)
-from probeid_workers.install.inventory import (
-    leaves_registry,
-    locked_packages,
-    npm_versions,
-    own_executable,
-    read_object,
-)
+from probeid_workers.install.installers import installer
+from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
+from probeid_workers.install.inventory import locked_packages, read_object
 from probeid_workers.install.prepared import Prepared
 
 # How to reach a registry, and what may be taken from it. Other settings name the user's own folders.
@@ -45,6 +33,8 @@ _GIT_REFUSED = "a dependency comes from git, which runs its code; --allow-script
 
 
 class NpmInstaller:
+    """Installs with npm."""
+
     def __init__(self, request: NpmRequest, launch: Launch) -> None:
         self._request = request
         self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
@@ -52,7 +42,7 @@ class NpmInstaller:
         self._registry_only = launch.untrusted
         self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
-        self._env = inherited(_VARIABLE) | launch_settings(
+        self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, _REGISTRY_VARIABLE, *request.install_options
         )
 
@@ -62,13 +52,13 @@ class NpmInstaller:
         settings = (request.install_options, self._settings, self._env, self._registry_only)
         return request.packages, *settings, str(self._node)
 
-    def resolve(self, shop: BuildFolder, pins: Mapping[str, str]) -> Resolution:
-        (shop.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
-        (shop.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
-        self._run(shop, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
-        lock = read_object(shop.tree / "package-lock.json")
-        packages = npm_versions(lock)
-        if self._registry_only and leaves_registry(lock):
+    def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution:
+        (build.job / "npmrc").write_text("".join(f"{name}={value}\n" for name, value in self._settings))
+        (build.tree / "package.json").write_text(json.dumps(_manifest(self._request, pins)))
+        self._run(build, "install", "--package-lock-only", "--ignore-scripts", "--prefer-online")
+        lock = read_object(build.tree / "package-lock.json")
+        packages = inventory.npm_versions(lock)
+        if self._registry_only and inventory.leaves_registry(lock):
             raise failure(self._specs, OUTSIDE_REGISTRY, "")
         if not self._allow_scripts and any("git+" in version for version in packages.values()):
             raise failure(self._specs, _GIT_REFUSED, "")  # An npm before 11.10 has no setting for this.
@@ -80,17 +70,17 @@ class NpmInstaller:
         built_by = str(self._node) if self._allow_scripts else None
         return Resolution(packages, stable_json([checksums, built_by]))
 
-    def install(self, shop: BuildFolder) -> None:
-        self._run(shop, "ci", "--ignore-scripts", "--prefer-offline")
+    def install(self, build: BuildFolder) -> None:
+        self._run(build, "ci", "--ignore-scripts", "--prefer-offline")
         if self._allow_scripts:
-            (shop.job / "npmrc").unlink()  # Scripts get no registry credentials.
-            self._run(shop, "rebuild", "--ignore-scripts=false", signed_in=False)
+            (build.job / "npmrc").unlink()  # Scripts get no registry credentials.
+            self._run(build, "rebuild", "--ignore-scripts=false", signed_in=False)
 
     def entry(self, install: Path, place: Path) -> Prepared:
         request, programs = self._request, Path("node_modules", ".bin")
         package = request.packages[0][0]
         manifest = inside(install, install / "node_modules" / package / "package.json")
-        name = request.program or own_executable(read_object(manifest))
+        name = request.program or inventory.own_executable(read_object(manifest))
         if name is None:
             raise InstallError(f"{package} has no one executable: launch it as `npx -p {package} PROGRAM`.")
         script = install / programs / name
@@ -119,26 +109,26 @@ class NpmInstaller:
         hint = f"The install scripts of {', '.join(skipped)} were not run: --allow-scripts runs them."
         return hint if skipped else ""
 
-    def _run(self, shop: BuildFolder, *arguments: str, signed_in: bool = True) -> None:
+    def _run(self, build: BuildFolder, *arguments: str, signed_in: bool = True) -> None:
         command = [
             *(str(self._npm), *arguments, *self._request.install_options),
-            *(f"--prefix={shop.tree}", f"--cache={shop.downloads}", f"--userconfig={shop.job / 'npmrc'}"),
-            f"--globalconfig={shop.job / 'no-npmrc'}",
+            *(f"--prefix={build.tree}", f"--cache={build.downloads}", f"--userconfig={build.job / 'npmrc'}"),
+            f"--globalconfig={build.job / 'no-npmrc'}",
             *("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--logs-max=0"),
         ]
         env = {"PATH": f"{self._node.parent}:{SYSTEM_PATH}", **(self._env if signed_in else {})}
         if not self._allow_scripts:
             env["npm_config_allow_git"] = "none"  # Fetching from git runs the package's `prepare` script.
         if self._registry_only and signed_in:
-            env |= self._confinement(shop)
+            env |= self._confinement(build)
         certificates = [value for name, value in self._settings if name.endswith("file")]
         programs = (str(self._node), str(self._npm.parents[1]))
-        if output := run_step(shop, command, env, (*programs, *certificates)):
+        if output := installer.run_step(build, command, env, (*programs, *certificates)):
             raise failure(self._specs, _cause(output, self._registry_only), output)
 
-    def _confinement(self, shop: BuildFolder) -> dict[str, str]:
+    def _confinement(self, build: BuildFolder) -> dict[str, str]:
         """The variables that keep npm from fetching anything but what the user's registries serve."""
-        guard = shutil.copy(_GUARD, shop.job)
+        guard = shutil.copy(_GUARD, build.job)
         options = (option.removeprefix("--").partition("=")[::2] for option in self._request.install_options)
         variables = ((name.lower().removeprefix("npm_config_"), value) for name, value in self._env.items())
         chosen = {
@@ -166,7 +156,7 @@ def _default_registry(node: Path, npm: Path) -> str:
 
 @cache
 def _node_and_npm(search_path: str | None) -> tuple[Path, Path]:
-    """The real programs: a version manager's stand-ins do not work in isolation."""
+    """The real programs: a version manager's shims do not work in isolation."""
     found, npm = shutil.which("node", path=search_path), shutil.which("npm", path=search_path)
     if not found or not npm:
         raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")
