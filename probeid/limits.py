@@ -176,6 +176,22 @@ CENSUS_BANK_DAYS = 3650  # A first sighting vouches for nothing, so there is no 
 HISTORY_TEXT_CHARACTERS = 4 * KIB  # One reason or example.
 HISTORY_LOCK_SECONDS = 30.0
 
+# First guesses at a reply
+GRAPHQL_TOKENS = 50_000  # Of one query, and of its selections once its fragments are spread.
+MARKUP_LOOKUPS = 5000  # Followed in one source file.
+MARKUP_SCOPE_CHARACTERS = 12_000  # How far from its assignment a variable still stands for an element.
+MARKUP_DEPTH = 16  # Of a guessed document, and of one chain of lookups.
+MARKUP_ELEMENTS = 3000  # Lists within lists multiply.
+OWN_FILES = 2000  # Source files of a server's own package.
+OWN_FOLDER_ENTRIES = 50_000  # Looked at in order to find them.
+OWN_FILE_BYTES = 32 * MIB  # A bundle holds its dependencies too.
+REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
+KNOWN_REPLIES = 5000  # Taken from one such file.
+KNOWN_REPLY_BYTES = 256 * KIB  # One example. It may be stored in the bank.
+KNOWN_REPLIES_BYTES = 32 * MIB  # All of one file's, with references inlined. They travel to a worker.
+KNOWN_SCHEMA_PARTS = 1500  # In one schema, with its references inlined.
+KNOWN_SCHEMA_DEPTH = 12
+
 # Remote servers
 REMOTE_REQUESTS_PER_SECOND = 10.0  # To one origin, from one process.
 LOOPBACK_REQUESTS_PER_SECOND = 200.0  # The same for a server on this machine.
