@@ -1,6 +1,8 @@
 """A certificate authority for one sandbox. Its key is never on a disk, and ends with the sandbox."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
@@ -53,15 +55,24 @@ class CertificateAuthority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
         context.num_tickets = 0
-        with os.fdopen(os.memfd_create("chain"), "wb", buffering=0) as chain:
-            chain.write(secret + certificate)
-            context.load_cert_chain(f"/proc/self/fd/{chain.fileno()}")
+        with _as_path(certificate) as certificate_path, _as_path(secret) as key_path:
+            context.load_cert_chain(certificate_path, key_path)
         return context
 
     def _sign(self, draft: x509.CertificateBuilder) -> bytes:
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         signed = draft.add_extension(issuer, critical=False).sign(self._key, hashes.SHA256())
         return signed.public_bytes(_PEM)
+
+
+@contextmanager
+def _as_path(data: bytes) -> Iterator[str]:
+    """`ssl` loads only from paths. A pipe has one on macOS too, and holds a few kilobytes unread."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(data)
+        yield f"/dev/fd/{reading}"
 
 
 def _draft(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:

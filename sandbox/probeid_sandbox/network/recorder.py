@@ -1,40 +1,50 @@
-"""Listens in a sandbox's network namespace, from a thread of ours that the command cannot reach."""
+"""Answers and records a sandbox's traffic, in a process of ours that the command cannot reach."""
 
 import re
-import select
 import socket
-import threading
-import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
-from functools import lru_cache, partial
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
 from probeid_sandbox.interface import HttpReply, Respond, Spec
-from probeid_sandbox.limits import CONNECTION_IDLE_SECONDS, OPEN_CONNECTIONS
-from probeid_sandbox.network import names, routes
+from probeid_sandbox.network import names
 from probeid_sandbox.network.event_log import Event, NetworkEventLog
-from probeid_sandbox.network.packets import PacketSniffer, is_own
+from probeid_sandbox.network.listener import WEB_PORTS, MakeSocket, NetworkListener
 
 if TYPE_CHECKING:
     from probeid_sandbox.network.authority import CertificateAuthority
 
-MakeSocket = Callable[[int, int, int], socket.socket]
-
-_ANYWHERE = "0.0.0.0"
-_WEB_PORTS = (80, 443)  # The command cannot bind these, so ours never stand in its way.
 _URL_WITH_PORT = re.compile(r"https?://(?:[^/@\s]*@)?([a-z0-9_.-]+):(\d{1,5})\b")
-_PACKET_INFO = 8  # IP_PKTINFO
-_UNDER_WAY_SECONDS = 1.0  # How long after it connects a request is waited for, when events are taken.
 _CACHED_CERTIFICATES = 64
 
 
-class NetworkRecorder:
-    """Answers and records a sandbox's DNS, TCP, UDP and HTTP traffic.
+class BaseRecorder:
+    """Answers and records what a listener hands over, wherever that listener runs.
 
-    The command and its variables are searched for URLs on other ports than the usual, which are then answered too.
+    URLs in the command and its variables are answered too, whatever port they name.
     """
+
+    def __init__(self, authority: "CertificateAuthority", spec: Spec) -> None:
+        self._limits, self._log = spec.limits, NetworkEventLog(spec.limits)
+        self._respond: Respond = spec.respond or (lambda _: HttpReply())
+        self._context_for = lru_cache(_CACHED_CERTIFICATES)(authority.context_for)
+        self._addresses = names.PUBLIC_RANGE if spec.respond else names.TEST_RANGE
+        self._endpoints = _named_endpoints((*spec.command, *spec.env.values()), self._addresses)
+
+    def add_contact(self, kind: str, host: str, port: int | None = None) -> None:
+        self._log.add_contact(kind, host, port)
+
+    def serve(self, connection: socket.socket, host: str, port: int) -> None:
+        from probeid_sandbox.network.web import HttpResponder  # Most commands never connect.
+
+        responder = HttpResponder(host, port, self._log, self._limits.request_bytes, self._respond)
+        responder.serve(connection, self._context_for)
+
+
+class NetworkRecorder(BaseRecorder):
+    """Records DNS, TCP, UDP and HTTP traffic through sockets that were made in the sandbox's namespace."""
 
     def __init__(
         self,
@@ -43,122 +53,13 @@ class NetworkRecorder:
         spec: Spec,
         cleanup: ExitStack,
     ) -> None:
-        self._limits, self._log = spec.limits, NetworkEventLog(spec.limits)
-        self._respond: Respond = spec.respond or (lambda _: HttpReply())
-        self._addresses = names.PUBLIC_RANGE if spec.respond else names.TEST_RANGE
-        self._context_for = lru_cache(_CACHED_CERTIFICATES)(authority.context_for)
-        self._names: dict[str, str] = {}  # By address.
-        self._changed = threading.Condition()
-        self._under_way: dict[object, float] = {}  # When each open connection was accepted.
-        self._handlers: dict[int, Callable[[], None]] = {}
-
-        def open_socket(family: int, kind: int, protocol: int = 0) -> socket.socket:
-            return cleanup.enter_context(make_socket(family, kind, protocol))
-
-        with make_socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
-            routes.claim_every_address(netlink)
-        self._resolve_on(open_socket(socket.AF_INET, socket.SOCK_DGRAM))
-        for protocol in (socket.IPPROTO_TCP, socket.IPPROTO_UDP):
-            self._sniff(PacketSniffer(open_socket(socket.AF_INET, socket.SOCK_RAW, protocol), protocol))
-            with suppress(OSError):  # The kernel may have no IPv6.
-                self._sniff(PacketSniffer(open_socket(socket.AF_INET6, socket.SOCK_RAW, protocol), protocol))
-        named = _named_endpoints((*spec.command, *spec.env.values()), self._addresses)
-        for address in {(_ANYWHERE, port) for port in _WEB_PORTS} | named:
-            self._listen_on(open_socket(socket.AF_INET, socket.SOCK_STREAM), address)
-        self._waiting = self._poller()
-        self._start_thread(cleanup)
+        super().__init__(authority, spec)
+        self._listener = NetworkListener(make_socket, self._addresses, self._endpoints, self, cleanup)
 
     def take(self) -> tuple[Event, ...]:
         """What was attempted since this was last asked. A request that is under way is waited for."""
-        with self._changed:
-            self._handle_waiting()
-            if self._under_way:
-                deadline = max(self._under_way.values()) + _UNDER_WAY_SECONDS
-                self._changed.wait_for(self._is_quiet, deadline - time.monotonic())
-                self._handle_waiting()
-            return self._log.take()
-
-    def _is_quiet(self) -> bool:
-        return all(since + _UNDER_WAY_SECONDS < time.monotonic() for since in self._under_way.values())
-
-    def _poller(self) -> "select.poll":
-        poller = select.poll()
-        for fd in self._handlers:
-            poller.register(fd, select.POLLIN)
-        return poller
-
-    def _handle_waiting(self) -> None:
-        for fd, _ in self._waiting.poll(0):
-            with suppress(OSError):  # Its sender is gone.
-                self._handlers[fd]()
-
-    def _start_thread(self, cleanup: ExitStack) -> None:
-        stop, stopped = map(cleanup.enter_context, socket.socketpair())
-        thread = threading.Thread(target=self._run, args=(stopped.fileno(),), name="network", daemon=True)
-        thread.start()
-        cleanup.callback(thread.join)
-        cleanup.callback(stop.shutdown, socket.SHUT_RDWR)
-
-    def _run(self, stopped: int) -> None:
-        poller = self._poller()
-        poller.register(stopped, select.POLLIN)
-        while all(fd != stopped for fd, _ in poller.poll()):
-            with self._changed:
-                self._handle_waiting()
-                if len(self._under_way) >= OPEN_CONNECTIONS:
-                    self._changed.wait(0.05)  # A listener stays ready until there is room.
-
-    def _host(self, address: str) -> str:
-        return "localhost" if is_own(address) else self._names.get(address, address)
-
-    def _sniff(self, sniffer: PacketSniffer) -> None:
-        def record() -> None:
-            for protocol, address, port in sniffer.attempts():
-                self._log.add_contact(protocol, self._host(address), port)
-
-        self._handlers[sniffer.socket.fileno()] = record
-
-    def _resolve_on(self, resolver: socket.socket) -> None:
-        resolver.setsockopt(socket.IPPROTO_IP, _PACKET_INFO, 1)
-        resolver.setblocking(False)
-        resolver.bind((_ANYWHERE, 53))
-        self._handlers[resolver.fileno()] = partial(self._resolve, resolver)
-
-    def _resolve(self, resolver: socket.socket) -> None:
-        for _ in range(self._limits.network_events):
-            query, packet_info, _flags, sender = resolver.recvmsg(512, 64)
-            if answered := names.answer(query, self._addresses):
-                name, response = answered
-                self._names[names.address_of(name, self._addresses)] = name
-                self._log.add_contact("dns", name)
-                resolver.sendmsg([response], packet_info, 0, sender)  # From the address that was asked.
-
-    def _listen_on(self, listener: socket.socket, address: tuple[str, int]) -> None:
-        listener.setblocking(False)
-        listener.bind(address)
-        listener.listen(socket.SOMAXCONN)
-        self._handlers[listener.fileno()] = partial(self._accept, listener)
-
-    def _accept(self, listener: socket.socket) -> None:
-        while len(self._under_way) < OPEN_CONNECTIONS:
-            connection, _ = listener.accept()
-            connection.settimeout(CONNECTION_IDLE_SECONDS)
-            address, port = connection.getsockname()
-            self._log.add_contact("tcp", host := self._host(address), port)
-            self._under_way[connection] = time.monotonic()
-            threading.Thread(target=self._serve, args=(connection, host, port), daemon=True).start()
-
-    def _serve(self, connection: socket.socket, host: str, port: int) -> None:
-        from probeid_sandbox.network.web import HttpResponder  # Most commands never connect.
-
-        try:
-            HttpResponder(host, port, self._log, self._limits.request_bytes, self._respond).serve(
-                connection, self._context_for
-            )
-        finally:
-            with self._changed:
-                del self._under_way[connection]
-                self._changed.notify_all()
+        self._listener.flush()
+        return self._log.take()
 
 
 def _named_endpoints(words: Iterable[str], addresses: IPv4Network) -> set[tuple[str, int]]:
@@ -172,6 +73,6 @@ def _named_endpoints(words: Iterable[str], addresses: IPv4Network) -> set[tuple[
                 "127.0.0.1" if host == "localhost" else names.address_of(host.rstrip("."), addresses)
             )
         is_remote = not (address.is_loopback or address.is_unspecified or address.is_multicast)
-        if is_remote and 0 < int(port) < 65536 and int(port) not in _WEB_PORTS:
+        if is_remote and 0 < int(port) < 65536 and int(port) not in WEB_PORTS:
             endpoints.add((str(address), int(port)))
     return endpoints

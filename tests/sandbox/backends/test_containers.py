@@ -14,7 +14,7 @@ from probeid_sandbox import obstacle_to, open_sandbox
 from probeid_sandbox.backends.containers.engine import engine_named
 from probeid_sandbox.backends.containers.programs import IMAGE_VARIABLE
 from probeid_sandbox.backends.oneshot import TIMED_OUT, run_isolated
-from probeid_sandbox.interface import Effects, File, SandboxError
+from probeid_sandbox.interface import Effects, File, HttpReply, SandboxError
 from tests.support.images import local_image
 from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
 from tests.support.sandboxes import LIMITS, PYTHON, Guest, read, run, spec_of
@@ -124,6 +124,9 @@ def test_dockers_client_takes_the_same_options(image, monkeypatch):
                 eventually(Path(folder, "engine").exists)
                 monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/engine")
                 check_volumes_and_overrides("docker", image)
+                with Guest("docker", respond=lambda _: HttpReply(b"stored")) as guest:
+                    guest("from urllib.request import urlopen")
+                    assert guest("urlopen('https://api.example.invalid/').read().decode()") == "stored"
             finally:
                 service.terminate()
                 obstacle_to.cache_clear()

@@ -11,6 +11,8 @@ from probeid.errors import CouldNotRunError
 from probeid_orchestrator.cli.options.common import json_option
 from probeid_orchestrator.reports.text import printable
 from probeid_sandbox import available, clock
+from probeid_sandbox.backends.containers.network_container import obstacle_to_recording
+from probeid_sandbox.backends.containers.programs import PYTHON_IMAGE
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,15 @@ def _sandbox(name: str, reason: str | None) -> Diagnosis:
         return Diagnosis(name, False, reason)
     if name == "bwrap":
         return Diagnosis(name, True, "Watches files, network attempts and reads of decoy credentials.")
-    watched = "files and reads of decoy credentials" if sys.platform == "linux" else "files"
+    if sys.platform != "linux":  # A trial would have to pull an image.
+        return Diagnosis(
+            name, True, f"Runs images. Watches files, and network attempts through {PYTHON_IMAGE}."
+        )
+    if reason := obstacle_to_recording(name):
+        watched = "files and reads of decoy credentials"
+        return Diagnosis(name, True, f"Runs images. Watches {watched}. Cannot record the network: {reason}")
     return Diagnosis(
-        name, True, f"Runs images. Watches {watched}. Blocks the network, but does not record it."
+        name, True, "Runs images. Watches files, network attempts and reads of decoy credentials."
     )
 
 
@@ -71,5 +79,4 @@ def _npx() -> Diagnosis:
 def _conclusion(default: str | None) -> str:
     if default is None:
         return "No sandbox works. Fix one above; `--sandbox none` runs a server with all your rights."
-    more = "" if default == "bwrap" else " To record network attempts too, use bubblewrap, which needs Linux."
-    return f"Servers run under {default}.{more}"
+    return f"Servers run under {default}."

@@ -15,7 +15,6 @@ from probeid_sandbox.backends.containers.engine import Engine
 from probeid_sandbox.backends.reaper import Reaper
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.quota import watch_quota
-from probeid_sandbox.environment import HOST_NAME
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
 from probeid_sandbox.limits import OPEN_FILES
@@ -25,14 +24,17 @@ _ISOLATION = (
     *("--interactive", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--ipc=private"),
     "--security-opt=label=disable",  # Or SELinux would have us relabel the user's files.
     *("--pull=never", "--log-driver=none", "--stop-signal=KILL", "--stop-timeout=0"),
-    *(f"--hostname={HOST_NAME}", f"--label={LABEL}"),
+    f"--label={LABEL}",
 )
+# Podman keeps a container until those that joined its network are gone, which other reapers see to.
+_RETRYING = ("/bin/sh", "-c", 'for _ in 1 2 3 4 5 6 7 8 9; do "$@" && break; sleep 1; done', "retrying")
 
 
 class Container:
     """Runs commands on a layout, each in a new container.
 
     Without an `image`, the layout is all there is. `disk` is the open folder with the writable areas.
+    `joins` names a container whose network it shares. With `capabilities`, the command runs as root.
     """
 
     def __init__(
@@ -44,10 +46,13 @@ class Container:
         cleanup: ExitStack,
         *,
         network: bool,
+        joins: str | None = None,
+        capabilities: Sequence[str] = (),
     ) -> None:
         self._engine, self._layout, self._limits, self._network = engine, layout, limits, network
+        self._joins, self._capabilities = joins, capabilities
         self._remover = ("rm", "--force", "--volumes")
-        self._reaper = Reaper([engine.program, *self._remover], cleanup)
+        self._reaper = Reaper([*_RETRYING, engine.program, *self._remover], cleanup)
         self._folder = self._reaper.folder
         self._lock = threading.Lock()
         self._running: tuple[str, subprocess.Popen[bytes]] | None = None
@@ -63,6 +68,11 @@ class Container:
         self.settings = engine.settings_of(image) if image else {}
         cleanup.callback(self.end)
         cleanup.enter_context(watch_quota(self.disk, limits, self.end))
+
+    @property
+    def name(self) -> str | None:
+        """Of the container that was last started, until it is ended."""
+        return self._running[0] if self._running else None
 
     def made_file(self, path: Path) -> Path:
         """Where we can write to a file that is read-only inside."""
@@ -118,16 +128,19 @@ class Container:
                 self._reaper.watch("")
 
     def _confinement(self) -> list[str]:
-        limits, (user, group) = self._limits, self._engine.user
+        limits, as_root = self._limits, bool(self._capabilities)
+        user, group = (0, 0) if as_root else self._engine.user  # Docker gives capabilities to root alone.
         most = {"core": 0, "cpu": limits.cpu_seconds, "data": limits.memory_bytes, "nofile": OPEN_FILES}
         if not self._layout.writable:
             most["fsize"] = limits.disk_bytes
         return [
-            *(f"--user={user}:{group}", f"--network={'host' if self._network else 'none'}"),
+            f"--user={user}:{group}",
+            *(f"--cap-add={name}" for name in self._capabilities),
+            *self._engine.network_options(self._network, self._joins),
             *(f"--memory={limits.memory_bytes}", f"--memory-swap={limits.memory_bytes}"),
             f"--pids-limit={limits.processes}",
             *(f"--ulimit={name}={value}" for name, value in most.items()),
-            *self._engine.own_options(limits),
+            *self._engine.own_options(limits, as_root=as_root),
         ]
 
     def _gather_sources(self) -> dict[Path, Path]:

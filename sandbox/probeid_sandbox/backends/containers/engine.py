@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from probeid_sandbox.environment import NOBODY
+from probeid_sandbox.environment import HOST_NAME, NOBODY
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.limits import ENGINE_REPLY_SECONDS, IMAGE_PULL_SECONDS
 
@@ -87,13 +87,18 @@ class Engine:
             self.ask("import", "-", image, data=archive.getvalue())
         return image
 
-    def own_options(self, limits: Limits) -> list[str]:
+    def network_options(self, is_open: bool, joins: str | None) -> list[str]:
+        network = f"container:{joins}" if joins else "host" if is_open else "none"
+        takes_name = self._podman or not joins  # Docker refuses one, and uses the joined container's.
+        return [f"--network={network}", *([f"--hostname={HOST_NAME}"] if takes_name else [])]
+
+    def own_options(self, limits: Limits, *, as_root: bool) -> list[str]:
         options, processes = [], resource.getrlimit(resource.RLIMIT_NPROC)[1]
         # Left to itself, an engine asks for more processes than it may be able to get.
         processes = processes if 0 < processes < _USUAL_PID_MAX else _USUAL_PID_MAX
         if self._podman:
             options += ["--read-only-tmpfs=false", "--http-proxy=false"]
-            if self._rootless:
+            if self._rootless and not as_root:
                 options.append("--userns=keep-id")
         if self._podman.get("cgroupVersion") == "v1":
             if shutil.which("runc", path=f"{os.environ.get('PATH')}:/usr/sbin"):

@@ -10,7 +10,7 @@ from probeid_sandbox.discovery.host_files import is_system
 from probeid_sandbox.layout import Layout
 
 IMAGE_VARIABLE = "PROBEID_IMAGE"
-_NODE_IMAGE, _PYTHON_IMAGE = "node:22-slim", "python:3.12-slim"
+_NODE_IMAGE, PYTHON_IMAGE = "node:22-slim", "python:3.12-slim"
 _RUNTIME = re.compile(r"(?P<python3>python[\d.]*)|(?P<node>node(js)?)")
 
 
@@ -21,7 +21,7 @@ def runtime_image(required: CommandFiles) -> str | None:
     if sys.platform == "linux":
         return None
     runtimes = {_runtime(path) for path in (Path(required.command[0]), *required.installed)}
-    return _NODE_IMAGE if "node" in runtimes else _PYTHON_IMAGE
+    return _NODE_IMAGE if "node" in runtimes else PYTHON_IMAGE
 
 
 def on_image(required: CommandFiles, layout: Layout) -> tuple[str, ...]:

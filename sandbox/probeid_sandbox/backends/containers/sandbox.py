@@ -1,20 +1,29 @@
-"""The sandbox for images, and for machines without bubblewrap. It cannot watch the network."""
+"""The sandbox for images, and for machines without bubblewrap."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from probeid_sandbox import clock, environment
 from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
 from probeid_sandbox.backends.containers.container import Container
 from probeid_sandbox.backends.containers.engine import Engine
+from probeid_sandbox.backends.containers.network_container import NetworkContainer
 from probeid_sandbox.backends.containers.programs import on_image, runtime_image
 from probeid_sandbox.discovery.command_files import CommandFiles, check_words
 from probeid_sandbox.disk.disk import Disk, fixture_paths
-from probeid_sandbox.interface import DATA, File, Spec
+from probeid_sandbox.interface import DATA, File, SandboxError, Spec
 from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
+from probeid_sandbox.network.trust import add_trust, trusting
 
 
 class ContainerSandbox(BaseSandbox):
     """A sandbox made with Docker or Podman."""
+
+    _env: dict[str, str]
+    _network: NetworkContainer | None = None
 
     def __init__(self, spec: Spec, engine: Engine) -> None:
         self._engine = engine
@@ -36,17 +45,34 @@ class ContainerSandbox(BaseSandbox):
             if spec.network:
                 add_host_network(layout)
         files |= layout.take_links_in_areas()
+        # A bank without replies may have been admitted in a container, where its server had no network.
+        if spec.respond and not spec.network:
+            self._record_network(image)
 
-        self._container = Container(engine, image, layout, spec.limits, self._cleanup, network=spec.network)
+        joins = self._network.name if self._network else None
+        self._container = Container(
+            engine, image, layout, spec.limits, self._cleanup, network=spec.network, joins=joins
+        )
         own_folder = self._container.settings.get("WorkingDir") if spec.image else None
         self._workdir = spec.workdir or (DATA if own_folder in (None, "", "/") else str(own_folder))
         ignored = {str(path) for path in layout.mount_points()}
         self._disk = Disk(self._container.disk, files, spec.limits, owner=engine.owner, ignored=ignored)
         self._cleanup.callback(self._disk.close)
-        self.unwatched = ("network",) if self._disk.sees_reads else ("network", "decoys")
+        watched = {"network": self._network is not None, "decoys": self._disk.sees_reads}
+        self.unwatched = tuple(channel for channel, is_watched in watched.items() if not is_watched)
         if has_clock:
             self._clock = clock.Clock(os.open(self._container.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
+
+    def _record_network(self, image: str | None) -> None:
+        with suppress(SandboxError):  # The network is then blocked and unwatched. `probeid doctor` says why.
+            self._network = NetworkContainer(self._engine, self._spec, self._cleanup)
+        if self._network:
+            add_trust(self._layout, self._network.certificate, self._site_packages)
+            self._layout.add_files({"/etc/hosts": environment.identity_files()["/etc/hosts"]})
+            own = (self._engine.settings_of(image).get("Env") or ()) if image else ()
+            options = dict(entry.split("=", 1) for entry in own if entry.startswith("NODE_OPTIONS="))
+            self._env = trusting({**options, **self._env})
 
     def _plan_image(self, image: str, files: dict[str, File]) -> str:
         spec = self._spec
@@ -56,6 +82,7 @@ class ContainerSandbox(BaseSandbox):
         add_aliases(self._layout, spec.aliases, files, with_folders=False)
         self._entrypoint, self._arguments = spec.entrypoint, spec.command
         self._env = {**environment.FIXED_VARIABLES, **spec.env}
+        self._site_packages: list[Path] = []
         return image
 
     def _plan_command(self, files: dict[str, File]) -> str | None:
@@ -66,6 +93,7 @@ class ContainerSandbox(BaseSandbox):
         command = on_image(required, self._layout) if image else required.command
         self._entrypoint, self._arguments = command[0], command[1:]
         self._env = environment.variables(required.env)
+        self._site_packages = list(required.site_packages)
         return image
 
     def _spawn(self, streams: Streams) -> Wait:
@@ -77,6 +105,9 @@ class ContainerSandbox(BaseSandbox):
             lost_aliases=self._layout.lost_aliases(self._disk.kind_of),
             entrypoint=self._entrypoint,
         )
+
+    def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
+        return self._network.recorder.take() if self._network else ()
 
     def _kill(self) -> None:
         self._container.end()
