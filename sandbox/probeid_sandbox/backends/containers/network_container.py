@@ -77,4 +77,4 @@ def _plan_python() -> tuple[str | None, Layout, str]:
     if sys.platform != "linux":
         return PYTHON_IMAGE, Layout(), "python3"
     required = CommandFiles((os.path.realpath(sys.executable),), {}, {})
-    return None, plan(required, (), {}, {}, {}, dropping=False), required.command[0]
+    return None, plan(required, Spec(required.command, _LIMITS), {}, dropping=False), required.command[0]
