@@ -128,8 +128,8 @@ class Container:
                 self._reaper.watch("")
 
     def _confinement(self) -> list[str]:
-        limits, as_root = self._limits, bool(self._capabilities)
-        user, group = (0, 0) if as_root else self._engine.user  # Docker gives capabilities to root alone.
+        limits = self._limits
+        user, group = (0, 0) if self._capabilities else self._engine.user  # Docker gives them to root alone.
         most = {"core": 0, "cpu": limits.cpu_seconds, "data": limits.memory_bytes, "nofile": OPEN_FILES}
         if not self._layout.writable:
             most["fsize"] = limits.disk_bytes
@@ -140,7 +140,7 @@ class Container:
             *(f"--memory={limits.memory_bytes}", f"--memory-swap={limits.memory_bytes}"),
             f"--pids-limit={limits.processes}",
             *(f"--ulimit={name}={value}" for name, value in most.items()),
-            *self._engine.own_options(limits, as_root=as_root),
+            *self._engine.own_options(limits, self._joins),
         ]
 
     def _gather_sources(self) -> dict[Path, Path]:

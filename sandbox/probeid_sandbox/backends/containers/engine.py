@@ -92,14 +92,14 @@ class Engine:
         takes_name = self._podman or not joins  # Docker refuses one, and uses the joined container's.
         return [f"--network={network}", *([f"--hostname={HOST_NAME}"] if takes_name else [])]
 
-    def own_options(self, limits: Limits, *, as_root: bool) -> list[str]:
+    def own_options(self, limits: Limits, joins: str | None) -> list[str]:
         options, processes = [], resource.getrlimit(resource.RLIMIT_NPROC)[1]
         # Left to itself, an engine asks for more processes than it may be able to get.
         processes = processes if 0 < processes < _USUAL_PID_MAX else _USUAL_PID_MAX
         if self._podman:
             options += ["--read-only-tmpfs=false", "--http-proxy=false"]
-            if self._rootless and not as_root:
-                options.append("--userns=keep-id")
+            if self._rootless:  # /sys can be mounted only in the user namespace that owns the network.
+                options.append(f"--userns=container:{joins}" if joins else "--userns=keep-id")
         if self._podman.get("cgroupVersion") == "v1":
             if shutil.which("runc", path=f"{os.environ.get('PATH')}:/usr/sbin"):
                 options.append("--runtime=runc")  # crun refuses a machine that has both versions mounted.
