@@ -158,9 +158,8 @@ _parse = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_int=parse_intege
 
 
 def _text(text: str, redact: Redact | None, allowance: Allowance, depth: int, *, whole: bool) -> Json:
-    if (_JSON_START if whole else _CONTAINER_START).match(text) and allowance.spend(
-        values=_most_values(text)
-    ):
+    start = _JSON_START if whole else _CONTAINER_START
+    if start.match(text) and allowance.spend(values=_most_values(text)):
         try:
             parsed = _parse(text)
             if not isinstance(parsed, dict | list | str) and redact and redact(text) != text:

@@ -108,10 +108,8 @@ class Comparison:
             return fits(renamed[left], self._at((*path, renamed[left]))["key"].spans, new[right])
 
         def alike(left: int, right: int) -> bool:
-            key = renamed[left]
-            return named_alike(left, right) and self.matches(
-                (*path, key), expected[key], observed[new[right]]
-            )
+            key, value = renamed[left], observed[new[right]]
+            return named_alike(left, right) and self.matches((*path, key), expected[key], value)
 
         matched = matching(len(renamed), len(new), alike)
         matched = matching(len(renamed), len(new), named_alike, matched)  # To say what differs in the rest.

@@ -1,15 +1,22 @@
-"""Requests that may land on any call cannot be held to one recording, so they are held to a shape."""
+"""Learns which side effects belong to no one call. Such requests are held to a shape, not to a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
+from probeid.canonical.form import BLOB
+from probeid.compare import effects
 from probeid.compare.answers import Comparison
-from probeid.compare.effects import Ambient, endpoint, is_known
+from probeid.compare.effects import Ambient, endpoint, is_known, names_in
+from probeid.compare.shapes import outline
 from probeid.learning.masks.learn import StepReplays, learn_masks
 from probeid.learning.masks.present import Present
 from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.masks import Mask
-from probeid.model.values import JsonObject
+from probeid.model.values import JsonObject, stable_json
 
+_Effect: TypeAlias = tuple[str, str]  # A channel, and a name in it.
+_TIED_PER_LOOSE = 4
 _FEWEST_SIGHTINGS = 16
 _MOST_SIGHTINGS = 256
 
@@ -57,3 +64,64 @@ def _shape(pattern: str, events: Sequence[JsonObject], present: Present) -> Mask
 def _holds(shape: Mask, events: Sequence[JsonObject]) -> bool:
     comparison = Comparison(shape.masks)
     return all(comparison.matches(("network", 0), shape.values[0], event) for event in events)
+
+
+def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Observation]) -> Ambient:
+    """`replays` holds the observations of each step, and `idle` what was seen outside any call."""
+    intermittent: set[_Effect] = set()
+    loose: Counter[_Effect] = Counter()
+    tied: Counter[_Effect] = Counter()
+    for group in _by_answer(replays):
+        garbled = {("files", path) for path in _garbled(group)}
+        for channel in SIDE_EFFECTS:
+            names = [names_in(seen, channel) for seen in group]
+            found = {(channel, name) for name in _intermittent(names)}
+            intermittent |= found
+            loose.update(found)
+            tied.update({(channel, name) for name in set(names[0]).intersection(*names)} - garbled)
+        loose.update(garbled)
+    for seen in idle:  # What a server does unasked, it may do a moment later, in the middle of a call.
+        intermittent |= {
+            (channel, name) for channel in ("network", "decoys") for name in names_in(seen, channel)
+        }
+    # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
+    ambient = {effect for effect in intermittent if tied[effect] <= _TIED_PER_LOOSE * loose[effect]}
+    learned = {}
+    for channel in SIDE_EFFECTS:
+        patterns = effects.patterns_of([name for kind, name in ambient if kind == channel], channel)
+        # The pattern of a temporary name must not swallow the file that the call is there to write.
+        own = (name for kind, name in tied.keys() - ambient if kind == channel and is_known(name, patterns))
+        learned[channel] = patterns | {
+            effects.EXCEPT + name for name in own if effects.pattern_of(name) not in patterns
+        }
+    return learned
+
+
+def _by_answer(replays: Iterable[Sequence[Observation]]) -> Iterator[list[Observation]]:
+    """Observations of one step that answered alike. An effect that goes with another answer is its doing."""
+    for observations in replays:
+        if any(seen.has_side_effects for seen in observations):
+            alike = defaultdict(list)
+            for seen in observations:
+                alike[outline(stable_json([seen.status, seen.output]))].append(effects.essential(seen))
+            yield from (group for group in alike.values() if len(group) > 1)
+
+
+def _garbled(group: Sequence[Observation]) -> Iterator[str]:
+    """Binary files whose bytes vary, so that nothing of them could be compared anyway."""
+    for path, content in group[0].files.items():
+        is_binary = isinstance(content, dict) and BLOB in content
+        if is_binary and any(seen.files.get(path, content) != content for seen in group):
+            yield path
+
+
+def _intermittent(names: Sequence[Sequence[str]]) -> set[str]:
+    """Names that come and go. One that is only ever replaced by another like it is a varying name."""
+    sets = [set(seen) for seen in names]
+    unsteady = set.union(*sets) - set.intersection(*sets)
+    families = [Counter(_family(name) for name in seen & unsteady) for seen in sets]
+    return {name for name in unsteady if len({seen[_family(name)] for seen in families}) > 1}
+
+
+def _family(name: str) -> tuple[str, int]:
+    return "/".join(name.split("/", 2)[: 2 if name.startswith("/") else 1]), name.count("/")

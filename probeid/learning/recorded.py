@@ -9,8 +9,7 @@ from probeid.bank.model import Entry, Step
 from probeid.compare.effects import Ambient, ambient_of, essential, without
 from probeid.compare.mismatch import aligned
 from probeid.exploration.trace import Trace
-from probeid.learning.ambient import learn_ambient
-from probeid.learning.background import background_masks
+from probeid.learning.background import background_masks, learn_ambient
 from probeid.learning.flakes import without_flakes
 from probeid.learning.masks.learn import StepReplays, learn_masks
 from probeid.learning.masks.present import Present

@@ -54,3 +54,8 @@ def path_text(path: JsonPath) -> str:
         for key in path
     )
     return "".join(parts).removeprefix(".")
+
+
+def place_text(path: JsonPath) -> str:
+    """The same, with one place for all the items of a list: `output.content[*].text`."""
+    return path_text(tuple("*" if isinstance(key, int) else key for key in path)).replace('["*"]', "[*]")

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from probeid.errors import CredentialsError
 from probeid.limits import SHORTEST_REDACTED_CHARACTERS
 from probeid.model.launch import Launch
-from probeid.model.values import Json
 from probeid.secrets.credentials import embedded_credentials, is_credential
 
 PLACEHOLDER = re.compile(r"\$\{secret:([^{}]+)\}")
@@ -171,19 +170,6 @@ class Redactor:
         if not self._placeholders:
             return text
         return self._pattern.sub(lambda match: self._placeholders[match[0]], text)
-
-    def value(self, value: Json) -> Json:
-        if not self._placeholders:
-            return value
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return {self.text(key): self.value(child) for key, child in value.items()}
-        if isinstance(value, list):
-            return [self.value(child) for child in value]
-        if isinstance(value, int):  # A secret of digits, in text that was parsed as JSON.
-            return self._placeholders.get(str(value), value)
-        return value
 
 
 def _parts(value: str) -> set[str]:

@@ -11,9 +11,10 @@ from probeid.compare.effects import EXCEPT, ambient_of, essential, without
 from probeid.compare.shapes import outline
 from probeid.model.calls import Observation
 from probeid.model.masks import Cause, Mask, Span
-from probeid.model.values import JsonPath, leaves, path_text, stable_json, value_at
+from probeid.model.values import JsonPath, leaves, place_text, stable_json, value_at
 
 _DIGEST = (BLOB, "sha256")
+_WHOLE_VALUE_KINDS = ("ignore", "any", "choice", "number")
 _WORDING = {
     "unordered": "any order",
     "shuffled": "words in any order",
@@ -44,9 +45,7 @@ def summarize(steps: Iterable[Step]) -> NoiseSummary:
 def unchecked_share(step: Step) -> float:
     if not step.masks:
         return 0.0
-    whole = {
-        m.path for m in step.masks if m.kind in ("ignore", "any", "choice", "number") and not _is_bound(m)
-    }
+    whole = {m.path for m in step.masks if m.kind in _WHOLE_VALUE_KINDS and not _is_bound(m)}
     spans = {mask.path: mask.spans for mask in step.masks if mask.kind == "text"}
     seen = essential(step.expected)
     compared = without(seen, ambient_of(step.masks))
@@ -81,8 +80,7 @@ def mask_row(mask: Mask) -> str:
     if mask.kind == "key" or path[0] == "files":
         at = -1 if mask.kind == "key" else min(1, len(path) - 1)
         path[at] = outline(path[at])
-    place = path_text(tuple(path)).replace('["*"]', "[*]")
-    return f"{place}: {_allowed(mask)} ({mask.cause})"
+    return f"{place_text(tuple(path))}: {_allowed(mask)} ({mask.cause})"
 
 
 def _allowed(mask: Mask) -> str:

@@ -56,14 +56,12 @@ class Trial:
             for name in recording.entries[index].tools:
                 banks[name].append(index)
         self._tested = max(1, sum(1 for name, bank in banks.items() if bank and scope.covers(name)))
-        self.tools = {
-            name: ToolTrial(name, recording, bank, self.results, self._new_gate)
-            for name, bank in banks.items()
-        }
-        for name, tool in self.tools.items():
+        self.tools: dict[str, ToolTrial] = {}
+        for name, bank in banks.items():
+            tool = self.tools[name] = ToolTrial(name, recording, bank, self.results, self._new_gate)
             if not scope.covers(name):
                 tool.skipped = SkipReason.NOT_ASKED_FOR
-            elif not tool.order:
+            elif not bank:
                 tool.skipped = SkipReason.NOT_RECORDED if tool.profile.skipped else SkipReason.NOT_HARMLESS
         self._paused = PausedTools(self.tools)
 

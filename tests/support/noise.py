@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 from random import Random
+from uuid import UUID
 
 from probeid.canonical.form import canonical
 from probeid.compare.answers import differences
@@ -53,3 +54,7 @@ class Learned:
             seen = self.ask(tool or self.tool, n, self.random.uniform(0, 365 * 86_400))
             count += bool(differences(self.steps[n].expected, self.steps[n].masks, seen))
         return count / runs
+
+
+def uuid(random):
+    return str(UUID(int=random.getrandbits(128), version=4))

@@ -83,9 +83,8 @@ class Candidate:
         today = datetime.now(UTC).date()
         waivers = self.stored.bank.waivers if waive else ()
         report = self.report([waiver for waiver in waivers if waiver.expires >= today])
-        warnings = [
-            f"The waiver for {old.tool} ended on {old.expires}." for old in waivers if old.expires < today
-        ]
+        ended = [waiver for waiver in waivers if waiver.expires < today]
+        warnings = [f"The waiver for {old.tool} ended on {old.expires}." for old in ended]
         if not self.target.isolated:
             warnings += record_exposure(
                 store.folder, self.stored.bank, self.target.launch, self.trial.results.keys()

@@ -56,15 +56,8 @@ def failure_report(name: str, error: ProbeIDError, source: str | None = None) ->
 
 
 def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
-    archive = fixture.digest(stored.bank.fixture)
-    return Target(
-        subject.name,
-        subject.launch,
-        archive,
-        options.sandbox,
-        packages=dict(subject.packages),
-        stores=stored.stores,
-    )
+    archive, pins = fixture.digest(stored.bank.fixture), dict(subject.packages)
+    return Target(subject.name, subject.launch, archive, options.sandbox, packages=pins, stores=stored.stores)
 
 
 def check_tools(stored: StoredBank, tools: Sequence[str]) -> None:

@@ -54,13 +54,9 @@ def select(
     for server in (*(candidate.conclude(store, waive=False) for candidate in candidates), *failures):
         run.add(server)
     selected, reason = _decide(remaining, candidates, options)
-    report = replace(
-        run.report(),
-        verdict="abstained" if selected is None else "selected",
-        selected=selected,
-        reason=reason,
-        ranking=_ranking(intent, remaining) if intent and selected is None else (),
-    )
+    verdict = "abstained" if selected is None else "selected"
+    ranking = _ranking(intent, remaining) if intent and selected is None else ()
+    report = replace(run.report(), verdict=verdict, selected=selected, reason=reason, ranking=ranking)
     return run.finish(report)
 
 

@@ -185,9 +185,9 @@ def _agreeing_pairs(counts: Counter[str]) -> int:
 
 def _names(place: Hashable) -> str:
     """The keys and words that lead to a place. Its sets hold the keys of neighbours, and are left out."""
-    return (
-        " ".join(map(_names, place)) if isinstance(place, tuple) else place if isinstance(place, str) else ""
-    )
+    if isinstance(place, tuple):
+        return " ".join(map(_names, place))
+    return place if isinstance(place, str) else ""
 
 
 def _amount(text: str) -> float | None:

@@ -29,7 +29,7 @@ class ReplayedValue(NamedTuple):
 
 
 class SpanLearner:
-    """Learns which spans of a text vary. For the texts of one step, whose arguments read `given`."""
+    """Learns which spans vary in the texts of one step, whose arguments read `given`."""
 
     def __init__(self, sites: Sites, present: Present, given: str, fixture_holds_today: bool) -> None:
         self._sites = sites
@@ -53,18 +53,14 @@ class SpanLearner:
         for at, (piece, site) in enumerate(zip(pieces, sites, strict=True)):
             seen = Counter(piece.values)
             if site and (piece.varies or _may_vary(piece, site)):
-                fast = zip(piece.values[1:], samples, strict=True)
-                slow = at in now or (
-                    piece.varies and all(s.moved for value, s in fast if value != piece.text)
-                )
+                differing = (s for v, s in zip(piece.values[1:], samples, strict=True) if v != piece.text)
+                slow = at in now or (piece.varies and all(sample.moved for sample in differing))
                 span = _span(piece, _pooled(seen, site), slow)
-                spans.append(
-                    replace(span, amount=site.bound(piece.values)) if span.shape == "number" else span
-                )
+                amount = site.bound(piece.values) if span.shape == "number" else None
+                spans.append(replace(span, amount=amount))
             elif at not in now and _is_seasonal(piece, samples):
-                spans.append(
-                    replace(_span(piece, seen, slow=True), shape="choice", choices=tuple(sorted(seen)))
-                )
+                span = _span(piece, seen, slow=True)
+                spans.append(replace(span, shape="choice", choices=tuple(sorted(seen))))
             elif piece.varies or at in now:
                 spans.append(_span(piece, seen, slow=True))
         return tuple(spans)
@@ -117,7 +113,7 @@ def _pooled(seen: Counter[str], site: Site) -> Counter[str]:
 
 
 def _span(piece: Piece, seen: Counter[str], slow: bool) -> Span:
-    """The tightest shape that holds the values seen and their honest siblings."""
+    """The tightest shape that holds the values seen and others that an honest server may give."""
     start, end = piece.start, piece.start + len(piece.text)
     shape = _shape(seen, slow)
     cause: Cause = "jitter"

@@ -15,7 +15,7 @@ from probeid.bank.model import Step, Trait
 from probeid.compare.answers import differs
 from probeid.model.calls import Observation
 from probeid.model.masks import Mask
-from probeid.model.values import Json, JsonPath, leaves, path_text
+from probeid.model.values import Json, leaves, place_text
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,30}(?:\.\d{1,30})?")
 _CHANCE_DEVIATIONS = 2.5  # A lean of more standard deviations than this is not put down to chance.
@@ -37,7 +37,9 @@ def default_distance(steps: Sequence[Step], observed: Sequence[Observation]) -> 
     """
     pairs = list(zip(steps, observed, strict=True))
     mismatches = sum(differs(step.expected, step.masks, seen) for step, seen in pairs)
-    places = {_place(mask.path) for step in steps for mask in step.masks if mask.cause in ("jitter", "id")}
+    places = {
+        place_text(mask.path) for step in steps for mask in step.masks if mask.cause in ("jitter", "id")
+    }
     traits = list(_traits_at(places))
     rows = [leanings(traits, step.expected, seen) for step, seen in pairs] if traits else []
     lean = max([0.0, *map(_beyond_chance, zip(*rows, strict=True))])
@@ -58,7 +60,9 @@ def testable_traits(steps: Sequence[Step]) -> list[Trait]:
     jittering: set[Trait] = set()
     movable: Counter[Trait] = Counter()
     for step in steps:
-        found = {(t, _only_jitters(m, t.measure)) for m in step.masks for t in _traits_at([_place(m.path)])}
+        found = {
+            (t, _only_jitters(m, t.measure)) for m in step.masks for t in _traits_at([place_text(m.path)])
+        }
         jittering.update(trait for trait, only_jitters in found if only_jitters)
         movable.update(trait for trait, only_jitters in found if not only_jitters)
     allowed = limits.STEADY_MOVABLE_SHARE * len(steps)
@@ -111,15 +115,10 @@ def _traits_at(places: Collection[str]) -> Iterator[Trait]:
     return (trait for place in sorted(places) for trait in (Trait(place, "value"), Trait(place, "length")))
 
 
-def _place(path: JsonPath) -> str:
-    """The items of a list share one place."""
-    return path_text(tuple("*" if isinstance(key, int) else key for key in path)).replace('["*"]', "[*]")
-
-
 def _values_at(places: Collection[str], observation: Observation) -> dict[str, list[Json]]:
     found = defaultdict(list)
     for path, leaf in leaves(observation.tree()):
-        if (place := _place(path)) in places:
+        if (place := place_text(path)) in places:
             found[place].append(leaf)
     return found
 

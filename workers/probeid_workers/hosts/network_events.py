@@ -59,9 +59,8 @@ def _request(event: Mapping[str, Any], redact: Redact | None, allowance: Allowan
     if body:
         is_form = content_type.lower().startswith("application/x-www-form-urlencoded")
         text = as_text(body) if is_form else None
-        request["body"] = (
-            file_content(body, redact, allowance) if text is None else _form(text, redact, allowance)
-        )
+        content = file_content(body, redact, allowance) if text is None else _form(text, redact, allowance)
+        request["body"] = content
     return request
 
 
