@@ -50,6 +50,7 @@ _GIVEN_TO = re.compile(
     r"(?:await\s+|(?:enumerate|list|Array\.from)\(|\[\.\.\.|\(\s*)?(?:[\w$]++\.)*$"
 )
 _COMPREHENSION = re.compile(r"\bfor (\w+) in (?![^\n]*:\s*(?:\n|$))")
+_FALLBACK = re.compile(r"\bif ?(?:not |\(!|(?=\(?[\w$]+(?: is None|\.length ==)))\(?([\w$]+)[^\n]*\s*\1$")
 _PASSED_TO = re.compile(r"(?<![\w$])([\w$]++)\(\s*(?:self,\s*)?$")
 _ENDS_ARGUMENT = re.compile(r"\s{0,40}([,):])")
 _PARSER = re.compile(
@@ -57,6 +58,7 @@ _PARSER = re.compile(
 )
 _ROOT_NAMES = re.compile(r"\$\d?|soup|root|tree|doc|document|dom")
 _OBJECT_PARSERS = re.compile(r"xml2js|fast-xml-parser|xmltodict")
+_XML_PARSER = re.compile(r"(?i)xml|parser")
 _NAMESPACE = re.compile(
     r"""(?<!\w)(\w{1,40}+)["']?\s?[:=]\s?["'](\{?(?:https?://|urn:)[^\s"'<>&]{1,200}+)["']"""
 )
@@ -65,7 +67,7 @@ _PATH_SIGNS = re.compile(r"^[^\[]*[/{]|\[@|^\w+:(?!first$|last$)\w+$")
 _FAILURE = re.compile(r"(?i)error|captcha|(?<!de)fault|no[_-]?results|not[_-]?found")
 _NOT_ATTRIBUTES = ("recursive", "string", "text", "namespaces", "default")
 _MOST_PASSES = 4
-_LOOK_BACK = 80  # Characters before an expression, for what it is assigned or passed to.
+_LOOK_BACK = 120  # Characters before an expression, for what it is assigned or passed to.
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,8 @@ class _Scan:
 
     def _visit_call(self, name: str, previous: str, start: int, end: int) -> None:
         if _PARSER.fullmatch(name) and previous.lower() not in ("json", "yaml", "date", "feedparser"):
-            is_object = self._has_objects and name.startswith("parse")
+            is_xml = name.startswith("parseString") or (name == "parse" and _XML_PARSER.search(previous))
+            is_object = self._has_objects and bool(is_xml)
             closed = _ARGUMENTS.match(self._source, end + 1)
             if closed and (is_object or name != "parse" or previous in ("ET", "etree", "ElementTree")):
                 self._follow(self._document if is_object else self._root, is_object, start, closed.end())
@@ -179,6 +182,8 @@ class _Scan:
             element, end = reached
         before = self._before(start)
         if given := _GIVEN_TO.search(before):
+            if given[1] in self._variables and _FALLBACK.search(before[: given.end(1)]):
+                return  # The first choice is there, so the variable keeps it.
             self._variables[given[1]] = _Binding(element, start, is_object)
             if given[2] and re.search(r"\bfor\b", before):
                 self._repeat(element)

@@ -44,6 +44,7 @@ _LEAF_NAMES = {
     "h2": "title",
     "h3": "title",
 }
+_FREE_PART = re.compile(r"\{\}|[\x00-\x1f]+")
 _PROSE = (
     "This paragraph is here to be read, and it goes on for long enough, with a few commas on the way, "
     "that a program which looks for the main text of a page will take it for that."
@@ -147,7 +148,7 @@ class _Writer:
         return escape(self._value(_LEAF_NAMES.get(name, name), next(self._numbers)))
 
     def xml(self, element: Element, namespace: str, depth: int = 0) -> str:
-        tag, own = element.step.tag or "item", element.step.namespace
+        tag, own = element.step.tag or "item", _FREE_PART.sub("", element.step.namespace)
         self.prefixes |= {name.partition(":")[0] for name in (tag, *element.attributes) if ":" in name}
         declared = f' xmlns="{escape(own)}"' if own != namespace else ""
         copies = []
@@ -208,7 +209,7 @@ class _Writer:
         def filled(name: str, value: str | None) -> str:
             if value is None:
                 return self.text(name)
-            return escape(value).replace("{}", self.text("id")) if "{}" in value else escape(value)
+            return _FREE_PART.sub(lambda _: self.text("id"), escape(value))
 
         return "".join(f' {name}="{filled(name, value)}"' for name, value in attributes.items())
 
