@@ -186,6 +186,7 @@ OWN_FILES = 2000  # Source files of a server's own package.
 OWN_FOLDER_ENTRIES = 50_000  # Looked at in order to find them.
 OWN_FILE_BYTES = 32 * MIB  # A bundle holds its dependencies too.
 REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
+REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.
 KNOWN_REPLIES = 5000  # Taken from one such file.
 KNOWN_REPLY_BYTES = 256 * KIB  # One example. It may be stored in the bank.
 KNOWN_REPLIES_BYTES = 32 * MIB  # All of one file's, with references inlined. They travel to a worker.

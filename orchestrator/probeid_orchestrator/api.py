@@ -18,6 +18,7 @@ from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Event, Listener, ignore
+from probeid_orchestrator.known_replies.files import read_replies
 from probeid_orchestrator.launch.subjects import (
     build_subject,
     candidate_subject,
@@ -87,6 +88,7 @@ class AdmitSettings(RunSettings, total=False):
     probes: int
     fixture: str | Path
     examples: Iterable[Call | Sequence[Call]]
+    replies: Sequence[str | Path]
     rules: Iterable[Rule]
     budget: float
     lifetime: timedelta
@@ -121,6 +123,7 @@ def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankS
         examples=tuple(
             (each,) if isinstance(each, Call) else tuple(each) for each in settings.get("examples", ())
         ),
+        known_replies=read_replies(settings.get("replies", ())),
         rules=tuple(settings.get("rules", ())),
         budget=settings.get("budget", defaults.options.budget),
         timeout=settings.get("timeout"),
@@ -204,6 +207,8 @@ def _check_names(settings: Mapping[str, object], known: frozenset[str]) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if isinstance(settings.get("tools"), str):
         raise TypeError("`tools` takes a list of names")
+    if isinstance(settings.get("replies"), str | Path):
+        raise TypeError("`replies` takes a list of paths")
     if settings.get("sandbox") not in (None, *get_args(SandboxName)):
         raise UsageError(f"There is no sandbox {settings['sandbox']!r}.")
 

@@ -159,9 +159,7 @@ class Redactor:
         self._placeholders = {
             spelling: placeholder(name)
             for name, value in sorted(secrets.items(), reverse=True)
-            for part in _parts(value)
-            if len(part) >= SHORTEST_REDACTED_CHARACTERS
-            for spelling in _spellings(part)
+            for spelling in spellings_of(value)
         }
         longest_first = sorted(self._placeholders, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)))
@@ -170,6 +168,13 @@ class Redactor:
         if not self._placeholders:
             return text
         return self._pattern.sub(lambda match: self._placeholders[match[0]], text)
+
+
+def spellings_of(secret: str) -> Iterator[str]:
+    """The forms in which a secret, or a part of it, may be echoed."""
+    for part in _parts(secret):
+        if len(part) >= SHORTEST_REDACTED_CHARACTERS:
+            yield from _spellings(part)
 
 
 def _parts(value: str) -> set[str]:

@@ -15,6 +15,7 @@ from probeid.model.launch import SandboxName, Target
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
+from probeid_orchestrator.known_replies.scrubbing import scrubbed
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
 from probeid_workers.admission.options import AdmissionOptions, Progress
@@ -64,7 +65,10 @@ def record(
     target = Target(
         subject.name, subject.launch, fixture.digest(archive), admission.sandbox, stores=store.private_folders
     )
-    request = RecordingRequest(target, archive, subject.secrets, admission.options)
+    known = tuple(scrubbed(admission.options.known_replies, subject.secrets.values()))
+    request = RecordingRequest(
+        target, archive, subject.secrets, replace(admission.options, known_replies=known)
+    )
     recording = executor.record(request, advance)
     if not recording.listing.tools:
         raise UsageError(f"{subject.name} lists no tools, so there is nothing to record.")

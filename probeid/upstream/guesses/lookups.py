@@ -50,7 +50,9 @@ _GIVEN_TO = re.compile(
     r"(?:await\s+|(?:enumerate|list|Array\.from)\(|\[\.\.\.|\(\s*)?(?:[\w$]++\.)*$"
 )
 _COMPREHENSION = re.compile(r"\bfor (\w+) in (?![^\n]*:\s*(?:\n|$))")
-_FALLBACK = re.compile(r"\bif ?(?:not |\(!|(?=\(?[\w$]+(?: is None|\.length ==)))\(?([\w$]+)[^\n]*\s*\1$")
+_FALLBACK = re.compile(
+    r"\bif ?(?:not |\(!|(?=\(?[\w$]+(?: is None|\.length ==)))\(?([\w$]+)[^\n]*(?:\s*(?:#|//).*)?\s*\1$"
+)
 _PASSED_TO = re.compile(r"(?<![\w$])([\w$]++)\(\s*(?:self,\s*)?$")
 _ENDS_ARGUMENT = re.compile(r"\s{0,40}([,):])")
 _PARSER = re.compile(

@@ -20,6 +20,7 @@ _MOST_DAYS = 36_500
 def _admission(
     fixture: Path | None,
     examples: tuple[Path, ...],
+    replies: tuple[Path, ...],
     ignore: tuple[str, ...],
     unordered: tuple[str, ...],
     within: tuple[str, ...],
@@ -27,6 +28,7 @@ def _admission(
     sandbox: SandboxName | None,
     **options: Any,
 ) -> Admission:
+    from probeid_orchestrator.known_replies.files import read_replies
     from probeid_orchestrator.operations.examples import read_examples
 
     written: dict[RuleKind, tuple[str, ...]] = {"ignore": ignore, "unordered": unordered, "tolerance": within}
@@ -34,9 +36,8 @@ def _admission(
     calls = tuple(example for path in examples for example in read_examples(path))
     store = click.get_current_context().params["folder"]  # The value of --store.
     archive = None if fixture is None else fixture_archive(fixture, (str(store.absolute()),))
-    return Admission(
-        archive, AdmissionOptions(examples=calls, rules=rules, **options), sandbox, timedelta(days)
-    )
+    chosen = AdmissionOptions(examples=calls, rules=rules, known_replies=read_replies(replies), **options)
+    return Admission(archive, chosen, sandbox, timedelta(days))
 
 
 admission_options = gathered(
@@ -57,6 +58,7 @@ admission_options = gathered(
         metavar="DIR",
     ),
     repeated("--examples", None, "Calls of your own, as JSON or JSON Lines.", type=common.FILE),
+    repeated("--replies", None, "A HAR file or OpenAPI document of the API it calls.", type=common.FILE),
     repeated("--ignore", "[TOOL:]PATH", "Do not compare this."),
     repeated("--unordered", "[TOOL:]PATH", "Allow any order here."),
     repeated("--within", "[TOOL:]PATH=AMOUNT", "Let numbers here differ by this much."),
