@@ -11,6 +11,10 @@ class SandboxError(Exception):
     """The sandbox, or the command itself, could not be set up. One line that says what to do."""
 
 
+class DatabaseError(SandboxError):
+    """A database beside the command is missing, or failed."""
+
+
 @dataclass(frozen=True)
 class File:
     """One file system object. `data` is a file's content or a link's target."""
@@ -49,6 +53,27 @@ Respond = Callable[[Mapping[str, Any]], HttpReply]  # Is given a request as `Eff
 
 
 @dataclass(frozen=True)
+class Login:
+    """Where the command looks for a database, and as whom."""
+
+    host: str
+    port: int
+    user: str
+    password: str = field(repr=False)
+    database: str
+    tls: bool = False  # Only Redis must know beforehand.
+
+
+@dataclass(frozen=True)
+class DatabaseSpec:
+    """A real database that runs beside the command."""
+
+    kind: Literal["postgres", "mysql", "redis"]
+    logins: tuple[Login, ...]
+    seed: str  # A script for its own client.
+
+
+@dataclass(frozen=True)
 class Spec:
     """A command, and all that its sandbox is made from."""
 
@@ -66,6 +91,7 @@ class Spec:
     movable_clock: bool = False
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
+    databases: tuple[DatabaseSpec, ...] = ()  # Only for bubblewrap, and without `network`.
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
     stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.
 

@@ -18,8 +18,12 @@ from probeid.model.values import Json, JsonObject, leaves
 _AFFINITY = {"any": 0.1, "named": 2, "id": 0.5, "around": 1.5, "related": 0.7}
 _ENVELOPE = frozenset({"content", "text", "structuredContent", "result", "type", "mimeType", "annotations"})
 _LABELLED = re.compile(r"([A-Za-z][\w ]{0,24})[:=] ?['\"]?([^\n'\",]{1,80})")
-_CREATE_TABLE = re.compile(r"CREATE TABLE (?:IF NOT EXISTS )?[\"`]?(\w+)[\"`]?\s*\(([^;]{1,2000})", re.I)
-_COLUMN = re.compile(r"(?:^|,)\s*[\"`]?(?!PRIMARY|FOREIGN|UNIQUE|CHECK|CONSTRAINT)([A-Za-z_]\w*)")
+_CREATE_TABLE = re.compile(
+    r"CREATE TABLE (?:IF NOT EXISTS )?(?:public\.)?[\"`]?(\w+)[\"`]?\s*\(([^;]{1,2000})", re.I
+)
+_COLUMN = re.compile(
+    r"(?:^|,)\s*[\"`]?(?!PRIMARY|FOREIGN|UNIQUE|CHECK|CONSTRAINT|KEY\b|INDEX\b)([A-Za-z_]\w*)"
+)
 
 
 @dataclass
@@ -73,6 +77,11 @@ class Facts:
 
     def read(self, origin: str, value: Json, echoes: Iterable[str] = ()) -> None:
         _FactReader(self, origin, "from", set(echoes)).walk(value, ())
+
+    def read_tables(self, sql: str) -> None:
+        for table, columns in _CREATE_TABLE.findall(sql):
+            if table in self.tables or len(self.tables) < limits.FACT_GROUPS:
+                self.tables[table] = _COLUMN.findall(columns)
 
     def add(self, source: str, origin: str, keys: tuple[str, ...], value: Json) -> None:
         is_text = isinstance(value, str)
@@ -140,9 +149,8 @@ class _FactReader:
 
     def _text(self, text: str, keys: tuple[str, ...]) -> None:
         text = text[: limits.PROBE_CHARACTERS]
-        for table, columns in _CREATE_TABLE.findall(text) if self._source == "from" else ():
-            if table in self._facts.tables or len(self._facts.tables) < limits.FACT_GROUPS:
-                self._facts.tables[table] = _COLUMN.findall(columns)
+        if self._source == "from":
+            self._facts.read_tables(text)
         if not keys and (literal := _python_literal(text)) is not None:
             self.walk(literal, ("row",))
             return

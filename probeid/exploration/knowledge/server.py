@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from html import unescape
 from itertools import islice
@@ -18,12 +18,15 @@ from probeid.exploration.knowledge import mining
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.knowledge.weights import SourceWeights
 from probeid.model.launch import Launch
+from probeid.model.upstream import DatabaseKind
 from probeid.model.values import Json, leaves
+from probeid.upstream.seeds import seed
 
 DATA = "/data"
 
 _SYSTEM_FOLDERS = "bin dev etc home lib opt proc root run sbin sys tmp usr var Users"
 _PROGRAM = re.compile(r".*\.(?:py|[cm]?[jt]s|sh|jar)|-.*|.*\$\{.*", re.DOTALL)
+_REDIS_KEY = re.compile(r"^\w+ +[\"']?([^\s\"']+)", re.MULTILINE)
 _XML_NAME = re.compile(r"<(?:\w+:)?(\w{1,40}) [^<>]{0,200}?\b(name|id)=\"([^\"]{1,80})\"")
 _XML_TEXT = re.compile(r">([^<>\n]{1,80})</")
 
@@ -31,7 +34,13 @@ _XML_TEXT = re.compile(r">([^<>\n]{1,80})</")
 class ServerKnowledge:
     """What all of a server's tools take values from, and the weights that they share."""
 
-    def __init__(self, fixture: Mapping[str, Member], launch: Launch, instructions: str = "") -> None:
+    def __init__(
+        self,
+        fixture: Mapping[str, Member],
+        launch: Launch,
+        instructions: str = "",
+        databases: Sequence[DatabaseKind] = (),
+    ) -> None:
         self.facts = Facts()
         # By parameter name and decision.
         self.shared_weights: dict[tuple[str, str], SourceWeights] = defaultdict(SourceWeights)
@@ -53,6 +62,8 @@ class ServerKnowledge:
         for path in files[: limits.MINED_FILES]:
             if len(fixture[path].data) <= limits.MINED_FILE_BYTES:
                 self._read(path, fixture[path].data)
+        if databases:
+            self._read_seeds({kind: seed(kind, fixture) for kind in databases})
 
         tops = {word.split("/")[1] for word in (*launch.command, *launch.mounts) if word.startswith("/")}
         self._own = tuple(f"{path}/" for path in (*self.roots, *launch.data_paths))
@@ -72,6 +83,21 @@ class ServerKnowledge:
         path = text.removeprefix("file://")
         root = next((root for root in self.roots if f"{path}/".startswith(f"{root}/")), ".")
         return path.removeprefix(f"{root}/") if path != root else ""
+
+    def _read_seeds(self, seeds: Mapping[DatabaseKind, str]) -> None:
+        if seeds.keys() - {"redis"}:  # SQL goes to that database, and not to the fixture's files.
+            for facts in (self.facts, *self.contents.values()):
+                facts.tables.clear()
+        for kind, script in seeds.items():
+            if kind == "redis":
+                for key in _REDIS_KEY.findall(script)[: limits.MINED_VALUES]:
+                    self.facts.add("from", kind, ("key",), key)
+                continue
+            self.facts.read_tables(script)
+            for table, columns in self.facts.tables.items():
+                self.facts.add("from", kind, ("table",), table)
+                for column in columns:
+                    self.facts.add("from", kind, ("column",), column)
 
     def _read(self, path: str, data: bytes) -> None:
         text = as_text(data)

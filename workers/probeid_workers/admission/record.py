@@ -34,6 +34,7 @@ from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.flights import concurrent_tools
+from probeid_workers.hosts.databases import choose_databases
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
@@ -55,7 +56,8 @@ def record(
     stop: threading.Event | None = None,
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
-    target = replace(target, upstream=Upstream() if target.isolated else None)
+    databases, hints = choose_databases(target, secrets)
+    target = replace(target, upstream=Upstream(databases=databases) if target.isolated else None)
     with ServerPool(target, fixture, secrets, options.timeout, on_progress) as pool:
         if stop is not None:
             pool.close_on(stop)
@@ -71,7 +73,7 @@ def record(
             context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
-            exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress)
+            exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress, databases)
             learner = NoiseLearner(pool, context, random)
             records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
@@ -102,7 +104,7 @@ def record(
         listing_masks=masks,
         rules=options.rules,
         upstream=target.upstream,
-        notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
+        notes=(*hints, *notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 
 

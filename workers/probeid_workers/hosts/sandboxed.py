@@ -17,7 +17,8 @@ from probeid.model.values import Json
 from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import REPORTS, with_hooks
-from probeid_sandbox.interface import DATA, Effects, File, Limits, SandboxError, Spec
+from probeid_sandbox.interface import DATA, DatabaseError, Effects, File, Limits, SandboxError, Spec
+from probeid_workers.hosts.databases import database_specs
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.interface import Controls, Host
 from probeid_workers.hosts.network_events import network_events
@@ -65,7 +66,8 @@ class SandboxedHost(Host):
         reveal(target.launch, secrets)  # A missing secret is named before time is spent on an install.
         prepared = prepare(target)
         launch = reveal(Launch(command=tuple(prepared.command), env=dict(prepared.env)), secrets)
-        files = {path: File(one.kind, one.data, one.executable) for path, one in unpack(fixture).items()}
+        members = unpack(fixture)
+        files = {path: File(one.kind, one.data, one.executable) for path, one in members.items()}
         spec = Spec(
             command=launch.command,
             limits=LIMITS,
@@ -81,6 +83,7 @@ class SandboxedHost(Host):
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
             respond=partial(http_reply, controls.responder, redact) if controls.responder else None,
+            databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,
         )
         if controls.on_reads:
@@ -166,4 +169,6 @@ class SandboxedHost(Host):
             return action()
         except (SandboxError, OSError) as error:
             message = str(error) if isinstance(error, SandboxError) else f"The sandbox failed: {error}"
+            if isinstance(error, DatabaseError):  # It says nothing of the server.
+                failure = CouldNotRunError
             raise failure(self._redact(message) if self._redact else message) from None

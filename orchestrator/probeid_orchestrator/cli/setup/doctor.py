@@ -10,9 +10,11 @@ import click
 from probeid.errors import CouldNotRunError
 from probeid_orchestrator.cli.options.common import json_option
 from probeid_orchestrator.reports.text import printable
-from probeid_sandbox import available, clock
+from probeid_sandbox import available, clock, obstacle_to
 from probeid_sandbox.backends.containers.network_container import obstacle_to_recording
 from probeid_sandbox.backends.containers.programs import PYTHON_IMAGE
+from probeid_sandbox.databases.programs import KINDS, find_program
+from probeid_sandbox.interface import DatabaseError
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,14 @@ def command(as_json: bool) -> None:
     """Say what this machine can isolate, and how to get more. Exits 4 if it has no sandbox."""
     sandboxes = [_sandbox(name, reason) for name, reason in available().items() if name != "none"]
     default = next((found.name for found in sandboxes if found.works), None)
-    features = [_clock(), _npx()]
+    features = [_clock(), _npx(), *map(_database, KINDS)]
     if as_json:
         findings = {"sandboxes": list(map(asdict, sandboxes)), "features": list(map(asdict, features))}
         click.echo(json.dumps({"schema": "probeid.doctor/1", "default": default, **findings}))
     else:
         for found in (*sandboxes, *features):
             mark = click.style("yes", fg="green") if found.works else click.style("no ", fg="yellow")
-            click.echo(f"{found.name:<7} {mark}  {printable(found.detail)}")
+            click.echo(f"{found.name:<8} {mark}  {printable(found.detail)}")
         click.echo(f"\n{_conclusion(default)}")
     if default is None:
         sys.exit(CouldNotRunError.exit_code)
@@ -74,6 +76,15 @@ def _npx() -> Diagnosis:
     if shutil.which("node") and shutil.which("npm"):
         return Diagnosis("npx", True, "Node and npm are installed.")
     return Diagnosis("npx", False, "Install Node and npm to check servers that are launched with npx.")
+
+
+def _database(kind: str) -> Diagnosis:
+    if obstacle_to("bwrap"):
+        return Diagnosis(kind, False, "A server gets a real database only under bubblewrap.")
+    try:
+        return Diagnosis(kind, True, f"A server whose launch names one gets {find_program(kind).path}.")
+    except DatabaseError as error:
+        return Diagnosis(kind, False, str(error))
 
 
 def _conclusion(default: str | None) -> str:

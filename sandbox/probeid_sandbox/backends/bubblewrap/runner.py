@@ -21,7 +21,16 @@ from probeid_sandbox.limits import LEAST_FILE_BYTES, OPEN_FILES
 class Runner:
     """Runs commands on a layout with bubblewrap. After `mount`, `disk` holds the writable areas open."""
 
-    def __init__(self, layout: Layout, limits: Limits, cleanup: ExitStack, *, network: bool) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        limits: Limits,
+        cleanup: ExitStack,
+        *,
+        network: bool,
+        allowed_calls: Collection[str] = (),
+    ) -> None:
+        self._allowed_calls = allowed_calls
         self._layout, self._limits, writable = layout, limits, layout.writable
         self._cleanup = cleanup
         self._sources: dict[Path, str] = {}
@@ -83,7 +92,7 @@ class Runner:
         }
         with ExitStack() as files:
             fds = list(streams)
-            if program := system_call_filter():
+            if program := system_call_filter(self._allowed_calls):
                 options += ["--seccomp", str(len(fds))]
                 fds.append(_file_holding(program, files))
             # The options go through a file, as other users can read a command line and they hold secrets.

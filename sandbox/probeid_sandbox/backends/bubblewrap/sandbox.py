@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from probeid_sandbox import clock, environment
 from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
@@ -11,16 +12,20 @@ from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, fixture_paths
-from probeid_sandbox.interface import DATA, SandboxError
+from probeid_sandbox.interface import DATA, Effects, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
 from probeid_sandbox.network.recorder import NetworkRecorder
 from probeid_sandbox.network.trust import add_trust, trusting
+
+if TYPE_CHECKING:
+    from probeid_sandbox.databases.database import Database
 
 
 class BubblewrapSandbox(BaseSandbox):
     """A sandbox made of Linux namespaces."""
 
     _recorder: NetworkRecorder | None = None
+    _databases: tuple["Database", ...] = ()
 
     def _open(self) -> None:
         spec, user = self._spec, unprivileged_user()
@@ -44,9 +49,14 @@ class BubblewrapSandbox(BaseSandbox):
             CertificateAuthority,  # Slow, so done while the init process starts.
         )
 
+        if spec.databases:
+            from probeid_sandbox.databases import database  # As slow, and seldom needed.
+
+            self._databases = tuple(database.Database(one, spec, self._cleanup) for one in spec.databases)
         authority = None if spec.network else CertificateAuthority()
         if authority:
-            add_trust(layout, authority.certificate, required.site_packages)
+            trusted = b"".join((authority.certificate, *(one.certificate for one in self._databases)))
+            add_trust(layout, trusted, required.site_packages)
             self._env = trusting(self._env)
         self._runner.mount()
         ignored = {str(path) for path in layout.mount_points()}
@@ -63,6 +73,42 @@ class BubblewrapSandbox(BaseSandbox):
         if has_clock:
             self._clock = clock.Clock(os.open(self._runner.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
+        for one in self._databases:
+            one.start(self._runner.namespaces.make_socket, self._cleanup)
+
+    def effects(self) -> Effects:
+        with self._in_use():
+            effects = super().effects()
+            for database in self._databases:
+                network = tuple(event for event in effects.network if not database.is_contact(event))
+                effects = replace(
+                    effects, files={**effects.files, **database.take_changes()}, network=network
+                )
+            return effects
+
+    def checkpoint(self) -> None:
+        with self._in_use():
+            super().checkpoint()
+            for database in self._databases:
+                database.checkpoint()
+
+    def restore(self) -> None:
+        with self._in_use():
+            super().restore()
+            for database in self._databases:
+                database.restore()
+
+    def wipe(self) -> None:
+        with self._in_use():
+            super().wipe()
+            for database in self._databases:
+                database.wipe()
+
+    def move_clock(self, seconds: float) -> bool:
+        with self._in_use():
+            for database in self._databases:
+                database.move_clock(seconds)
+            return super().move_clock(seconds)
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)

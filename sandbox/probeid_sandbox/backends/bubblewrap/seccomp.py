@@ -3,6 +3,7 @@
 import errno
 import platform
 import socket
+from collections.abc import Collection
 
 from probeid_sandbox import bpf
 
@@ -32,18 +33,19 @@ _FIRST_X32_NUMBER = 0x40000000
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 
 
-def system_call_filter() -> bytes | None:
+def system_call_filter(allowed: Collection[str] = ()) -> bytes | None:
     """None on a processor whose numbers are not listed. Refused calls look absent, so libraries fall back."""
     if platform.machine() not in _MACHINES:
         return None
     machine, absent = _MACHINES.index(platform.machine()), _FAIL | errno.ENOSYS
+    refused = [numbers[machine] for name, numbers in _REFUSED.items() if name not in allowed]
     steps = [
         bpf.instruction(bpf.LOAD_WORD, _ARCHITECTURE_AT),
         bpf.instruction(bpf.IF_EQUAL, _ARCHITECTURE[machine], skip_if_so=1),
         bpf.instruction(bpf.RETURN, absent),
         bpf.instruction(bpf.LOAD_WORD, _NUMBER_AT),
         bpf.return_if(bpf.IF_AT_LEAST, _FIRST_X32_NUMBER, absent),
-        *(bpf.return_if(bpf.IF_EQUAL, numbers[machine], absent) for numbers in _REFUSED.values()),
+        *(bpf.return_if(bpf.IF_EQUAL, number, absent) for number in refused),
         bpf.instruction(bpf.IF_EQUAL, _SOCKET[machine], skip_if_so=1),
         bpf.instruction(bpf.RETURN, _ALLOW),
         bpf.instruction(bpf.LOAD_WORD, _FIRST_ARGUMENT_AT),
