@@ -48,8 +48,12 @@ class Found(NamedTuple):
     label: str
 
 
+def words_in(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
 def names_credential(name: str) -> bool:
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = words_in(name)
     if not words or name == "PWD" or _SETTING_BEFORE.fullmatch(words[0]):
         return False
     if _SETTING_AFTER.fullmatch(words[-1]):

@@ -12,11 +12,9 @@ from probeid.errors import CredentialsError
 from probeid.limits import SHORTEST_REDACTED_CHARACTERS
 from probeid.model.launch import Launch
 from probeid.secrets.credentials import embedded_credentials, is_credential
+from probeid.secrets.dummies import holds_dummy, is_dummy
 
 PLACEHOLDER = re.compile(r"\$\{secret:([^{}]+)\}")
-
-# Given in place of a credential, so that a server starts without an account. It is no secret.
-DUMMY = "probeid-placeholder"
 
 _ASSIGNMENT = re.compile(r"(--?[\w-]+=)??(-{0,2}[A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
 _HEADER = re.compile(r"(--headers?=)?([A-Za-z][\w-]*):(?!//)\s*(.+)")
@@ -66,10 +64,14 @@ def secret_names(launch: Launch) -> set[str]:
     return {name for text in texts for name in PLACEHOLDER.findall(text)}
 
 
-def reveal(launch: Launch, secrets: Mapping[str, str]) -> Launch:
-    """The launch as it is run. It must not be stored, sent or logged."""
+def require_secrets(launch: Launch, secrets: Mapping[str, str]) -> None:
     if missing := sorted(secret_names(launch) - secrets.keys()):
         raise CredentialsError(f"The launch needs a secret: set {', '.join(missing)} in the environment.")
+
+
+def reveal(launch: Launch, secrets: Mapping[str, str]) -> Launch:
+    """The launch as it is run. It must not be stored, sent or logged."""
+    require_secrets(launch, secrets)
 
     def fill(text: str) -> str:
         return PLACEHOLDER.sub(lambda match: secrets[match[1]], text)
@@ -91,7 +93,9 @@ class _Vault:
         self._taken = taken
 
     def variable(self, name: str, value: str, named: bool) -> str:
-        if PLACEHOLDER.search(value) or DUMMY in value:
+        if is_dummy(value):
+            return value
+        if PLACEHOLDER.search(value) or holds_dummy(value):
             return self.embedded(value, name)
         if value and (named or is_credential(name, value) or embedded_credentials(value)):
             self.values[name] = value
@@ -113,7 +117,7 @@ class _Vault:
         return self.embedded(text, "arg")
 
     def whole(self, name: str, value: str) -> str:
-        if not value or PLACEHOLDER.search(value) or value.rpartition(" ")[2] == DUMMY:
+        if not value or PLACEHOLDER.search(value) or is_dummy(value.rpartition(" ")[2]):
             return value
         unique, count = name, 1
         while unique in self._taken:

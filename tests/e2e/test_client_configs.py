@@ -213,7 +213,7 @@ def test_a_planted_secret_that_is_echoed_is_in_no_bank_report_or_log(workspace):
 def test_a_bank_made_with_a_dummy_never_gets_the_real_key(workspace):
     command = toy(workspace.folder, GREETER)
     config = with_servers(workspace.folder, one=entry(command, API_KEY="${ABSENT_TOKEN}", MODE="fast"))
-    assert "ABSENT_TOKEN is not set" in workspace.run("admit", "--config", config, code=4).stderr
+    assert "set ABSENT_TOKEN" in workspace.run("admit", "--config", config, "--network", code=4).stderr
     workspace.run("admit", "--config", config, "--placeholder", "API_KEY", *SMALL)
     assert "fast, probeid-placeholder" in all_that_is_kept(workspace)
     with_servers(workspace.folder, one=entry(command, API_KEY=TOKEN, MODE="fast"))

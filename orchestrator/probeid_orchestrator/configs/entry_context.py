@@ -2,11 +2,13 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from probeid.errors import ProbeIDError
 from probeid.launchers.words import split_line
-from probeid.secrets.placeholders import DUMMY
+from probeid.secrets.credentials import names_credential
+from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import Fields
 from probeid_orchestrator.configs.places import workspace_of
@@ -36,7 +38,7 @@ class EntryContext:
         if fields.url:
             return self._remote(fields, variables.expand(fields.url, env), env)
         command = [variables.expand(word, env) for word in self.words(fields)]
-        return build_launch(
+        built = build_launch(
             command,
             env=env,
             secret_names=[name for name in choices.secrets if name in env or name in command],
@@ -44,7 +46,10 @@ class EntryContext:
             data=choices.data,
             cwd=self._cwd(fields),
             known_secrets=variables.secrets,
+            may_lack=choices.may_lack,
         )
+        unset = (name for name in fields.passed_variables if name not in env and names_credential(name))
+        return replace(built, left_out=(*built.left_out, *unset))
 
     def env_file(self, fields: Fields) -> dict[str, str]:
         if not fields.env_file:

@@ -9,7 +9,8 @@ from pathlib import Path
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.values import JsonObject
 from probeid.secrets.credentials import is_credential, names_credential
-from probeid.secrets.placeholders import DUMMY, variable_name
+from probeid.secrets.dummies import DUMMY, names_account
+from probeid.secrets.placeholders import PLACEHOLDER, placeholder, variable_name
 
 _REFERENCE = re.compile(
     r"\$\{(?:(?P<kind>env|localEnv|input):(?!-))?(?P<name>[\w./-]+)(?::-(?P<default>[^{}]*))?\}"
@@ -26,6 +27,7 @@ class Choices:
     data: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     placeholders: tuple[str, ...] = ()
+    may_lack: bool = False  # A command's unset credential is no error yet: a dummy may stand in for it.
 
 
 class Variables:
@@ -60,6 +62,8 @@ class Variables:
         value = os.environ.get(name)
         if not value and default is not None:
             value = default
+        if value is None and self._choices.may_lack and (secret or names_account(name)):
+            return placeholder(name)
         if value is None:
             error = CredentialsError if secret or names_credential(name) else UsageError
             raise error(f"The variable {name} is not set: set it, or give --placeholder {name}.")
@@ -78,7 +82,7 @@ class Variables:
         if match["kind"] is None and name in self._predefined:
             return self._predefined[name]
         if match["kind"] is None and name in own:
-            if is_credential(name, own[name]) and own[name] != DUMMY:
+            if is_credential(name, own[name]) and own[name] != DUMMY and not PLACEHOLDER.search(own[name]):
                 self.secrets[name] = own[name]
             return own[name]
         return self.from_environment(name, match["default"])

@@ -47,6 +47,7 @@ class Subject:
     source: str | None = None
     notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
     packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
+    left_out: tuple[str, ...] = ()  # Credentials that it passes on only if they are set, and they are not.
 
 
 def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:

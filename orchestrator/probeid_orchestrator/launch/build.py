@@ -9,11 +9,13 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from probeid.errors import CredentialsError, UsageError
+from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, parse
 from probeid.launchers.words import program_name, without_cmd, without_env
 from probeid.model.launch import Launch
 from probeid.secrets import placeholders as secret_values
+from probeid.secrets.credentials import names_credential
+from probeid.secrets.dummies import holds_dummy, is_dummy
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.text_files import read_env_file
@@ -29,6 +31,7 @@ class BuiltLaunch:
     launch: Launch
     secrets: dict[str, str] = field(repr=False)  # For this launch alone: another may use the same names.
     notes: tuple[str, ...] = ()  # What was replaced or dropped, for the user to check.
+    left_out: tuple[str, ...] = ()  # As in `Subject`.
 
 
 def build_launch(
@@ -45,11 +48,19 @@ def build_launch(
     oauth: bool = False,
     cwd: Path | None = None,
     known_secrets: Mapping[str, str] | None = None,
+    may_lack: bool = False,
 ) -> BuiltLaunch:
-    """`secret_names` are read from the environment. `known_secrets` are hidden wherever they stand."""
+    """`secret_names` are read from the environment. `known_secrets` are hidden wherever they stand.
+
+    With `may_lack`, a command's unset secrets are left without a value: a dummy may yet stand in for them.
+    """
     command, assigned = without_env(without_cmd(command))
     env = {**(env or {}), **assigned}
-    env |= _from_environment([name for name in secret_names if name not in env])
+    env |= {
+        name: os.environ.get(name) or secret_values.placeholder(name)
+        for name in secret_names
+        if name not in env
+    }
     launch = Launch(
         command=command,
         url=url,
@@ -70,14 +81,26 @@ def build_launch(
     else:
         launch, passed_on = _on_this_machine(launch, paths) if launch.command else (launch, {})
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
-    return BuiltLaunch(launch, secrets_from_environment(launch, secrets | passed_on), tuple(paths.notes))
+    secrets = (available_secrets if may_lack and command else secrets_from_environment)(
+        launch, secrets | passed_on
+    )
+    named = request.env if isinstance(request, ContainerRequest) else ()
+    left_out = tuple(name for name in named if name not in launch.env and names_credential(name))
+    return BuiltLaunch(launch, secrets, tuple(paths.notes), left_out)
+
+
+def available_secrets(launch: Launch, known: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The values that a launch names: those in `known`, and the rest from the environment if they are set."""
+    needed = secret_values.secret_names(launch)
+    found = {name: os.environ[name] for name in needed if os.environ.get(name)}
+    return found | {name: value for name, value in (known or {}).items() if name in needed}
 
 
 def secrets_from_environment(launch: Launch, known: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The values that a launch names: those in `known`, and the rest from the environment."""
-    needed = secret_values.secret_names(launch)
-    found = {name: value for name, value in (known or {}).items() if name in needed}
-    return found | _from_environment(needed - found.keys())
+    """As `available_secrets`, but none may be missing."""
+    secrets = available_secrets(launch, known)
+    secret_values.require_secrets(launch, secrets)
+    return secrets
 
 
 def origin_of(launch: Launch) -> str:
@@ -88,29 +111,36 @@ def origin_of(launch: Launch) -> str:
 
 def with_credentials_as_in(admitted: Launch, launch: Launch, secrets: Mapping[str, str]) -> BuiltLaunch:
     """What admission kept secret stays so, and what it gave a dummy gets the dummy, not the real thing."""
-    dummy, hidden = secret_values.DUMMY, secret_values.PLACEHOLDER
-
-    def like(text: str, earlier: str) -> str:
-        return earlier if dummy in earlier and hidden.sub(dummy, text) == earlier else text
-
+    hidden = secret_values.PLACEHOLDER
     env, secrets = dict(launch.env), dict(secrets)
     for name, earlier in admitted.env.items() if launch.command else ():
-        if dummy in earlier and (earlier == dummy or hidden.fullmatch(env.get(name, ""))):
+        now = env.get(name, "")
+        if is_dummy(earlier) or (holds_dummy(earlier) and hidden.fullmatch(now)) or _was_dummy(now, earlier):
             env[name] = earlier
-        elif earlier == secret_values.placeholder(name) and env.get(name) and not hidden.search(env[name]):
-            env[name], secrets[name] = earlier, env[name]
+        elif earlier == secret_values.placeholder(name) and now and not hidden.search(now):
+            env[name], secrets[name] = earlier, now
     command = launch.command
     if len(command) == len(admitted.command):
-        command = tuple(map(like, command, admitted.command))
+        words = zip(command, admitted.command, strict=True)
+        command = tuple(earlier if _was_dummy(word, earlier) else word for word, earlier in words)
     launch = replace(launch, command=command, env=env)
     needed = secret_values.secret_names(launch)
     return BuiltLaunch(launch, {name: value for name, value in secrets.items() if name in needed})
 
 
-def _from_environment(names: Collection[str]) -> dict[str, str]:
-    if missing := sorted(name for name in names if not os.environ.get(name)):
-        raise CredentialsError(f"The launch needs a secret: set {', '.join(missing)} in the environment.")
-    return {name: os.environ[name] for name in names}
+def _was_dummy(text: str, earlier: str) -> bool:
+    """Whether the text differs from the admitted one only in having credentials where that had dummies."""
+    if is_dummy(earlier):  # A bare credential need not look like one.
+        return not text.startswith("-")
+    flag, _, value = earlier.partition("=")
+    if is_dummy(value):
+        return text.startswith(f"{flag}=")
+    pieces = secret_values.PLACEHOLDER.split(text)
+    found = re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), earlier, re.DOTALL)
+    if found is None or not holds_dummy(earlier):
+        return False
+    pairs = zip(pieces[1::2], found.groups(), strict=True)
+    return all(holds_dummy(was) or was == secret_values.placeholder(name) for name, was in pairs)
 
 
 def _check(launch: Launch) -> None:
@@ -186,7 +216,7 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter) 
             env[name] = os.environ[name]
         elif value is not None:
             env[name] = value
-        elif name not in env:
+        elif name not in env and (launch.network or not names_credential(name)):
             paths.notes.append(f"-e {name} is left out: that variable is not set.")
     for place, source in request.volumes.items():
         is_one_file = "/" in source and is_file(absolute(source, paths.cwd))

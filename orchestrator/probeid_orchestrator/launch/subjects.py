@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
-from probeid.secrets.placeholders import secret_names
+from probeid.secrets.placeholders import require_secrets, secret_names
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import (
+    available_secrets,
     build_launch,
     origin_of,
     secrets_from_environment,
@@ -23,8 +24,8 @@ from probeid_sandbox.discovery.private import holds_credentials
 
 def build_subject(name: str, secrets: Collection[str] = (), **settings: Any) -> Subject:
     """`settings` are those of `build_launch`."""
-    built = build_launch(secret_names=secrets, **settings)
-    return Subject(name, built.launch, built.secrets, notes=built.notes)
+    built = build_launch(secret_names=secrets, may_lack=True, **settings)
+    return Subject(name, built.launch, built.secrets, notes=built.notes, left_out=built.left_out)
 
 
 def with_settings(subject: Subject, **settings: Any) -> Subject:
@@ -59,7 +60,16 @@ def candidate_subject(name: str, admitted: Launch, typed: Subject | None, **sett
     if typed:
         return as_admitted(with_admitted_env(typed, admitted), admitted)
     subject = with_settings(Subject(name, admitted), **settings)
-    return replace_field(subject, secrets=secrets_from_environment(subject.launch, subject.secrets))
+    built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
+    return replace_field(
+        subject, launch=built.launch, secrets=secrets_from_environment(built.launch, built.secrets)
+    )
+
+
+def renewed_subject(name: str, admitted: Launch, **settings: Any) -> Subject:
+    """The admitted server with these `settings`, to be admitted anew. Secrets that are unset are lacking."""
+    subject = with_settings(Subject(name, admitted), **settings)
+    return replace_field(subject, secrets=available_secrets(subject.launch, subject.secrets))
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:
@@ -69,6 +79,7 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     """
     built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
     launch = built.launch
+    require_secrets(launch, built.secrets)
     if (launch.command, launch.url) == (admitted.command, admitted.url):
         # The user's word at admission on what is code and what is data outlasts today's guess.
         launch = _widened(launch, admitted)

@@ -7,15 +7,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.bank import fixture
 from probeid.bank.model import Bank, Recording
-from probeid.errors import NoBankError, UntrustedBankError, UsageError
+from probeid.errors import NoBankError, StartError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.launch import SandboxName, Target
+from probeid.secrets.placeholders import require_secrets
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.known_replies.scrubbing import scrubbed
+from probeid_orchestrator.launch.no_account import demanded_credentials, unset_credentials, with_dummies
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
 from probeid_workers.admission.options import AdmissionOptions, Progress
@@ -75,6 +78,32 @@ def record(
     return recording
 
 
+def _record_without_account(
+    subject: Subject, admission: Admission, store: Store, executor: Executor, listener: Listener
+) -> tuple[Subject, Recording]:
+    """A real host would turn a dummy away, so only an isolated server gets any."""
+    if not Target(subject.name, subject.launch, "", admission.sandbox).isolated:
+        require_secrets(subject.launch, subject.secrets)
+        return subject, record(subject, admission, store, executor, listener)
+    names = unset_credentials(subject)
+    notes = [f"{name} is not set, so it got a placeholder." for name in names]
+    retries = limits.CREDENTIAL_RETRIES
+    while True:
+        subject = with_dummies(subject, names)
+        try:
+            recording = record(subject, admission, store, executor, listener)
+        except StartError as failure:
+            names = demanded_credentials(subject, failure)
+            if not names or not retries:
+                raise
+            retries -= 1
+            notes += [
+                f"The server would not start without {name}, so it got a placeholder." for name in names
+            ]
+        else:
+            return subject, replace(recording, notes=(*notes, *recording.notes))
+
+
 def admit(
     subject: Subject,
     admission: Admission,
@@ -88,6 +117,6 @@ def admit(
     if replace:
         with suppress(NoBankError, UntrustedBankError):
             admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
-    recording = record(subject, admission, store, executor, listener)
+    subject, recording = _record_without_account(subject, admission, store, executor, listener)
     name, archive = subject.name, admission.archive
     return store.save(name, subject.launch, recording, archive, replace=replace, lifetime=admission.lifetime)

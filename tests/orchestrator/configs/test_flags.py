@@ -3,7 +3,7 @@
 import pytest
 
 from probeid.errors import UsageError
-from probeid.secrets.placeholders import DUMMY
+from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.cli.options.configured import configured_servers
 from probeid_orchestrator.cli.options.launch import LaunchFlags
 from tests.support.client_configs import TOKEN, URL, with_servers

@@ -5,7 +5,8 @@ import pytest
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
-from probeid.secrets.placeholders import DUMMY, reveal
+from probeid.secrets.dummies import DUMMY
+from probeid.secrets.placeholders import reveal
 from probeid_orchestrator.configs import Choices, find_configs, read_config
 from tests.support.client_configs import SPELLINGS, TOKEN, URL, clients, save, with_servers
 

@@ -6,7 +6,7 @@ import pytest
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch, Target
-from probeid.secrets.placeholders import DUMMY
+from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.launch.build import build_launch, secrets_from_environment, with_credentials_as_in
 from probeid_workers.install import prepare
 from tests.support.client_configs import save

@@ -75,7 +75,7 @@ def command(
         server = reveal(subject.launch, subject.secrets)
     else:
         given = dict(pair.split("=", 1) for pair in launch.env)
-        server = live.as_typed(launch.command, given) if launch.command else live.as_stored(subject)
+        server = live.as_typed(launch.command, given) if launch.command else live.as_stored(subject, given)
         server = live.from_verified_install(server, target_for(subject, stored, options))
         subject = replace(subject, packages=server.packages)
     with closing(ProxyState(stored, subject, store, options, policy, log, learn)) as state:

@@ -1,3 +1,4 @@
+import dataclasses
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from probeid_orchestrator.cli.output.progress import progress_bars
 from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_report
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.engine.executors.interface import Executor
+from probeid_orchestrator.launch.build import with_credentials_as_in
+from probeid_orchestrator.launch.subjects import renewed_subject
 from probeid_orchestrator.operations.admit import Admission, admit
 from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
 from probeid_orchestrator.operations.verify import verify
@@ -94,7 +97,7 @@ def _named_server(name: str, launch: LaunchFlags, store: Store, replace: bool) -
     store.check_writable(name, replace)
     if launch.given:
         return launch.subject(name)
-    return launch.candidate(name, store.load(name, allow_expired=True).bank.launch)
+    return renewed_subject(name, store.load(name, allow_expired=True).bank.launch, **launch.settings())
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,8 @@ class _Admissions:
             return None
 
     def _review(self, subject: Subject, earlier: StoredBank) -> None:
+        built = with_credentials_as_in(earlier.bank.launch, subject.launch, subject.secrets)
+        subject = dataclasses.replace(subject, launch=built.launch, secrets=built.secrets)
         timeout, sandbox = self.admission.options.timeout, self.admission.sandbox
         options = CheckOptions(GateSettings(full=True), timeout=timeout, sandbox=sandbox)
         with progress_bars() as listener:

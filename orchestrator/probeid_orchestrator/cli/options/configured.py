@@ -48,7 +48,7 @@ def configured_servers(
     mounts, data = (
         tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
     )
-    choices = Choices(mounts, data, flags.secrets, flags.placeholders)
+    choices = Choices(mounts, data, flags.secrets, flags.placeholders, may_lack=True)
     entries: list[ConfiguredServer] = []
     for path in paths:
         try:
@@ -87,7 +87,9 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
 
 def _as_subject(entry: ConfiguredServer) -> Subject | ServerReport:
     if built := entry.built:
-        return Subject(entry.name, built.launch, built.secrets, str(entry.source), built.notes)
+        return Subject(
+            entry.name, built.launch, built.secrets, str(entry.source), built.notes, left_out=built.left_out
+        )
     assert entry.error is not None
     return failure_report(entry.name, entry.error, str(entry.source))
 

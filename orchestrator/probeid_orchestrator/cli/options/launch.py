@@ -8,7 +8,7 @@ import click
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
-from probeid.secrets.placeholders import DUMMY
+from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.cli.options.common import gathered, option, repeated
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.subjects import build_subject, candidate_subject

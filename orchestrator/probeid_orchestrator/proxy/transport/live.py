@@ -17,7 +17,8 @@ from probeid.errors import CouldNotRunError, CredentialsError, StartError, Usage
 from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch, Target
 from probeid.model.values import JsonObject
-from probeid.secrets.placeholders import DUMMY, reveal
+from probeid.secrets.dummies import holds_dummy
+from probeid.secrets.placeholders import reveal
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.proxy.routing.router import Router
 from probeid_orchestrator.proxy.transport.loop import Loop, PipeWriter
@@ -40,13 +41,17 @@ def as_typed(words: Sequence[str], env: Mapping[str, str]) -> LiveCommand:
     return LiveCommand(tuple(words), {**os.environ, **env})
 
 
-def as_stored(subject: Subject) -> LiveCommand:
+def as_stored(subject: Subject, env: Mapping[str, str]) -> LiveCommand:
     """For a proxy that is given no command. A credential that admission had a dummy for is the user's own."""
     launch = reveal(subject.launch, subject.secrets)
     if isinstance(parse(launch.command), ContainerRequest):
         raise UsageError(f"A bank keeps no container options: give {subject.name}'s whole command after --.")
-    own = {name: value for name, value in launch.env.items() if DUMMY not in value or name not in os.environ}
-    return as_typed(launch.command, own)
+    own = {
+        name: value for name, value in launch.env.items() if not holds_dummy(value) or name not in os.environ
+    }
+    return as_typed(
+        launch.command, own | {name: env[name] for name in env if holds_dummy(launch.env.get(name, ""))}
+    )
 
 
 def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:

@@ -18,7 +18,7 @@ from probeid.compare.answers import differs
 from probeid.errors import StartError
 from probeid.model.launch import Target
 from probeid.model.values import stable_json
-from probeid.secrets.placeholders import DUMMY
+from probeid.secrets.dummies import with_other_dummies
 from probeid_workers.server import ObservedServer
 
 _OTHER_SETTINGS = {
@@ -45,7 +45,7 @@ def portable_tools(
     if not likely or target.launch.url:
         return set(likely)
     portable, nothing = set(), fixture.pack({})
-    own = {name: value.replace(DUMMY, DUMMY.upper()) for name, value in target.launch.env.items()}
+    own = {name: with_other_dummies(value) for name, value in target.launch.env.items()}
     elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
     with suppress(StartError), ObservedServer(elsewhere, nothing, secrets) as server:
         server.start()

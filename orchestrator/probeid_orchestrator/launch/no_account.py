@@ -1,0 +1,53 @@
+"""Gives a server that is being admitted dummies for the credentials that the user does not have."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace as replace_field
+
+from msgspec.structs import replace
+
+from probeid.errors import StartError
+from probeid.secrets.dummies import dummy_for, names_account
+from probeid.secrets.placeholders import PLACEHOLDER, placeholder, secret_names
+from probeid_orchestrator.engine.check import Subject
+
+_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9_]{2,63}(?![\w-])")
+_DEMAND = re.compile(
+    r"\b(required?s?|missing|must|needs?|needed|set|unset|provided?|undefined|not (found|defined|configured)"
+    r"|keyerror)\b",
+    re.IGNORECASE,
+)
+_MOST_DEMANDED = 8  # In one message. More is a page of usage.
+
+
+def unset_credentials(subject: Subject) -> list[str]:
+    """Those that its launch or its config names."""
+    left_out = set(subject.left_out) - subject.launch.env.keys()
+    return sorted((secret_names(subject.launch) - subject.secrets.keys()) | left_out)
+
+
+def demanded_credentials(subject: Subject, failure: StartError) -> list[str]:
+    """Those that the server asked for by name as it failed, and that it had not been given."""
+    lines = filter(_DEMAND.search, f"{failure}\n{failure.detail}".splitlines())
+    named = {name for line in lines for name in _VARIABLE.findall(PLACEHOLDER.sub("", line))}
+    lacking = [name for name in sorted(named) if names_account(name) and not subject.launch.env.get(name)]
+    return lacking[:_MOST_DEMANDED]
+
+
+def with_dummies(subject: Subject, names: Collection[str]) -> Subject:
+    """Each of `names` is a secret of the launch that has no value, or else a variable to set."""
+    launch = subject.launch
+    unset = secret_names(launch) - subject.secrets.keys()
+    values = {
+        name: dummy_for(*(key for key, value in launch.env.items() if value == placeholder(name)), name)
+        for name in names
+    }
+
+    def fill(text: str) -> str:
+        return PLACEHOLDER.sub(
+            lambda found: values[found[1]] if found[1] in unset & values.keys() else found[0], text
+        )
+
+    env = {key: fill(value) for key, value in launch.env.items()}
+    env |= {name: value for name, value in values.items() if name not in unset}
+    return replace_field(subject, launch=replace(launch, command=tuple(map(fill, launch.command)), env=env))
