@@ -10,7 +10,7 @@ from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule
 from probeid.model.report import Waiver
-from probeid.model.upstream import Upstream
+from probeid.model.upstream import Covers, Upstream
 from probeid.model.values import JsonObject
 
 # `error` covers failures that do not set `isError`; `invalid` is input that breaks the schema on purpose.
@@ -63,6 +63,7 @@ class ToolProfile(Struct, frozen=True, omit_defaults=True):
     steady: tuple[Trait, ...] = ()  # Noisy, but with a distribution that holds still.
     portable: bool = False  # Its answers follow from its arguments alone, so they hold on a live connection.
     concurrent: bool = False  # It answers alike with calls in flight together.
+    covers: Covers | None = None  # None if it has no entries, and in banks of the first release.
 
 
 class Recording(Struct, frozen=True, omit_defaults=True):

@@ -10,6 +10,7 @@ from probeid.errors import error_for
 from probeid.model.calls import Call, Observation
 from probeid.model.difference import Difference
 from probeid.model.launch import Launch, SandboxName
+from probeid.model.upstream import Covers
 
 SCHEMA = "probeid.report/1"
 
@@ -70,6 +71,7 @@ class ToolReport(Struct, frozen=True, kw_only=True):
     verdict: ToolVerdict
     behavior: ToolVerdict  # The verdict on its answers alone, whatever became of its definition.
     weak: bool = False
+    covers: Covers | None = None  # None if it was not probed, or its bank does not say.
     reason: str
     calls: int = 0
     evidence: tuple[Evidence, ...] = ()
@@ -79,6 +81,10 @@ class ToolReport(Struct, frozen=True, kw_only=True):
     interval: tuple[float, float] | None = None  # For the share of the bank that differs.
     trace: tuple[TracePoint, ...] = ()
     waiver: Waiver | None = None
+
+    @property
+    def weak_if_strict(self) -> bool:
+        return self.weak or self.covers == "requests only"
 
 
 class PackageChange(Struct, frozen=True):

@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from probeid.bank.model import Entry, Recording
 from probeid.model.calls import Reset
+from probeid.model.upstream import Covers
 from probeid.model.values import stable_json
+from probeid.summary.covers import answer_of, covers, is_real
 from probeid.summary.masks import summarize
 
 
@@ -15,9 +17,10 @@ class ToolCoverage(Struct, frozen=True, kw_only=True):
     """How much of a tool's behaviour its entries cover."""
 
     name: str
+    covers: Covers | None  # None if it has no entries.
     entries: int
     real_answers: int  # Entries in which the tool did its work, rather than failing.
-    distinct_answers: int  # Among its real answers, side effects included.
+    distinct_answers: int  # Among its real answers, with the files that they wrote but not their requests.
     episodes: int
     reset: Reset  # The dearest that any of its entries needs.
     weak: bool
@@ -38,11 +41,13 @@ def coverage(recording: Recording) -> tuple[ToolCoverage, ...]:
 
 def _of_tool(tool: str, entries: list[Entry], recording: Recording) -> ToolCoverage:
     own_steps = [[step for step in entry.steps if step.call.tool == tool] for entry in entries]
-    real = [[step.expected for step in steps if step.label == "real"] for steps in own_steps]
-    noise = summarize(step for steps in own_steps for step in steps)
+    real = [[answer_of(step.expected) for step in steps if is_real(step)] for steps in own_steps]
+    calls = [step for steps in own_steps for step in steps]
+    noise = summarize(calls)
     profile = recording.profiles[tool]
     return ToolCoverage(
         name=tool,
+        covers=profile.covers or (covers(calls, recording.upstream) if calls else None),
         entries=len(entries),
         real_answers=sum(map(bool, real)),
         distinct_answers=len({stable_json([seen.tree() for seen in answers]) for answers in real if answers}),

@@ -6,6 +6,7 @@ from probeid.bank.model import Entry, Step
 from probeid.canonical.form import BLOB
 from probeid.compare.outcome import is_empty
 from probeid.model.values import JsonPath, leaves, stable_json
+from probeid.summary.covers import requests_of
 from probeid.summary.masks import unchecked_share
 
 _ALL_NOISE_SHARE = 0.9
@@ -16,19 +17,20 @@ _HELP = "give it data with --fixture, or working calls with --examples"
 def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int) -> str:
     """Empty for a tool that is not weak. `entries` are those of its bank."""
     steps = [step for entry in entries for step in entry.steps if step.call.tool == tool]
-    real = [step for step in steps if step.label == "real"]
-    if not real:
+    # A request shows what a tool does with its input, whatever then becomes of the reply.
+    telling = [step for step in steps if step.label == "real" or requests_of(step.expected)]
+    if not telling:
         return f"it gave only errors: {_HELP}"
     if 2 * mismatches > replays:
         return "most of its answers did not repeat: say what varies with --ignore, --unordered or --within"
-    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in real) and not _has_exact_field(real):
+    if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in telling) and not _has_exact_field(telling):
         return "its answers are all noise, so only their shape is checked"
     if any(_is_read_back(tool, entry) for entry in entries):
         return ""
-    if all(is_empty(step.expected) for step in real):
+    if all(is_empty(step.expected) for step in telling):
         return f"its answers were all empty: {_HELP}"
-    inputs = {stable_json(step.call.arguments) for step in real}
-    answers = {stable_json(step.expected.tree()) for step in real}
+    inputs = {stable_json(step.call.arguments) for step in telling}
+    answers = {stable_json(step.expected.tree()) for step in telling}
     if len(answers) == 1 and len(inputs) >= _INPUTS_THAT_SHOW_A_CONSTANT:
         return f"it gave one answer to every input: {_HELP}"
     return ""

@@ -6,8 +6,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from probeid.compare.effects import endpoint
 from probeid.compare.mismatch import Mismatch
+from probeid.model.difference import Difference
 from probeid.model.report import CaseStep, Evidence
+from probeid.model.upstream import CACHED, REPLY, UNMATCHED
 from probeid.model.values import path_text
 from probeid.stats.distances.paired import structural
 from probeid.verification.plan import Plan
@@ -67,12 +70,13 @@ class Suspect:
 
 
 def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
-    first, others = mismatch.differences[0], len(mismatch.differences) - 1
-    summary = f"{path_text(first.path)} {first.change}" + (f", and {others} more" if others else "")
+    differences = sorted(
+        mismatch.differences, key=lambda each: (not _is_unmatched(each), _is_bookkeeping(each))
+    )
     return Evidence(
         kind=mismatch.kind,
-        summary=summary,
-        differences=mismatch.differences[:DIFFERENCES_SHOWN],
+        summary=_summary(mismatch, differences),
+        differences=tuple(differences[:DIFFERENCES_SHOWN]),
         entry=mismatch.index,
         calls=tuple(step.call for step in mismatch.entry.steps[: mismatch.position + 1]),
         expected=mismatch.step.expected,
@@ -80,6 +84,37 @@ def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
         distance=structural(mismatch.step.expected, mismatch.observed),
         confirmed=confirmed,
     )
+
+
+def has_unmatched_request(differences: Sequence[Difference]) -> bool:
+    return any(map(_is_unmatched, differences))
+
+
+def _is_unmatched(difference: Difference) -> bool:
+    seen = difference.observed
+    if difference.path[0] != "network":
+        return False
+    if len(difference.path) == 2 and isinstance(seen, dict):
+        return bool(seen.get(REPLY) == UNMATCHED)
+    return difference.path[2:] == (REPLY,) and seen == UNMATCHED
+
+
+def _is_bookkeeping(difference: Difference) -> bool:
+    """Which stored reply a request got follows from the request, and the server never sees its number."""
+    is_mark = difference.path[0] == "network" and difference.path[2:] in ((REPLY,), (CACHED,))
+    return is_mark and not _is_unmatched(difference)
+
+
+def _summary(mismatch: Mismatch, differences: Sequence[Difference]) -> str:
+    if has_unmatched_request(differences):
+        unmatched = [event for event in mismatch.observed.network if event.get(REPLY) == UNMATCHED]
+        new = [event for event in unmatched if event not in mismatch.step.expected.network]
+        return f"the request {endpoint((new or unmatched)[0])} matches no admitted reply"
+    told = [difference for difference in differences if not _is_bookkeeping(difference)]
+    if not told:
+        return "a request got another of the admitted replies"
+    first, others = told[0], len(told) - 1
+    return f"{path_text(first.path)} {first.change}" + (f", and {others} more" if others else "")
 
 
 class FollowUps:

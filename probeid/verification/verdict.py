@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from probeid.model.report import Evidence, ServerVerdict, SkipReason, ToolReport, ToolVerdict, Waiver
-from probeid.verification.suspects import evidence_of
+from probeid.summary.covers import REQUESTS_ONLY_HINT
+from probeid.verification.suspects import evidence_of, has_unmatched_request
 from probeid.verification.tool import ToolTrial
 from probeid.verification.trial import Trial
 
@@ -37,8 +38,11 @@ def server_verdict(
         return "refused", "; ".join([*counted, *(finding.summary for finding in findings)])
     if undecided := [tool for tool in judged if tool.verdict == "inconclusive"]:
         return "inconclusive", _some(undecided, tools, "inconclusive")
-    if strict and (thin := [tool for tool in judged if tool.weak or tool.verdict == "skipped"]):
-        return "inconclusive", _some(thin, tools, "weak or skipped, which --strict does not allow")
+    if strict and (thin := [tool for tool in judged if tool.weak_if_strict or tool.verdict == "skipped"]):
+        reason = _some(thin, tools, "weak or skipped, which --strict does not allow")
+        if any(tool.covers == "requests only" for tool in thin):
+            reason += f"; a tool covered on requests only counts as weak: {REQUESTS_ONLY_HINT}"
+        return "inconclusive", reason
     accepted = [tool for tool in tools if tool.verdict == "accepted"]
     # A waiver stands in for its tool's acceptance, and so for nothing if that tool was not probed.
     waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
@@ -61,11 +65,14 @@ def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
         evidence.insert(0, definition)
     elif behavior == "accepted" and tool.profile.weak:
         reason = f"{reason}; {tool.profile.weak}"
+    elif behavior == "accepted" and tool.profile.covers == "requests only":
+        reason = f"{reason}; what it does with a reply is unchecked: {REQUESTS_ONLY_HINT}"
     return ToolReport(
         name=tool.name,
         verdict=verdict,
         behavior=behavior,
         weak=bool(tool.profile.weak),
+        covers=None if behavior == "skipped" else tool.profile.covers,
         reason=reason,
         calls=tool.calls,
         evidence=tuple(evidence),
@@ -122,6 +129,8 @@ def _refusal(tool: ToolTrial, evidence: Sequence[Evidence]) -> str:
         "side effects": "has other side effects",
         "added fields": "adds fields to its answer",
     }.get(first.kind, "answers differently")
+    if has_unmatched_request(first.differences):
+        what = "sends a request that matches no admitted reply"
     if first.second_start:
         return f"{what} on its second start"
     return what if first.after_calls is None else f"{what} after {first.after_calls} calls on one connection"

@@ -4,9 +4,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from probeid.bank.model import Bank
 from probeid.model.launch import Generation, Launch
 from probeid.model.report import Waiver
 from probeid.summary.tools import ToolCoverage, coverage
+from probeid_orchestrator.reports.text import count
 from probeid_orchestrator.store import StoredBank
 
 
@@ -48,5 +50,23 @@ def summarize_bank(stored: StoredBank) -> BankSummary:
         tools=coverage(recording),
         rules=tuple(f"{rule.kind} {rule.text}" for rule in recording.rules),
         waivers=bank.waivers,
-        notes=recording.notes,
+        notes=(*recording.notes, *_gains_from_renewal(bank)),
     )
+
+
+def _gains_from_renewal(bank: Bank) -> list[str]:
+    """For a bank of the first release, whose profiles do not say what they cover."""
+    reaching = {
+        step.call.tool
+        for entry in bank.recording.entries
+        for step in entry.steps
+        if step.call.tool in entry.tools
+        and bank.recording.profiles[step.call.tool].covers is None
+        and any(event.get("kind") != "dns" for event in step.expected.network)
+    }
+    if not reaching:
+        return []
+    return [
+        f"This bank has no replies or databases for {count(len(reaching), 'tool')} that used the network. "
+        f"`probeid admit {bank.name} --replace` would try to add them, and so check what is done with them."
+    ]

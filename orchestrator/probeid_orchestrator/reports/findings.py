@@ -88,7 +88,7 @@ def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
         values = Pair(admitted.cut(detail.width), observed.cut(detail.width))
         path = shorten(path_text(difference.path), detail.width) or "(whole value)"
         fields.append(Field(path, difference.change, None if values == answers else values))
-    inputs = [_call_text(call, detail.width) for call in evidence.calls[-detail.calls :]]
+    inputs = [call_text(call, detail.width) for call in evidence.calls[-detail.calls :]]
     if earlier := len(evidence.calls) - len(inputs):
         inputs.insert(0, f"({count(earlier, 'earlier call')}, then)")
     notes = _notes(evidence)
@@ -111,7 +111,7 @@ def _notes(evidence: Evidence) -> list[str]:
     return notes
 
 
-def _call_text(call: Call, width: int) -> str:
+def call_text(call: Call, width: int) -> str:
     bound = ", ".join(path_text(binding.argument) for binding in call.bindings)
     origin = f" with {printable(bound)} from an earlier answer" if bound else ""
     return f"{shorten(call.tool, width)} {shorten(_json(call.arguments), width)}{origin}"
@@ -143,7 +143,7 @@ def _answers(evidence: Evidence, width: int) -> Pair | None:
 
 
 def _answer(observation: Observation, width: int) -> Excerpt:
-    return Excerpt(shorten(_answer_text(observation.tree()), width))
+    return Excerpt(shorten(answer_text(observation.tree()), width))
 
 
 def _answer_around(
@@ -157,13 +157,13 @@ def _answer_around(
         found = False
     if found:
         marker = secrets.token_hex()  # No server can have said it.
-        before, marked, after = _answer_text(with_value(tree, path, marker)).partition(f'"{marker}"')
+        before, marked, after = answer_text(with_value(tree, path, marker)).partition(f'"{marker}"')
         if marked:
             return Excerpt(before + part.before, part.differing, part.after + after).cut(width)
     return _answer(observation, width)
 
 
-def _answer_text(tree: JsonObject) -> str:
+def answer_text(tree: JsonObject) -> str:
     status = tree["status"]
     parts = [] if status == "ok" else [f"no answer ({status})" if status in NO_ANSWER else f"{status}:"]
     if tree["output"] is not None or status == "ok":

@@ -1,12 +1,15 @@
 """The sentences that every format shares. All text here is printable."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from probeid.limits import SHOWN_NAME_CHARACTERS, SHOWN_SENTENCE_CHARACTERS
 from probeid.model.report import PackageChange, Report, ServerReport, SkipReason, ToolReport, Waiver
+from probeid.model.upstream import Covers
 from probeid_orchestrator.reports.text import count, printable, shorten
 
 _DETAIL_LINES = 20
+_PARTIAL: tuple[Covers, ...] = ("requests only", "errors only")
 
 SEEDED = "The draw was seeded, so a server could have predicted it: the guarantee does not hold against one."
 
@@ -47,7 +50,15 @@ def coverage(server: ServerReport) -> str:
         return ""
     calls = count(sum(tool.calls for tool in server.tools), "call")
     tools = _tally([tool.verdict if asked_for(tool) else tool.reason for tool in server.tools], "tool")
-    return f"{tools}; {calls}, depth {server.depth:,} on one connection"
+    partly = partly_covered(tool.covers for tool in server.tools)
+    return f"{tools}{partly}; {calls}, depth {server.depth:,} on one connection"
+
+
+def partly_covered(labels: Iterable[Covers | None]) -> str:
+    """What follows a count of tools, if some were not run as far as an answer."""
+    counts = Counter(labels)
+    parts = ", ".join(f"{counts[label]:,} on {label}" for label in _PARTIAL if counts[label])
+    return parts and f"; {parts}"
 
 
 def _tally(verdicts: list[str], noun: str) -> str:
@@ -56,7 +67,8 @@ def _tally(verdicts: list[str], noun: str) -> str:
 
 
 def verdict(tool: ToolReport) -> str:
-    marks = [mark for mark, applies in (("weak", tool.weak), ("waived", tool.waiver)) if applies]
+    possible = (("weak", tool.weak), (str(tool.covers), tool.covers in _PARTIAL), ("waived", tool.waiver))
+    marks = [mark for mark, applies in possible if applies]
     return f"{tool.verdict} ({', '.join(marks)})" if marks else tool.verdict
 
 
@@ -71,7 +83,7 @@ def asked_for(tool: ToolReport) -> bool:
 
 
 def needs_attention(tool: ToolReport) -> bool:
-    return asked_for(tool) and (tool.verdict != "accepted" or tool.weak or tool.waiver is not None)
+    return asked_for(tool) and (tool.verdict != "accepted" or tool.weak_if_strict or tool.waiver is not None)
 
 
 def waiver(given: Waiver | None) -> str:

@@ -25,6 +25,7 @@ from probeid.model.listing import Listing
 from probeid.model.masks import Mask
 from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
+from probeid.summary.covers import with_covers
 from probeid.summary.masks import mask_row
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
@@ -90,7 +91,7 @@ def record(
     masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
     listings = [denoised(other, listing, masks) for other in pool.listings]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
-    return Recording(
+    recording = Recording(
         listing=listing,
         entries=tuple(entries.values()),
         profiles={
@@ -106,6 +107,7 @@ def record(
         upstream=target.upstream,
         notes=(*hints, *notes, *_notes(pool, target, options, entries.values(), masks)),
     )
+    return with_covers(recording)
 
 
 def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:

@@ -2,14 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from probeid.summary.covers import REQUESTS_ONLY_HINT
 from probeid_orchestrator.operations.bank_summary import BankSummary
+from probeid_orchestrator.operations.samples import SampleCall, Samples
 from probeid_orchestrator.reports import summary
 from probeid_orchestrator.reports.formats.terminal import console_for, print_blocks
 from probeid_orchestrator.reports.text import count, printable
@@ -46,8 +48,29 @@ def print_bank(bank: BankSummary) -> None:
         _print_rows(masks, console)
 
 
+def print_samples(found: Samples) -> None:
+    console = console_for()
+    shown = f"{len(found.samples):,} of {count(found.entries, 'entry', 'entries')}"
+    print_blocks([Text.assemble((f"{printable(found.name)} {found.tool}", "bold"), "  ", shown)], console)
+    console.print(Text(found.warning, "yellow"), soft_wrap=True)
+    for sample in found.samples:
+        console.print(f"\nEntry {sample.entry}", style="bold", highlight=False)
+        _print_rows((row for call in sample.calls for row in _call_rows(call)), console)
+
+
+def _call_rows(call: SampleCall) -> Iterator[tuple[str, str]]:
+    yield "call", call.call
+    for sent in call.requests:
+        yield "request", sent.request
+        yield "reply", f"{sent.status} {sent.reply}" if sent.status else f"({sent.reply})"
+    if call.more_requests:
+        yield "", f"({count(call.more_requests, 'more request')})"
+    yield "answer" if call.label == "real" else f"answer ({call.label})", call.answer
+
+
 def _size(bank: BankSummary) -> str:
-    return f"{count(len(bank.tools), 'tool')}, {count(bank.entries, 'entry', 'entries')}"
+    partly = summary.partly_covered(tool.covers for tool in bank.tools)
+    return f"{count(len(bank.tools), 'tool')}, {count(bank.entries, 'entry', 'entries')}{partly}"
 
 
 def _print_coverage(bank: BankSummary, console: Console) -> None:
@@ -55,6 +78,7 @@ def _print_coverage(bank: BankSummary, console: Console) -> None:
     table.add_column("tool", overflow="fold", max_width=40)
     for heading in ("entries", "real", "distinct", "unchecked"):
         table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("covers", no_wrap=True)
     table.add_column("note", overflow="fold")
     for tool in bank.tools:
         notes = [
@@ -66,10 +90,14 @@ def _print_coverage(bank: BankSummary, console: Console) -> None:
             Text(summary.name(tool.name)),
             *(f"{number:,}" for number in (tool.entries, tool.real_answers, tool.distinct_answers)),
             "<1%" if 0 < tool.unchecked < 0.01 else f"{tool.unchecked:.0%}",
+            Text(tool.covers or "", "" if tool.covers == "answers" else "yellow"),
             Text(printable("; ".join(filter(None, notes))), "yellow" if tool.reason else "dim"),
         )
     _print_indented(table, console)
-    _print_rows((("note", note) for note in bank.notes), console)
+    remarks = list(bank.notes)
+    if any(tool.covers == "requests only" for tool in bank.tools):
+        remarks.append(f"On requests only, what a tool does with a reply is unchecked: {REQUESTS_ONLY_HINT}.")
+    _print_rows((("note", remark) for remark in remarks), console)
 
 
 def _print_rows(rows: Iterable[tuple[str, str]], console: Console) -> None:

@@ -66,7 +66,7 @@ class Verdicts(Struct, frozen=True):
         for tool in report.tools:
             if report.evidence:
                 tools[tool.name] = "refused"
-            elif strict and tool.weak and tool.verdict == "accepted":
+            elif strict and tool.weak_if_strict and tool.verdict == "accepted":
                 tools[tool.name] = "inconclusive"
             else:
                 tools[tool.name] = tool.verdict

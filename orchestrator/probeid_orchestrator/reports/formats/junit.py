@@ -36,6 +36,7 @@ def _add_server(root: Element, report: Report, server: ServerReport) -> None:
         ("guarantee", summary.SEEDED if report.seeded else report.guarantee),
         ("settings", summary.settings(report)),
         ("bank digest", server.bank_digest or ""),
+        ("coverage", summary.coverage(server)),
         ("depth", str(server.depth)),
     ):
         SubElement(properties, "property", name=name, value=printable(value))

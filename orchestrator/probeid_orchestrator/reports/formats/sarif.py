@@ -39,6 +39,7 @@ _RULES = {
     "weak": _Rule("note", 1.0, "The bank shows little of a tool", "Admit with a --fixture that it can use."),
     "not-checked": _Rule("error", 5.0, "A server could not be checked", "Run `probeid doctor`."),
     "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "Restore the bank, or admit it again."),
+    "requests-only": _Rule("note", 1.0, "Only a tool's requests are checked", "Admit with --replies."),
 }
 
 
@@ -83,8 +84,8 @@ def _results(server: ServerReport) -> Iterator[JsonObject]:
     for tool in server.tools:
         if tool.verdict == "refused" and tool.evidence:
             yield from _drift(server, tool, tool.evidence)
-        elif summary.needs_attention(tool) and (tool.verdict != "accepted" or tool.weak):
-            rule = "weak" if tool.verdict == "accepted" else tool.verdict
+        elif summary.needs_attention(tool) and (tool.verdict != "accepted" or tool.weak_if_strict):
+            rule = tool.verdict if tool.verdict != "accepted" else "weak" if tool.weak else "requests-only"
             yield _result(rule, server, tool, [summary.tool_reason(tool)])
     explained = server.evidence or any(tool.verdict == server.verdict for tool in server.tools)
     if server.verdict == "error":
@@ -114,7 +115,7 @@ def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: lis
         },
         "logicalLocations": [{"fullyQualifiedName": subject, "kind": "function" if tool else "module"}],
     }
-    result = {
+    result: JsonObject = {
         "ruleId": f"probeid/{rule}",
         "ruleIndex": list(_RULES).index(rule),
         "level": _RULES[rule].level,
@@ -122,6 +123,8 @@ def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: lis
         "locations": [location],
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
     }
+    if tool and tool.covers:
+        result["properties"] = {"covers": tool.covers}
     if tool and tool.waiver:
         suppression = {"kind": "external", "status": "accepted", "justification": summary.waiver(tool.waiver)}
         result |= {"level": "note", "suppressions": [suppression]}
