@@ -1,9 +1,11 @@
 """The bank file, and the steps that decide whether to trust one.
 
-    probeid-bank/1 LF   envelope LF   gzip(JSON of the launch, recording and waivers, LF, fixture archive)
+    probeid-bank/N LF   envelope LF   gzip(JSON of the launch, recording and waivers, LF, fixture archive)
 
 The envelope signs an in-toto Statement whose subject is the gzip stream as stored. Nothing is
 decompressed, and nothing but the envelope is parsed, before it has been verified.
+
+Format 2 is format 1 with replies or databases, without which a reader would refuse the honest server.
 
 Not checked: that the server was honest when it was admitted, and that the bank was kept secret.
 """
@@ -28,9 +30,10 @@ from probeid.bank.model import Bank, Recording
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.launch import Launch
 from probeid.model.report import Waiver
+from probeid.model.upstream import Upstream
 
-VERSION = 1
-_HEADER = b"probeid-bank/%d\n" % VERSION
+VERSION = 2  # The latest. Every earlier one is read too.
+_PREDICATE_TYPE = "urn:probeid:bank:{}"
 _ANY_HEADER = re.compile(rb"probeid-bank/([1-9][0-9]{0,5})\n")
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
@@ -59,6 +62,7 @@ class Signed(Struct, frozen=True):
     statement: bytes
     body: bytes
     body_digest: str
+    version: int
 
 
 class Expectation(Struct, frozen=True, kw_only=True):
@@ -79,7 +83,7 @@ class _Subject(Struct):
 class _Statement(Struct, rename="camel"):
     type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
     subject: tuple[_Subject]
-    predicate_type: Literal["urn:probeid:bank:1"]
+    predicate_type: str
     predicate: Identity
 
 
@@ -103,15 +107,19 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     body = gzip.compress(content, compresslevel=6, mtime=0)
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
-    statement = _Statement("https://in-toto.io/Statement/v1", (subject,), "urn:probeid:bank:1", identity)
-    stored = assemble(codec.encode(statement), body, key)
+    upstream = bank.recording.upstream
+    version = 2 if upstream and (upstream.routes or upstream.databases) else 1
+    statement = _Statement(
+        "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
+    )
+    stored = assemble(codec.encode(statement), body, key, version)
     if len(content) > limits.BANK_EXPANDED_BYTES or len(stored) > limits.BANK_FILE_BYTES:
         raise UsageError("the bank is too large to store: use a smaller fixture or fewer --probes")
     return stored
 
 
-def assemble(statement: bytes, body: bytes, key: Ed25519PrivateKey) -> bytes:
-    return _HEADER + attestation.sign(statement, key) + b"\n" + body
+def assemble(statement: bytes, body: bytes, key: Ed25519PrivateKey, version: int = 1) -> bytes:
+    return b"probeid-bank/%d\n" % version + attestation.sign(statement, key) + b"\n" + body
 
 
 def authenticate(stored: bytes, keyring: Keyring) -> Signed:
@@ -122,9 +130,9 @@ def authenticate(stored: bytes, keyring: Keyring) -> Signed:
     header = _ANY_HEADER.match(stored)
     if header is None:
         raise UntrustedBankError("it does not begin as a bank file does")
-    if int(header[1]) != VERSION:
+    if (version := int(header[1])) > VERSION:
         raise UntrustedBankError(
-            f"it has format {int(header[1])} and this ProbeID reads format {VERSION} (upgrade ProbeID)"
+            f"it has format {version} and this ProbeID reads up to format {VERSION} (upgrade ProbeID)"
         )
     end = stored.find(b"\n", header.end(), limits.BANK_ENVELOPE_BYTES)
     if end < 0:
@@ -132,13 +140,16 @@ def authenticate(stored: bytes, keyring: Keyring) -> Signed:
 
     payload, key_id = attestation.verify(stored[header.end() : end], keyring)
 
-    # 5. The statement is about a bank of this format. Stops reuse of something else that the key signed.
+    # 5. The statement is about a bank of that format. Stops reuse of something else that the key signed,
+    #    and an edit to the header, which is not signed.
     try:
         statement = codec.decode(payload, _Statement)
         body_digest = statement.subject[0].digest["sha256"]
+        if statement.predicate_type != _PREDICATE_TYPE.format(version):
+            raise ValueError(statement.predicate_type)
     except (ValueError, KeyError):
-        raise UntrustedBankError(f"its signed statement is not that of a format {VERSION} bank") from None
-    return Signed(statement.predicate, key_id, payload, stored[end + 1 :], body_digest)
+        raise UntrustedBankError(f"its signed statement is not that of a format {version} bank") from None
+    return Signed(statement.predicate, key_id, payload, stored[end + 1 :], body_digest, version)
 
 
 def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
@@ -199,3 +210,7 @@ def _check_references(recording: Recording) -> None:
         called = {step.call.tool for step in entry.steps}
         if not entry.tools or not called.issuperset(entry.tools) or not called <= tools.keys():
             raise ValueError("an entry names a tool that it does not call, or that is not listed")
+    upstream = recording.upstream or Upstream()
+    for route in upstream.routes:
+        if not all(0 <= at < len(upstream.replies) for at in (*route.usual, *route.rare, *route.pages)):
+            raise ValueError("a route names a reply that is not there")

@@ -155,7 +155,9 @@ class Store:
         key = self.home.signing_key()
         with self._change() as change:
             _, signed = self._verify(name, allow_expired=True)
-            change.commit(self.path(name), bank_format.assemble(signed.statement, signed.body, key))
+            change.commit(
+                self.path(name), bank_format.assemble(signed.statement, signed.body, key, signed.version)
+            )
 
     def save_report(self, report: Report) -> None:
         """Never raises for a store that cannot be written: the verdict matters more than its record."""

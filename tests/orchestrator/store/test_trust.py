@@ -7,10 +7,12 @@ import shutil
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from probeid.errors import UntrustedBankError
+from probeid.model.upstream import Upstream
 from probeid_orchestrator.store import Home, Store
-from tests.support.banks import default_store, files_in, greeting_in, run, save
+from tests.support.banks import FIXTURE, LAUNCH, default_store, files_in, greeting_in, recording, run, save
 
 
 @pytest.fixture
@@ -164,6 +166,16 @@ def test_rotation_keeps_old_banks_until_the_old_key_is_revoked(store):
     run("keys", "revoke", old)
     assert store.load("demo").key_id != old
     assert run("show", "left").exit_code == 5
+
+
+def test_rotation_keeps_a_banks_format(store):
+    save(store)
+    store.save("later", LAUNCH, replace(recording(), upstream=Upstream(databases=("redis",))), FIXTURE)
+    assert run("keys", "rotate").exit_code == run("keys", "resign", "demo", "later").exit_code == 0
+    assert [store.load(name).path.read_bytes()[:14] for name in ("demo", "later")] == [
+        b"probeid-bank/1",
+        b"probeid-bank/2",
+    ]
 
 
 def test_resigning_does_not_launder_a_bank(store):

@@ -23,6 +23,7 @@ from probeid.bank.model import Bank, Entry, Step
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.calls import Call, Observation
 from probeid.model.report import Waiver
+from probeid.model.upstream import Reply, Route, Upstream
 from tests.support.banks import FIXTURE, LAUNCH, recording
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
@@ -110,8 +111,34 @@ def test_another_kind_of_statement_by_a_trusted_key_is_no_bank():
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    with pytest.raises(UntrustedBankError, match=r"format 2 .*upgrade"):
-        load(STORED.replace(b"probeid-bank/1", b"probeid-bank/2"))
+    with pytest.raises(UntrustedBankError, match=r"format 3 .*upgrade"):
+        load(STORED.replace(b"probeid-bank/1", b"probeid-bank/3"))
+
+
+def with_upstream(upstream):
+    return replace(BANK, recording=replace(BANK.recording, upstream=upstream))
+
+
+@pytest.mark.parametrize(
+    ("upstream", "version"),
+    [
+        (None, 1),
+        (Upstream(), 1),
+        (Upstream((Route("GET", "*", "/", usual=(0,)),), (Reply("[]"),)), 2),
+        (Upstream(databases=("redis",)), 2),
+    ],
+)
+def test_only_routes_and_databases_need_format_2_and_the_header_must_agree(upstream, version):
+    stored = bank_format.write(with_upstream(upstream), KEY)
+    header, _, rest = stored.partition(b"\n")
+    assert (header, load(stored)) == (b"probeid-bank/%d" % version, with_upstream(upstream))
+    with pytest.raises(UntrustedBankError, match=f"not that of a format {3 - version} bank"):
+        load(b"probeid-bank/%d\n%b" % (3 - version, rest))
+
+
+def test_a_route_must_name_replies_that_are_there():
+    with pytest.raises(ValueError, match="reply that is not there"):
+        bank_format.write(with_upstream(Upstream((Route("GET", "*", "/", usual=(0,)),))), KEY)
 
 
 def test_a_signed_bomb_is_not_expanded(monkeypatch):

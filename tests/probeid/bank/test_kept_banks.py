@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
 
 from probeid.bank import fixture
 from probeid.bank import format as bank_format
@@ -16,6 +17,7 @@ from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule, Span
 from probeid.model.report import Waiver
+from probeid.model.upstream import Reply, Route, Upstream
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -81,6 +83,20 @@ FILES = {
 WAIVERS = (Waiver("redeem", "new wording", date(2026, 2, 1)),)
 BANK = Bank("desk", "0" * 32, 2, NOW, NOW.replace(year=2027), LAUNCH, RECORDING, fixture.pack(FILES), WAIVERS)
 
+UPSTREAM = Upstream(
+    (Route("POST", "example.invalid", "/", "Tickets", (0,), (1,), (0, 0), cached=True, traced=True),),
+    (Reply('{"ticket": 7}'), Reply("Gone", 410, "text/plain")),
+    ("postgres", "mysql", "redis"),
+)
+REPLIED = Observation("ok", {"text": "Ticket 7"}, network=[REQUEST | {"reply": 0, "cached": 0}])
+WITH_REPLIES = replace(
+    RECORDING,
+    entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), ("issue",))),
+    profiles=RECORDING.profiles | {"issue": replace(RECORDING.profiles["issue"], covers="answers")},
+    upstream=UPSTREAM,
+)
+BANKS = {1: BANK, 2: replace(BANK, recording=WITH_REPLIES)}
+
 
 @pytest.mark.parametrize("version", range(1, bank_format.VERSION + 1))
 def test_a_kept_bank_of_each_format_is_still_read(version):
@@ -89,5 +105,5 @@ def test_a_kept_bank_of_each_format_is_still_read(version):
     bank = bank_format.read(
         bank_format.verify(stored, keyring, bank_format.Expectation(name="desk", now=NOW))
     )
-    assert bank == BANK
+    assert bank == BANKS[version]
     assert fixture.unpack(bank.fixture) == FILES
