@@ -11,7 +11,7 @@ from probeid import limits
 from probeid.errors import UsageError
 from probeid.model.upstream import KnownReply
 from probeid.model.values import Json
-from probeid_orchestrator.configs.syntax.errors import broken_json
+from probeid_orchestrator.configs.syntax.errors import broken, broken_json
 from probeid_orchestrator.known_replies.har import har_replies
 from probeid_orchestrator.known_replies.openapi import openapi_replies
 from probeid_orchestrator.text_files import decode
@@ -97,11 +97,12 @@ def _yaml(path: Path, text: str) -> Json:
         return reader.load(text)
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         # The parser's own message quotes the text, which may hold a credential.
+        cause = "this is neither JSON nor one valid YAML document"
         mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        cause = (
-            "a key is given twice"
-            if isinstance(error, DuplicateKeyError)
-            else "this is neither JSON nor one valid YAML document"
-        )
-        raise UsageError(f"{path}{where}: {cause}.") from None
+        if mark is None:
+            raise UsageError(f"{path}: {cause}.") from None
+        if isinstance(error, DuplicateKeyError):
+            cause = "a key is given twice"
+        elif text[mark.index : mark.index + 1] == "\t":
+            cause = "YAML is indented with spaces, not tabs"
+        raise broken(path, text, min(mark.line, text.count("\n")) + 1, cause) from None

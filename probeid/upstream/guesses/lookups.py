@@ -46,7 +46,7 @@ _COMPARISON = re.compile(r"""\s?===?\s?["']([^"'\n]{1,80})["']""")
 _CALLBACK = re.compile(r"\s{0,40}(?:async\s*)?(function\s*)?\(?\s*([\w$]+)(?:: \w+)?(?:\s*,\s*([\w$]+))?")
 _WRAPPED = re.compile(r"\(\s{0,40}([\w$]{1,80})\s{0,40}\)")
 _GIVEN_TO = re.compile(
-    r"(?<![\w$])([\w$]++)(?:\s*:\s*[\w\[\]|. ]++)?(?:\s*:?=\s*|\s+(in|of)\s+)"
+    r"(?<![\w$])([\w$]++)(?:: ?\w[\w\[\]|. ]*+)?(?:\s*:?=\s*|\s+(in|of)\s+)"
     r"(?:await\s+|(?:enumerate|list|Array\.from)\(|\[\.\.\.|\(\s*)?(?:[\w$]++\.)*$"
 )
 _COMPREHENSION = re.compile(r"\bfor (\w+) in (?![^\n]*:\s*(?:\n|$))")

@@ -137,6 +137,7 @@ def test_references_that_multiply_are_cut_short(read):
     [
         ("", "neither a HAR file nor"),
         ('{"log": ', "line 1: the file ends"),
+        ("a:\n\tb: c", "line 2: .* not tabs"),
         ("a: b\n c: d: e", "line 2"),
         ('{"log": {"entries": [{"request": {"method": "GET"}}]}}', r"`url`.*entries\[0\]"),
         (har(entry("/", "{", encoding="base64")), "entry 1 .* base64"),

@@ -80,7 +80,10 @@ def test_selectors_nest_in_minified_code():
 
 def test_the_filters_of_a_soup_become_attributes():
     source = """soup = BeautifulSoup(text, "html.parser")
-for card in soup.find_all("div", class_="card"):
+cards = soup.find_all("div", class_="card")
+if not cards:
+    cards = soup.select(".older-card")
+for card in cards:
     print(card.find("span", {"itemprop": "price"}).text, card.find("a")["data-id"])"""
     cards = body_of(html_page([source], value)).findall("div[@class='card']")
     assert (
