@@ -13,6 +13,7 @@ DUMMY = "probeid-placeholder"
 _LETTERS, _HEX = "PROBEIDPLACEHOLD", b"probei".hex()
 _MARKS = {DUMMY: DUMMY.upper(), _LETTERS: "ANOTHERPLACEHOLD", _HEX: b"anothe".hex()}
 
+_DATABASE = r"(postgres|postgresql|pg|database|db) (url|uri|dsn|connection string)"
 _HOST = f"{DUMMY}.example.invalid"
 _EMAIL = f"{DUMMY}@example.invalid"
 _PEM_START, _JSON_START = "-----BEGIN PRIVATE KEY-----", f'{{"project_id": "{DUMMY}"'
@@ -47,7 +48,7 @@ def _key_document() -> str:
 
 # By the words of a variable's name. The first that is found decides.
 _SHAPES: dict[str, str | Callable[[], str]] = {
-    r"(postgres|postgresql|pg|database|db) (url|uri|dsn|connection string)$": f"postgresql://{DUMMY}@localhost/db",
+    f"{_DATABASE}$": f"postgresql://{DUMMY}@localhost/db",
     r"(url|uri|endpoint|webhook|dsn)$": f"https://{_HOST}",
     r"e?mail( address)?$": _EMAIL,
     r"json|service account( key)?$": _key_document,
@@ -73,7 +74,7 @@ _SHAPES: dict[str, str | Callable[[], str]] = {
 _FIXED = {DUMMY, *(shape for shape in _SHAPES.values() if isinstance(shape, str))}
 _PART_OF_ACCOUNT = re.compile(
     r"\b(webhook( url)?|dsn|e?mail|username|(client|tenant|account|subscription) s?id"
-    r"|service account( json)?)$"
+    rf"|{_DATABASE}|service account( json)?)$"
 )
 
 

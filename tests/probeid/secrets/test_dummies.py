@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from probeid.model.launch import Launch
-from probeid.secrets.dummies import DUMMY, dummy_for, is_dummy, with_other_dummies
+from probeid.secrets.dummies import DUMMY, dummy_for, is_dummy, names_account, with_other_dummies
 from probeid.secrets.placeholders import separate
 
 
@@ -15,6 +15,7 @@ from probeid.secrets.placeholders import separate
     [
         ("SHOP_API_KEY", lambda value: value == DUMMY),
         ("CHAT_WEBHOOK_URL", lambda value: value.startswith("https://")),
+        ("DATABASE_URL", lambda value: value.startswith("postgresql://")),
         ("SHOP_EMAIL", lambda value: value.endswith("@example.invalid")),
         ("SHOP_TENANT_ID", uuid.UUID),
         ("WALLET_PRIVATE_KEY", lambda value: len(bytes.fromhex(value)) == 32),
@@ -25,6 +26,7 @@ from probeid.secrets.placeholders import separate
     ],
 )
 def test_a_dummy_fits_its_name_and_is_no_secret(name, fits):
+    assert names_account(name)
     value = dummy_for(name)
     assert fits(value)
     assert is_dummy(value)
