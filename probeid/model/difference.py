@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from probeid.model.upstream import CACHED, REPLY
 from probeid.model.values import Json, JsonPath
 
 Change: TypeAlias = Literal["changed", "added", "removed"]
@@ -16,6 +17,11 @@ class Difference(Struct, frozen=True):
     change: Change
     expected: Json = None
     observed: Json = None
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Which stored reply a request got follows from the request, and the server never sees its number."""
+        return self.path[:1] == ("network",) and self.path[2:] in ((REPLY,), (CACHED,))
 
 
 def plain_differences(expected: Json, observed: Json, path: JsonPath = ()) -> list[Difference]:

@@ -10,7 +10,7 @@ from probeid.compare.effects import endpoint
 from probeid.compare.mismatch import Mismatch
 from probeid.model.difference import Difference
 from probeid.model.report import CaseStep, Evidence
-from probeid.model.upstream import CACHED, REPLY, UNMATCHED
+from probeid.model.upstream import REPLY, UNMATCHED
 from probeid.model.values import path_text
 from probeid.stats.distances.paired import structural
 from probeid.verification.plan import Plan
@@ -71,7 +71,7 @@ class Suspect:
 
 def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
     differences = sorted(
-        mismatch.differences, key=lambda each: (not _is_unmatched(each), _is_bookkeeping(each))
+        mismatch.differences, key=lambda each: (not _is_unmatched(each), each.is_bookkeeping)
     )
     return Evidence(
         kind=mismatch.kind,
@@ -99,18 +99,12 @@ def _is_unmatched(difference: Difference) -> bool:
     return difference.path[2:] == (REPLY,) and seen == UNMATCHED
 
 
-def _is_bookkeeping(difference: Difference) -> bool:
-    """Which stored reply a request got follows from the request, and the server never sees its number."""
-    is_mark = difference.path[0] == "network" and difference.path[2:] in ((REPLY,), (CACHED,))
-    return is_mark and not _is_unmatched(difference)
-
-
 def _summary(mismatch: Mismatch, differences: Sequence[Difference]) -> str:
     if has_unmatched_request(differences):
         unmatched = [event for event in mismatch.observed.network if event.get(REPLY) == UNMATCHED]
         new = [event for event in unmatched if event not in mismatch.step.expected.network]
         return f"the request {endpoint((new or unmatched)[0])} matches no admitted reply"
-    told = [difference for difference in differences if not _is_bookkeeping(difference)]
+    told = [difference for difference in differences if not difference.is_bookkeeping]
     if not told:
         return "a request got another of the admitted replies"
     first, others = told[0], len(told) - 1

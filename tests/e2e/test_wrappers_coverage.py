@@ -5,6 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from probeid.model.upstream import Reply, Route, Upstream
 from probeid_orchestrator.store import Home, Store
 from tests.support.command import Workspace, tools_of
 from tests.support.toy import toy
@@ -33,8 +34,8 @@ def count(text: str):
 """
 
 
-def shop(workspace, path="search"):
-    return toy(workspace.folder, f"PATH = {path!r}\n{SHOP}")
+def shop(workspace):
+    return toy(workspace.folder, f"PATH = 'search'\n{SHOP}")
 
 
 @pytest.fixture(scope="module")
@@ -88,26 +89,44 @@ def test_samples_are_printable_and_capped(admitted):
     assert "--tool TOOL" in workspace.run("show", "shop", "--samples", 1, code=2).stderr
 
 
-def test_a_bank_of_the_first_release_is_labelled_afresh_and_judged_as_before(admitted):
-    workspace, _ = admitted
+def save_searches(workspace, name, upstream, label, **marks):
+    """The admitted searches as another bank, with these replies. It does not say what it covers."""
     store = Store(workspace.folder / "store", Home(workspace.folder / "home"))
     bank = store.load("shop").bank
 
-    def as_released(step):
-        network = [{k: v for k, v in event.items() if k != "reply"} for event in step.expected.network]
-        return replace(step, label="real", expected=replace(step.expected, network=network))
+    def remade(step):
+        bare = ({k: v for k, v in event.items() if k != "reply"} for event in step.expected.network)
+        network = [event | marks if event["kind"] == "http" else event for event in bare]
+        return replace(step, label=label, expected=replace(step.expected, network=network))
 
-    own = [
-        entry for entry in bank.recording.entries if {step.call.tool for step in entry.steps} == {"search"}
+    sending = [
+        replace(entry, steps=tuple(map(remade, entry.steps)))
+        for entry in bank.recording.entries
+        if all(step.call.tool == "search" and step.expected.network for step in entry.steps)
     ]
-    sending = [entry for entry in own if all(step.expected.network for step in entry.steps)]
-    released = replace(
-        bank.recording,
-        entries=tuple(replace(entry, steps=tuple(map(as_released, entry.steps))) for entry in sending),
-        profiles={tool: replace(profile, covers=None) for tool, profile in bank.recording.profiles.items()},
-        upstream=None,
-    )
-    store.save("old", bank.launch, released, bank.fixture)
+    profiles = {tool: replace(profile, covers=None) for tool, profile in bank.recording.profiles.items()}
+    recording = replace(bank.recording, entries=tuple(sending), profiles=profiles, upstream=upstream)
+    store.save(name, bank.launch, recording, bank.fixture)
+
+
+def test_a_request_is_shown_with_its_reply_or_as_having_none(admitted):
+    workspace, _ = admitted
+    upstream = Upstream((Route("GET", "*", "/search", usual=(0,)),), (Reply('{"hits": 481516}'),))
+    save_searches(workspace, "replied", upstream, "error", reply=0)
+    printed = workspace.run("show", "replied", "--tool", "search", "--samples", 1).stdout
+    assert '200 {"hits": 481516}' in printed
+    moved = toy(workspace.folder, f"PATH = 'moved'\n{SHOP}", "moved")
+    report = workspace.json("verify", "replied", "--depth=0", "--tool", "search", "--", *moved, code=1)
+    assert tools_of(report)["search"]["reason"] == "sends a request that matches no admitted reply"
+    explained = workspace.run("diff", code=1).stdout
+    assert "the request GET shop.example.invalid:80/moved matches no admitted reply" in explained
+    assert "network[0].path" in explained
+    assert "network[0].reply" not in explained
+
+
+def test_a_bank_of_the_first_release_is_labelled_afresh_and_judged_as_before(admitted):
+    workspace, _ = admitted
+    save_searches(workspace, "old", None, "real")
     shown = workspace.json("show", "old")
     (search,) = (tool for tool in shown["tools"] if tool["name"] == "search")
     assert (search["covers"], search["real_answers"], search["weak"]) == ("requests only", 0, False)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from probeid.canonical.form import JSON_IN_TEXT
 from probeid.model.calls import NO_ANSWER, Call, Observation
@@ -81,6 +82,8 @@ def findings(evidence: Sequence[Evidence], detail: Detail) -> list[Finding]:
 
 
 def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
+    if told := tuple(each for each in evidence.differences if not each.is_bookkeeping):
+        evidence = replace(evidence, differences=told)
     answers = _answers(evidence, detail.width)
     fields = []
     for difference in evidence.differences[: detail.fields]:
