@@ -1,6 +1,7 @@
 """One database beside a command: what changed in it, and the way back."""
 
 import json
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +17,8 @@ from probeid_sandbox.interface import DatabaseError, DatabaseSpec, File, Spec
 
 Content = dict[str, Counter[str]]  # Each table's rows and definitions, as JSON.
 
+_GRACE_SECONDS = 0.25  # Some servers end a transaction only after they have answered.
+_RESET_TRIES = 2  # MySQL's list of transactions can be out of date. After these, the database is restarted.
 _UNREADABLE = "(unreadable)"  # Stands for all tables once the command has locked or ended the database.
 
 
@@ -86,8 +89,7 @@ class Database:
 
     def wipe(self) -> None:
         """The command has ended, but its last query may not have."""
-        with suppress(DatabaseError):
-            self._engine.interrupt(self._process.ask)
+        self._end_busy_sessions(grace_seconds=0)
         self._relay.used = True
         if self._is_seed:
             self.restore()
@@ -105,14 +107,21 @@ class Database:
         self._process.ask(self._engine.accounts())
 
     def _reset(self) -> None:
-        if self._version is not None:
+        for _ in range(0 if self._version is None else _RESET_TRIES):
+            self._end_busy_sessions(_GRACE_SECONDS)
             with suppress(DatabaseError):
-                self._engine.interrupt(self._process.ask)
                 self._load()
                 return
         with self._failing_as("could not be reset"):
             self._start_empty()
             self._load()
+
+    def _end_busy_sessions(self, grace_seconds: float) -> None:
+        ask = self._process.ask
+        with suppress(DatabaseError):
+            if self._engine.busy_sessions(ask):
+                time.sleep(grace_seconds)
+                ask("".join(map(self._engine.end_session.format, self._engine.busy_sessions(ask))))
 
     def _load(self) -> None:
         self._process.ask(self._script)

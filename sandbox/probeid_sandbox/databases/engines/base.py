@@ -20,6 +20,7 @@ class Engine(ABC):
     ready: ClassVar[bytes]  # In its log, once it takes connections.
     error: ClassVar[str]  # Matches a line in which the client reports one.
     echo: ClassVar[str]  # Has the client print the word in the braces.
+    end_session: ClassVar[str]  # Is given one of `busy_sessions`.
     files: ClassVar[Mapping[str, bytes]] = {}
     system_calls: ClassVar[tuple[str, ...]] = ()  # Those that it needs, of the ones that a sandbox refuses.
 
@@ -53,8 +54,8 @@ class Engine(ABC):
         """Returns a script that replaces all content with what is there now."""
 
     @abstractmethod
-    def interrupt(self, ask: Ask) -> None:
-        """Ends the sessions whose queries or locks would be in the way of a reset. Idle ones stay."""
+    def busy_sessions(self, ask: Ask) -> list[str]:
+        """Those whose queries or locks would be in the way of a reset."""
 
     @abstractmethod
     def version(self, ask: Ask) -> list[str]:

@@ -7,15 +7,23 @@ from typing import ClassVar
 from probeid_sandbox.databases.engines.base import PEM, PORT, SEED, Ask, Engine
 
 _NO_FILES = "/opt/database/empty"  # The only folder that statements may name. It is read-only.
+_FILTER = "/opt/database/filter.awk"  # Takes the system's databases out of a dump.
+_WITHOUT_SYSTEM = b"""
+/^-- Current Database: / { skip = /`(mysql|sys)`$/ }
+/^...40103 SET TIME_ZONE=@OLD/ { skip = 0 }
+!skip
+"""
 _STORAGE = (
-    "--no-defaults --datadir=/data/db --innodb-buffer-pool-size=16M --innodb-log-file-size=4M "
+    "--no-defaults --datadir=/data/db --innodb-buffer-pool-size=16M --loose-innodb-log-file-size=4M "
+    "--loose-innodb-redo-log-capacity=8M "
     "--innodb-use-native-aio=0 --innodb-doublewrite=0 --innodb-flush-log-at-trx-commit=0"
 )
 _SETTINGS = (
     f"--port={PORT} --bind-address=127.0.0.1 --socket=/tmp/socket --pid-file=/tmp/pid --skip-name-resolve "
     f"--ssl-cert={PEM} --ssl-key={PEM} --secure-file-priv={_NO_FILES} --character-set-server=utf8mb4 "
     "--skip-log-bin --performance-schema=0 --loose-mysqlx=0 --innodb-stats-persistent=0 --key-buffer-size=1M "
-    "--loose-aria-pagecache-buffer-size=4M --max-connect-errors=1000000"
+    "--loose-aria-pagecache-buffer-size=4M --max-connect-errors=1000000 "
+    "--loose-information-schema-stats-expiry=0"
 )
 _CONNECT = "--no-defaults --socket=/tmp/socket --default-character-set=utf8mb4"
 _VERSION = (
@@ -31,7 +39,12 @@ _DEFINITIONS = (
         "'index', index_name, seq_in_index, column_name, non_unique",
     ),
     ("table_constraints", "table_schema", "table_name", "constraint_type, constraint_name"),
-    ("tables", "table_schema", "table_name", "table_type, NULLIF(table_comment, ''), auto_increment"),
+    (
+        "tables",
+        "table_schema",
+        "table_name",
+        "table_type, NULLIF(table_comment, ''), CONCAT('next id ', auto_increment)",
+    ),
     ("views", "table_schema", "table_name", "REPLACE(view_definition, CONCAT('`', table_schema, '`.'), '')"),
     (
         "triggers",
@@ -55,7 +68,8 @@ class MySql(Engine):
     ready = b"ready for connections"
     error = r"ERROR\b|\S*dump: "
     echo = "SELECT '{}';"
-    files: ClassVar = {f"{_NO_FILES}/empty": b""}
+    end_session = "KILL {};"
+    files: ClassVar = {f"{_NO_FILES}/empty": b"", _FILTER: _WITHOUT_SYSTEM}
 
     @property
     def _is_mariadb(self) -> bool:
@@ -70,12 +84,13 @@ class MySql(Engine):
         return f"exec {self._program.path.name} {_STORAGE} {_SETTINGS}"
 
     def client(self) -> str:
-        return f"exec {self._program.client} {_CONNECT} -u root --batch --raw --unbuffered --force -N"
+        allow = "" if self._is_mariadb else "--loose-commands --loose-system-command"
+        return f"exec {self._program.client} {_CONNECT} -u root --batch --raw --unbuffered --force -N {allow}"
 
     def accounts(self) -> str:
         lines = ["SET lock_wait_timeout = 2;", "DROP USER IF EXISTS root@'127.0.0.1', root@'::1';"]
         users = {f"{_text(login.user)}@'%'": login.password for login in self._spec.logins}
-        for user, password in (users | {"dump@localhost": ""}).items():
+        for user, password in users.items():
             lines.append(f"CREATE USER {user} IDENTIFIED BY {_text(password)};")
             lines += [f"GRANT ALL ON {_name(database)}.* TO {user};" for database in self._databases]
         return "\n".join(lines)
@@ -84,18 +99,17 @@ class MySql(Engine):
         return self._clear() + "".join(f"USE {_name(one)}\nsource {SEED}\n" for one in self._databases)
 
     def save(self, ask: Ask) -> str:
-        dump = "mariadb-dump" if self._is_mariadb else "mysqldump"
-        # That user sees only the launch's databases, whose names thus stay off the command line.
-        options = "-u dump --all-databases --routines --no-tablespaces --skip-lock-tables"
-        ask(f"system {dump} {_CONNECT} {options} -r /tmp/saved")
+        # All are dumped, so that the names of the launch's databases stay off the command line.
+        options = f"{_CONNECT} -u root --all-databases --routines --no-tablespaces --skip-lock-tables"
+        dump = f"mariadb-dump {options}" if self._is_mariadb else f"mysqldump {options} --set-gtid-purged=OFF"
+        ask(f"system {dump} | awk -f {_FILTER} >/tmp/saved")
         return f"{self._clear()}source /tmp/saved"
 
-    def interrupt(self, ask: Ask) -> None:
-        busy = ask(
+    def busy_sessions(self, ask: Ask) -> list[str]:
+        return ask(
             "SELECT id FROM information_schema.processlist WHERE host LIKE '127.%' AND (command <> 'Sleep' "
             "OR id IN (SELECT trx_mysql_thread_id FROM information_schema.innodb_trx));"
         )
-        ask("".join(f"KILL {session};" for session in busy if session.isdigit()))
 
     def version(self, ask: Ask) -> list[str]:
         return ask(_VERSION)

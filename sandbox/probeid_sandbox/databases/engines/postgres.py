@@ -54,6 +54,7 @@ class Postgres(Engine):
     ready = b"ready to accept connections"
     error = r"(psql:\S* )?(ERROR|FATAL|error|pg_dump: error):"
     echo = "\\echo {}"
+    end_session = "SELECT pg_terminate_backend({});"
     system_calls = ("shmget",)
 
     def initialise(self) -> str:
@@ -91,11 +92,8 @@ class Postgres(Engine):
         ask(self._in_each(lambda place: f"{variables}\n\\! pg_dump --no-owner -f /tmp/saved{place}"))
         return self._in_each(lambda place: f"{_CLEAR}\\include /tmp/saved{place}\nDISCARD ALL;")
 
-    def interrupt(self, ask: Ask) -> None:
-        ask(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-            "WHERE client_addr IS NOT NULL AND state <> 'idle';"
-        )
+    def busy_sessions(self, ask: Ask) -> list[str]:
+        return ask("SELECT pid FROM pg_stat_activity WHERE client_addr IS NOT NULL AND state <> 'idle';")
 
     def version(self, ask: Ask) -> list[str]:
         return ask(self._in_each(lambda _: _VERSION))

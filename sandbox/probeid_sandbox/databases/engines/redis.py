@@ -85,8 +85,8 @@ class Redis(Engine):
     def save(self, ask: Ask) -> str:
         return "\n".join(("FLUSHALL", *ask(f"EVAL {_text(_SAVE + _EACH_KEY)} 0")))
 
-    def interrupt(self, ask: Ask) -> None:
-        """Redis has no locks."""
+    def busy_sessions(self, ask: Ask) -> list[str]:
+        return []  # Redis has no locks.
 
     def version(self, ask: Ask) -> list[str]:
         counts = ("rdb_changes_since_last_save", "expired_keys")
