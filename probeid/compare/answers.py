@@ -8,7 +8,7 @@ from itertools import accumulate
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from probeid.compare.effects import ambient_of, endpoint, essential, is_known, without
+from probeid.compare.effects import ambient_of, endpoint, essential, is_known, with_cache_state, without
 from probeid.compare.matching import matching, unmatched
 from probeid.compare.shapes import fits, tokens, within
 from probeid.model.calls import Observation
@@ -42,7 +42,9 @@ def _departures(expected: Observation, masks: Sequence[Mask], observed: Observat
     if expected == observed and same(expected.tree(), observed.tree()):
         return
     ambient = ambient_of(masks)
-    left, right = (without(essential(seen), ambient).tree() for seen in (expected, observed))
+    left, right = (
+        without(essential(seen), ambient).tree() for seen in (expected, with_cache_state(expected, observed))
+    )
     yield from Comparison(masks).walk((), left, right)
     yield from _misshapen_requests(masks, observed)
 

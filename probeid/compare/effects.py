@@ -11,6 +11,7 @@ from probeid.compare.shapes import after_runs, tokens
 from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.difference import Difference
 from probeid.model.masks import Mask
+from probeid.model.upstream import CACHED
 from probeid.model.values import JsonObject, stable_json
 
 EXCEPT = "!"
@@ -46,6 +47,29 @@ def essential(observation: Observation) -> Observation:
     parents = {path.rpartition("/")[0] for path, content in observation.files.items() if content is not None}
     files = {path: content for path, content in observation.files.items() if path not in parents}
     return replace(observation, files=files, network=[*connections.values(), *requests])
+
+
+def with_cache_state(expected: Observation, observed: Observation) -> Observation:
+    """`observed`, as if the server had held in its cache just what it held when `expected` was recorded."""
+    routes = {event[CACHED] for event in (*expected.network, *observed.network) if CACHED in event}
+    if not routes:
+        return observed
+    network = essential(observed).network
+    for route in routes:
+        before, now = (
+            [each for each in events if each.get(CACHED) == route] for events in (expected.network, network)
+        )
+        if len(now) < len(before):
+            network = [*network, *_not_among(before, now)]
+        elif len(now) > len(before):
+            extra = _not_among(now, before)
+            network = [event for event in network if event not in extra]
+    return replace(observed, network=network)
+
+
+def _not_among(events: Sequence[JsonObject], others: Sequence[JsonObject]) -> list[JsonObject]:
+    places = [(endpoint(other), other.get("query")) for other in others]
+    return [event for event in events if (endpoint(event), event.get("query")) not in places]
 
 
 def without(observation: Observation, ambient: Ambient) -> Observation:

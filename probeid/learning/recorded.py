@@ -8,6 +8,7 @@ from typing import NamedTuple
 from probeid.bank.model import Entry, Step
 from probeid.compare.effects import Ambient, ambient_of, essential, without
 from probeid.compare.mismatch import aligned
+from probeid.compare.effects import Ambient, ambient_of, essential, with_cache_state, without
 from probeid.exploration.trace import Trace
 from probeid.learning.background import background_masks, learn_ambient
 from probeid.learning.flakes import without_flakes
@@ -58,7 +59,8 @@ class RecordedEntry:
         for replay in self.replays:
             if [seen.status for seen in replay.observations[: position + 1]] == statuses:
                 seen = replay.observations[: position + 1]
-                yield aligned(self.trace.observations, seen, lambda *_: True)[position], replay.moved
+                last = aligned(self.trace.observations, seen, lambda *_: True)[position]
+                yield with_cache_state(self.trace.observations[position], last), replay.moved
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Says how far a tool's entries run it: to an answer, as far as its requests, or only into errors."""
 
+from probeid.upstream.requests import matched_parts
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -70,14 +71,13 @@ def _is_answer(step: Step, upstream: Upstream) -> bool:
 
 
 def _is_traced(request: JsonObject, upstream: Upstream) -> bool:
-    routes = [
+    routes = (
         route
         for route in upstream.routes
-        if route.method == request.get("method")
-        and route.host in ("*", request.get("host"))
-        and request.get(REPLY) in (*route.usual, *route.rare, *route.pages)
-    ]
-    return bool(routes) and all(route.traced for route in routes)
+        if request.get(REPLY) in (*route.usual, *route.rare, *route.pages)
+        and matched_parts(route.path, str(request.get("path"))) is not None
+    )
+    return next((route.traced for route in routes), False)
 
 
 def _shows_reply(step: Step, upstream: Upstream) -> bool:

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from probeid import limits
-from probeid.model.upstream import CACHED, REPLY, UNMATCHED, Reply, Route, Upstream
+from probeid.model.upstream import CACHED, REPLY, UNMATCHED, Reply, Route
 from probeid.model.values import JsonObject
 from probeid.upstream.requests import NEXT_PAGE, Request, argument_texts, matched_parts
 
@@ -30,9 +30,9 @@ class Served(NamedTuple):
 class RouteTable:
     """Finds the route of a request."""
 
-    def __init__(self, upstream: Upstream) -> None:
-        self.routes = list(upstream.routes)
-        self.replies = list(upstream.replies)
+    def __init__(self, routes: list[Route], replies: list[Reply]) -> None:
+        self.routes = routes
+        self.replies = replies
 
     def find(self, request: Request) -> int | None:
         return next((at for at, route in enumerate(self.routes) if matches(route, request)), None)

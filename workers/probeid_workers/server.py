@@ -37,7 +37,7 @@ class ObservedServer:
         self._secrets = secrets
         self._controls = controls or Controls()
         if target.upstream and not self._controls.responder:
-            responder = StoredResponder(RouteTable(target.upstream))
+            responder = StoredResponder(RouteTable([*target.upstream.routes], [*target.upstream.replies]))
             self._controls = dataclasses.replace(self._controls, responder=responder)
         self.redact = Redactor(secrets).text if secrets else None
         self._opened: Host | None = None

@@ -10,7 +10,7 @@ _PLACE = "/opt/hooks"
 
 
 def with_hooks(spec: Spec) -> Spec:
-    """Python's hook poses as `json`, since `python -S` loads no `sitecustomize` and a server may have its own."""
+    """Python's hook poses as `json`: `python -S` loads no `sitecustomize`, and a server may have one."""
     env = dict(spec.env)
     env["NODE_OPTIONS"] = f"--require={_PLACE}/reads.cjs {env.get('NODE_OPTIONS', '')}".strip()
     env["PYTHONPATH"] = ":".join(filter(None, (_PLACE, env.get("PYTHONPATH"))))

@@ -1,5 +1,6 @@
 """Runs the explorer's scripts on live servers, one thread for each."""
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -25,6 +26,7 @@ from probeid_workers.server import ObservedServer
 T = TypeVar("T")
 
 _PROGRESS_SECONDS = 0.25
+_TURN_SECONDS = 0.01  # Charged where tools are to take equal turns.
 _TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
 
 
@@ -53,11 +55,18 @@ class Exploration:
         )
         self._lock = threading.Lock()  # Held for all use of the explorer, and never during a call.
         self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._is_done: Callable[[str], bool] | None = None
         self._stopped = False
         self._reported = 0.0
 
-    def explore(self, servers: Sequence[ObservedServer], deadline: float) -> list[Trace]:
-        """Only the files are restored between traces, so those of a tool with state in memory are tainted."""
+    def explore(
+        self, servers: Sequence[ObservedServer], deadline: float, is_done: Callable[[str], bool] | None = None
+    ) -> list[Trace]:
+        """Only the files are restored between traces, so those of a tool with state in memory are tainted.
+
+        `is_done` alone then says when a tool has had enough time.
+        """
+        self._is_done = is_done
         return self._round(servers, self._wanted, "files", deadline)
 
     def episodes(
@@ -104,8 +113,11 @@ class Exploration:
                 else:
                     began = time.monotonic()
                     self._run(self._explorer.script(tool), server, reset, is_patient=False)
+                    seconds = time.monotonic() - began
+                    if self._is_done:
+                        seconds = math.inf if self._is_done(tool) else _TURN_SECONDS
                     with self._lock:
-                        self._explorer.charge(tool, time.monotonic() - began)
+                        self._explorer.charge(tool, seconds)
         except BaseException:
             self._stopped = True
             raise

@@ -16,6 +16,7 @@ from probeid.learning.recorded import RecordedEntry, Replay
 from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
+from probeid.upstream.serving import Responder
 from probeid_workers.admission.options import Progress
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
@@ -57,7 +58,9 @@ class ServerPool:
         secrets: Mapping[str, str],
         timeout: float | None,
         on_progress: Callable[[Progress], None],
+        new_responder: Callable[[bool], Responder | None],
     ) -> None:
+        """`new_responder` is told whether its server will explore."""
         self.servers: list[ObservedServer] = []  # For exploring. Replays open their own.
         self.listings: list[Listing] = []
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
@@ -70,10 +73,8 @@ class ServerPool:
         self._opened: list[ObservedServer] = []
         self._timeout = timeout
         self._on_progress = on_progress
-        # Real hosts would turn away a client whose clock is wrong.
-        self._open = partial(
-            ObservedServer, fixture=fixture, secrets=secrets, controls=Controls(target.isolated)
-        )
+        self._open = partial(ObservedServer, fixture=fixture, secrets=secrets)
+        self._new_responder = new_responder
         self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
@@ -103,11 +104,11 @@ class ServerPool:
 
     def start(self) -> Listing:
         """One server goes first, so that the others meet the same install."""
-        first = self._add()
+        first = self._add(explores=True)
         listing = self._keep(*first.start())
         self.clock_moves = self._target.isolated and first.move_clock(0)
         self._target = replace(self._target, packages=listing.packages, generation=listing.generation)
-        others = [self._add() for _ in range(self._size - 1)]
+        others = [self._add(explores=True) for _ in range(self._size - 1)]
         self.servers = [first, *others]
         list(self._threads.map(self._start, others))
         return listing
@@ -125,7 +126,7 @@ class ServerPool:
 
         def in_a_new_sandbox(one: Pass) -> list[ReplayResult]:
             # Wiping an old one would keep its inode numbers, which a verification will not meet.
-            with self._add() as server:
+            with self._add(explores=False) as server:
                 made = self._replay(server, one, deadline, advance)
             with self._lock:
                 self._opened.remove(server)
@@ -171,8 +172,10 @@ class ServerPool:
                 self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in record.called}
         return observations
 
-    def _add(self) -> ObservedServer:
-        server = self._open(self._target)
+    def _add(self, *, explores: bool) -> ObservedServer:
+        # Real hosts would turn away a client whose clock is wrong.
+        controls = Controls(movable_clock=self._target.isolated, responder=self._new_responder(explores))
+        server = self._open(self._target, controls=controls)
         with self._lock:
             self._opened.append(server)
             if self._closed.is_set():

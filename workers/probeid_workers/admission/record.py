@@ -1,8 +1,10 @@
 """Admission from end to end: explore, replay, learn what varies, and measure what is left."""
 
+from probeid.upstream.learning.table import GrowingTable
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -13,7 +15,7 @@ from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
-from probeid.errors import UsageError
+from probeid.errors import StartError, UsageError
 from probeid.learning.background import sightings
 from probeid.learning.listings import listing_masks
 from probeid.learning.masks.present import Present
@@ -27,6 +29,7 @@ from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
 from probeid.summary.covers import with_covers
 from probeid.summary.masks import mask_row
+from probeid.upstream.serving import Responder, RouteTable, StoredResponder
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
@@ -36,6 +39,7 @@ from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
+from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
@@ -45,6 +49,7 @@ OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they c
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
 _MEASURING = 0.3
+_LEAST_LEFT = 0.5  # Of the budget, once replies have been learned.
 _PASSES_PER_ENTRY = 5  # Two to find state, one to measure, and room for those that need more.
 
 
@@ -57,11 +62,54 @@ def record(
     stop: threading.Event | None = None,
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
+    stop = stop or threading.Event()
     databases, hints = choose_databases(target, secrets)
-    target = replace(target, upstream=Upstream(databases=databases) if target.isolated else None)
-    with ServerPool(target, fixture, secrets, options.timeout, on_progress) as pool:
-        if stop is not None:
-            pool.close_on(stop)
+    run = partial(_record, fixture=fixture, secrets=secrets, on_progress=on_progress, stop=stop)
+    if target.isolated:
+        target = replace(target, upstream=Upstream(databases=databases))
+        learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
+        recording = _with_replies(run, learn, target, options)
+    else:
+        recording = run(target, options, lambda _: None)
+    return with_covers(replace(recording, notes=(*hints, *recording.notes)))
+
+
+def _with_replies(
+    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder]], Recording],
+    learn: Callable[[], GrowingTable],
+    target: Target,
+    options: AdmissionOptions,
+) -> Recording:
+    """Begins as if the server sent no requests, and begins again once it has sent one."""
+    watch, began = RequestWatch(), time.monotonic()
+    try:
+        return run(target, options, lambda _: watch)
+    except (RequestSeenError, StartError):
+        if not watch.has_seen:
+            raise
+    table = learn()
+    fixed = RouteTable(table.routes, table.replies)  # A replay gets only the routes that a verification would.
+    left = max(options.budget - (time.monotonic() - began), _LEAST_LEFT * options.budget)
+    recording = run(
+        replace(target, upstream=table.added_to(target.upstream)),
+        replace(options, budget=left),
+        lambda explores: StoredResponder(table if explores else fixed),
+    )
+    return replace(recording, upstream=table.added_to(target.upstream))
+
+
+def _record(
+    target: Target,
+    options: AdmissionOptions,
+    new_responder: Callable[[bool], Responder | None],
+    *,
+    fixture: bytes,
+    secrets: Mapping[str, str],
+    on_progress: Callable[[Progress], None],
+    stop: threading.Event,
+) -> Recording:
+    with ServerPool(target, fixture, secrets, options.timeout, on_progress, new_responder) as pool:
+        pool.close_on(stop)
         began = time.time()
         on_progress(Progress("starting", 0, 1))
         listing = pool.start()
@@ -74,7 +122,7 @@ def record(
             context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
-            exploration = Exploration(listing, target.launch, fixture, tools, options, on_progress, databases)
+            exploration = Exploration(listing, target, fixture, tools, options, on_progress)
             learner = NoiseLearner(pool, context, random)
             records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
@@ -91,7 +139,7 @@ def record(
     masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
     listings = [denoised(other, listing, masks) for other in pool.listings]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
-    recording = Recording(
+    return Recording(
         listing=listing,
         entries=tuple(entries.values()),
         profiles={
@@ -104,10 +152,9 @@ def record(
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=masks,
         rules=options.rules,
-        upstream=target.upstream,
-        notes=(*hints, *notes, *_notes(pool, target, options, entries.values(), masks)),
+        upstream=None if "network" in listing.unwatched else target.upstream,
+        notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
     )
-    return with_covers(recording)
 
 
 def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:

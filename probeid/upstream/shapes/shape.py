@@ -27,6 +27,7 @@ class Shape:
     bounds: tuple[float | None, float | None] = (None, None)
     is_required: bool = False  # A validator asks for it.
     is_present: bool | None = None  # None leaves it to the name.
+    is_empty: bool = False  # A list that must have no items.
     is_enumerated: bool = False  # The server takes whatever fields it has.
 
     def at(self, path: JsonPath) -> "Shape | None":
@@ -98,6 +99,7 @@ class Shape:
             self.settle(_kind(kinds[0]))
         self.offer(*flat.get("enum", ()))
         self.is_closed |= "enum" in flat or flat.get("additionalProperties") is False
+        self.is_empty |= flat.get("maxItems") == 0
         self.format = self.format or flat.get("format", "")
         self.bounds = flat.get("minimum", self.bounds[0]), flat.get("maximum", self.bounds[1])
 

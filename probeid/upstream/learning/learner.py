@@ -1,0 +1,163 @@
+"""Repeats one call until the server accepts its replies, and finds which other replies it can be given."""
+
+import re
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from probeid import limits
+from probeid.compare import outcome
+from probeid.model.calls import NO_ANSWER, Observation
+from probeid.model.values import stable_json
+from probeid.upstream.learning.guess import EMPTY, ERRORS, OTHER_SUCCESSES, Choice, RouteGuess
+from probeid.upstream.learning.repairs import repairs
+from probeid.upstream.learning.responder import GuessingResponder
+
+_MOST_REPAIRS = 40
+_SLOWER = 4  # Times the plain reply's call. With `_SPARE_SECONDS`, a call that takes longer has been waiting.
+_SPARE_SECONDS = 0.7
+
+
+class Attempt(Protocol):
+    """Makes one call, or one start, and says what came of it and how many seconds it took."""
+
+    def __call__(self, seconds: float) -> tuple[Observation, float]: ...
+
+
+class _Run(NamedTuple):
+    observation: Observation
+    seconds: float
+    served: list[RouteGuess]
+    grew: bool
+    score: tuple[bool, bool, int]  # It succeeded, it showed data of a reply, and how far it got.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.score[0]
+
+
+class ReplyLearner:
+    """Learns from the calls that it is given. `restart` gives the server a new process."""
+
+    def __init__(
+        self, responder: GuessingResponder, restart: Callable[[], None], has_time: Callable[[], bool]
+    ) -> None:
+        self._responder = responder
+        self._restart = restart
+        self._has_time = has_time
+        self._studied: set[tuple[str, RouteGuess]] = set()
+        self._repaired: set[RouteGuess] = set()
+        self._varied: set[RouteGuess] = set()
+        self._remembered: set[RouteGuess] = set()  # One process sends these once, or not again for a while.
+        self._errors = list(ERRORS)  # Those that have not made the server wait or change its ways.
+        self._tool = ""
+        self._needs_restart = False
+
+    def learn(self, tool: str, attempt: Attempt) -> tuple[Observation, bool]:
+        """The outcome under the best replies found, and whether there was anything to learn."""
+        self._tool, self._attempt, self._needs_restart = tool, attempt, False
+        run = self._run()
+        if not run.grew and all((tool, guess) in self._studied for guess in run.served):
+            return run.observation, False
+        self._find_remembered(run)
+        run = self._grow()
+        while not all(run.score) and self._repair(run):
+            run = self._grow()
+        self._studied |= {(tool, guess) for guess in run.served}
+        for guess in dict.fromkeys(run.served):
+            if run.succeeded and guess not in self._varied:
+                self._varied.add(guess)
+                self._vary(guess, run)
+        return run.observation, True
+
+    def learn_start(self, attempt: Attempt) -> bool:
+        """Whether it starts. Like a token, what a start asks for may be asked for again at any time."""
+        self._attempt = attempt
+        run = self._run()
+        if run.served:
+            run = self._grow()
+        while not run.succeeded and self._repair(run):
+            run = self._grow()
+        for guess in run.served:
+            guess.is_cached = True
+        return run.succeeded or self._run().succeeded
+
+    def _find_remembered(self, first: _Run) -> None:
+        """A server that caches a reply, or limits its own rate, must be restarted to see the next guess."""
+        self._needs_restart = any(
+            guess in self._remembered and guess not in self._varied for guess in first.served
+        )
+        if self._needs_restart or set(first.served) <= set(self._run().served):
+            return
+        self._restart()
+        fresh, again = self._run(), self._run()
+        self._remembered |= (lacking := set(fresh.served) - set(again.served))
+        self._needs_restart = bool(lacking)
+        for guess in lacking:
+            guess.is_cached = again.succeeded or again.observation.output == fresh.observation.output
+
+    def _grow(self) -> _Run:
+        """Open replies show what is read, and plain ones whether the values will do."""
+        for _ in range(limits.LEARNING_RUNS):
+            is_traced = any(guess.is_traced for guess in self._responder.served)
+            if not (self._has_time() and is_traced and self._run(is_open=True).grew):
+                run = self._run()
+                if not (run.grew and self._has_time()):
+                    return run
+        return self._run()
+
+    def _repair(self, run: _Run) -> bool:
+        """Keeps the first change that gets the call further. A success without data may be all there is."""
+        guesses = [guess for guess in dict.fromkeys(run.served) if guess not in self._repaired]
+        if run.succeeded:
+            guesses = [guess for guess in guesses[-1:] if guess.route.method == "GET" or not guess.is_traced]
+        most = _MOST_REPAIRS // (8 if self._needs_restart or run.seconds > _SPARE_SECONDS else 1)
+        for repair in list(islice(repairs(guesses), most)):
+            if self._has_time():
+                undo = repair.apply()
+                if self._run().score > run.score:
+                    return True
+                undo.apply()
+        self._repaired.update(guesses)
+        return False
+
+    def _vary(self, guess: RouteGuess, plain: _Run) -> None:
+        """Keeps the other replies that the server takes without waiting, retrying or failing ever after."""
+        if self._needs_restart:  # Trying them would take a start each.
+            guess.usual += OTHER_SUCCESSES[:2]
+            return
+        seconds = _SLOWER * plain.seconds + _SPARE_SECONDS
+        for choice in (*OTHER_SUCCESSES, EMPTY, *self._errors):
+            if not self._has_time():
+                return
+            run = self._run({guess: choice}, seconds=seconds)
+            is_kept = run.observation.status not in NO_ANSWER and run.served.count(guess) > 0
+            if isinstance(choice, int):
+                is_retried = run.served.count(guess) > plain.served.count(guess)
+                if not is_kept or is_retried or self._run().served != plain.served:
+                    self._errors.remove(choice)
+                    self._restart()
+                    continue
+            if is_kept:
+                is_usual = run.succeeded and choice in OTHER_SUCCESSES
+                (guess.usual if is_usual else guess.rare).append(choice)
+
+    def _run(
+        self,
+        choices: Mapping[RouteGuess, Choice] | None = None,
+        *,
+        is_open: bool = False,
+        seconds: float = limits.LEARNING_CALL_SECONDS,
+    ) -> _Run:
+        responder = self._responder
+        if self._needs_restart:
+            self._restart()
+        responder.prepare(self._tool, choices or {}, is_open=is_open)
+        seen, took = self._attempt(seconds)
+        succeeded = outcome.label(seen) == "real"
+        served, grew = list(responder.served), responder.learn("" if succeeded else outcome.message(seen))
+        shown = succeeded and not responder.issued.isdisjoint(re.findall(r"\d{3,}", stable_json(seen.output)))
+        if seen.status in NO_ANSWER:
+            self._restart()
+            responder.served = served
+        return _Run(seen, took, served, grew, (succeeded, shown, len(set(served))))

@@ -1,0 +1,107 @@
+"""Makes up the values of one reply, each fit for its name and unlike every other."""
+
+import base64
+import json
+import re
+import uuid
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+from probeid.upstream.shapes.names import spaced
+
+_WORDS = "Amber Birch Cedar Delta Ember Fjord Grove Heron Iris Jade Kelp Lotus Maple Nova Opal Pine".split()  # noqa: SIM905
+_FIRST_DAY, _DAYS = datetime(2019, 1, 1, tzinfo=UTC), 1_500
+_FAR_AHEAD = datetime(2099, 1, 1, tzinfo=UTC)  # So that nothing expires while a bank is in use.
+_LONG_TEXT_SENTENCES = 12  # Enough to meet the usual limits at which a server cuts text short.
+
+_FORMATS = {
+    "date-time": r"(.* )?(at|time|datetime|timestamp|created|updated|modified|published|expiry|expiration)",
+    "date": r"(.* )?(date|duedate|day)|date .*",
+    "uri": r"(.* )?(url|uri|link|href|permalink|website|homepage|self|avatar|image|thumbnail|favicon)s?",
+    "email": r"(.* )?e?mail( address)?s?",
+    "uuid": r"(.* )?(uuid|guid)s?",
+    "token": r"(access|id|refresh|auth) token|token|jwt",
+    "token type": r"token type",
+    "digits": r"(.* )?(id|ts|pmid|zip)s?",
+    "digest": r"(.* )?(sha|hash|oid|checksum|etag)",
+    "encoding": r"encoding",
+    "prose": r"(.* )?(description|body|content|text|summary|snippet|abstract|extract|markdown|answer|comment)s?",
+    "title": r"(.* )?(title|name|label|message|address|subject|caption)s?",
+}
+_ALIASES = {"datetime": "date-time", "url": "uri", "guid": "uuid", "uri-reference": "uri"}
+_RANGES = {
+    r"(.* )?lat(itude)?": (-80, 80),
+    r"(.* )?(lng|lon|longitude)": (-170, 170),
+    r"(.* )?(score|ratio|confidence)": (0, 1),
+    r"(.* )?rating": (1, 5),
+    r"(.* )?year": (1990, 2020),
+    r"(.* )?month": (1, 12),
+    r"(.* )?day": (1, 28),
+    r"(.* )?expires in": (3_600, 3_600),
+    r"(.* )?(exp|expires( at| on)?|expiry|expiration)": (_FAR_AHEAD.timestamp(),) * 2,
+    r"(.* )?(time|timestamp|ts|dt|at|created|updated|utc)": (1_550_000_000, 1_680_000_000),
+    r"page|current page|page number": (1, 1),
+    r"offset|start( at)?": (0, 0),
+    r"(.* )?id": (100_000, 999_999),
+}
+
+
+class Leaves:
+    """Values by place, the same on every machine. `issued` gathers the numbers that stand in them."""
+
+    def __init__(self, seed: str, host: str, issued: set[str]) -> None:
+        self._seed = seed
+        self._host = host
+        self._issued = issued
+
+    def number(
+        self, name: str, place: str, bounds: tuple[float | None, float | None], *, whole: bool
+    ) -> float:
+        random, words = self._random(place), spaced(name)
+        low, high = next((span for each, span in _RANGES.items() if re.fullmatch(each, words)), (2, 9_999))
+        least, most = bounds
+        if (least is not None and low < least) or (most is not None and high > most):
+            low, high = (least if least is not None else min(low, most or 0)), most or (least or 0) + high
+        if not whole and high - low < 10**5:
+            return round(random.uniform(low, high), 4)
+        self._issued.add(str(number := random.randint(int(low), int(high))))
+        return number
+
+    def text(self, name: str, place: str, format: str = "", *, is_long: bool = False) -> str:
+        random, words = self._random(place), spaced(name) or "item"
+        self._issued.add(number := str(random.randint(100_000, 999_999)))
+        format = _ALIASES.get(format, format)
+        if format not in _FORMATS:
+            format = next((each for each, pattern in _FORMATS.items() if re.fullmatch(pattern, words)), "")
+        moment = _FIRST_DAY + timedelta(seconds=random.randrange(_DAYS * 86_400))
+        moment = _FAR_AHEAD if "expir" in words else moment
+        slug = f"{words.replace(' ', '-')}-{number}"
+        sentences = range(_LONG_TEXT_SENTENCES if is_long else 1)
+        return {
+            "date-time": f"{moment:%Y-%m-%dT%H:%M:%SZ}",
+            "date": f"{moment:%Y-%m-%d}",
+            "uri": f"https://{self._host}/{slug}",
+            "email": f"{slug}@example.invalid",
+            "uuid": str(uuid.UUID(int=random.getrandbits(128), version=4)),
+            "token": _web_token(number),
+            "token type": "Bearer",
+            "digits": number,
+            "digest": f"{number}{random.getrandbits(136):034x}",
+            "encoding": "base64",
+            "prose": " ".join(
+                f"{random.choice(_WORDS)} {words} {number} tells of {random.choice(_WORDS).lower()} & café."
+                for _ in sentences
+            ),
+            "title": f"{random.choice(_WORDS)} {words} {number}",
+        }.get(format, slug)
+
+    def _random(self, place: str) -> Random:
+        return Random(f"{self._seed} {place}")
+
+
+def _web_token(subject: str) -> str:
+    """Unsigned, for clients that look inside their token to see when it expires."""
+    claims = {"alg": "none"}, {"sub": subject, "exp": int(_FAR_AHEAD.timestamp())}, "made-up"
+    return ".".join(
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in claims
+    )

@@ -1,0 +1,112 @@
+"""Grows a shape from what a hook saw the server read of a reply.
+
+A hook reports lines of `[route, path, use, detail]`. It knows a reply by the route's number, which
+`marked` spells in white space after the opening bracket.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from probeid.model.values import Json
+from probeid.upstream.shapes import names
+from probeid.upstream.shapes.shape import Kind, Shape
+
+_MARK_BITS = 12
+_LITERAL = r"""(?:"[^"\\\n]{0,60}"|'[^'\\\n]{0,60}'|-?\d{1,9}\b)"""
+_LITERALS = rf"[\[({{]\s*((?:{_LITERAL}\s*,?\s*){{1,12}})[\])}}]"
+_CASES_CHARACTERS = 600
+_KINDS: dict[str, Kind] = {
+    "object": "object",
+    "array": "array",
+    "string": "string",
+    "number": "number",
+    "integer": "integer",
+    "boolean": "boolean",
+}
+_HINT_ORDER = (None, "boolean", "integer", "number", "string", "object", "array")  # The later one wins.
+
+
+class Read(NamedTuple):
+    """One thing that a server did with one place of a reply."""
+
+    route: int
+    path: tuple[str | int, ...] | None
+    use: str
+    detail: Json = None
+
+
+def marked(body: str, route: int) -> str:
+    bits = f"{route:0{_MARK_BITS}b}".replace("0", " ").replace("1", "\t")
+    return f"{body[:1]}\r{bits}\r{body[1:]}"
+
+
+def parse_reads(report: bytes) -> Iterator[Read]:
+    for line in report.splitlines():
+        with suppress(ValueError, RecursionError):  # The last may be half written.
+            yield msgspec.convert(json.loads(line), Read)
+
+
+def apply_reads(shape: Shape, reads: list[Read]) -> None:
+    """`reads` are those of this shape's route."""
+    methods = {read.path for read in reads if read.use == "called"}
+    for _, path, use, detail in reads:
+        if path is None or use == "issue" or path in methods or (place := shape.at(path)) is None:
+            continue
+        name = next((key for key in reversed(path) if isinstance(key, str)), "")
+        if use == "read" and isinstance(detail, str):
+            _read_source(place, name, detail)
+        elif use == "schema":
+            place.add_schema(detail)
+        elif use == "compared":
+            place.offer(detail)
+        elif use == "enumerated":
+            place.is_enumerated = True
+        elif use in _KINDS:
+            place.settle(_KINDS[use])
+        else:
+            _suggest(place, _suggested(use, detail, name))
+
+
+def _suggested(use: str, detail: Json, name: str) -> Kind | None:
+    guess = names.kind_of(name)
+    if names.is_scalar(name) and detail not in ("string", "integer"):
+        return None
+    if use == "numeric":  # Dates are compared and subtracted too.
+        return "number" if guess == "number" else "integer"
+    if use == "iterated" or (use == "sized" and (guess == "array" or not name)):
+        return "array"
+    return _KINDS.get(detail) if use == "hint" and isinstance(detail, str) else None
+
+
+def _suggest(place: Shape, kind: Kind | None) -> None:
+    place.hint = max(place.hint, kind, key=_HINT_ORDER.index)
+
+
+def _read_source(place: Shape, name: str, source: str) -> None:
+    """JavaScript cannot be made to report a comparison, so the code around the read is searched for one."""
+    if len(name) < 2:
+        return
+    field = rf"""(?<![\w$]){re.escape(name)}(?:["'][^()\[\]\n]{{0,20}}[\])])?(?:\??\.\w*[cC]ase\(\)|\.lower\(\))?"""
+    for kind in re.findall(rf"""typeof\s+[\w$.?]*{field}\s*[!=]==?\s*["'](\w+)""", source):
+        _suggest(place, _KINDS.get(kind))
+    if re.search(rf"isArray\([\w$.?]*{field}\)", source):
+        _suggest(place, "array")
+    source = re.sub(r"typeof\s+[\w$.?]+|[\"']\w+[\"']\s*[!=]==?\s*typeof", "", source)
+    found = [
+        *re.findall(rf"{field}\s*[!=]==?\s*({_LITERAL})", source),
+        *re.findall(rf"({_LITERAL})\s*[!=]==?\s*[\w$.?]*{field}(?![\w$.])", source),
+        *re.findall(rf"{field}\s+(?:not\s+)?in\s+{_LITERALS}", source),
+        *re.findall(rf"{_LITERALS}\.includes\([\w$.?]*{field}\)", source),
+    ]
+    for switch in re.finditer(rf"switch\s*\([\w$.?]*{field}\)|match [\w.\[(\"']*{field}:", source):
+        found += re.findall(rf"case\s*({_LITERAL})", source[switch.end() :][:_CASES_CHARACTERS])
+    for literal in re.findall(_LITERAL, " ".join(found)):
+        with suppress(ValueError, SyntaxError):
+            if (value := ast.literal_eval(literal)) != "":
+                place.offer(value)
