@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from probeid.bank.model import Entry, Step
-from probeid.compare.effects import Ambient, ambient_of, essential, without
-from probeid.compare.mismatch import aligned
 from probeid.compare.effects import Ambient, ambient_of, essential, with_cache_state, without
+from probeid.compare.mismatch import aligned
 from probeid.exploration.trace import Trace
 from probeid.learning.background import background_masks, learn_ambient
 from probeid.learning.flakes import without_flakes

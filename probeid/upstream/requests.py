@@ -1,13 +1,13 @@
 """Reads a request for what decides its reply, and matches it against a route.
 
-In a path template, `*` is one segment that holds an argument or a value of an earlier reply, and `**` is any
-number of them. `?` is one segment of unknown origin, such as a nonce, which must not decide the reply.
+In a path template, `*` stands for one or more segments that hold arguments or values of earlier replies. `?`
+stands for segments of unknown origin, such as a nonce, which must not decide the reply.
 """
 
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -17,7 +17,7 @@ from probeid import limits
 from probeid.model.values import Json, JsonObject, leaves, stable_json
 
 NEXT_PAGE = "next-page"  # Every cursor that a reply gives out holds this.
-WILDCARDS = {"*": "([^/]*)", "**": "(.*)", "?": "[^/]*"}
+WILDCARD = re.compile(r"(?<=/)([*?])")
 
 _SELECTING_FIELDS = ("action", "method", "operation", "op", "cmd", "command", "function", "format", "retmode")
 _SELECTING_HEADERS = ("soapaction", "x-amz-target")
@@ -103,20 +103,21 @@ def argument_texts(arguments: JsonObject) -> set[str]:
 
 
 def matched_parts(template: str, path: str) -> tuple[str, ...] | None:
-    """What stands at each `*` and `**`, or None if the path is another one."""
+    """What stands at each `*`, or None if the path is another one."""
     found = _pattern(template).fullmatch(path)
     return found.groups() if found else None
 
 
 @lru_cache(maxsize=limits.UPSTREAM_ROUTES)
 def _pattern(template: str) -> re.Pattern[str]:
-    return re.compile("/".join(_segment_patterns(template)), re.DOTALL)
-
-
-def _segment_patterns(template: str) -> Iterator[str]:
-    for segment in template.split("/"):
-        stem, dot, suffix = segment.partition(".")
-        yield WILDCARDS[stem] + re.escape(dot + suffix) if stem in WILDCARDS else re.escape(segment)
+    """Each literal but the last is taken where it first occurs, so that no path can make it backtrack."""
+    first, *rest = WILDCARD.split(template)
+    parts = [
+        f"({'' if wildcard == '*' else '?:'}.*?){re.escape(literal)}"
+        for wildcard, literal in zip(rest[::2], rest[1::2], strict=True)
+    ]
+    inner = "".join(f"(?>{part})" for part in parts[:-1])
+    return re.compile(re.escape(first) + inner + "".join(parts[-1:]), re.DOTALL)
 
 
 def _is_selector(value: Json) -> bool:

@@ -94,7 +94,7 @@ class RouteGuess:
         if self._example:
             return self._example
         format = self.formats[0]
-        if self.route.path == "/**" and not self.is_traced and choice.number % 2:
+        if self.route.path == "/*" and not self.is_traced and choice.number % 2:
             format = self.formats[
                 1 + choice.number // 2 % 3
             ]  # An address that the caller gives may hold anything.
@@ -117,7 +117,7 @@ class RouteGuess:
 
 def _likely_formats(route: Route, request: Request) -> list[Format]:
     accepted = request.headers.get("accept", "").partition(",")[0]
-    asked = f"{route.path.rpartition('/')[2]} {route.operation} {accepted} {'html' * (route.path == '/**')}"
+    asked = f"{route.path.rpartition('/')[2]} {route.operation} {accepted} {'html' * (route.path == '/*')}"
     return sorted(_FORMAT_CUES, key=lambda format: not re.search(_FORMAT_CUES[format], asked.lower()))
 
 

@@ -50,6 +50,7 @@ class ReplyLearner:
         self._varied: set[RouteGuess] = set()
         self._remembered: set[RouteGuess] = set()  # One process sends these once, or not again for a while.
         self._errors = list(ERRORS)  # Those that have not made the server wait or change its ways.
+        self._tried_errors: set[int] = set()
         self._tool = ""
         self._needs_restart = False
 
@@ -127,14 +128,17 @@ class ReplyLearner:
             guess.usual += OTHER_SUCCESSES[:2]
             return
         seconds = _SLOWER * plain.seconds + _SPARE_SECONDS
-        for choice in (*OTHER_SUCCESSES, EMPTY, *self._errors):
+        choices: list[Choice] = [*OTHER_SUCCESSES, EMPTY, *self._errors]
+        for choice in choices:
             if not self._has_time():
                 return
             run = self._run({guess: choice}, seconds=seconds)
             is_kept = run.observation.status not in NO_ANSWER and run.served.count(guess) > 0
             if isinstance(choice, int):
                 is_retried = run.served.count(guess) > plain.served.count(guess)
-                if not is_kept or is_retried or self._run().served != plain.served:
+                is_first = choice not in self._tried_errors
+                self._tried_errors.add(choice)
+                if not is_kept or is_retried or (is_first and self._run().served != plain.served):
                     self._errors.remove(choice)
                     self._restart()
                     continue

@@ -1,6 +1,6 @@
 """Changes to try on a guess when the server rejects its reply and does not say why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from probeid.upstream.learning.guess import RouteGuess
@@ -15,7 +15,7 @@ class Repair(NamedTuple):
     """New values for some attributes of a guess, or of a place in its shape."""
 
     subject: RouteGuess | Shape
-    values: dict[str, object]
+    values: Mapping[str, object]
 
     def apply(self) -> "Repair":
         """Returns the repair that undoes this one."""
@@ -32,18 +32,19 @@ def repairs(guesses: Sequence[RouteGuess]) -> Iterator[Repair]:
                 yield Repair(guess, {"formats": sorted(guess.formats, key=lambda each: each != first)})
             yield Repair(guess, {"shape": Shape("array")})
         places = [(path, place) for path, place in guess.shape.walk() if 0 < len(path) <= _DEEPEST]
-        for path, place in sorted(reversed(places), key=lambda each: 0 in each[0]):
+        places.reverse()
+        for path, place in sorted(places, key=lambda each: 0 in each[0]):
             if isinstance(name := path[-1], str):
                 yield from (Repair(place, values) for values in _changes(name, place))
 
 
-def _changes(name: str, place: Shape) -> Iterator[dict[str, object]]:
+def _changes(name: str, place: Shape) -> Iterator[Mapping[str, object]]:
     role = names.role_of(name)
     if place.is_present is None and not place.is_required:
         yield {"is_present": role == "failure"}
     if place.fields or place.item:
         return
-    options = place.options or (_STATUSES if role == "status" else ())
+    options: Sequence[object] = place.options or (_STATUSES if role == "status" else ())
     if (place.kind or place.hint or names.kind_of(name)) == "boolean":
         options = (False, True)
     yield from ({"options": [option], "is_closed": True, "is_present": True} for option in options)

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from urllib.parse import unquote
 
 from probeid.model.values import JsonObject, leaves
-from probeid.upstream.requests import WILDCARDS, Request
+from probeid.upstream.requests import WILDCARD, Request
 
 _SUFFIX = re.compile(r"(?<=.)\.(?:json|xml|atom|rss|html|txt|csv)$")
 _GENERATED = re.compile(r"\d+|.*(?:\d.*){3}|.*[^\w.:@$~-].*|.{41,}", re.ASCII | re.DOTALL)
+_WILDCARDS = re.compile(r"/+[*?](?:/+[*?])*(?:/+(?=/|$))?")
 _WELL_KNOWN = re.compile(r"/robots\.txt|/\.well-known/.*")
 _SHORTEST_PART = 4
 
@@ -21,26 +22,21 @@ def template_of(request: Request, arguments: JsonObject, issued: Collection[str]
     if is_chosen_host and _WELL_KNOWN.fullmatch(path):
         return "*", path
     if is_chosen_host and any(f"{request.host}{path}".rstrip("/") in unquote(text) for text in given):
-        return "*", "/**"
-    segments = request.path.split("/")
-    for text in sorted((text.strip("/") for text in given if "/" in text.strip("/")), key=len, reverse=True):
-        parts = text.split("/")
-        for at in range(len(segments)):
-            # Several would make matching slow.
-            if "**" not in segments and list(map(unquote, segments[at : at + len(parts)])) == parts:
-                segments[at : at + len(parts)] = ["**"]
-    plain = {_plain(text) for text in given} - {""}
-    return "*" if is_chosen_host else request.host, "/".join(_segment(s, plain, issued) for s in segments)
+        return "*", "/*"
+    parts = {_plain(part) for text in given for part in (text, *text.split("/"))} - {""}
+    template = "/".join(_segment(segment, parts, issued) for segment in request.path.split("/"))
+    # An argument may be empty or hold slashes, so neighbours are one wildcard.
+    template = _WILDCARDS.sub(lambda run: "/?" if "?" in run[0] else "/*", template)
+    return "*" if is_chosen_host else request.host, template
 
 
-def specificity(host: str, path: str) -> tuple[int, bool, bool]:
+def specificity(host: str, path: str) -> tuple[int, bool]:
     """Of two templates that match a request, the greater is the better."""
-    literals = sum(bool(each) and each.partition(".")[0] not in WILDCARDS for each in path.split("/"))
-    return literals, "**" not in path, host != "*"
+    return sum(bool(each) and not WILDCARD.match(f"/{each}") for each in path.split("/")), host != "*"
 
 
 def _segment(segment: str, given: Collection[str], issued: Collection[str]) -> str:
-    if segment in ("", "**"):
+    if not segment:
         return segment
     suffix = "".join(_SUFFIX.findall(segment))
     text = unquote(segment.removesuffix(suffix))
@@ -48,7 +44,7 @@ def _segment(segment: str, given: Collection[str], issued: Collection[str]) -> s
     is_given = plain in given or any(len(each) >= _SHORTEST_PART and each in plain for each in given)
     if is_given or any(number in issued for number in re.findall(r"\d{3,}|^\d+$", text)):
         return f"*{suffix}"
-    return f"?{suffix}" if _GENERATED.fullmatch(text) or text.partition(".")[0] in WILDCARDS else segment
+    return f"?{suffix}" if _GENERATED.fullmatch(text) else segment
 
 
 def _plain(text: str) -> str:

@@ -72,7 +72,7 @@ def zod_complaints(issue: JsonObject) -> Iterator[Complaint]:
 
 
 def complaints_in(text: str, shapes: Sequence[Shape], *, traced: bool) -> Iterator[Complaint]:
-    """Where a hook has `traced` the reads, no key is missing, so vague complaints are about something else."""
+    """Where a hook has `traced` the reads no key is missing, so a vague error is about something else."""
     for start in re.finditer(r"\[\s*\{", text):
         with suppress(ValueError, RecursionError, TypeError, AttributeError):
             for issue in json.JSONDecoder().raw_decode(text, start.start())[0]:
@@ -137,7 +137,7 @@ def mend(shapes: Sequence[Shape], complaint: Complaint) -> None:
 
 
 def _place_of(shapes: Sequence[Shape], path: JsonPath) -> Shape | None:
-    """Of the places whose path ends so, the least known and then the nearest to the top of the latest reply."""
+    """Of the places whose path ends so, the least known, and then the highest in the latest reply."""
     for known in (path, path[:-1]):
         found = [
             (known == path and bool(place.kind), len(whole), -order, place)

@@ -25,7 +25,7 @@ _FORMATS = {
     "digits": r"(.* )?(id|ts|pmid|zip)s?",
     "digest": r"(.* )?(sha|hash|oid|checksum|etag)",
     "encoding": r"encoding",
-    "prose": r"(.* )?(description|body|content|text|summary|snippet|abstract|extract|markdown|answer|comment)s?",
+    "prose": r"(.* )?(description|body|content|text|summary|snippet|abstract|extract|markdown|answer)s?",
     "title": r"(.* )?(title|name|label|message|address|subject|caption)s?",
 }
 _ALIASES = {"datetime": "date-time", "url": "uri", "guid": "uuid", "uri-reference": "uri"}

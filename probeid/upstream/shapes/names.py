@@ -24,8 +24,8 @@ _ROLES: dict[Role, str] = {
 }
 _NUMBERS = (
     r"(.* )?(count|total|number|size|length|limit|index|offset|position|page|year|age|rank|points|stars|level"
-    r"|width|height|depth|bytes|seconds|ms|duration|priority|quantity|expires in|start at|max results|timestamp)"
-    r"|(num|max|min|total) .*"
+    r"|width|height|depth|bytes|seconds|ms|duration|priority|quantity|expires in"
+    r"|start at|timestamp)|(num|max|min|total) .*"
 )
 _DECIMALS = (
     r"(.* )?(score|rating|price|amount|cost|rate|ratio|percent|percentage|lat|latitude|lng|lon|longitude"

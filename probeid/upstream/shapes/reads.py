@@ -20,6 +20,8 @@ from probeid.upstream.shapes.shape import Kind, Shape
 _MARK_BITS = 12
 _LITERAL = r"""(?:"[^"\\\n]{0,60}"|'[^'\\\n]{0,60}'|-?\d{1,9}\b)"""
 _LITERALS = rf"[\[({{]\s*((?:{_LITERAL}\s*,?\s*){{1,12}})[\])}}]"
+# The rest of `["name"]` or `.get("name", "")`, and a change of case.
+_AFTER_NAME = r"""(?:["'][^()\[\]\n]{0,20}[\])])?(?:\??\.\w*[cC]ase\(\)|\.lower\(\))?"""
 _CASES_CHARACTERS = 600
 _KINDS: dict[str, Kind] = {
     "object": "object",
@@ -92,7 +94,7 @@ def _read_source(place: Shape, name: str, source: str) -> None:
     """JavaScript cannot be made to report a comparison, so the code around the read is searched for one."""
     if len(name) < 2:
         return
-    field = rf"""(?<![\w$]){re.escape(name)}(?:["'][^()\[\]\n]{{0,20}}[\])])?(?:\??\.\w*[cC]ase\(\)|\.lower\(\))?"""
+    field = rf"(?<![\w$]){re.escape(name)}{_AFTER_NAME}"
     for kind in re.findall(rf"""typeof\s+[\w$.?]*{field}\s*[!=]==?\s*["'](\w+)""", source):
         _suggest(place, _KINDS.get(kind))
     if re.search(rf"isArray\([\w$.?]*{field}\)", source):

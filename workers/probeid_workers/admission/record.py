@@ -40,6 +40,7 @@ from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
+from probeid_workers.flights import concurrent_tools
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"

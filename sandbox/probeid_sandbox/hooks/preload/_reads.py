@@ -210,7 +210,7 @@ def _watch_pydantic(pydantic: Any) -> None:
                 _unpacked.clear()
                 with suppress(Exception):  # Not every model has a schema.
                     place.report("schema", getattr(model, schema_of)())
-            return function(model, *args, **fields)  # type: ignore[misc]
+            return function(model, *args, **fields)
 
         if original is not None:
             vars(wrapper).update(vars(function))
@@ -238,7 +238,8 @@ def _root(text: str) -> _Place | None:
 
 def watch(json: Any) -> None:
     global _json
-    _json, decode, watched = json, json.JSONDecoder.decode, set()
+    _json, decode = json, json.JSONDecoder.decode
+    watched: set[str] = set()
 
     def tracking_decode(self: Any, text: str, *args: Any, **options: Any) -> Any:
         value = decode(self, text, *args, **options)
@@ -248,7 +249,7 @@ def watch(json: Any) -> None:
     def on_event(event: str, _: object) -> None:
         """Waits for a connection, so that the start is not slowed."""
         if event == "socket.connect":
-            builtins.isinstance = _reporting_isinstance  # type: ignore[assignment]
+            builtins.isinstance = _reporting_isinstance
             if "pydantic" in sys.modules and not watched:
                 watched.add("pydantic")
                 _watch_pydantic(sys.modules["pydantic"])

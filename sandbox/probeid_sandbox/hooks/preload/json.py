@@ -3,8 +3,7 @@
 import importlib
 import sys
 
-import _reads
-
+_reads = importlib.import_module("_reads")
 _path, sys.path = sys.path, [entry for entry in sys.path if entry != __file__.rpartition("/")[0]]
 del sys.modules["json"]
 try:
