@@ -55,13 +55,14 @@ class GuessingResponder(Responder):
                 if use == "issue" and isinstance(issue, dict):
                     for complaint in zod_complaints(issue if path is None else issue | {"path": path}):
                         mend([self.guesses[route].shape], complaint)
-            # What an open reply, or an error reply, leads to says nothing of the real shape.
             served = list(dict.fromkeys(self.served))
-            if served and not (self._is_open or self._choices or any(guess.is_new for guess in served)):
+            was_new = any(guess.is_new for guess in served)
+            # An error that a stand-in or an error reply has led to says nothing of the real shape.
+            is_plain = not (self._is_open or self._choices or was_new)
+            if served and is_plain and before == [repr(guess.shape) for guess in touched]:
                 shapes = [guess.shape for guess in served]
                 for complaint in list(complaints_in(error, shapes, traced=served[-1].is_traced)):
                     mend(shapes, complaint)
-            was_new = any(guess.is_new for guess in served)
             for guess in served:
                 guess.is_used |= not (self._is_open or was_new)
                 guess.is_new = False

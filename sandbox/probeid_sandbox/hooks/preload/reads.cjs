@@ -12,21 +12,29 @@ const { isArray } = Array;
 const { push } = Array.prototype;
 const places = new WeakMap();
 const sources = new Map();
-let pending = [], seen = new Set(), route = 0, flushes = 0, watching = false;
+let pending = [], seen = new Set(), route = 0, flushes = 0, watching = false, reading = false;
 
 function flush() {
   const lines = pending.map((fact) => stringify(fact(), (_, value) => (places.has(value) ? null : value)));
   pending = [];
+  reading = false;
   if (lines.length) fs.writeFileSync(`/tmp/.reads-${process.pid}-${1e9 + flushes++}`, lines.join("\n"));
 }
 
 // Facts are spelled out later, since zod completes an issue's path after it has raised it.
 function later(fact) {
-  if (!pending.length) queueMicrotask(flush);
+  beginReading();
   pending[pending.length] = fact;
 }
 
+// Until the running code yields. An issue raised at another time is about something other than a reply.
+function beginReading() {
+  if (!reading) queueMicrotask(flush);
+  reading = true;
+}
+
 function report(route, path, use, detail) {
+  beginReading();
   const key = stringify([route, path, use]);
   if (seen.has(key)) return;
   seen.add(key);
@@ -118,7 +126,7 @@ function watchValidators() {
   Object.defineProperty(Array.prototype, "push", {
     value(...items) {
       const [issue] = items;
-      if (issue && !places.has(issue) && typeof issue === "object" && Object.hasOwn(issue, "code")) {
+      if (reading && issue && !places.has(issue) && typeof issue === "object" && Object.hasOwn(issue, "code")) {
         const at = route;
         if (/^(invalid_|too_|unrecognized_keys)/.test(issue.code)) later(() => [at, places.get(issue.input) ?? null, "issue", plain(issue)]);
       }
