@@ -107,8 +107,7 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     body = gzip.compress(content, compresslevel=6, mtime=0)
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
-    upstream = bank.recording.upstream
-    version = 2 if upstream and (upstream.routes or upstream.databases) else 1
+    version = 2 if _needs_upstream(bank.recording) else 1
     statement = _Statement(
         "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
     )
@@ -200,6 +199,13 @@ def read(signed: Signed) -> Bank:
     except (zlib.error, ValueError, UsageError) as error:
         raise UntrustedBankError(f"its content cannot be read ({error})") from None
     return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
+
+
+def _needs_upstream(recording: Recording) -> bool:
+    """Whether a reader of format 1 would give the server other replies or addresses, and so refuse it."""
+    upstream = recording.upstream
+    seen = (*recording.startups, *(step.expected for entry in recording.entries for step in entry.steps))
+    return upstream is not None and any((upstream.routes, upstream.databases, *(one.network for one in seen)))
 
 
 def _check_references(recording: Recording) -> None:

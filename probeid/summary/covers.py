@@ -1,6 +1,5 @@
 """Says how far a tool's entries run it: to an answer, as far as its requests, or only into errors."""
 
-from probeid.upstream.requests import matched_parts
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from probeid.compare.outcome import is_empty, label
 from probeid.model.calls import Observation
 from probeid.model.upstream import REPLY, Covers, Reply, Upstream
 from probeid.model.values import JsonObject, stable_json
+from probeid.upstream.requests import matched_parts
 
 REQUESTS_ONLY_HINT = "give it real replies with --replies, or working calls with --examples"
 

@@ -23,6 +23,7 @@ PLAIN, OPEN = Variant(), Variant(is_open=True)
 OTHER_SUCCESSES = (Variant(1), Variant(2, items=4), Variant(3, is_sparse=True))
 EMPTY = Variant(4, items=0, is_last_page=True)
 ERRORS = (404, 401, 500, 429)
+RETRIED_ERRORS = {500, 429}  # A client that retries one of these retries both.
 PAGES = (Variant(5, is_last_page=True), EMPTY)
 
 _CONTENT_TYPES: dict[Format, str] = {

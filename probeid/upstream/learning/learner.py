@@ -9,7 +9,7 @@ from probeid import limits
 from probeid.compare import outcome
 from probeid.model.calls import NO_ANSWER, Observation
 from probeid.model.values import stable_json
-from probeid.upstream.learning.guess import EMPTY, ERRORS, OTHER_SUCCESSES, Choice, RouteGuess
+from probeid.upstream.learning.guess import EMPTY, ERRORS, OTHER_SUCCESSES, RETRIED_ERRORS, Choice, RouteGuess
 from probeid.upstream.learning.repairs import repairs
 from probeid.upstream.learning.responder import GuessingResponder
 
@@ -49,7 +49,7 @@ class ReplyLearner:
         self._repaired: set[RouteGuess] = set()
         self._varied: set[RouteGuess] = set()
         self._remembered: set[RouteGuess] = set()  # One process sends these once, or not again for a while.
-        self._errors = list(ERRORS)  # Those that have not made the server wait or change its ways.
+        self._errors = set(ERRORS)  # Those that have not made the server wait or change its ways.
         self._tried_errors: set[int] = set()
         self._tool = ""
         self._needs_restart = False
@@ -128,23 +128,30 @@ class ReplyLearner:
             guess.usual += OTHER_SUCCESSES[:2]
             return
         seconds = _SLOWER * plain.seconds + _SPARE_SECONDS
-        choices: list[Choice] = [*OTHER_SUCCESSES, EMPTY, *self._errors]
+        choices: list[Choice] = [*OTHER_SUCCESSES, EMPTY, *ERRORS]
         for choice in choices:
-            if not self._has_time():
-                return
+            if not self._has_time() or (isinstance(choice, int) and choice not in self._errors):
+                continue
             run = self._run({guess: choice}, seconds=seconds)
             is_kept = run.observation.status not in NO_ANSWER and run.served.count(guess) > 0
             if isinstance(choice, int):
-                is_retried = run.served.count(guess) > plain.served.count(guess)
-                is_first = choice not in self._tried_errors
-                self._tried_errors.add(choice)
-                if not is_kept or is_retried or (is_first and self._run().served != plain.served):
-                    self._errors.remove(choice)
-                    self._restart()
-                    continue
+                is_kept = self._is_harmless(
+                    choice, is_kept and run.served.count(guess) <= plain.served.count(guess), plain
+                )
             if is_kept:
                 is_usual = run.succeeded and choice in OTHER_SUCCESSES
                 (guess.usual if is_usual else guess.rare).append(choice)
+
+    def _is_harmless(self, status: int, was_prompt: bool, plain: _Run) -> bool:
+        """An error that made the server retry, or that it remembered, is never served again."""
+        is_first = status not in self._tried_errors
+        self._tried_errors.add(status)
+        if not was_prompt:
+            self._errors -= RETRIED_ERRORS if status in RETRIED_ERRORS else {status}
+        elif is_first and self._run().served != plain.served:
+            self._errors.remove(status)
+            self._restart()
+        return status in self._errors
 
     def _run(
         self,

@@ -120,7 +120,9 @@ def mend(shapes: Sequence[Shape], complaint: Complaint) -> None:
         place.is_present = False
         return
     place.is_required = True
-    if (place.fields and complaint.kind != "array") or (place.options and complaint.kind in ("object", "array")):
+    if (place.fields and complaint.kind != "array") or (
+        place.options and complaint.kind in ("object", "array")
+    ):
         return  # Another branch of a union, or a complaint about the call's arguments.
     if complaint.kind and complaint.overrides and not place.item:
         place.kind, place.fields = complaint.kind, place.fields if complaint.kind == "object" else {}

@@ -4,7 +4,9 @@ import base64
 import json
 import re
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from random import Random
 
 from probeid.upstream.shapes.names import spaced
@@ -22,7 +24,7 @@ _FORMATS = {
     "uuid": r"(.* )?(uuid|guid)s?",
     "token": r"(access|id|refresh|auth) token|token|jwt",
     "token type": r"token type",
-    "digits": r"(.* )?(id|ts|pmid|zip)s?",
+    "digits": r"(.* )?(\w*(?<![aeiou]l)(?<![aor])id|ts|zip)s?",
     "digest": r"(.* )?(sha|hash|oid|checksum|etag)",
     "encoding": r"encoding",
     "prose": r"(.* )?(description|body|content|text|summary|snippet|abstract|extract|markdown|answer)s?",
@@ -57,7 +59,7 @@ class Leaves:
     def number(
         self, name: str, place: str, bounds: tuple[float | None, float | None], *, whole: bool
     ) -> float:
-        random, words = self._random(place), spaced(name)
+        random, words = Random(f"{self._seed} {place}"), spaced(name)
         low, high = next((span for each, span in _RANGES.items() if re.fullmatch(each, words)), (2, 9_999))
         least, most = bounds
         if (least is not None and low < least) or (most is not None and high > most):
@@ -68,35 +70,47 @@ class Leaves:
         return number
 
     def text(self, name: str, place: str, format: str = "", *, is_long: bool = False) -> str:
-        random, words = self._random(place), spaced(name) or "item"
-        self._issued.add(number := str(random.randint(100_000, 999_999)))
         format = _ALIASES.get(format, format)
-        if format not in _FORMATS:
-            format = next((each for each, pattern in _FORMATS.items() if re.fullmatch(pattern, words)), "")
-        moment = _FIRST_DAY + timedelta(seconds=random.randrange(_DAYS * 86_400))
-        moment = _FAR_AHEAD if "expir" in words else moment
-        slug = f"{words.replace(' ', '-')}-{number}"
-        sentences = range(_LONG_TEXT_SENTENCES if is_long else 1)
-        return {
-            "date-time": f"{moment:%Y-%m-%dT%H:%M:%SZ}",
-            "date": f"{moment:%Y-%m-%d}",
-            "uri": f"https://{self._host}/{slug}",
-            "email": f"{slug}@example.invalid",
-            "uuid": str(uuid.UUID(int=random.getrandbits(128), version=4)),
-            "token": _web_token(number),
-            "token type": "Bearer",
-            "digits": number,
-            "digest": f"{number}{random.getrandbits(136):034x}",
-            "encoding": "base64",
-            "prose": " ".join(
-                f"{random.choice(_WORDS)} {words} {number} tells of {random.choice(_WORDS).lower()} & café."
-                for _ in sentences
-            ),
-            "title": f"{random.choice(_WORDS)} {words} {number}",
-        }.get(format, slug)
+        format = format if format in _FORMATS else _format_of(name)
+        number, text = _text(f"{self._seed} {place}", name, format, self._host, is_long)
+        self._issued.add(number)
+        return text
 
-    def _random(self, place: str) -> Random:
-        return Random(f"{self._seed} {place}")
+
+@lru_cache(maxsize=4096)
+def _format_of(name: str) -> str:
+    return next((format for format, pattern in _FORMATS.items() if re.fullmatch(pattern, spaced(name))), "")
+
+
+@lru_cache(maxsize=65_536)  # Each reply is filled again whenever it is served.
+def _text(seed: str, name: str, format: str, host: str, is_long: bool) -> tuple[str, str]:
+    """The number that stands in it, and the text."""
+    random, words = Random(seed), spaced(name) or "item"
+    number = str(random.randint(100_000, 999_999))
+    slug = f"{words.replace(' ', '-')}-{number}"
+
+    def moment() -> datetime:
+        past = _FIRST_DAY + timedelta(seconds=random.randrange(_DAYS * 86_400))
+        return _FAR_AHEAD if "expir" in words else past
+
+    def sentence() -> str:
+        return f"{random.choice(_WORDS)} {words} {number} tells of {random.choice(_WORDS).lower()} & café."
+
+    makers: dict[str, Callable[[], str]] = {
+        "date-time": lambda: f"{moment():%Y-%m-%dT%H:%M:%SZ}",
+        "date": lambda: f"{moment():%Y-%m-%d}",
+        "uri": lambda: f"https://{host}/{slug}",
+        "email": lambda: f"{slug}@example.invalid",
+        "uuid": lambda: str(uuid.UUID(int=random.getrandbits(128), version=4)),
+        "token": lambda: _web_token(number),
+        "token type": lambda: "Bearer",
+        "digits": lambda: number,
+        "digest": lambda: f"{number}{random.getrandbits(136):034x}",
+        "encoding": lambda: "base64",
+        "prose": lambda: " ".join(sentence() for _ in range(_LONG_TEXT_SENTENCES if is_long else 1)),
+        "title": lambda: f"{random.choice(_WORDS)} {words} {number}",
+    }
+    return number, makers.get(format, lambda: slug)()
 
 
 def _web_token(subject: str) -> str:

@@ -1,6 +1,7 @@
 """What the name of a field says of its type and of its part in the reply."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -62,6 +63,10 @@ def kind_of(name: str) -> Kind:
         return "number"
     is_list = re.fullmatch(_LISTS, spaced(name)) and not re.search(r"(address|news|series|alias)$", name)
     return "array" if is_list else "string"
+
+
+def are_failures(fields: Collection[str]) -> bool:
+    return bool(fields) and all(role_of(name) == "failure" for name in fields)
 
 
 def is_scalar(name: str) -> bool:

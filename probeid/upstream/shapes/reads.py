@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -60,9 +61,13 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
     for _, path, use, detail in reads:
         if path is None or use == "issue" or path in methods or (place := shape.at(path)) is None:
             continue
+        if use in ("array", "iterated") and names.are_failures(place.fields):
+            place.kind, place.fields = "array", {}  # It is an object only when something went wrong.
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         if use == "read" and isinstance(detail, str):
-            _read_source(place, name, detail)
+            kinds, values = _read_source(name, detail)
+            _suggest(place, *kinds)
+            place.offer(*values)
         elif use == "schema":
             place.add_schema(detail)
         elif use == "compared":
@@ -86,19 +91,21 @@ def _suggested(use: str, detail: Json, name: str) -> Kind | None:
     return _KINDS.get(detail) if use == "hint" and isinstance(detail, str) else None
 
 
-def _suggest(place: Shape, kind: Kind | None) -> None:
-    place.hint = max(place.hint, kind, key=_HINT_ORDER.index)
+def _suggest(place: Shape, *kinds: Kind | None) -> None:
+    place.hint = max((place.hint, *kinds), key=_HINT_ORDER.index)
 
 
-def _read_source(place: Shape, name: str, source: str) -> None:
-    """JavaScript cannot be made to report a comparison, so the code around the read is searched for one."""
-    if len(name) < 2:
-        return
+@lru_cache(maxsize=8192)
+def _read_source(name: str, source: str) -> tuple[list[Kind | None], list[Json]]:
+    """The kinds and values that it is tested for. JavaScript cannot be made to report a comparison."""
+    if len(name) < 2 or name not in source:
+        return [], []
     field = rf"(?<![\w$]){re.escape(name)}{_AFTER_NAME}"
-    for kind in re.findall(rf"""typeof\s+[\w$.?]*{field}\s*[!=]==?\s*["'](\w+)""", source):
-        _suggest(place, _KINDS.get(kind))
-    if re.search(rf"isArray\([\w$.?]*{field}\)", source):
-        _suggest(place, "array")
+    tests = re.findall(rf"""typeof\s+[\w$.?]*{field}\s*[!=]==?\s*["'](\w+)""", source)
+    kinds = [
+        _KINDS.get(kind)
+        for kind in tests + ["array"] * bool(re.search(rf"isArray\([\w$.?]*{field}\)", source))
+    ]
     source = re.sub(r"typeof\s+[\w$.?]+|[\"']\w+[\"']\s*[!=]==?\s*typeof", "", source)
     found = [
         *re.findall(rf"{field}\s*[!=]==?\s*({_LITERAL})", source),
@@ -108,7 +115,8 @@ def _read_source(place: Shape, name: str, source: str) -> None:
     ]
     for switch in re.finditer(rf"switch\s*\([\w$.?]*{field}\)|match [\w.\[(\"']*{field}:", source):
         found += re.findall(rf"case\s*({_LITERAL})", source[switch.end() :][:_CASES_CHARACTERS])
+    values = []
     for literal in re.findall(_LITERAL, " ".join(found)):
         with suppress(ValueError, SyntaxError):
-            if (value := ast.literal_eval(literal)) != "":
-                place.offer(value)
+            values.append(ast.literal_eval(literal))
+    return kinds, [value for value in values if value != ""]

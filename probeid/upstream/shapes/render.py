@@ -16,7 +16,7 @@ _PAGES = 2
 _NESTED_ITEMS = 2
 
 # What an object holds if the server passes it on unread. A change may start to read any of these.
-_RECORD = ("id", "name", "title", "description", "url", "created_at", "count")
+_RECORD = ("id", "name", "url", "title", "description", "created_at")
 _ENVELOPE_LISTS = ("results", "items", "data")
 
 
@@ -74,7 +74,11 @@ class Renderer:
         elif entry and entry.kind and not fields:
             keys = (self._leaves.text("id", repr((path, at))) for at in range(_NESTED_ITEMS))
             fields = dict.fromkeys(keys, entry)
-        elif not shape.is_closed and (shape.is_enumerated or not fields) and not _is_validated(shape):
+        elif (
+            not shape.is_closed
+            and (shape.is_enumerated or not fields or names.are_failures(fields))
+            and not _is_validated(shape)
+        ):
             fields = _filler(path, fields, self._nouns) | fields
         result = {}
         for name, child in fields.items():
@@ -142,6 +146,6 @@ def _is_validated(shape: Shape) -> bool:
 def _filler(path: JsonPath, known: dict[str, Shape], nouns: Sequence[str]) -> dict[str, Shape]:
     has_list = any(child.kind == "array" for child in known.values())
     lists = () if path or has_list else (*nouns, *_ENVELOPE_LISTS)
-    return {name: Shape() for name in _RECORD} | {
+    return {name: Shape() for name in (_RECORD if len(path) < 3 else _RECORD[:3])} | {
         name: Shape("array", item=Shape("object")) for name in lists
     }

@@ -17,9 +17,8 @@ from probeid.exploration.explorer import Explorer
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset
-from probeid.model.launch import Launch
+from probeid.model.launch import Target
 from probeid.model.listing import Listing
-from probeid.model.upstream import DatabaseKind
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.server import ObservedServer
 
@@ -36,12 +35,11 @@ class Exploration:
     def __init__(
         self,
         listing: Listing,
-        launch: Launch,
+        target: Target,
         fixture: bytes,
         tools: Sequence[str],
         options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
-        databases: Sequence[DatabaseKind] = (),
     ) -> None:
         _check_examples(options.examples, listing, tools)
         self.skipped: dict[str, str] = {}  # Why a tool has no trace.
@@ -49,7 +47,8 @@ class Exploration:
         self._wanted = [name for name in tools if not options.tools or name in options.tools]
         self._options = options
         self._on_progress = on_progress
-        knowledge = ServerKnowledge(unpack(fixture), launch, listing.instructions, databases)
+        databases = target.upstream.databases if target.upstream else ()
+        knowledge = ServerKnowledge(unpack(fixture), target.launch, listing.instructions, databases)
         self._explorer = Explorer(
             {name: listing.tools[name] for name in tools}, knowledge, Random(options.seed)
         )

@@ -1,6 +1,5 @@
 """Admission from end to end: explore, replay, learn what varies, and measure what is left."""
 
-from probeid.upstream.learning.table import GrowingTable
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -29,6 +28,7 @@ from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
 from probeid.summary.covers import with_covers
 from probeid.summary.masks import mask_row
+from probeid.upstream.learning.table import GrowingTable
 from probeid.upstream.serving import Responder, RouteTable, StoredResponder
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
@@ -37,10 +37,9 @@ from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
-from probeid_workers.flights import concurrent_tools
-from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
 from probeid_workers.flights import concurrent_tools
+from probeid_workers.hosts.databases import choose_databases
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
@@ -89,7 +88,9 @@ def _with_replies(
         if not watch.has_seen:
             raise
     table = learn()
-    fixed = RouteTable(table.routes, table.replies)  # A replay gets only the routes that a verification would.
+    fixed = RouteTable(
+        table.routes, table.replies
+    )  # A replay gets only the routes that a verification would.
     left = max(options.budget - (time.monotonic() - began), _LEAST_LEFT * options.budget)
     recording = run(
         replace(target, upstream=table.added_to(target.upstream)),

@@ -100,6 +100,12 @@ class SandboxedHost(Host):
         self._connecting = threading.Lock()
         self._sandbox = self._ask(lambda: open_sandbox(spec, prepared.backend or target.sandbox), StartError)
         self.unwatched = tuple(getattr(self._sandbox, "unwatched", ()))
+        if target.upstream and target.upstream.routes and "network" in self.unwatched:
+            self._sandbox.close()
+            raise CouldNotRunError(
+                f"{target.name} was admitted with replies to its requests, which this sandbox cannot serve: "
+                "drop --network and --sandbox none, or see `probeid doctor`."
+            )
 
     def connect(self) -> StdioTransport:
         with self._connecting:

@@ -1,4 +1,4 @@
-"""The sandbox for Linux, and the only one that watches every channel."""
+"""The sandbox for Linux."""
 
 import os
 from collections.abc import Mapping

@@ -54,7 +54,7 @@ def _tracked(value: Any, place: _Place) -> Any:
         return [_tracked(item, place.inner(0)) for item in value]
     if type(value) is not dict:
         return value
-    made = _Object() if value else _Blank()
+    made = _Blank() if all(child == _ABSENT for child in value.values()) else _Object()
     made._place, made._absent = place, {key for key, child in value.items() if child == _ABSENT}
     present = {key: _tracked(child, place.inner(key)) for key, child in value.items() if child != _ABSENT}
     dict.update(made, present)

@@ -76,6 +76,8 @@ function listTraps(route, path) {
 
 // An empty object stands for a place of which nothing is known. It plays whatever part it is given.
 function objectTraps(object, route, path) {
+  const absent = new Set(Object.keys(object).filter((key) => object[key] === ABSENT));
+  for (const key of absent) delete object[key];
   const isBlank = Object.keys(object).length === 0;
   const blank = (key) => tracked({}, route, [...path, key]);
   const use = (kind, result) => (report(route, path, kind), result);
@@ -89,8 +91,6 @@ function objectTraps(object, route, path) {
       },
       get: (target, inner) => (inner === "call" || inner === "apply" ? target[inner] : blank(key)[inner]),
     });
-  const absent = new Set(Object.keys(object).filter((key) => object[key] === ABSENT));
-  for (const key of absent) delete object[key];
   return {
     get(_, key, proxy) {
       if (key === Symbol.toPrimitive) return (hint) => use(hint === "number" ? "numeric" : "shown", 1);
