@@ -13,7 +13,7 @@ Role: TypeAlias = Literal["failure", "success", "status", "cursor", "more", "las
 
 _ROLES: dict[Role, str] = {
     "failure": r"(.* )?(errors?|err|errno|errcode|errmsg|exception|fault|failed|failures?)( .*)?"
-    r"|missing|invalid|not found|retry after|captcha.*|response metadata warnings?",
+    r"|missing|invalid|not found|retry after|captcha.*|warnings?",
     "success": r"(is )?(ok|success|successful|succeeded|valid|found|exists|done|complete|completed|ready)",
     "status": r"(.* )?(status|state|code|result|outcome|stat)",
     "more": r"(has|is) (more|next)( \w+)?|more( \w+)?|(is )?truncated",

@@ -71,9 +71,9 @@ class Renderer:
         entry = shape.fields.get(ENTRY)
         if self._variant.is_open:
             fields = shape.fields
-        elif entry and entry.kind and not fields:
+        elif entry and entry.kind and not _is_validated(shape):
             keys = (self._leaves.text("id", repr((path, at))) for at in range(_NESTED_ITEMS))
-            fields = dict.fromkeys(keys, entry)
+            fields = dict.fromkeys(keys, entry) | fields
         elif (
             not shape.is_closed
             and (shape.is_enumerated or not fields or names.are_failures(fields))

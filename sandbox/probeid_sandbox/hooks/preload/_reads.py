@@ -22,7 +22,7 @@ _KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", int: "i
 _files = count(10**9)
 _isinstance = isinstance
 _json: Any = None
-_unpacked: list[_Object] = []  # The latest object whose keys were listed, as `Model(**reply)` does.
+_unpacked: list[tuple[_Object, set[str]]] = []  # The last to have its keys listed, as by `Model(**reply)`.
 
 
 class _Place:
@@ -92,14 +92,15 @@ class _Object(dict):  # type: ignore[type-arg]  # Older Pythons take no paramete
 
     def _listed(self) -> dict[str, Any]:
         self._place.report("enumerated")
-        _unpacked[:] = [self]
         return dict(super().items())
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._listed())
 
     def keys(self) -> Any:
-        return self._listed().keys()
+        keys = self._listed().keys()
+        _unpacked[:] = [(self, set(keys))]
+        return keys
 
     def values(self) -> Any:
         return self._listed().values()
@@ -203,7 +204,7 @@ def _watch_pydantic(pydantic: Any) -> None:
 
         def wrapper(model: Any, /, *args: Any, **fields: Any) -> Any:
             if name == "__init__":
-                given = next((each for each in _unpacked if fields.keys() >= dict.keys(each)), None)
+                given = next((each for each, keys in _unpacked if keys and fields.keys() >= keys), None)
             else:
                 given = args[0] if args else None
             if place := _place_of(given):
