@@ -14,13 +14,13 @@ from probeid import limits
 from probeid.bank.fixture import Member
 from probeid.canonical.file_content import file_content
 from probeid.canonical.form import as_text, canonical
+from probeid.databases.seeds import seed
 from probeid.exploration.knowledge import mining
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.knowledge.weights import SourceWeights
 from probeid.model.launch import Launch
 from probeid.model.upstream import DatabaseKind
 from probeid.model.values import Json, leaves
-from probeid.upstream.seeds import seed
 
 DATA = "/data"
 

@@ -74,6 +74,11 @@ def is_scalar(name: str) -> bool:
     return bool(re.fullmatch(r"(.* )?(id|key|name|title|token|url|uri|href|sha|slug|cursor)", spaced(name)))
 
 
+def is_passed_on(name: str) -> bool:
+    """Whether it is likely to go to an HTTP library, which would take a hook's stand-in for its options."""
+    return role_of(name) == "cursor" or bool(re.fullmatch(r"(.* )?(token|url|uri|href)", spaced(name)))
+
+
 def plurals_in(text: str) -> list[str]:
     words = [word for part in text.split() for word in spaced(part).split()]
     return list(dict.fromkeys(word for word in words if word.endswith("s") and kind_of(word) == "array"))[:2]

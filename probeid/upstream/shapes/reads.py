@@ -63,6 +63,8 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
             continue
         if use in ("array", "iterated") and names.are_failures(place.fields):
             place.kind, place.fields = "array", {}  # It is an object only when something went wrong.
+        elif use in ("string", "number") and path and place.kind == "object":
+            place.kind, place.fields = None, {}  # Its "fields" were a library's tests of what it was given.
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         if use == "read" and isinstance(detail, str):
             kinds, values = _read_source(name, detail)

@@ -47,7 +47,7 @@ class Renderer:
     def value(self, shape: Shape, path: JsonPath = ()) -> Json:
         self._values += 1
         name = next((key for key in reversed(path) if isinstance(key, str) and key != ENTRY), "")
-        if self._variant.is_open and shape.kind is None and not shape.options:
+        if self._variant.is_open and shape.kind is None and not (shape.options or names.is_passed_on(name)):
             return {}
         kind = _kind(shape, name, path)
         if kind == "object":

@@ -8,7 +8,7 @@ from probeid.errors import CouldNotRunError
 from probeid.model.launch import Launch, Target
 from probeid.model.upstream import Upstream
 from probeid_orchestrator import api
-from probeid_sandbox.databases import programs
+from probeid_sandbox.backends.bubblewrap.databases import programs
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.server import ObservedServer
 from tests.support.admitted import Admitted, refused

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from msgspec.structs import asdict
 
 from probeid.bank.fixture import Member
+from probeid.databases.connections import connection, named_databases
+from probeid.databases.seeds import seed
 from probeid.errors import CouldNotRunError
 from probeid.model.launch import Launch, Target
 from probeid.model.upstream import DatabaseKind
 from probeid.secrets.placeholders import reveal
-from probeid.upstream.databases import connection, named_databases
-from probeid.upstream.seeds import seed
 from probeid_sandbox import obstacle_to
-from probeid_sandbox.databases.programs import find_program
+from probeid_sandbox.backends.bubblewrap.databases.programs import find_program
 from probeid_sandbox.interface import DatabaseError, DatabaseSpec, Login
 from probeid_workers.install import prepare
 

@@ -11,9 +11,9 @@ from probeid.errors import CouldNotRunError
 from probeid_orchestrator.cli.options.common import json_option
 from probeid_orchestrator.reports.text import printable
 from probeid_sandbox import available, clock, obstacle_to
+from probeid_sandbox.backends.bubblewrap.databases.programs import KINDS, find_program
 from probeid_sandbox.backends.containers.network_container import obstacle_to_recording
 from probeid_sandbox.backends.containers.programs import PYTHON_IMAGE
-from probeid_sandbox.databases.programs import KINDS, find_program
 from probeid_sandbox.interface import DatabaseError
 
 

@@ -18,7 +18,7 @@ from probeid_sandbox.network.recorder import NetworkRecorder
 from probeid_sandbox.network.trust import add_trust, trusting
 
 if TYPE_CHECKING:
-    from probeid_sandbox.databases.database import Database
+    from probeid_sandbox.backends.bubblewrap.databases.database import Database
 
 
 class BubblewrapSandbox(BaseSandbox):
@@ -50,7 +50,7 @@ class BubblewrapSandbox(BaseSandbox):
         )
 
         if spec.databases:
-            from probeid_sandbox.databases import database  # As slow, and seldom needed.
+            from probeid_sandbox.backends.bubblewrap.databases import database  # As slow, and seldom needed.
 
             self._databases = tuple(database.Database(one, spec, self._cleanup) for one in spec.databases)
         authority = None if spec.network else CertificateAuthority()

@@ -11,11 +11,11 @@ from functools import partial
 
 from probeid_sandbox import clock, environment
 from probeid_sandbox.atomic import replacing, write_new
+from probeid_sandbox.backends.bubblewrap.databases.engines.base import PEM, SEED, Engine
+from probeid_sandbox.backends.bubblewrap.databases.pipes import Pipes
+from probeid_sandbox.backends.bubblewrap.databases.programs import Program
 from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.backends.bubblewrap.runner import Runner
-from probeid_sandbox.databases.engines.base import PEM, SEED, Engine
-from probeid_sandbox.databases.pipes import Pipes
-from probeid_sandbox.databases.programs import Program
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import DATA, DatabaseError, Spec

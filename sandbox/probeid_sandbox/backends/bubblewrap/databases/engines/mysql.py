@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import ClassVar
 
-from probeid_sandbox.databases.engines.base import PEM, PORT, SEED, Ask, Engine
+from probeid_sandbox.backends.bubblewrap.databases.engines.base import PEM, PORT, SEED, Ask, Engine
 
 _NO_FILES = "/opt/database/empty"  # The only folder that statements may name. It is read-only.
 _FILTER = "/opt/database/filter.awk"  # Takes the system's databases out of a dump.

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from probeid.upstream.seeds import seed
-from probeid_sandbox.databases.programs import KINDS, find_program
+from probeid.databases.seeds import seed
+from probeid_sandbox.backends.bubblewrap.databases.programs import KINDS, find_program
 from probeid_sandbox.interface import DatabaseError, DatabaseSpec, Login
 from tests.support.sandboxes import Guest
 

@@ -2,10 +2,10 @@ import pytest
 from msgspec.structs import astuple
 
 from probeid.bank.fixture import Member
+from probeid.databases.connections import named_databases
+from probeid.databases.seeds import seed
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.model.launch import Launch
-from probeid.upstream.databases import named_databases
-from probeid.upstream.seeds import seed
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from probeid_sandbox.databases.engines.base import PEM, PORT, SEED, Ask, Engine
+from probeid_sandbox.backends.bubblewrap.databases.engines.base import PEM, PORT, SEED, Ask, Engine
 
 _SETTINGS = (
     f"port={PORT} listen_addresses=127.0.0.1 unix_socket_directories=/tmp "

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from probeid_sandbox.databases.certificate import self_signed
-from probeid_sandbox.databases.engines import ENGINES
-from probeid_sandbox.databases.process import DatabaseProcess
-from probeid_sandbox.databases.programs import find_program
-from probeid_sandbox.databases.relay import MakeSocket, Relay
+from probeid_sandbox.backends.bubblewrap.databases.certificate import self_signed
+from probeid_sandbox.backends.bubblewrap.databases.engines import ENGINES
+from probeid_sandbox.backends.bubblewrap.databases.process import DatabaseProcess
+from probeid_sandbox.backends.bubblewrap.databases.programs import find_program
+from probeid_sandbox.backends.bubblewrap.databases.relay import MakeSocket, Relay
 from probeid_sandbox.disk.disk import MORE_CHANGES
 from probeid_sandbox.interface import DatabaseError, DatabaseSpec, File, Spec
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from probeid_sandbox.databases.engines.base import PEM, PORT, Ask, Engine
+from probeid_sandbox.backends.bubblewrap.databases.engines.base import PEM, PORT, Ask, Engine
 from probeid_sandbox.interface import Login
 
 _TLS_PORT = PORT + 1

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 
-from probeid_sandbox.databases.programs import Program
+from probeid_sandbox.backends.bubblewrap.databases.programs import Program
 from probeid_sandbox.interface import DatabaseSpec, Login
 
 SEED = "/opt/database/seed"

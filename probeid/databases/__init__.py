@@ -1,0 +1,1 @@
+"""Which databases a launch names, and the data that they start with."""
