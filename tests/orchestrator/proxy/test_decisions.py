@@ -136,6 +136,17 @@ def test_a_list_that_never_ends_blocks_the_call(tools):
     assert proxy.events("call")[-1]["ground"] == "unchecked"
 
 
+@pytest.mark.parametrize("cursor", [None, "", False])
+def test_an_empty_cursor_ends_the_list(cursor):
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.call()
+    page = {"tools": list(TOOLS.values()), "nextCursor": cursor}
+    proxy.silent = False
+    proxy.server_says({"id": proxy.sent("tools/list")[-1]["id"], "result": page})
+    assert proxy.events("call")[0]["ground"] == "accepted"
+
+
 def test_a_halted_gate_blocks_everything():
     proxy = SimulatedProxy()
     proxy.call()

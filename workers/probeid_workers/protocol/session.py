@@ -51,7 +51,8 @@ class ToolPages:
             raise NoAnswerError("garbage", _MALFORMED_LIST)
         self.tools += page["tools"]
         self.next_params = {"cursor": (cursor := page.get("nextCursor"))}
-        self.complete = cursor in (None, "")  # Servers that send an empty cursor mean "no more" by it.
+        # Servers mean "no more" by an empty cursor or by `false`. Zero may be the number of a page.
+        self.complete = not cursor and type(cursor) is not int
         self._count, self._bytes = self._count + 1, self._bytes + size
         check_flood(self._bytes)
         if len(self.tools) > limits.TOOLS_PER_SERVER:
