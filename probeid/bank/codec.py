@@ -8,17 +8,25 @@ import msgspec
 T = TypeVar("T")
 
 
+class DecodeError(ValueError):
+    """Data of the wrong form. The message quotes nothing of it; `detail` says what is wrong, and may."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("not JSON of the expected form")
+        self.detail = detail
+
+
 def encode(value: object) -> bytes:
     """One line of ASCII. msgspec's own encoder would turn NaN into null and refuse a lone surrogate."""
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises `ValueError` if the data is not a `kind`. Its message quotes nothing of the data."""
+    """Raises `DecodeError` if the data is not a `kind`."""
     try:
         try:
             return msgspec.json.decode(data, type=kind)
         except msgspec.DecodeError:
             return msgspec.convert(json.loads(data), kind)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        raise ValueError("not JSON of the expected form") from None
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise DecodeError(str(error)) from None

@@ -197,7 +197,8 @@ def read(signed: Signed) -> Bank:
         _check_references(content.recording)
         unpack(fixture)
     except (zlib.error, ValueError, UsageError) as error:
-        raise UntrustedBankError(f"its content cannot be read ({error})") from None
+        cause = error.detail if isinstance(error, codec.DecodeError) else error
+        raise UntrustedBankError(f"its content cannot be read ({cause})") from None
     return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
 
 

@@ -191,6 +191,12 @@ def test_a_signed_body_at_odds_with_itself_is_refused(old, new):
         load(signed_around(gzip.compress(content.replace(old, new))))
 
 
+def test_a_malformed_body_is_refused_with_the_place_of_the_fault():
+    content = gzip.decompress(BODY).replace(b'"tools":["greet"]', b'"tools":7')
+    with pytest.raises(UntrustedBankError, match=r"recording\.entries\[0\]\.tools"):
+        load(signed_around(gzip.compress(content)))
+
+
 @st.composite
 def spliced(draw, data):
     start = draw(st.integers(0, len(data)))
