@@ -16,10 +16,10 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, 
 
 def file_content(data: bytes, redact: Redact | None = None, allowance: Allowance | None = None) -> Json:
     """Text and JSON as such, databases and archives by what is in them, anything else by digest."""
-    return _Reader(redact, allowance or Allowance()).read(data, level=0)
+    return _ContentReader(redact, allowance or Allowance()).read(data, level=0)
 
 
-class _Reader:
+class _ContentReader:
     def __init__(self, redact: Redact | None, allowance: Allowance) -> None:
         self._redact = redact
         self._allowance = allowance
