@@ -141,6 +141,8 @@ INSTALL_SECONDS = 600.0  # For each step.
 INSTALL_MEMORY_BYTES = 4096 * MIB
 INSTALL_DISK_BYTES = 4096 * MIB
 INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each core.
+INVENTORY_ENTRIES = 300_000  # Files and folders of a server and its dependencies. More get no digests.
+INVENTORY_BYTES = 2048 * MIB  # Nor do larger ones.
 
 # Client configs
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.

@@ -95,6 +95,16 @@ class PackageChange(Struct, frozen=True):
     found: str | None
 
 
+class CodeReport(Struct, frozen=True, kw_only=True):
+    """How a candidate's code compares with the digests in its bank."""
+
+    state: Literal["same", "different", "unknown"]
+    summary: str
+    files: tuple[str, ...] = ()  # The server's own that were changed, added or removed.
+    packages: tuple[str, ...] = ()  # The same for its dependencies.
+    full: bool = False  # Whether that made acceptance wait for the whole bank.
+
+
 class ServerReport(Struct, frozen=True, kw_only=True):
     """The verdict on one server and on each of its tools."""
 
@@ -113,6 +123,11 @@ class ServerReport(Struct, frozen=True, kw_only=True):
     launch: Launch | None = None  # What was checked. It names its secrets and holds none.
     sandbox: SandboxName | None = None  # If one was asked for.
     warnings: tuple[str, ...] = ()
+    code: CodeReport | None = None  # None if its bank has no inventory, or it did not start.
+
+    @property
+    def code_remarks(self) -> tuple[str, ...]:
+        return (self.code.summary,) if self.code and self.code.state != "same" else ()
 
     @property
     def exit_code(self) -> int:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from probeid.bank.model import Recording
+from probeid.code.inventory import Inventory, compare_code
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing, Moment
-from probeid.model.report import SkipReason
+from probeid.model.report import CodeReport, SkipReason
 from probeid.stats.gates.factory import make_gate
 from probeid.stats.gates.gate import Gate
 from probeid.stats.gates.settings import GateSettings, Reference
@@ -44,6 +45,7 @@ class Trial:
         self.scope = scope
         self.results: dict[int, Result] = {}
         self.depth = 0
+        self.code: CodeReport | None = None
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
         self.flights = Flights(recording, isolated=scope.harmless is None)
@@ -84,7 +86,7 @@ class Trial:
         if self.sleepers.due(live) and "no answer" not in self.declared.findings:
             banks = {name: tool.order for name, tool in live.items()}
             self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
-        elif not wanted and self.declared.listing is not None:
+        elif not wanted and self.declared.listing is not None and not self.awaits_inventory:
             return []
         return plans
 
@@ -96,6 +98,18 @@ class Trial:
         self.declared.add(moment, listing, effects)
         if effects.status != "ok":
             self.sleepers.not_listed(moment, as_admitted=not self.declared.is_outage(effects))
+
+    @property
+    def awaits_inventory(self) -> bool:
+        return self.recording.inventory is not None and self.code is None
+
+    def inventoried(self, found: Inventory | None) -> None:
+        """Other code may differ on one entry alone, which a sample would miss."""
+        assert self.recording.inventory is not None
+        self.code, gate = compare_code(self.recording.inventory, found), self.scope.gate
+        if self.code.state != "same" and gate.gate == "betting" and gate.distance != "mmd":
+            self.code = structs.replace(self.code, full=True)
+            self.read_on()
 
     def answered(
         self, plan: Plan, position: int, seen: Sequence[Observation], before: int, in_flight: bool = False

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from probeid.model.report import Evidence, ServerVerdict, SkipReason, ToolReport, ToolVerdict, Waiver
+from probeid.model.report import (
+    CodeReport,
+    Evidence,
+    ServerVerdict,
+    SkipReason,
+    ToolReport,
+    ToolVerdict,
+    Waiver,
+)
 from probeid.summary.covers import REQUESTS_ONLY_HINT
 from probeid.verification.suspects import evidence_of, has_unmatched_request
 from probeid.verification.tool import ToolTrial
@@ -49,6 +57,14 @@ def server_verdict(
     if all(tool.weak for tool in (*accepted, *waived)):
         return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
     return "accepted", _some(accepted, tools, "accepted") + (f", {len(waived)} waived" if waived else "")
+
+
+def code_report(trial: Trial) -> CodeReport | None:
+    if trial.code is None or not trial.code.full:
+        return trial.code
+    is_read = all(tool.skipped or tool.consumed == len(tool.order) for tool in trial.tools.values())
+    outcome = "the whole bank was read" if is_read else "no tool was accepted on a sample"
+    return replace(trial.code, summary=f"{trial.code.summary.removesuffix('.')}, so {outcome}.")
 
 
 def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -> str:

@@ -1,11 +1,16 @@
 """Runs one batch of probes. Both executors call this and nothing else."""
 
+import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import Future
 from itertools import accumulate
 
 from probeid.canonical.form import plain
+from probeid.code.inventory import Inventory
 from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.launchers import ContainerRequest, parse
 from probeid.model.calls import NO_ANSWER
+from probeid.model.launch import Target
 from probeid_workers.flights import FlightSender
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
 from probeid_workers.server import ObservedServer
@@ -31,6 +36,24 @@ def run_batch(
     emit(finished)
 
 
+def _begin_inventory(target: Target) -> Callable[[], Inventory | None]:
+    """Takes it while the server starts. What is returned waits for it."""
+    from probeid_workers.install.digests.take import take_inventory  # Not before the server is spawned.
+
+    if isinstance(parse(target.launch.command), ContainerRequest):  # The start may have to pull the image.
+        return lambda: take_inventory(target)
+    taken: Future[Inventory | None] = Future()
+
+    def take() -> None:
+        try:
+            taken.set_result(take_inventory(target))
+        except Exception as error:
+            taken.set_exception(error)
+
+    threading.Thread(target=take, daemon=True).start()  # A pool's thread would hold up an exit.
+    return taken.result
+
+
 class _Run:
     def __init__(
         self,
@@ -49,7 +72,8 @@ class _Run:
     def to_the_end(self) -> None:
         batch, server = self._batch, self._server
         indexes = range(len(batch.probes))
-        self._emit(Listed(batch.id, "start", *server.start()))
+        inventory = _begin_inventory(server.target) if batch.wants_inventory else lambda: None
+        self._emit(Listed(batch.id, "start", *server.start(), inventory()))
         if not self._probe(indexes[: batch.second_start]) or batch.second_start is None:
             return
         if self._cancelled() is None:

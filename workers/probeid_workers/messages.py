@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from probeid.code.inventory import Inventory
 from probeid.errors import ProbeIDError, error_for
 from probeid.model.calls import Call, Observation, Reset
 from probeid.model.launch import Target
@@ -36,6 +37,7 @@ class Batch(Struct, frozen=True, omit_defaults=True):
     probes: tuple[Probe, ...]
     second_start: int | None = None
     min_calls: int = 0  # Cancelled tools are still probed until the connection has served this many calls.
+    wants_inventory: bool = False
 
 
 class Listed(Struct, frozen=True, tag=True):
@@ -45,6 +47,7 @@ class Listed(Struct, frozen=True, tag=True):
     moment: Moment
     listing: Listing
     effects: Observation  # What the server did outside any call.
+    inventory: Inventory | None = None  # At the start, if the batch wants it and it can be had.
 
 
 class Answered(Struct, frozen=True, tag=True):

@@ -13,7 +13,7 @@ from probeid.errors import ProbeIDError
 from probeid.model.report import ServerReport, Waiver
 from probeid.verification.plan import Plan, secret_order
 from probeid.verification.trial import Scope, Trial
-from probeid.verification.verdict import server_verdict, tool_reports
+from probeid.verification.verdict import code_report, server_verdict, tool_reports
 from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_report, target_for
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.exposure import record_exposure
@@ -33,6 +33,7 @@ class Candidate:
         self.target = target_for(subject, stored, options)
         self.error: ProbeIDError | None = None
         self.plans: dict[str, Plan] = {}  # By batch, while they run.
+        self._inventory_batch: str | None = None
         recording = stored.bank.recording
         tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
         scope = Scope(options.gate, options.depth, options.rivals, tools, harmless)
@@ -55,6 +56,7 @@ class Candidate:
         # A remote server has one rate limit, however many connections share it.
         plans = self.trial.next_plans(1 if self.target.launch.url else connections)
         self.plans = {uuid4().hex: plan for plan in plans}
+        self._inventory_batch = next(iter(self.plans), None) if self.trial.awaits_inventory else None
         return [self._batch(batch, plan) for batch, plan in self.plans.items()]
 
     def receive(self, message: Message) -> None:
@@ -63,6 +65,8 @@ class Candidate:
             self.trial.answered(plan, message.probe, seen, message.calls_before, message.in_flight)
         elif isinstance(message, Listed):
             self.trial.listed(message.moment, message.listing, message.effects)
+            if message.batch == self._inventory_batch and message.moment == "start":
+                self.trial.inventoried(message.inventory)
             # Later rounds must meet the same install, even if a release comes out meanwhile.
             listing = message.listing
             self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
@@ -114,6 +118,7 @@ class Candidate:
             tools=tools,
             evidence=findings,
             packages=declared.package_changes(),
+            code=code_report(trial),
             depth=trial.depth,
             bank=self.stored.bank.name,
             bank_digest=self.stored.digest,
@@ -124,7 +129,8 @@ class Candidate:
         )
 
     def _batch(self, batch: str, plan: Plan) -> Batch:
-        return Batch(batch, self.target, tuple(self._probes(plan)), plan.second_start, plan.min_calls)
+        probes, wants_inventory = tuple(self._probes(plan)), batch == self._inventory_batch
+        return Batch(batch, self.target, probes, plan.second_start, plan.min_calls, wants_inventory)
 
     def _probes(self, plan: Plan) -> Iterator[Probe]:
         recording = self.trial.recording

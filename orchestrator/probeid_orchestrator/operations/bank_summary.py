@@ -50,7 +50,7 @@ def summarize_bank(stored: StoredBank) -> BankSummary:
         tools=coverage(recording),
         rules=tuple(f"{rule.kind} {rule.text}" for rule in recording.rules),
         waivers=bank.waivers,
-        notes=(*recording.notes, *_gains_from_renewal(bank)),
+        notes=(*recording.notes, *_gains_from_renewal(bank), *_missing_inventory(bank)),
     )
 
 
@@ -69,4 +69,13 @@ def _gains_from_renewal(bank: Bank) -> list[str]:
     return [
         f"This bank has no replies or databases for {count(len(reaching), 'tool')} that used the network. "
         f"`probeid admit {bank.name} --replace` would try to add them, and so check what is done with them."
+    ]
+
+
+def _missing_inventory(bank: Bank) -> list[str]:
+    if bank.recording.inventory or bank.launch.url:
+        return []
+    return [
+        "This bank has no digests of the server's code, so changed code gets only a sample unless you give "
+        f"--full. `probeid admit {bank.name} --replace` adds them, if the code can be found and read."
     ]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import stat
-import subprocess
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,6 +12,7 @@ from probeid.model.launch import Target
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import prepare
+from probeid_workers.install.digests.content import image_id
 
 # What a server or its user writes beside the code in the ordinary course of things.
 _NOT_CODE = ("__pycache__", ".git", ".probeid", ".log")
@@ -24,7 +24,7 @@ def code_fingerprint(target: Target, ours: Collection[Path]) -> str | None:
         return "remote"
     prepared = prepare(target)
     if prepared.image:
-        return _image_id(prepared.backend or "docker", prepared.image)
+        return image_id(prepared.backend or "docker", prepared.image)
     try:
         needs = CommandFiles(prepared.command, prepared.env, {}, binds=prepared.binds)
     except (SandboxError, OSError):
@@ -51,14 +51,3 @@ def _stamps(roots: list[str], skipped: Collection[str]) -> Iterator[tuple[str, i
                 yield path, status.st_ino, status.st_size, status.st_ctime_ns
         except OSError:
             continue
-
-
-def _image_id(engine: str, image: str) -> str | None:
-    command = [engine, "image", "inspect", "--format", "{{.Id}}", "--", image]
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=limits.START_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.strip() or None

@@ -78,7 +78,7 @@ class Verifier:
                 "verdict": server.verdict,
                 "reason": server.reason,
                 "calls": {tool.name: tool.calls for tool in server.tools},
-                "warnings": server.warnings,
+                "warnings": (*server.code_remarks, *server.warnings),
             }
         )
         if server.verdict != "accepted":

@@ -12,6 +12,7 @@ from probeid.bank import format as bank_format
 from probeid.bank.attestation import Keyring, PublicKey
 from probeid.bank.fixture import Member
 from probeid.bank.model import Bank, Entry, Recording, Step, ToolProfile, Trait
+from probeid.code.inventory import Inventory
 from probeid.model.calls import Binding, Call, Observation
 from probeid.model.launch import Launch
 from probeid.model.listing import Listing
@@ -94,6 +95,7 @@ WITH_REPLIES = replace(
     entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), ("issue",))),
     profiles=RECORDING.profiles | {"issue": replace(RECORDING.profiles["issue"], covers="answers")},
     upstream=UPSTREAM,
+    inventory=Inventory({"dist/desk.js": "1" * 64}, {"paper": "2" * 64}, "3" * 64, {"desk": "4" * 64}),
 )
 BANKS = {1: BANK, 2: replace(BANK, recording=WITH_REPLIES)}
 

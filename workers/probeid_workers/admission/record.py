@@ -40,6 +40,7 @@ from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
 from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
+from probeid_workers.install.digests.take import take_inventory
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
@@ -71,7 +72,8 @@ def record(
         recording = _with_replies(run, learn, target, options)
     else:
         recording = run(target, options, lambda _: None)
-    return with_covers(replace(recording, notes=(*hints, *recording.notes)))
+    inventory = take_inventory(replace(target, packages=recording.listing.packages))
+    return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 
 
 def _with_replies(

@@ -42,6 +42,7 @@ def _add_server(root: Element, report: Report, server: ServerReport) -> None:
         SubElement(properties, "property", name=name, value=printable(value))
     lines = [
         *_evidence_lines(server.evidence),
+        *(f"code: {summary.sentence(remark)}" for remark in server.code_remarks),
         *(f"package: {summary.package(change)}" for change in server.packages),
         *(f"warning: {summary.sentence(warning)}" for warning in server.warnings),
         *(f"| {line}" for line in summary.detail_lines(server)),

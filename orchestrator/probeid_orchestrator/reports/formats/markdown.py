@@ -54,6 +54,7 @@ def _server(server: ServerReport) -> Iterator[str]:
             yield from _finding(subject, finding)
     waived = [tool for tool in server.tools if tool.waiver]
     remarks = [
+        *(f"- {_prose(summary.sentence(remark))}" for remark in server.code_remarks),
         *(f"- Package: {_code(summary.package(change))}" for change in server.packages),
         *(f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t.waiver))}" for t in waived),
         *(f"- Warning: {_prose(summary.sentence(warning))}" for warning in server.warnings),

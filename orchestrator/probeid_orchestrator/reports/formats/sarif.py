@@ -48,7 +48,7 @@ def render(report: Report) -> str:
     warnings = [
         f"{summary.name(server.name)}: {summary.sentence(warning)}"
         for server in report.servers
-        for warning in server.warnings
+        for warning in (*server.code_remarks, *server.warnings)
     ] + ([summary.SEEDED] if report.seeded else [])
     invocation = {
         "executionSuccessful": all(server.verdict != "error" for server in report.servers),

@@ -127,6 +127,7 @@ def _remarks(server: ServerReport) -> list[tuple[str, Text]]:
     remarks = [("package", Text(summary.package(change))) for change in server.packages[:_PACKAGES_SHOWN]]
     if hidden := len(server.packages) - len(remarks):
         remarks.append(("", Text(f"{count(hidden, 'more changed package')} in the JSON report", "dim")))
+    remarks += [("code", Text(summary.sentence(remark))) for remark in server.code_remarks]
     remarks += [
         ("waiver", Text(f"{summary.name(tool.name)} {summary.waiver(tool.waiver)}", "yellow"))
         for tool in server.tools

@@ -1,0 +1,133 @@
+"""Finds which files are a server's own and which are its dependencies, and takes their digests."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.code.inventory import Inventory
+from probeid.errors import ProbeIDError
+from probeid.launchers import parse
+from probeid.model.launch import Target
+from probeid_sandbox.discovery.code_files import INTERPRETER
+from probeid_sandbox.discovery.command_files import CommandFiles
+from probeid_sandbox.discovery.host_files import NODE_SUFFIXES, is_broad, is_code, is_venv, upwards
+from probeid_sandbox.discovery.shell_words import SHELL
+from probeid_sandbox.interface import SandboxError
+from probeid_workers.install import Prepared, prepare
+from probeid_workers.install.digests.content import digest_of, file_digest, image_id, package_digests
+from probeid_workers.install.digests.trees import SITES, Scanner, TooMuchCodeError
+from probeid_workers.install.own_code import own_files
+
+
+def take_inventory(target: Target) -> Inventory | None:
+    """None for a remote server, and for code that cannot be found or read, or is beyond the limits."""
+    launch = target.launch
+    if launch.url or (launch.untrusted and not parse(launch.command)):
+        return None
+    try:
+        prepared = prepare(target)
+        if prepared.image:
+            engines = [prepared.backend] if prepared.backend else ["docker", "podman"]
+            image = next(filter(None, (image_id(engine, prepared.image) for engine in engines)), None)
+            return Inventory(image=image) if image else None
+        own = list(own_files(target).values())
+        programs, trees = _installed(prepared) if parse(launch.command) else _local(prepared, own)
+        if not own and not programs:
+            return None
+        scanner = Scanner(target.stores)
+        mounts = _apart_from([*own, *programs], {Path(mount).resolve() for mount in launch.mounts}) - trees
+        mounted = _inventory([], set(), {path for path in mounts if path.is_dir() or is_code(path)}, scanner)
+        return replace(_inventory(own, programs, trees, scanner), mounted=mounted.packages)
+    except (ProbeIDError, SandboxError, TooMuchCodeError, OSError, RuntimeError, ValueError):
+        return None
+
+
+def _installed(prepared: Prepared) -> tuple[set[Path], set[Path]]:
+    """The programs that the launch names, and the trees of packages. None lies outside the install."""
+    folder = Path(prepared.env["PATH"].partition(":")[0])
+    place = folder.parents[folder.name == ".bin"]
+    install = Path(prepared.binds.get(str(place), place)).resolve()
+    words = [Path(word) for word in prepared.command[:2]]
+    programs = {(install / word.relative_to(place)).resolve() for word in words if word.parent == folder}
+    trees = {
+        tree.resolve() for name in ("node_modules", "lib/*/site-packages") for tree in install.glob(name)
+    }
+    return (
+        {one for one in programs if one.is_relative_to(install) and one.is_file()},
+        {tree for tree in trees if tree.is_relative_to(install)},
+    )
+
+
+def _local(prepared: Prepared, own: Collection[Path]) -> tuple[set[Path], set[Path]]:
+    """The same for a plain command, going by what its sandbox would be shown."""
+    needs = CommandFiles(prepared.command, prepared.env, {})
+    programs = {
+        path
+        for path in needs.installed
+        if is_code(path)
+        and not (INTERPRETER.fullmatch(path.name) or SHELL.fullmatch(path.name) or path.parent.name == ".bin")
+    }
+    sites = set() if "-S" in prepared.command[:2] else needs.site_packages
+    sites = {site for site in sites if is_venv(site.parents[2])} or sites
+    sites |= {root for root in map(_root, {*programs, *list(own)[:1]}) if root.name in SITES}
+    modules = {path for path in needs.installed if path.name == "node_modules"}
+    # Editable installs and workspaces. What merely lies beside a script in a shared folder is neither.
+    linked = {path for path in needs.projects if not is_broad(path.parent) and path.name != "tests"}
+    outermost = {one for one in modules if not modules.intersection(one.parents)}
+    return programs, {*map(Path.resolve, sites), *outermost, *_apart_from([*own, *programs], linked)}
+
+
+def _apart_from(files: Collection[Path], paths: set[Path]) -> set[Path]:
+    return paths - {*files, *(folder for file in files for folder in file.parents)}
+
+
+def _inventory(own: list[Path], programs: set[Path], trees: set[Path], scanner: Scanner) -> Inventory:
+    files = {*own, *programs}
+    roots = {str(_root(file)): file for file in sorted(files)}
+    copies = defaultdict(set)
+    for tree in sorted(trees):
+        packages = scanner.packages(tree)
+        for package, digest in zip(packages, package_digests(tree, packages), strict=True):
+            sample = roots.get(package.root)
+            is_own = sample and str(sample.relative_to(package.root)) in package.files
+            if is_own and len(package.files) <= limits.OWN_FILES:  # With the data that it ships.
+                files.update(Path(package.root, name) for name in package.files)
+            else:
+                copies[package.name].add(digest)
+    named = defaultdict(set)
+    for name, file in _named(files, roots):
+        named[name].add(file_digest(file))
+    return Inventory(_merged(named), _merged(copies))
+
+
+def _named(files: Collection[Path], roots: Collection[str]) -> Iterator[tuple[str, Path]]:
+    """Each by its path from the outermost root that holds it."""
+    for file in files:
+        root = next(folder for folder in reversed(file.parents) if str(folder) in roots)
+        yield str(file.relative_to(root)), file
+
+
+def _root(file: Path) -> Path:
+    """The folder of a Node package, the one that a Python package is imported from, or the file's own."""
+    if file.suffix in NODE_SUFFIXES or "node_modules" in file.parts:
+        for folder in file.parents:
+            if folder.match("node_modules/[!@]*") or folder.match("node_modules/@*/*"):
+                return folder
+        manifest = next(upwards(file.parent, "package.json"), file)
+        return file.parent if is_broad(manifest.parent) else manifest.parent
+    site = next((folder for folder in file.parents if folder.name in SITES), None)
+    return site or next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+
+
+def _merged(digests: dict[str, set[str]]) -> dict[str, str]:
+    """One digest for each name, which may be that of several copies, or not be valid Unicode."""
+    return {
+        os.fsencode(name).decode(errors="backslashreplace"): digest_of(sorted(some))
+        if len(some) > 1
+        else min(some)
+        for name, some in sorted(digests.items())
+    }
