@@ -5,6 +5,7 @@ import pytest
 from probeid.verification.plan import secret_order
 from probeid_orchestrator.store import Home, Store
 from tests.support.command import Workspace, tools_of
+from tests.support.fleet import redis_server, worker
 from tests.support.toy import toy
 
 SOURCE = """
@@ -54,3 +55,10 @@ def test_a_change_on_the_entry_drawn_last_is_refused(space):
     verify(space, "rare", source, *SEED, "--gate", "exact", "--draws", 100)
     code, echo = verify(space, "rare", source, *SEED, code=1)
     assert (code["files"], echo["verdict"]) == (["server.py"], "refused")
+
+
+def test_a_worker_of_a_fleet_takes_the_inventory_too(space, tmp_path):
+    with redis_server(tmp_path) as url, worker(url, "--allow-mount", str(space.folder)):
+        assert verify(space, "copy", SOURCE, "--broker", url)[0]["state"] == "same"
+        code, echo = verify(space, "commented", SOURCE + "# A comment.", "--broker", url)
+    assert (code["files"], echo["entries"]) == (["server.py"], echo["bank_size"])

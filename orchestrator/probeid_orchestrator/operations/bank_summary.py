@@ -50,7 +50,7 @@ def summarize_bank(stored: StoredBank) -> BankSummary:
         tools=coverage(recording),
         rules=tuple(f"{rule.kind} {rule.text}" for rule in recording.rules),
         waivers=bank.waivers,
-        notes=(*recording.notes, *_gains_from_renewal(bank), *_missing_inventory(bank)),
+        notes=(*recording.notes, *_missing_inventory(bank), *_gains_from_renewal(bank)),
     )
 
 
