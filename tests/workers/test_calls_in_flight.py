@@ -5,6 +5,7 @@ import pytest
 from probeid import limits
 from probeid.model.calls import Call
 from probeid_workers.batch import run_batch
+from probeid_workers.install.digests import take
 from probeid_workers.messages import Answered, Batch, Probe
 from probeid_workers.server import ObservedServer
 from tests.support.admitted import Admitted, refused
@@ -96,7 +97,8 @@ def test_an_unchanged_server_is_accepted_in_flight(doubler):
     assert report.tools[0].entries == len(doubler.entries("double"))
 
 
-def test_a_default_draw_is_never_in_flight(doubler):
+def test_a_default_draw_is_never_in_flight(doubler, monkeypatch):
+    monkeypatch.setattr(take, "take_inventory", lambda _: doubler.recording.inventory)  # Else all is read.
     assert doubler.verify("mixes up").tools[0].mismatches == 0
 
 
