@@ -29,7 +29,7 @@ def compare_code(admitted: Inventory, found: Inventory | None) -> CodeReport:
     mounted = admitted.mounted.keys() & _differing(admitted.mounted, found.mounted)
     packages = tuple(sorted({*packages, *mounted}))
     parts = ["the image"] if admitted.image != found.image else []
-    parts += files[:_FILES_NAMED]
+    parts += sorted(files, key=lambda name: ".dist-info/" in name)[:_FILES_NAMED]  # Source before metadata.
     if more := len(files[_FILES_NAMED:]):
         parts.append(f"{more} more file{'s' * (more > 1)}")
     if packages:
