@@ -118,7 +118,8 @@ REPLY_FIELDS = 200  # Of one object.
 REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
 REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
-LEARNING_CALL_SECONDS = 6.0  # Room for a server that polls to wait a few times.
+TOOL_LEARNING_SECONDS = 25.0
+LEARNING_CALL_SECONDS = 5.0  # Room for a server that polls to wait a few times.
 
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.

@@ -16,6 +16,7 @@ from probeid.upstream.learning.responder import GuessingResponder
 _MOST_REPAIRS = 40
 _SLOWER = 4  # Times the plain reply's call. With `_SPARE_SECONDS`, a call that takes longer has been waiting.
 _SPARE_SECONDS = 0.7
+_SLOW_SECONDS = 1.5
 
 
 class Attempt(Protocol):
@@ -88,7 +89,11 @@ class ReplyLearner:
         self._needs_restart = any(
             guess in self._remembered and guess not in self._varied for guess in first.served
         )
-        if self._needs_restart or set(first.served) <= set(self._run().served):
+        if (
+            self._needs_restart
+            or first.seconds > _SLOW_SECONDS
+            or set(first.served) <= set(self._run().served)
+        ):
             return
         self._restart()
         fresh, again = self._run(), self._run()
@@ -112,7 +117,7 @@ class ReplyLearner:
         guesses = [guess for guess in dict.fromkeys(run.served) if guess not in self._repaired]
         if run.succeeded:
             guesses = [guess for guess in guesses[-1:] if guess.route.method == "GET" or not guess.is_traced]
-        most = _MOST_REPAIRS // (8 if self._needs_restart or run.seconds > _SPARE_SECONDS else 1)
+        most = _MOST_REPAIRS // (8 if self._needs_restart or run.seconds > _SLOW_SECONDS else 1)
         for repair in list(islice(repairs(guesses), most)):
             if self._has_time():
                 undo = repair.apply()
@@ -124,7 +129,7 @@ class ReplyLearner:
 
     def _vary(self, guess: RouteGuess, plain: _Run) -> None:
         """Keeps the other replies that the server takes without waiting, retrying or failing ever after."""
-        if self._needs_restart:  # Trying them would take a start each.
+        if self._needs_restart or plain.seconds > _SLOW_SECONDS:  # There is no time to try them.
             guess.usual += OTHER_SUCCESSES[:2]
             return
         seconds = _SLOWER * plain.seconds + _SPARE_SECONDS

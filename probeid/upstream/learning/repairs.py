@@ -8,7 +8,7 @@ from probeid.upstream.shapes import names
 from probeid.upstream.shapes.shape import Shape
 
 _DEEPEST = 4
-_STATUSES = ("ok", "OK", "success", "completed", 0, 200, 1)
+_STATUSES = ("completed", "success", "OK", "COMPLETED", "done", 0, 200, 1)
 
 
 class Repair(NamedTuple):
@@ -33,20 +33,21 @@ def repairs(guesses: Sequence[RouteGuess]) -> Iterator[Repair]:
             yield Repair(guess, {"shape": Shape("array")})
         places = [(path, place) for path, place in guess.shape.walk() if 0 < len(path) <= _DEEPEST]
         places.reverse()
-        for path, place in sorted(places, key=lambda each: 0 in each[0]):
+        for path, place in sorted(
+            places, key=lambda each: (0 in each[0], names.role_of(str(each[0][-1])) != "status")
+        ):
             if isinstance(name := path[-1], str):
                 yield from (Repair(place, values) for values in _changes(name, place))
 
 
 def _changes(name: str, place: Shape) -> Iterator[Mapping[str, object]]:
     role = names.role_of(name)
-    if place.is_present is None and not place.is_required:
-        yield {"is_present": role == "failure"}
-    if place.fields or place.item:
-        return
     options: Sequence[object] = place.options or (_STATUSES if role == "status" else ())
     if (place.kind or place.hint or names.kind_of(name)) == "boolean":
         options = (False, True)
-    yield from ({"options": [option], "is_closed": True, "is_present": True} for option in options)
+    if not (place.fields or place.item):
+        yield from ({"options": [option], "is_closed": True, "is_present": True} for option in options)
+    if place.is_present is None and not place.is_required:
+        yield {"is_present": role == "failure"}
     if place.kind is None:
         yield from ({"kind": kind} for kind in ("integer", "string", "array") if kind != names.kind_of(name))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from probeid.model.values import Json
+from probeid.model.values import Json, JsonPath
 from probeid.upstream.shapes import names
 from probeid.upstream.shapes.shape import Kind, Shape
 
@@ -59,12 +59,15 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
     """`reads` are those of this shape's route."""
     methods = {read.path for read in reads if read.use == "called"}
     for _, path, use, detail in reads:
-        if path is None or use == "issue" or path in methods or (place := shape.at(path)) is None:
+        if path is None or use == "issue" or path in methods:
+            continue
+        if (
+            _is_within_stand_in(shape, path[:-1] if use == "read" else path)
+            or (place := shape.at(path)) is None
+        ):
             continue
         if use in ("array", "iterated") and names.are_failures(place.fields):
             place.kind, place.fields = "array", {}  # It is an object only when something went wrong.
-        elif use in ("string", "number") and path and place.kind == "object":
-            place.kind, place.fields = None, {}  # Its "fields" were a library's tests of what it was given.
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         if use == "read" and isinstance(detail, str):
             kinds, values = _read_source(name, detail)
@@ -80,6 +83,17 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
             place.settle(_KINDS[use])
         else:
             _suggest(place, _suggested(use, detail, name))
+
+
+def _is_within_stand_in(shape: Shape, path: JsonPath) -> bool:
+    """What a library does with the stand-in for an address, or a handler with an error, is no guide."""
+    place: Shape | None = shape
+    for key in path:
+        place = place and (place.item if isinstance(key, int) else place.fields.get(key))
+        is_skipped = isinstance(key, str) and (names.is_passed_on(key) or names.role_of(key) == "failure")
+        if is_skipped and not (place and place.kind):
+            return True
+    return False
 
 
 def _suggested(use: str, detail: Json, name: str) -> Kind | None:
@@ -111,9 +125,9 @@ def _read_source(name: str, source: str) -> tuple[list[Kind | None], list[Json]]
     source = re.sub(r"typeof\s+[\w$.?]+|[\"']\w+[\"']\s*[!=]==?\s*typeof", "", source)
     found = [
         *re.findall(rf"{field}\s*[!=]==?\s*({_LITERAL})", source),
-        *re.findall(rf"({_LITERAL})\s*[!=]==?\s*[\w$.?]*{field}(?![\w$.])", source),
+        *re.findall(rf"({_LITERAL})\s*[!=]==?\s*[\w$.?]{{0,60}}{field}(?![\w$.])", source),
         *re.findall(rf"{field}\s+(?:not\s+)?in\s+{_LITERALS}", source),
-        *re.findall(rf"{_LITERALS}\.includes\([\w$.?]*{field}\)", source),
+        *re.findall(rf"{_LITERALS}\.(?:includes|has)\([\w$.?(]{{0,60}}{field}(?![\w$.])", source),
     ]
     for switch in re.finditer(rf"switch\s*\([\w$.?]*{field}\)|match [\w.\[(\"']*{field}:", source):
         found += re.findall(rf"case\s*({_LITERAL})", source[switch.end() :][:_CASES_CHARACTERS])

@@ -14,6 +14,7 @@ from probeid.upstream.shapes.shape import ENTRY, Kind, Shape
 ABSENT = "$absent"  # Tells a hook not to make up this key.
 _PAGES = 2
 _NESTED_ITEMS = 2
+_HARD_LIMIT = 8  # Times the limit on values. Past this, objects are left empty.
 
 # What an object holds if the server passes it on unread. A change may start to read any of these.
 _RECORD = ("id", "name", "url", "title", "description", "created_at")
@@ -67,6 +68,8 @@ class Renderer:
         return self._variant.items if not levels else _NESTED_ITEMS if levels == 1 else 1
 
     def _object(self, shape: Shape, path: JsonPath) -> JsonObject:
+        if self._values > limits.REPLY_VALUES * _HARD_LIMIT:
+            return {}
         fields = {name: child for name, child in shape.fields.items() if name != ENTRY}
         entry = shape.fields.get(ENTRY)
         if self._variant.is_open:

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.compare.outcome import label
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import Observation
@@ -30,6 +31,7 @@ from probeid_workers.server import ObservedServer
 _SHARE_OF_BUDGET = 0.4
 # Calls in a row that teach nothing, after which a tool is left: once it has succeeded, and before.
 _IDLE_CALLS, _IDLE_CALLS_UNREACHED = 10, 32
+_IDLE_PER_SECOND = 4
 
 
 class RequestSeenError(Exception):
@@ -93,7 +95,11 @@ class _LearningServer(ObservedServer):
         )
         self._responder = responder
         self._stop = stop
-        self._learner = ReplyLearner(responder, self._start_anew, lambda: time.monotonic() < deadline)
+        self._learner = ReplyLearner(
+            responder, self._start_anew, lambda: time.monotonic() < self._call_deadline
+        )
+        self._deadline = self._call_deadline = deadline
+        self._seconds_left: dict[str, float] = defaultdict(lambda: limits.TOOL_LEARNING_SECONDS)
         self._idle: Counter[str] = Counter()
         self._reached: set[str] = set()
 
@@ -117,14 +123,21 @@ class _LearningServer(ObservedServer):
                 raise CouldNotRunError(f"{self.target.name} was stopped before the check had finished")
             return ObservedServer.call(self, tool, arguments, min(seconds, timeout)), self.last_seconds
 
+        began = time.monotonic()
+        self._call_deadline = min(self._deadline, began + self._seconds_left[tool])
         seen, has_learned = self._learner.learn(tool, attempt)
-        self._idle[tool] = 0 if has_learned else self._idle[tool] + 1
+        self._seconds_left[tool] -= time.monotonic() - began
+        # A slow call counts for several.
+        self._idle[tool] = (
+            0 if has_learned else self._idle[tool] + 1 + int(_IDLE_PER_SECOND * self.last_seconds)
+        )
         if label(seen) == "real":
             self._reached.add(tool)
         return seen
 
     def has_nothing_to_learn(self, tool: str) -> bool:
-        return self._idle[tool] >= (_IDLE_CALLS if tool in self._reached else _IDLE_CALLS_UNREACHED)
+        enough = _IDLE_CALLS if tool in self._reached else _IDLE_CALLS_UNREACHED
+        return self._idle[tool] >= enough or self._seconds_left[tool] <= 0
 
     def _start_anew(self) -> None:
         self._responder.prepare("", {})

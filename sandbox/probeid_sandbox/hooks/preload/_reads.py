@@ -17,6 +17,7 @@ from typing import Any
 
 _MARK = re.compile(r"\s*[\[{]\r([ \t]{12})\r")
 _ABSENT = "$absent"
+_SAME_KEYS = 2  # On the way to one place.
 _LINES_BEFORE, _LINES_AFTER = 2, 14
 _KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 _files = count(10**9)
@@ -66,7 +67,8 @@ class _Object(dict):  # type: ignore[type-arg]  # Older Pythons take no paramete
     _absent: set[str]
 
     def __contains__(self, key: object) -> bool:
-        if not _isinstance(key, str) or key in self._absent:
+        # A reply that holds its own kind, as a tree does, must end somewhere.
+        if not _isinstance(key, str) or key in self._absent or self._place.path.count(key) >= _SAME_KEYS:
             return super().__contains__(key)
         self._place.inner(key).report("read")
         return True
@@ -120,7 +122,8 @@ class _Blank(_Object):
         return value
 
     def _listed(self) -> dict[str, Any]:
-        return super()._listed() or {"*": _tracked({}, self._place.inner("*"))}
+        entries = {} if "*" in self._place.path[-1:] else {"*": _tracked({}, self._place.inner("*"))}
+        return super()._listed() or entries
 
     def __getitem__(self, key: Any) -> Any:
         if _isinstance(key, slice):

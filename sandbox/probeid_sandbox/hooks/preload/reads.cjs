@@ -5,7 +5,9 @@ const fs = require("fs");
 const MARK = /^\s*[[{]\r([ \t]{12})\r/;
 const ABSENT = "$absent";
 const PROBED = new Set(["then", "catch", "constructor", "prototype", "__proto__", "__esModule", "$$typeof"]);
-const SOURCE_BEFORE = 200, SOURCE_AFTER = 900;
+const SOURCE_BEFORE = 200, SOURCE_AFTER = 1500;
+const SAME_KEYS = 2; // On the way to one place. A reply that holds its own kind must end somewhere.
+const MADE_UP_LEVELS = 5; // Ends the recursion of code that walks whatever it is given.
 
 const { parse, stringify } = JSON;
 const { isArray } = Array;
@@ -58,9 +60,9 @@ function callersSource() {
   return sources.get(file).slice(Math.max(0, at - SOURCE_BEFORE), at + SOURCE_AFTER);
 }
 
-function tracked(value, route, path) {
+function tracked(value, route, path, madeUp = 0) {
   if (value === null || typeof value !== "object" || places.has(value)) return value;
-  const proxy = new Proxy(value, isArray(value) ? listTraps(route, path) : objectTraps(value, route, path));
+  const proxy = new Proxy(value, isArray(value) ? listTraps(route, path) : objectTraps(value, route, path, madeUp));
   places.set(proxy, path);
   return proxy;
 }
@@ -75,11 +77,11 @@ function listTraps(route, path) {
 }
 
 // An empty object stands for a place of which nothing is known. It plays whatever part it is given.
-function objectTraps(object, route, path) {
+function objectTraps(object, route, path, madeUp) {
   const absent = new Set(Object.keys(object).filter((key) => object[key] === ABSENT));
   for (const key of absent) delete object[key];
   const isBlank = Object.keys(object).length === 0;
-  const blank = (key) => tracked({}, route, [...path, key]);
+  const blank = (key) => (madeUp < MADE_UP_LEVELS ? tracked({}, route, [...path, key], madeUp + 1) : undefined);
   const use = (kind, result) => (report(route, path, kind), result);
   const method = (key, proxy) =>
     new Proxy(() => {}, {
@@ -89,7 +91,7 @@ function objectTraps(object, route, path) {
         if (key in []) return use("array", [blank(0)])[key](...args);
         return key in String.prototype ? use("string", "1")[key](...args) : use("number", 1)[key](...args);
       },
-      get: (target, inner) => (inner === "call" || inner === "apply" ? target[inner] : blank(key)[inner]),
+      get: (target, inner) => (inner === "call" || inner === "apply" ? target[inner] : blank(key)?.[inner]),
     });
   return {
     get(_, key, proxy) {
@@ -100,6 +102,7 @@ function objectTraps(object, route, path) {
       if (key in Object.prototype) return key === "toLocaleString" ? () => use("numeric", "1") : object[key];
       if (isBlank && key === "length") return use("sized", 1);
       if (isBlank && /^\d$/.test(key)) return use("array", key === "0" || key === "1" ? blank(0) : undefined);
+      if (path.filter((step) => step === key).length >= SAME_KEYS) return object[key];
       report(route, [...path, key], "read");
       if (Object.hasOwn(object, key)) return (object[key] = tracked(object[key], route, [...path, key]));
       return key in [] || key in String.prototype || key in Number.prototype ? method(key, proxy) : blank(key);
@@ -110,7 +113,7 @@ function objectTraps(object, route, path) {
       return true;
     },
     ownKeys() {
-      if (isBlank && !("*" in object)) object["*"] = {};
+      if (isBlank && !("*" in object) && path.at(-1) !== "*") object["*"] = {};
       return use("enumerated", Reflect.ownKeys(object));
     },
   };
