@@ -14,6 +14,7 @@ from probeid.upstream.shapes.shape import ENTRY, Kind, Shape
 ABSENT = "$absent"  # Tells a hook not to make up this key.
 _PAGES = 2
 _NESTED_ITEMS = 2
+_FILLED_LEVELS = 3  # Deeper objects get few fields beside those that are read.
 _HARD_LIMIT = 8  # Times the limit on values. Past this, objects are left empty.
 
 # What an object holds if the server passes it on unread. A change may start to read any of these.
@@ -77,11 +78,7 @@ class Renderer:
         elif entry and entry.kind and not _is_validated(shape):
             keys = (self._leaves.text("id", repr((path, at))) for at in range(_NESTED_ITEMS))
             fields = dict.fromkeys(keys, entry) | fields
-        elif (
-            not shape.is_closed
-            and (shape.is_enumerated or not fields or names.are_failures(fields))
-            and not _is_validated(shape)
-        ):
+        elif _takes_filler(shape, fields, path):
             fields = _filler(path, fields, self._nouns) | fields
         result = {}
         for name, child in fields.items():
@@ -146,9 +143,15 @@ def _is_validated(shape: Shape) -> bool:
     return any(child.is_required for child in shape.fields.values())
 
 
+def _takes_filler(shape: Shape, fields: dict[str, Shape], path: JsonPath) -> bool:
+    is_passed_on = shape.is_enumerated and len(path) < _FILLED_LEVELS
+    is_unread = not fields or names.are_failures(fields)
+    return (is_passed_on or is_unread) and not (shape.is_closed or _is_validated(shape))
+
+
 def _filler(path: JsonPath, known: dict[str, Shape], nouns: Sequence[str]) -> dict[str, Shape]:
     has_list = any(child.kind == "array" for child in known.values())
     lists = () if path or has_list else (*nouns, *_ENVELOPE_LISTS)
-    return {name: Shape() for name in (_RECORD if len(path) < 3 else _RECORD[:3])} | {
+    return {name: Shape() for name in (_RECORD if len(path) < _FILLED_LEVELS else _RECORD[:3])} | {
         name: Shape("array", item=Shape("object")) for name in lists
     }

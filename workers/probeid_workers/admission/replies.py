@@ -32,6 +32,7 @@ _SHARE_OF_BUDGET = 0.4
 # Calls in a row that teach nothing, after which a tool is left: once it has succeeded, and before.
 _IDLE_CALLS, _IDLE_CALLS_UNREACHED = 10, 32
 _IDLE_PER_SECOND = 4
+_SHARES_PER_TOOL = 4
 
 
 class RequestSeenError(Exception):
@@ -73,6 +74,7 @@ def learn_replies(
     responder = GuessingResponder(options.known_replies, sources)
     with _LearningServer(target, fixture, secrets, responder, deadline, stop) as server:
         if listing := server.learn_start():
+            server.share_time(len(options.tools or listing.tools))
             exploration = Exploration(listing, target, fixture, list(listing.tools), options, report)
             exploration.explore([server], deadline, server.has_nothing_to_learn)
     return GrowingTable(responder)
@@ -99,7 +101,8 @@ class _LearningServer(ObservedServer):
             responder, self._start_anew, lambda: time.monotonic() < self._call_deadline
         )
         self._deadline = self._call_deadline = deadline
-        self._seconds_left: dict[str, float] = defaultdict(lambda: limits.TOOL_LEARNING_SECONDS)
+        self._seconds_left: dict[str, float] = defaultdict(lambda: self._tool_seconds)
+        self._tool_seconds = limits.TOOL_LEARNING_SECONDS
         self._idle: Counter[str] = Counter()
         self._reached: set[str] = set()
 
@@ -134,6 +137,11 @@ class _LearningServer(ObservedServer):
         if label(seen) == "real":
             self._reached.add(tool)
         return seen
+
+    def share_time(self, tools: int) -> None:
+        """Most tools need far less than an even share, so each may take a few."""
+        share = _SHARES_PER_TOOL * (self._deadline - time.monotonic()) / max(tools, 1)
+        self._tool_seconds = min(limits.TOOL_LEARNING_SECONDS, share)
 
     def has_nothing_to_learn(self, tool: str) -> bool:
         enough = _IDLE_CALLS if tool in self._reached else _IDLE_CALLS_UNREACHED

@@ -7,6 +7,7 @@ const ABSENT = "$absent";
 const PROBED = new Set(["then", "catch", "constructor", "prototype", "__proto__", "__esModule", "$$typeof"]);
 const SOURCE_BEFORE = 200, SOURCE_AFTER = 1500;
 const SAME_KEYS = 2; // On the way to one place. A reply that holds its own kind must end somewhere.
+const COMPARED_OFTEN = /(status|state|type|kind|code)$/i; // Each read of these is reported, not only the first.
 const MADE_UP_LEVELS = 5; // Ends the recursion of code that walks whatever it is given.
 
 const { parse, stringify } = JSON;
@@ -37,10 +38,11 @@ function beginReading() {
 
 function report(route, path, use, detail) {
   beginReading();
-  const key = stringify([route, path, use]);
+  if (use === "read" && COMPARED_OFTEN.test(path.at(-1))) detail = callersSource();
+  const key = stringify([route, path, use, detail]);
   if (seen.has(key)) return;
   seen.add(key);
-  const fact = [route, path, use, use === "read" ? callersSource() : detail];
+  const fact = [route, path, use, use === "read" ? (detail ?? callersSource()) : detail];
   later(() => fact);
 }
 
