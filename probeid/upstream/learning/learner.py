@@ -118,7 +118,9 @@ class ReplyLearner:
         if run.succeeded:
             guesses = [guess for guess in guesses[-1:] if guess.route.method == "GET" or not guess.is_traced]
         most = _MOST_REPAIRS // (8 if self._needs_restart or run.seconds > _SLOW_SECONDS else 1)
-        for repair in list(islice(repairs(guesses), most)):
+        for repair in list(
+            islice(repairs(guesses, "" if run.succeeded else outcome.message(run.observation)), most)
+        ):
             if self._has_time():
                 undo = repair.apply()
                 if self._run().score > run.score:

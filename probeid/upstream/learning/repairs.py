@@ -24,9 +24,12 @@ class Repair(NamedTuple):
         return Repair(self.subject, before)
 
 
-def repairs(guesses: Sequence[RouteGuess]) -> Iterator[Repair]:
+def repairs(guesses: Sequence[RouteGuess], error: str) -> Iterator[Repair]:
     """The likeliest first: what was read last is what the server stopped at."""
     for guess in reversed(guesses):
+        for path, place in guess.shape.walk():
+            if path and f"{names.spaced(str(path[-1])).replace(' ', '-')}-" in error:  # It quotes our value.
+                yield from (Repair(place, {"format": format}) for format in ("date-time", "digits", "uri"))
         if not guess.is_traced:
             for first in guess.formats[1:]:
                 yield Repair(guess, {"formats": sorted(guess.formats, key=lambda each: each != first)})

@@ -24,6 +24,7 @@ class GuessingResponder(Responder):
         self.issued = {"1"}  # What a hook's stand-in for an unknown value reads as.
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
+        self.requesting: set[str] = set()  # The tools that have sent one.
         self._known = known
         self._sources = sources
         self._tool = ""
@@ -82,6 +83,7 @@ class GuessingResponder(Responder):
         if guess is None:
             return Served(NO_REPLY, {})
         self.served.append(guess)
+        self.requesting.add(self._tool)
         at = self.guesses.index(guess)
         page = self._page(at, request)
         if page is None:

@@ -17,7 +17,8 @@ _FAR_AHEAD = datetime(2099, 1, 1, tzinfo=UTC)  # So that nothing expires while a
 _LONG_TEXT_SENTENCES = 12  # Enough to meet the usual limits at which a server cuts text short.
 
 _FORMATS = {
-    "date-time": r"(.* )?(at|time|datetime|timestamp|created|updated|modified|published|expiry|expiration)",
+    "date-time": r"(.* )?(at|time|datetime|timestamp|created|updated|modified|published|expiry|expiration)"
+    r"|\w{3,}(?<!up|li|di)(?<!due)date",
     "date": r"(.* )?(date|duedate|day)|date .*",
     "uri": r"(.* )?(url|uri|link|href|permalink|website|homepage|self|avatar|image|thumbnail|favicon)s?",
     "email": r"(.* )?e?mail( address)?s?",

@@ -96,10 +96,18 @@ def _with_replies(
     left = max(options.budget - (time.monotonic() - began), _LEAST_LEFT * options.budget)
     recording = run(
         replace(target, upstream=table.added_to(target.upstream)),
-        replace(options, budget=left),
+        replace(options, budget=left, probes=_entries_per_tool(options, table)),
         lambda explores: StoredResponder(table if explores else fixed),
     )
     return replace(recording, upstream=table.added_to(target.upstream))
+
+
+def _entries_per_tool(options: AdmissionOptions, table: GrowingTable) -> int:
+    """A request costs many times what a call does, and a few replies leave little for more entries to show."""
+    if options.probes != AdmissionOptions().probes:
+        return options.probes
+    share = limits.WRAPPER_ENTRIES // max(table.tools, 1)
+    return min(options.probes, max(share, limits.WRAPPER_TOOL_ENTRIES))
 
 
 def _record(
