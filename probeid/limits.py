@@ -60,6 +60,9 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 # Admission
 ADMISSION_SECONDS = 420.0
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
+COVERAGE_SHARE = 0.1  # Of an admission's time. After it, measuring code coverage restarts no server.
+COVERAGE_LEAST_SECONDS = 1.0  # That time, however short the admission.
+PARTS_NOT_RUN = 5  # The largest stretches of code that a bank names as not run.
 ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
 TOOL_PASS_SECONDS = 10.0  # To run one tool's entries once. A slower tool keeps fewer.
 SERVER_PASS_SECONDS = 24.0  # A server with few tools shares this among them instead.

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Call, Observation, Reset
+from probeid.model.coverage import CodeCoverage
 from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule
@@ -82,6 +83,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()  # What admission could not do, for the user to read.
     upstream: Upstream | None = None  # None if it was not isolated, or every request got `200 {}`.
     inventory: Inventory | None = None  # None for a remote server, and in banks of the first release.
+    coverage: CodeCoverage | None = None  # None in banks of the first release.
 
 
 class Bank(Struct, frozen=True):

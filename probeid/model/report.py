@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from probeid.errors import error_for
 from probeid.model.calls import Call, Observation
+from probeid.model.coverage import CodeCoverage
 from probeid.model.difference import Difference
 from probeid.model.launch import Launch, SandboxName
 from probeid.model.upstream import Covers
@@ -124,6 +125,7 @@ class ServerReport(Struct, frozen=True, kw_only=True):
     sandbox: SandboxName | None = None  # If one was asked for.
     warnings: tuple[str, ...] = ()
     code: CodeReport | None = None  # None if its bank has no inventory, or it did not start.
+    coverage: CodeCoverage | None = None  # Of the admitted code by the whole bank, if the bank says.
 
     @property
     def code_remarks(self) -> tuple[str, ...]:

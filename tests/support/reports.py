@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime
 
 from probeid.model.calls import Call, Observation
+from probeid.model.coverage import CodeCoverage, CodePart
 from probeid.model.difference import Difference
 from probeid.model.report import (
     Evidence,
@@ -155,6 +156,7 @@ def saying(text):
             evidence=(evidence,),
             packages=(PackageChange(text, text, text),),
             warnings=(text,),
+            coverage=CodeCoverage(0.5, 1, 2, not_run=(CodePart(text, 1, 2, 1, text),)),
             **common,
         ),
         ServerReport(verdict="error", cause=text, detail=text, **common),

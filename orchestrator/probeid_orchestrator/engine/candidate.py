@@ -120,6 +120,7 @@ class Candidate:
             packages=declared.package_changes(),
             code=code_report(trial),
             depth=trial.depth,
+            coverage=trial.recording.coverage,
             bank=self.stored.bank.name,
             bank_digest=self.stored.digest,
             source=self.subject.source,

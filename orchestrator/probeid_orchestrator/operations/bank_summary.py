@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from probeid.bank.model import Bank
+from probeid.model.coverage import CodeCoverage
 from probeid.model.launch import Generation, Launch
 from probeid.model.report import Waiver
 from probeid.summary.tools import ToolCoverage, coverage
@@ -31,6 +32,7 @@ class BankSummary(Struct, frozen=True, kw_only=True):
     rules: tuple[str, ...]
     waivers: tuple[Waiver, ...]
     notes: tuple[str, ...]
+    coverage: CodeCoverage | None = None
 
 
 def summarize_bank(stored: StoredBank) -> BankSummary:
@@ -51,6 +53,7 @@ def summarize_bank(stored: StoredBank) -> BankSummary:
         rules=tuple(f"{rule.kind} {rule.text}" for rule in recording.rules),
         waivers=bank.waivers,
         notes=(*recording.notes, *_missing_inventory(bank), *_gains_from_renewal(bank)),
+        coverage=recording.coverage,
     )
 
 

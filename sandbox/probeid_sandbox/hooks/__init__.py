@@ -1,17 +1,32 @@
-"""Code that is loaded into a trusted Node or Python server at admission, to report what it reads."""
+"""Code that is loaded into a trusted Node or Python server at admission, to report what it reads or runs."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from probeid_sandbox.interface import Spec
 
-REPORTS = "/tmp/.reads-"  # A hook writes lines of JSON to files whose paths begin so.
 _PLACE = "/opt/hooks"
 
 
-def with_hooks(spec: Spec) -> Spec:
-    """Python's hook poses as `json`: `python -S` loads no `sitecustomize`, and a server may have one."""
-    env = dict(spec.env)
-    env["NODE_OPTIONS"] = f"--require={_PLACE}/reads.cjs {env.get('NODE_OPTIONS', '')}".strip()
+@dataclass(frozen=True)
+class Hook:
+    """A pair of files in `preload/`, one for each language, and who is given their reports."""
+
+    name: Literal["reads", "coverage"]
+    on_report: Callable[[bytes], None]
+    setting: str = ""  # The hook finds it in the variable PROBEID_HOOK_<NAME>.
+
+    def wrote(self, path: str) -> bool:
+        """A hook writes its reports, as lines of JSON, to files of such names."""
+        return path.startswith(f"/tmp/.{self.name}-")
+
+
+def with_hooks(spec: Spec, hooks: Sequence[Hook]) -> Spec:
+    """Python's hooks pose as `json`: `python -S` loads no `sitecustomize`, and a server may have one."""
+    env = {**spec.env, **{f"PROBEID_HOOK_{hook.name.upper()}": hook.setting for hook in hooks}}
+    required = " ".join(f"--require={_PLACE}/{hook.name}.cjs" for hook in hooks)
+    env["NODE_OPTIONS"] = f"{required} {env.get('NODE_OPTIONS', '')}".strip()
     env["PYTHONPATH"] = ":".join(filter(None, (_PLACE, env.get("PYTHONPATH"))))
     return replace(spec, env=env, binds={**spec.binds, _PLACE: str(Path(__file__).with_name("preload"))})

@@ -14,6 +14,7 @@ from probeid.bank.fixture import Member
 from probeid.bank.model import Bank, Entry, Recording, Step, ToolProfile, Trait
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Binding, Call, Observation
+from probeid.model.coverage import CodeCoverage, CodePart
 from probeid.model.launch import Launch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule, Span
@@ -96,6 +97,9 @@ WITH_REPLIES = replace(
     profiles=RECORDING.profiles | {"issue": replace(RECORDING.profiles["issue"], covers="answers")},
     upstream=UPSTREAM,
     inventory=Inventory({"dist/desk.js": "1" * 64}, {"paper": "2" * 64}, "3" * 64, {"desk": "4" * 64}),
+    coverage=CodeCoverage(
+        0.5, 2, 4, "statements", (CodePart("desk.js", 1, 2, 2, "redeem", 9),), True, True, True, "a reason"
+    ),
 )
 BANKS = {1: BANK, 2: replace(BANK, recording=WITH_REPLIES)}
 

@@ -17,6 +17,7 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
+from probeid_sandbox.hooks import Hook
 from probeid_workers.admission.options import Progress
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
@@ -69,7 +70,7 @@ class ServerPool:
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
         self.can_restart = target.launch.url is None
-        self._target = target
+        self.target = target
         self._opened: list[ObservedServer] = []
         self._timeout = timeout
         self._on_progress = on_progress
@@ -86,6 +87,10 @@ class ServerPool:
     def __exit__(self, *_: object) -> None:
         self.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
 
     def close(self) -> None:
         with self._lock:
@@ -106,8 +111,8 @@ class ServerPool:
         """One server goes first, so that the others meet the same install."""
         first = self._add(explores=True)
         listing = self._keep(*first.start())
-        self.clock_moves = self._target.isolated and first.move_clock(0)
-        self._target = replace(self._target, packages=listing.packages, generation=listing.generation)
+        self.clock_moves = self.target.isolated and first.move_clock(0)
+        self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
         others = [self._add(explores=True) for _ in range(self._size - 1)]
         self.servers = [first, *others]
         list(self._threads.map(self._start, others))
@@ -136,6 +141,18 @@ class ServerPool:
             return [self._replay(self.servers[0], one, deadline, advance) for one in passes]
         return list(self._threads.map(in_a_new_sandbox, passes))
 
+    def with_hook(self, hook: Hook, work: Callable[[ObservedServer], None], lanes: int) -> None:
+        """Gives `work` so many new servers at once, not yet started. Nothing is kept of what they do."""
+
+        def in_a_new_sandbox(_: int) -> None:
+            with self._add(explores=False, hooks=(hook,)) as server:
+                work(server)
+
+        list(self._threads.map(in_a_new_sandbox, range(lanes)))
+
+    def timeout_for(self, record: RecordedEntry) -> float:
+        return self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)
+
     def _replay(
         self, server: ObservedServer, one: Pass, deadline: float, advance: Callable[[], None]
     ) -> list[ReplayResult]:
@@ -161,21 +178,22 @@ class ServerPool:
         return made
 
     def _run(self, server: ObservedServer, record: RecordedEntry) -> tuple[Observation, ...]:
-        timeout = self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)
         if record.restart:
             server.reset("restart")
         began = time.monotonic()
-        observations = server.run(record.trace.calls, record.reset, timeout)
+        observations = server.run(record.trace.calls, record.reset, self.timeout_for(record))
         if Replay(observations).answered:
             seconds = server.last_seconds if len(observations) == 1 else time.monotonic() - began
             with self._lock:
                 self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in record.called}
         return observations
 
-    def _add(self, *, explores: bool) -> ObservedServer:
+    def _add(self, *, explores: bool, hooks: tuple[Hook, ...] = ()) -> ObservedServer:
         # Real hosts would turn away a client whose clock is wrong.
-        controls = Controls(movable_clock=self._target.isolated, responder=self._new_responder(explores))
-        server = self._open(self._target, controls=controls)
+        controls = Controls(
+            movable_clock=self.target.isolated, responder=self._new_responder(explores), hooks=hooks
+        )
+        server = self._open(self.target, controls=controls)
         with self._lock:
             self._opened.append(server)
             if self._closed.is_set():

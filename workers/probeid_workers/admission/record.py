@@ -35,6 +35,7 @@ from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.admission.pool import ServerPool
+from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
@@ -103,7 +104,7 @@ def _with_replies(
 
 
 def _entries_per_tool(options: AdmissionOptions, table: GrowingTable) -> int:
-    """A request costs many times what a call does, and a few replies leave little for more entries to show."""
+    """A request costs many times what a call does, and a few replies leave more entries little to show."""
     if options.probes != AdmissionOptions().probes:
         return options.probes
     share = limits.WRAPPER_ENTRIES // max(table.tools, 1)
@@ -146,6 +147,7 @@ def _record(
                 profiles[tool] = replace(profiles[tool], portable=True)
             for tool in concurrent_tools(target, fixture, secrets, entries.values(), profiles, random):
                 profiles[tool] = replace(profiles[tool], concurrent=True)
+        coverage = measure_coverage(pool, entries, time.time() - began)
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
     masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
@@ -165,6 +167,7 @@ def _record(
         listing_masks=masks,
         rules=options.rules,
         upstream=None if "network" in listing.unwatched else target.upstream,
+        coverage=coverage,
         notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 

@@ -22,6 +22,7 @@ from probeid.upstream.learning.responder import GuessingResponder
 from probeid.upstream.learning.table import GrowingTable
 from probeid.upstream.requests import Request
 from probeid.upstream.serving import NO_REPLY, Responder, Served
+from probeid_sandbox.hooks import Hook
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.hosts.interface import Controls
@@ -93,7 +94,10 @@ class _LearningServer(ObservedServer):
         stop: threading.Event,
     ) -> None:
         super().__init__(
-            target, fixture, secrets, Controls(responder=responder, on_reads=responder.add_report)
+            target,
+            fixture,
+            secrets,
+            Controls(responder=responder, hooks=(Hook("reads", responder.add_report),)),
         )
         self._responder = responder
         self._stop = stop
@@ -102,7 +106,7 @@ class _LearningServer(ObservedServer):
         )
         self._deadline = self._call_deadline = deadline
         self._seconds_left: dict[str, float] = defaultdict(lambda: self._tool_seconds)
-        self._tool_seconds = limits.TOOL_LEARNING_SECONDS
+        self._tool_seconds: float = limits.TOOL_LEARNING_SECONDS
         self._idle: Counter[str] = Counter()
         self._reached: set[str] = set()
 

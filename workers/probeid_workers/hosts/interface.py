@@ -1,12 +1,12 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.values import Json
 from probeid.upstream.serving import Responder
+from probeid_sandbox.hooks import Hook
 from probeid_workers.protocol.transport import Transport
 
 
@@ -16,7 +16,7 @@ class Controls:
 
     movable_clock: bool = False
     responder: Responder | None = None  # In place of the target's stored replies.
-    on_reads: Callable[[bytes], None] | None = None  # Loads the hooks, and is given what they report.
+    hooks: tuple[Hook, ...] = ()
 
 
 class Host(ABC):

@@ -16,7 +16,7 @@ from probeid.model.launch import Launch, Target
 from probeid.model.values import Json
 from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
-from probeid_sandbox.hooks import REPORTS, with_hooks
+from probeid_sandbox.hooks import with_hooks
 from probeid_sandbox.interface import DATA, DatabaseError, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.databases import database_specs
 from probeid_workers.hosts.file_changes import FileChanges
@@ -86,9 +86,9 @@ class SandboxedHost(Host):
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,
         )
-        if controls.on_reads:
-            spec = with_hooks(spec)
-        self._on_reads = controls.on_reads
+        if controls.hooks:
+            spec = with_hooks(spec, controls.hooks)
+        self._hooks = controls.hooks
         self.packages = dict(prepared.packages)
         self.advice = "check that its command starts an MCP server on stdio"
         self._hint = prepared.hint
@@ -120,10 +120,10 @@ class SandboxedHost(Host):
 
     def gather(self) -> bool:
         effects = self._ask(self._sandbox.effects)
-        if self._on_reads:
+        for hook in self._hooks:
             files = dict(effects.files)
-            for path in [path for path in files if path.startswith(REPORTS)]:
-                self._on_reads(report.data if (report := files.pop(path)) else b"")
+            for path in list(filter(hook.wrote, files)):
+                hook.on_report(report.data if (report := files.pop(path)) else b"")
             effects = replace(effects, files=files)
         happened = bool(effects.files or effects.network or effects.decoys)
         if happened:

@@ -12,7 +12,7 @@ from rich.text import Text
 from probeid.summary.covers import REQUESTS_ONLY_HINT
 from probeid_orchestrator.operations.bank_summary import BankSummary
 from probeid_orchestrator.operations.samples import SampleCall, Samples
-from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports import coverage, summary
 from probeid_orchestrator.reports.formats.terminal import console_for, print_blocks
 from probeid_orchestrator.reports.text import count, printable
 
@@ -43,6 +43,9 @@ def print_bank(bank: BankSummary) -> None:
     _print_rows(facts, console)
     console.print()
     _print_coverage(bank, console)
+    if not bank.coverage:
+        renewal = f"`probeid admit {bank.name} --replace` would add how much of the code this bank runs."
+        _print_rows([("note", renewal)], console)
     if masks := [(tool.name, mask) for tool in bank.tools for mask in tool.masks]:
         console.print("\nMasks", style="bold")
         _print_rows(masks, console)
@@ -94,6 +97,9 @@ def _print_coverage(bank: BankSummary, console: Console) -> None:
             Text(printable("; ".join(filter(None, notes))), "yellow" if tool.reason else "dim"),
         )
     _print_indented(table, console)
+    if bank.coverage:
+        parts = [("not run", part) for part in coverage.parts(bank.coverage)]
+        _print_rows([("code", coverage.headline(bank.coverage)), *parts], console)
     remarks = list(bank.notes)
     if any(tool.covers == "requests only" for tool in bank.tools):
         remarks.append(f"On requests only, what a tool does with a reply is unchecked: {REQUESTS_ONLY_HINT}.")

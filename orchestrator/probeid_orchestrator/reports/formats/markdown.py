@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from probeid.model.report import Report, ServerReport
-from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports import coverage, summary
 from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
 from probeid_orchestrator.reports.text import printable
 
@@ -49,6 +49,10 @@ def _server(server: ServerReport) -> Iterator[str]:
         header = ["| Tool | Verdict | Calls | Reason |", "|---|---|--:|---|"]
         yield "\n".join(header + [f"| {' | '.join(map(_cell, row))} |" for row in rows])
         yield f"{summary.coverage(server)}."
+        if server.coverage:
+            yield f"{_prose(coverage.headline(server.coverage))}."
+            if parts := coverage.parts(server.coverage):
+                yield "\n".join(f"- Not run: {_code(part)}" for part in parts)
     for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
         for finding in findings(evidence, BRIEF):
             yield from _finding(subject, finding)

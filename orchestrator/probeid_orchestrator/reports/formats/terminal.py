@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from probeid.model.report import Report, ServerReport, ToolReport
-from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports import coverage, summary
 from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
 from probeid_orchestrator.reports.text import Excerpt, count, printable
 
@@ -81,6 +81,8 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
         yield _indented(_verdict_table(tools))
     if server.tools:
         yield _indented(Text(summary.coverage(server), "dim"))
+        if server.coverage:
+            yield _indented(Text(coverage.headline(server.coverage), "dim"))
     detail = BRIEF if alone else BRIEF._replace(findings=1)
     for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
         for finding in findings(evidence, detail):

@@ -1,0 +1,45 @@
+import json
+
+from probeid.code.coverage.collector import Collector
+from probeid.code.coverage.source import Source
+from probeid.model.coverage import CodePart
+
+
+def covered(text, source_map=""):
+    """Of a bundle whose functions are `f(){…}`. Only `used` is called, and only after the start."""
+
+    def function(name, count):
+        start = text.index(f"function {name}(")
+        return [name, [[start, text.index("}", start) + 1, count]]]
+
+    start = [["", [[0, len(text), 1]]], *(function(name, 0) for name in ("library", "used", "idle"))]
+    collector = Collector({"/cli.js": Source("dist/cli.js", text, source_map)})
+    for kind, functions in [("start", start), ("blocks", [function("used", 1)])]:
+        assert collector.add(json.dumps([kind, "/cli.js", functions]).encode() + b"\n")
+    return collector.summary(at_least=False)
+
+
+MINIFIED = "function library(){a();b()}function used(){c()}function idle(){d();e();f()}" + "start();" * 80
+
+
+def test_module_comments_leave_dependencies_out():
+    found = covered(
+        "// node_modules/library/index.js\nfunction library() {\n  a();\n}\n"
+        "// src/main.ts\nfunction used() {\n  b();\n}\nfunction idle() {\n  c();\n}\nstart();\n"
+    )
+    assert (found.run, found.total, found.after_start, found.with_dependencies) == (2, 4, True, False)
+    assert found.not_run == (CodePart("dist/cli.js", 9, 10, 2, "idle"),)
+
+
+def test_minified_code_is_counted_in_statements_and_placed_by_column():
+    found = covered(MINIFIED)
+    assert (found.run, found.total, found.unit, found.with_dependencies) == (2, 9, "statements", True)
+    assert found.not_run[0] == CodePart("dist/cli.js", 1, 1, 4, "idle", MINIFIED.index("function idle") + 1)
+
+
+def test_a_source_map_leaves_dependencies_out_and_gives_the_written_line():
+    # Columns 0, 27 and 47 are line 1 of the library, and lines 1 and 8 of main.ts.
+    source_map = {"sources": ["../node_modules/a/b.js", "../src/main.ts"], "mappings": "AAAA,2BCAA,oBAOA"}
+    found = covered(MINIFIED, json.dumps(source_map))
+    assert (found.run, found.total, found.unit, found.with_dependencies) == (1, 2, "lines", False)
+    assert found.not_run == (CodePart("src/main.ts", 8, 8, 1, "idle"),)
