@@ -46,6 +46,7 @@ class Upstream(Struct, frozen=True, omit_defaults=True):
     routes: tuple[Route, ...] = ()  # The first that matches is taken.
     replies: tuple[Reply, ...] = ()
     databases: tuple[DatabaseKind, ...] = ()  # Those that ran beside the server.
+    pause_seconds: float = 0.0  # Before each call, for a server that limits its own rate of requests.
 
 
 class KnownReply(Struct, frozen=True, omit_defaults=True):

@@ -36,6 +36,10 @@ class ObservedServer:
         self._fixture = fixture
         self._secrets = secrets
         self._controls = controls or Controls()
+        self.pause_seconds = target.upstream.pause_seconds if target.upstream else 0.0
+        self._clock_seconds = self._paused_seconds = 0.0  # How far its clock was moved, and by pauses.
+        if self.pause_seconds:
+            self._controls = dataclasses.replace(self._controls, movable_clock=True)
         if target.upstream and not self._controls.responder:
             responder = StoredResponder(RouteTable([*target.upstream.routes], [*target.upstream.replies]))
             self._controls = dataclasses.replace(self._controls, responder=responder)
@@ -114,6 +118,8 @@ class ObservedServer:
             self._expect(arguments)
             return answers.call(session, tool, arguments, timeout, self.redact)
 
+        if self.pause_seconds:
+            self._pause()
         return self.exchange(send)
 
     def exchange(self, send: Callable[[Session], tuple[Status, JsonObject]], calls: int = 1) -> Observation:
@@ -144,7 +150,8 @@ class ObservedServer:
         return tuple(observations)
 
     def move_clock(self, seconds: float) -> bool:
-        return self._host.move_clock(seconds)
+        self._clock_seconds = seconds
+        return self._host.move_clock(seconds + self._paused_seconds)
 
     def close(self) -> None:
         """Safe from any thread. A call in progress then raises `CouldNotRunError`."""
@@ -194,6 +201,12 @@ class ObservedServer:
         self._host.checkpoint()
         self._session, self._listing, self._failed_restarts = session, listing, 0
         return listing, effects
+
+    def _pause(self) -> None:
+        """On the server's clock alone, where that can be moved."""
+        self._paused_seconds += self.pause_seconds
+        if not self.move_clock(self._clock_seconds):
+            time.sleep(self.pause_seconds)
 
     def _expect(self, arguments: JsonObject) -> None:
         if self._controls.responder:

@@ -1,7 +1,7 @@
 """Repeats one call until the server accepts its replies, and finds which other replies it can be given."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -17,12 +17,24 @@ _MOST_REPAIRS = 40
 _SLOWER = 4  # Times the plain reply's call. With `_SPARE_SECONDS`, a call that takes longer has been waiting.
 _SPARE_SECONDS = 0.7
 _SLOW_SECONDS = 1.5
+_PAUSES = (2.0, 65.0)  # Past a limit for each second, and one for each minute.
 
 
 class Attempt(Protocol):
     """Makes one call, or one start, and says what came of it and how many seconds it took."""
 
     def __call__(self, seconds: float) -> tuple[Observation, float]: ...
+
+
+class LearningTarget(Protocol):
+    """What the learner can do to the server between runs."""
+
+    def restart(self) -> None: ...
+
+    def set_pause(self, seconds: float) -> bool:
+        """Has that long pass before each call from now on. False if that cannot be done."""
+
+    def has_time(self) -> bool: ...
 
 
 class _Run(NamedTuple):
@@ -38,14 +50,11 @@ class _Run(NamedTuple):
 
 
 class ReplyLearner:
-    """Learns from the calls that it is given. `restart` gives the server a new process."""
+    """Learns the replies to the calls that it is given."""
 
-    def __init__(
-        self, responder: GuessingResponder, restart: Callable[[], None], has_time: Callable[[], bool]
-    ) -> None:
+    def __init__(self, responder: GuessingResponder, server: LearningTarget) -> None:
         self._responder = responder
-        self._restart = restart
-        self._has_time = has_time
+        self._server = server
         self._studied: set[tuple[str, RouteGuess]] = set()
         self._repaired: set[RouteGuess] = set()
         self._varied: set[RouteGuess] = set()
@@ -85,7 +94,7 @@ class ReplyLearner:
         return run.succeeded or self._run().succeeded
 
     def _find_remembered(self, first: _Run) -> None:
-        """A server that caches a reply, or limits its own rate, must be restarted to see the next guess."""
+        """A server that caches a reply must be restarted to see the next guess."""
         self._needs_restart = any(
             guess in self._remembered and guess not in self._varied for guess in first.served
         )
@@ -95,20 +104,35 @@ class ReplyLearner:
             or set(first.served) <= set(self._run().served)
         ):
             return
-        self._restart()
+        self._server.restart()
         fresh, again = self._run(), self._run()
-        self._remembered |= (lacking := set(fresh.served) - set(again.served))
+        lacking = set(fresh.served) - set(again.served)
+        if lacking and not again.succeeded and self._find_pause(lacking):
+            return
+        self._remembered |= lacking
         self._needs_restart = bool(lacking)
         for guess in lacking:
             guess.is_cached = again.succeeded or again.observation.output == fresh.observation.output
+
+    def _find_pause(self, held_back: set[RouteGuess]) -> bool:
+        """Whether it sends those requests again once some time has passed."""
+        known = self._responder.pause_seconds
+        for seconds in (each for each in _PAUSES if each > known):
+            if self._server.set_pause(seconds) and all(
+                held_back <= set(self._run().served) for _ in range(2)
+            ):
+                self._responder.pause_seconds = seconds
+                return True
+        self._server.set_pause(known)
+        return False
 
     def _grow(self) -> _Run:
         """Open replies show what is read, and plain ones whether the values will do."""
         for _ in range(limits.LEARNING_RUNS):
             is_traced = any(guess.is_traced for guess in self._responder.served)
-            if not (self._has_time() and is_traced and self._run(is_open=True).grew):
+            if not (self._server.has_time() and is_traced and self._run(is_open=True).grew):
                 run = self._run()
-                if not (run.grew and self._has_time()):
+                if not (run.grew and self._server.has_time()):
                     return run
         return self._run()
 
@@ -121,7 +145,7 @@ class ReplyLearner:
         for repair in list(
             islice(repairs(guesses, "" if run.succeeded else outcome.message(run.observation)), most)
         ):
-            if self._has_time():
+            if self._server.has_time():
                 undo = repair.apply()
                 if self._run().score > run.score:
                     return True
@@ -137,7 +161,7 @@ class ReplyLearner:
         seconds = _SLOWER * plain.seconds + _SPARE_SECONDS
         choices: list[Choice] = [*OTHER_SUCCESSES, EMPTY, *ERRORS]
         for choice in choices:
-            if not self._has_time() or (isinstance(choice, int) and choice not in self._errors):
+            if not self._server.has_time() or (isinstance(choice, int) and choice not in self._errors):
                 continue
             run = self._run({guess: choice}, seconds=seconds)
             is_kept = run.observation.status not in NO_ANSWER and run.served.count(guess) > 0
@@ -157,7 +181,7 @@ class ReplyLearner:
             self._errors -= RETRIED_ERRORS if status in RETRIED_ERRORS else {status}
         elif is_first and self._run().served != plain.served:
             self._errors.remove(status)
-            self._restart()
+            self._server.restart()
         return status in self._errors
 
     def _run(
@@ -169,13 +193,13 @@ class ReplyLearner:
     ) -> _Run:
         responder = self._responder
         if self._needs_restart:
-            self._restart()
+            self._server.restart()
         responder.prepare(self._tool, choices or {}, is_open=is_open)
         seen, took = self._attempt(seconds)
         succeeded = outcome.label(seen) == "real"
         served, grew = list(responder.served), responder.learn("" if succeeded else outcome.message(seen))
         shown = succeeded and not responder.issued.isdisjoint(re.findall(r"\d{3,}", stable_json(seen.output)))
         if seen.status in NO_ANSWER:
-            self._restart()
+            self._server.restart()
             responder.served = served
         return _Run(seen, took, served, grew, (succeeded, shown, len(set(served))))

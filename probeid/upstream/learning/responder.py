@@ -25,6 +25,7 @@ class GuessingResponder(Responder):
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
         self.requesting: set[str] = set()  # The tools that have sent one.
+        self.pause_seconds = 0.0
         self._known = known
         self._sources = sources
         self._tool = ""

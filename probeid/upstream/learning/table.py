@@ -30,7 +30,12 @@ class GrowingTable(RouteTable):
         self.routes += self._learned
 
     def added_to(self, upstream: Upstream | None) -> Upstream:
-        return replace(upstream or Upstream(), routes=tuple(self.routes), replies=tuple(self.replies))
+        return replace(
+            upstream or Upstream(),
+            routes=tuple(self.routes),
+            replies=tuple(self.replies),
+            pause_seconds=self._responder.pause_seconds,
+        )
 
     def route_for(self, request: Request, arguments: JsonObject) -> int | None:
         with self._lock:

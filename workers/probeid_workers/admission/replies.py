@@ -97,13 +97,11 @@ class _LearningServer(ObservedServer):
             target,
             fixture,
             secrets,
-            Controls(responder=responder, hooks=(Hook("reads", responder.add_report),)),
+            Controls(movable_clock=True, responder=responder, hooks=(Hook("reads", responder.add_report),)),
         )
         self._responder = responder
         self._stop = stop
-        self._learner = ReplyLearner(
-            responder, self._start_anew, lambda: time.monotonic() < self._call_deadline
-        )
+        self._learner = ReplyLearner(responder, self)
         self._deadline = self._call_deadline = deadline
         self._seconds_left: dict[str, float] = defaultdict(lambda: self._tool_seconds)
         self._tool_seconds: float = limits.TOOL_LEARNING_SECONDS
@@ -151,7 +149,15 @@ class _LearningServer(ObservedServer):
         enough = _IDLE_CALLS if tool in self._reached else _IDLE_CALLS_UNREACHED
         return self._idle[tool] >= enough or self._seconds_left[tool] <= 0
 
-    def _start_anew(self) -> None:
+    def has_time(self) -> bool:
+        return time.monotonic() < self._call_deadline
+
+    def set_pause(self, seconds: float) -> bool:
+        can_pause = self.move_clock(0)
+        self.pause_seconds = seconds * can_pause
+        return can_pause
+
+    def restart(self) -> None:
         self._responder.prepare("", {})
         with suppress(StartError):  # The call that follows is then observed as a crash.
             self.start()
