@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,9 @@ _VARIABLE = re.compile(
 _LOCKED = re.compile(r"^([a-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
 _NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
 _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
+
+# find_uv_bin reads these. Python 3.11 loads them with no lock, and a second thread would find them empty.
+sysconfig.get_config_vars()
 
 
 class PythonInstaller:
