@@ -122,7 +122,8 @@ REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
 REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
 WRAPPER_ENTRIES = 1_024  # Shared among the tools that send requests, unless `--probes` is given.
-WRAPPER_TOOL_ENTRIES = 40  # The least that one of them gets.
+FEWEST_WRAPPER_TOOL_ENTRIES = 40
+MOST_WRAPPER_TOOL_ENTRIES = 128
 TOOL_LEARNING_SECONDS = 25.0
 LEARNING_CALL_SECONDS = 5.0  # Room for a server that polls to wait a few times.
 

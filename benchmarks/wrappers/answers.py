@@ -34,7 +34,7 @@ class ToolReach:
 
 def reply_values(recording: Recording) -> set[str]:
     """The distinctive leaves of the successful replies that the bank serves."""
-    upstream = getattr(recording, "upstream", None)
+    upstream = recording.upstream
     values = set()
     for body in [reply.body for reply in upstream.replies if reply.status < 300] if upstream else []:
         try:
@@ -71,7 +71,7 @@ def reach(admitted: banks.Admitted) -> Iterator[ToolReach]:
         answers = Counter(message(step.expected)[:120] or "(empty)" for step in steps)
         yield ToolReach(
             tool["name"],
-            tool.get("covers"),
+            tool["covers"],
             succeeds=any(map(_succeeded, steps)),
             got_reply=bool(replied),
             shows_reply=any(_succeeded(step) and shows_reply(step, values) for step in replied),

@@ -22,8 +22,9 @@ WILDCARD = re.compile(r"(?<=/)([*?])")
 _SELECTING_FIELDS = ("action", "method", "operation", "op", "cmd", "command", "function", "format", "retmode")
 _SELECTING_HEADERS = ("soapaction", "x-amz-target")
 _SELECTOR = re.compile(r"[\w./:#\"-]{1,80}")
-_GRAPHQL = re.compile(r"\s*(?:#.*\s*)*(?:(?:query|mutation|fragment)\b[^{]*)?\{\s*[\w.#]")
+_GRAPHQL = re.compile(r"\s*+(?:#.*+\s*+)*+(?:(?:query|mutation|fragment)\b[^{]*+)?\{\s*+[\w.#]")
 _GRAPHQL_ARGUMENTS = re.compile(r'"(?:[^"\\]|\\.)*"|\([^()"]*\)')
+_GRAPHQL_CHARACTERS = 8_192  # Enough to tell queries apart.
 _PAGING_FIELD = re.compile(
     r"(?i).*(?:page|cursor|offset|continu|marker|skip).*|start.*|after|before|from|since.*|max_id|last_?id|p"
 )
@@ -62,7 +63,7 @@ class Request:
     @cached_property
     def operation(self) -> str:
         if self.graphql:
-            bare = _GRAPHQL_ARGUMENTS.sub("", _GRAPHQL_ARGUMENTS.sub("", self.graphql))
+            bare = _GRAPHQL_ARGUMENTS.sub("", _GRAPHQL_ARGUMENTS.sub("", self.graphql[:_GRAPHQL_CHARACTERS]))
             words = " ".join(re.findall(r"\w+|[{}]", bare))
             return f"graphql {hashlib.sha256(words.encode()).hexdigest()[:12]}"
         named = [(name, self.fields.get(name)) for name in _SELECTING_FIELDS]
@@ -82,12 +83,12 @@ class Request:
     def arguments_in(self, arguments: Iterable[str]) -> list[str]:
         """Those of a call's values that it carries. Unlike the whole request, they hold no nonce."""
         values = (str(value) for _, value in self._leaves)
-        text = "\n".join([f"://{self.host}{unquote(self.target)}", *values])
+        text = "\n".join([f"{self.host}{unquote(self.target)}", *values])
+        parts = {each: re.sub(r"^https?://", "", each) for each in arguments}
         return sorted(
             each
-            for each in arguments
-            if (part := re.sub(r"^https?(?=://)", "", each)) in text
-            and re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text.replace("://", " ://"))
+            for each, part in parts.items()
+            if part in text and re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text)
         )
 
     @cached_property

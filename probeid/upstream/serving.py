@@ -48,8 +48,8 @@ class Responder(ABC):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._arguments: JsonObject = {}
-        self._counts: Counter[tuple[int, str]] = Counter()
-        self._pages: dict[tuple[int, str], list[str]] = defaultdict(list)
+        self._counts: Counter[tuple[int, int]] = Counter()
+        self._pages: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def begin(self, arguments: JsonObject) -> None:
         """A call with these arguments is about to be made."""
@@ -67,13 +67,13 @@ class Responder(ABC):
 
     def _page(self, route: int, request: Request) -> int | None:
         """Which page of its list the request asks for, from 0. None once it has asked too often."""
-        key = route, request.unpaged
+        key, page = (route, hash(request.unpaged)), hash(request.page)
         self._counts[key] += 1
         if self._counts[key] > limits.UPSTREAM_REPEATS:
             return None
-        if request.page not in self._pages[key]:
-            self._pages[key].append(request.page)
-        return max(self._pages[key].index(request.page), NEXT_PAGE in request.page)
+        if page not in self._pages[key]:
+            self._pages[key].append(page)
+        return max(self._pages[key].index(page), NEXT_PAGE in request.page)
 
 
 class StoredResponder(Responder):

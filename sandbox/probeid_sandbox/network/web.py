@@ -61,8 +61,11 @@ class HttpResponder:
             if size > len(body):
                 request |= {"body_bytes": size, "body_sha256": digest.hexdigest()}
             head_bytes = len(head.target) + sum(len(name) + len(value) for name, value in head.headers)
-            reply = self._respond(request)
-            self._log.add_request(request | dict(reply.marks), head_bytes + len(body))
+            reply = HttpReply()
+            try:
+                reply = self._respond(request)
+            finally:  # No request may escape the record by making the responder fail.
+                self._log.add_request(request | dict(reply.marks), head_bytes + len(body))
         connection.sendall(_head_of(reply) + (b"" if head.method == b"HEAD" else reply.body))
 
     def _describe(self, head: h11.Request, scheme: str) -> Event:

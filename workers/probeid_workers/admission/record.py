@@ -108,7 +108,7 @@ def _entries_per_tool(options: AdmissionOptions, table: GrowingTable) -> int:
     if options.probes != AdmissionOptions().probes:
         return options.probes
     share = limits.WRAPPER_ENTRIES // max(table.tools, 1)
-    return min(options.probes, max(share, limits.WRAPPER_TOOL_ENTRIES))
+    return min(max(share, limits.FEWEST_WRAPPER_TOOL_ENTRIES), limits.MOST_WRAPPER_TOOL_ENTRIES)
 
 
 def _record(
