@@ -17,8 +17,8 @@ from probeid.model.values import JsonObject, stable_json
 
 _Effect: TypeAlias = tuple[str, str]  # A channel, and a name in it.
 _TIED_PER_LOOSE = 4
-_FEWEST_SIGHTINGS = 16
-_MOST_SIGHTINGS = 256
+_FEWEST_REQUESTS = 16
+_MOST_REQUESTS = 256
 
 
 def background_masks(ambient: Ambient, seen: Sequence[Observation], present: Present) -> tuple[Mask, ...]:
@@ -31,7 +31,7 @@ def background_masks(ambient: Ambient, seen: Sequence[Observation], present: Pre
     return (*anytime, *_request_shapes(ambient, seen, present))
 
 
-def sightings(ambient: Ambient, seen: Sequence[Observation]) -> Observation:
+def background_effects(ambient: Ambient, seen: Sequence[Observation]) -> Observation:
     """The names of the background effects, which a server may also show outside any call."""
     files, network, decoys = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
     events = {endpoint(event): event for one in seen for event in one.network}
@@ -47,9 +47,9 @@ def _request_shapes(ambient: Ambient, seen: Sequence[Observation], present: Pres
     requests = [event for one in seen for event in one.network if event.get("kind") == "http"]
     for pattern in sorted(ambient.get("network", ())):
         events = [event for event in requests if is_known(endpoint(event), (pattern,))]
-        events = events[:: len(events) // _MOST_SIGHTINGS + 1]
-        # A shape that half of the sightings teach must hold for the rest, or there is none to rely on.
-        if len(events) >= _FEWEST_SIGHTINGS and _holds(_shape(pattern, events[::2], present), events):
+        events = events[:: len(events) // _MOST_REQUESTS + 1]
+        # A shape that half of the requests teach must hold for the rest, or there is none to rely on.
+        if len(events) >= _FEWEST_REQUESTS and _holds(_shape(pattern, events[::2], present), events):
             shape = _shape(pattern, events, present)
             if _holds(shape, events):
                 yield shape

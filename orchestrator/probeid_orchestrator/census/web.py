@@ -8,7 +8,7 @@ import httpx2
 from probeid import limits
 from probeid.errors import CouldNotRunError
 from probeid_workers.remote.endpoint import origin_of, parse_url
-from probeid_workers.remote.pacing import retry_after, retry_wait
+from probeid_workers.remote.pacing import Backoff, retry_after
 
 _WORTH_RETRYING = frozenset({408, 429, 500, 502, 503, 504})
 
@@ -30,7 +30,8 @@ def request(
 ) -> bytes:
     """The body of a successful answer. Redirects are not followed: they could lead anywhere."""
     method, headers = "POST" if post else "GET", {"Content-Type" if post else "Accept": "application/json"}
-    for attempt in range(limits.WEB_RETRIES + 1):
+    backoff = Backoff(limits.WEB_RETRIES)
+    while True:
         asked = None
         try:
             with client.stream(method, url, params=query, content=post, headers=headers) as reply:
@@ -42,8 +43,9 @@ def request(
                 asked = retry_after(reply.headers.get("Retry-After", ""))
         except httpx2.HTTPError as error:
             problem = f"could not be reached ({type(error).__name__})"
-        if attempt < limits.WEB_RETRIES:
-            time.sleep(min(retry_wait(attempt, asked), limits.RETRY_AFTER_SECONDS))
+        if (wait := backoff.next_wait(asked)) is None:
+            break
+        time.sleep(min(wait, limits.RETRY_AFTER_SECONDS))
     raise CouldNotRunError(f"{origin(url)} {problem}")
 
 

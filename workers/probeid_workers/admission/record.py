@@ -15,7 +15,7 @@ from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
 from probeid.errors import StartError, UsageError
-from probeid.learning.background import sightings
+from probeid.learning.background import background_effects
 from probeid.learning.listings import listing_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
@@ -216,7 +216,7 @@ def _reached(records: Iterable[RecordedEntry]) -> set[str]:
 def _background(entries: Mapping[RecordedEntry, Entry]) -> Iterator[Observation]:
     for entry in islice(entries.values(), 1):
         if ambient := ambient_of(entry.steps[0].masks):
-            yield sightings(ambient, list(all_seen(entries)))
+            yield background_effects(ambient, list(all_seen(entries)))
 
 
 def _holds_today(fixture: bytes, present: Present) -> bool:

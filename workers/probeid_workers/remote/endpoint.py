@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from itertools import count
 
 import httpx2
 
@@ -10,7 +9,7 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid_workers.remote.addresses import AddressRule, GuardedTransport, is_loopback
-from probeid_workers.remote.pacing import PACES, Delays, Pace, request_interval, retry_after, retry_wait
+from probeid_workers.remote.pacing import PACES, Backoff, Delays, Pace, request_interval, retry_after
 
 _TOO_MANY_REQUESTS = 429
 _BAD_GATEWAY = 502  # From here on, a status says that the server itself was not reached.
@@ -55,8 +54,8 @@ class Endpoint:
         url: httpx2.URL | None = None,
     ) -> httpx2.Response:
         """A response whose body is still to be read, and which the caller closes."""
-        waited = 0.0
-        for attempt in count():
+        backoff = Backoff(limits.REMOTE_RETRIES, limits.RETRY_AFTER_SECONDS)
+        while True:
             await self._wait_for_turn()
             asked = None
             try:
@@ -74,12 +73,9 @@ class Endpoint:
                 fault = f"is {'limiting our requests' if may_repeat else 'unavailable'} (HTTP {status})"
                 if (asked := retry_after(response.headers.get("retry-after", ""))) is not None:
                     fault += f" and asks for a wait of {asked:.0f} s"
-            waited += (wait := retry_wait(attempt, asked))
-            exhausted = attempt == limits.REMOTE_RETRIES or waited > limits.RETRY_AFTER_SECONDS
-            if exhausted or not (may_repeat or self._probing):
-                break
+            if not (may_repeat or self._probing) or (wait := backoff.next_wait(asked)) is None:
+                raise CouldNotRunError(f"{self.origin} {fault}; try again later.")
             self._pace.pause(wait)
-        raise CouldNotRunError(f"{self.origin} {fault}; try again later.")
 
     async def send_once(self, method: str, headers: Mapping[str, str]) -> None:
         """One attempt, whose outcome does not matter. It is left out if the server has asked for a pause."""

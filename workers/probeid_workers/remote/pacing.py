@@ -61,9 +61,20 @@ def retry_after(header: str) -> float | None:
     return None
 
 
-def retry_wait(attempt: int, asked: float | None) -> float:
-    """What the server asked for, or else a wait that doubles with each attempt."""
-    return limits.REMOTE_BACKOFF_SECONDS * 2.0**attempt if asked is None else asked
+class Backoff:
+    """Decides whether one request is tried again, and after how long."""
+
+    def __init__(self, retries: int, most_seconds: float = math.inf) -> None:
+        self._waits = (limits.REMOTE_BACKOFF_SECONDS * 2.0**attempt for attempt in range(retries))
+        self._seconds_left = most_seconds
+
+    def next_wait(self, asked: float | None) -> float | None:
+        """What the server asked for, or else twice the last wait. None when it is time to give up."""
+        wait = next(self._waits, None)
+        if wait is not None:
+            wait = wait if asked is None else asked
+            self._seconds_left -= wait
+        return wait if self._seconds_left >= 0 else None
 
 
 class Delays:
