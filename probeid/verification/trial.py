@@ -107,7 +107,12 @@ class Trial:
         """Other code may differ on one entry alone, which a sample would miss."""
         assert self.recording.inventory is not None
         self.code, gate = compare_code(self.recording.inventory, found), self.scope.gate
-        if self.code.state != "same" and gate.gate == "betting" and gate.distance != "mmd":
+        if self.code.state == "same":
+            return
+        if self.scope.harmless is not None and not gate.full:
+            because = "Only a sample was drawn, as a server that is not isolated can pass its probes on."
+            self.code = structs.replace(self.code, summary=f"{self.code.summary} {because}")
+        elif gate.gate == "betting" and gate.distance != "mmd":
             self.code = structs.replace(self.code, full=True)
             self.read_on()
 

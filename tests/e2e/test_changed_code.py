@@ -62,3 +62,11 @@ def test_a_worker_of_a_fleet_takes_the_inventory_too(space, tmp_path):
         assert verify(space, "copy", SOURCE, "--broker", url)[0]["state"] == "same"
         code, echo = verify(space, "commented", SOURCE + "# A comment.", "--broker", url)
     assert (code["files"], echo["entries"]) == (["server.py"], echo["bank_size"])
+
+
+def test_a_server_that_could_pass_its_probes_on_gets_only_a_sample(space):
+    options = ("--sandbox", "none", "--allow-tool", "echo", "--depth=0")
+    code, echo = verify(space, "commented", SOURCE + "# A comment.", *options)
+    assert (code["state"], code["full"]) == ("different", False)
+    assert "Only a sample was drawn" in code["summary"]
+    assert echo["entries"] < echo["bank_size"] / 2
