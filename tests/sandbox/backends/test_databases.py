@@ -173,3 +173,12 @@ def test_each_of_several_databases_is_seeded_and_reset(kind):
         assert path.startswith(f"/({kind})/2/")
         guest.sandbox.restore()
         assert "Rex" in client("SELECT name FROM pets")
+
+
+def test_a_function_of_the_command_cannot_hide_a_write_to_postgres():
+    with open_guest("postgres") as guest:
+        client = Client("postgres", guest)
+        client("CREATE FUNCTION to_jsonb(customers) RETURNS jsonb AS 'SELECT to_jsonb(1)' LANGUAGE sql")
+        guest.sandbox.effects()
+        client("write")
+        assert b"Eve" in guest.sandbox.effects().files["/(postgres)/public.customers"].data

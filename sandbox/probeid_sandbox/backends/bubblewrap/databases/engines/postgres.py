@@ -18,7 +18,9 @@ SELECT format('DROP SCHEMA %I CASCADE', nspname) FROM pg_namespace WHERE {_OWN} 
 CREATE SCHEMA public;
 """
 _VERSION = "SELECT txid_current_snapshot(), array(SELECT last_value FROM pg_sequences);"
+# The command could define functions that stand in for these, and so hide what it wrote.
 _CONTENT = f"""
+SET search_path = pg_catalog;
 WITH relations AS (
   SELECT c.oid, relkind, relispopulated, :'prefix' || nspname || '.' || relname AS name
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE {_OWN} AND relkind IN ('r', 'p', 'v', 'm')
@@ -45,6 +47,7 @@ SELECT jsonb_build_array(:'prefix' || nspname || coalesce('.' || name, ''), item
   UNION ALL SELECT oid, NULL, 'schema' FROM pg_namespace
 ) AS items (schema, name, item) JOIN pg_namespace n ON n.oid = schema WHERE {_OWN}
 ORDER BY nspname, name, item;
+RESET search_path;
 """
 
 
