@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from urllib.parse import parse_qsl, unquote
 
 from probeid import limits
@@ -28,6 +29,7 @@ _GRAPHQL_CHARACTERS = 8_192  # Enough to tell queries apart.
 _PAGING_FIELD = re.compile(
     r"(?i).*(?:page|cursor|offset|continu|marker|skip).*|start.*|after|before|from|since.*|max_id|last_?id|p"
 )
+_MOST_LEAVES, _NAME_CHARACTERS = 1_000, 64  # The server chooses how many there are, and how long.
 _SHORTEST_ARGUMENT = 3  # A shorter one turns up in a request by chance.
 
 
@@ -94,7 +96,16 @@ class Request:
     @cached_property
     def _leaves(self) -> list[tuple[tuple[str | int, ...], Json]]:
         with suppress(RecursionError):
-            return list(leaves(self.fields))
+            return [
+                (
+                    tuple(
+                        key[:_NAME_CHARACTERS] if isinstance(key, str) else key
+                        for key in path[: limits.REPLY_LEVELS]
+                    ),
+                    value,
+                )
+                for path, value in islice(leaves(self.fields), _MOST_LEAVES)
+            ]
         return []
 
 

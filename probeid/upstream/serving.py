@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from probeid import limits
 from probeid.model.upstream import CACHED, REPLY, UNMATCHED, Reply, Route
-from probeid.model.values import JsonObject
+from probeid.model.values import JsonObject, leaves
 from probeid.upstream.requests import NEXT_PAGE, Request, argument_texts, matched_parts
 
 NO_REPLY = Reply("{}")  # A success, since clients retry failures.
@@ -88,7 +88,7 @@ class StoredResponder(Responder):
         if at is None:
             return Served(NO_REPLY, {REPLY: UNMATCHED})
         route = self._table.routes[at]
-        marks = {CACHED: at} if route.cached else {}
+        marks = {CACHED: at} if route.cached and self._is_expected_host(route, request.host) else {}
         page = self._page(at, request)
         if page is None:
             return Served(GONE, marks)
@@ -97,6 +97,10 @@ class StoredResponder(Responder):
         else:
             chosen = _choose(route, request, request.arguments_in(argument_texts(self._arguments)))
         return Served(self._table.replies[chosen], marks | {REPLY: chosen})
+
+    def _is_expected_host(self, route: Route, host: str) -> bool:
+        """A cached request may go uncompared, so it must not go to a host of the server's own choosing."""
+        return route.host != "*" or any(host in str(value).lower() for _, value in leaves(self._arguments))
 
 
 def matches(route: Route, request: Request) -> bool:

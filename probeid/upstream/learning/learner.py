@@ -98,11 +98,12 @@ class ReplyLearner:
         self._needs_restart = any(
             guess in self._remembered and guess not in self._varied for guess in first.served
         )
-        if (
-            self._needs_restart
-            or first.seconds > _SLOW_SECONDS
-            or set(first.served) <= set(self._run().served)
-        ):
+        if self._needs_restart or first.seconds > _SLOW_SECONDS:
+            return
+        repeated = set(first.served) & set(self._run().served)
+        for guess in repeated - self._remembered:
+            guess.is_cached = False  # Although the start sends it too.
+        if repeated == set(first.served):
             return
         self._server.restart()
         fresh, again = self._run(), self._run()

@@ -11,7 +11,8 @@ from probeid_sandbox.interface import HttpReply
 
 def http_reply(responder: Responder, redact: Redact | None, event: Mapping[str, Any]) -> HttpReply:
     """A secret in the request must neither decide its reply nor enter a route."""
-    texts = event["host"], event["path"], event["body"].decode(errors="replace")
-    host, target, body = map(redact, texts) if redact else texts
-    reply, marks = responder.respond(Request(event["method"], host, target, event["headers"], body))
+    hide = redact or str
+    host, target, body = map(hide, (event["host"], event["path"], event["body"].decode(errors="replace")))
+    headers = {name: hide(value) for name, value in event["headers"].items()}
+    reply, marks = responder.respond(Request(event["method"], host, target, headers, body))
     return HttpReply(reply.body.encode(errors="replace"), reply.status, reply.content_type, marks)

@@ -123,7 +123,9 @@ class SandboxedHost(Host):
         for hook in self._hooks:
             files = dict(effects.files)
             for path in list(filter(hook.wrote, files)):
-                hook.on_report(report.data if (report := files.pop(path)) else b"")
+                report = (files.pop(path) or File("file", b"")).data.decode(errors="replace")
+                # What a server reads or compares goes into stored replies, and may be a secret.
+                hook.on_report((self._redact(report) if self._redact else report).encode())
             effects = replace(effects, files=files)
         happened = bool(effects.files or effects.network or effects.decoys)
         if happened:

@@ -1,0 +1,52 @@
+"""What learning replies leaves in a bank."""
+
+import threading
+
+import pytest
+
+from probeid.bank import fixture
+from probeid.model.launch import Launch, Target
+from probeid.model.upstream import Upstream
+from probeid_workers.admission.options import AdmissionOptions
+from probeid_workers.admission.replies import learn_replies
+from tests.support.toy import toy
+
+SECRET = "made-up-hunter2"
+SOURCE = """
+import os, urllib.request
+KEY = os.environ["KEY"]
+
+def send(path, text):
+    url, body = f"http://api.invalid/{path}", text.encode(errors="replace")
+    request = urllib.request.Request(url, body, {"SOAPAction": KEY})
+    return json.loads(urllib.request.urlopen(request).read())
+
+send("login", "")
+send("messages", "Started")
+
+@tool
+def post(text: str):
+    return str(send("messages", text)["accounts"][KEY])
+"""
+
+
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    files = fixture.pack({})
+    launch = Launch(
+        command=tuple(toy(tmp_path_factory.mktemp("replies"), SOURCE)), env={"KEY": "${secret:KEY}"}
+    )
+    target = Target("toy", launch, fixture.digest(files), upstream=Upstream())
+    options = AdmissionOptions(budget=30)
+    return learn_replies(target, files, {"KEY": SECRET}, options, lambda _: None, threading.Event()).added_to(
+        None
+    )
+
+
+def test_a_secret_that_a_server_looks_up_or_sends_is_in_no_reply_or_route(upstream):
+    assert "accounts" in repr(upstream.replies)
+    assert SECRET not in repr(upstream)
+
+
+def test_a_request_that_every_call_sends_is_not_cached_though_the_start_sends_it(upstream):
+    assert {route.path: route.cached for route in upstream.routes} == {"/login": True, "/messages": False}
