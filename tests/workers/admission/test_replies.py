@@ -9,6 +9,7 @@ from probeid.model.launch import Launch, Target
 from probeid.model.upstream import Upstream
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.replies import learn_replies
+from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
 
 SECRET = "made-up-hunter2"
@@ -50,3 +51,28 @@ def test_a_secret_that_a_server_looks_up_or_sends_is_in_no_reply_or_route(upstre
 
 def test_a_request_that_every_call_sends_is_not_cached_though_the_start_sends_it(upstream):
     assert {route.path: route.cached for route in upstream.routes} == {"/login": True, "/messages": False}
+
+
+CACHING = """
+import functools, urllib.parse, urllib.request
+
+def send(path, data=None):
+    return json.loads(urllib.request.urlopen(f"http://api.invalid/{path}", data).read())
+
+@functools.cache
+def token():
+    return send("token", b"grant_type=client_credentials")["access_token"]
+
+@tool
+def search(query: str):
+    asked = urllib.parse.urlencode({"q": query, "token": token()}, errors="replace")
+    titles = [item["title"] for item in send(f"search?{asked}")["items"]]
+    return titles[CHANGE == "drop" :]
+"""
+
+
+def test_a_server_that_keeps_its_token_is_accepted_and_a_dropped_item_is_refused(tmp_path):
+    admitted = Admitted(tmp_path, CACHING, probes=16)
+    assert [route.path for route in admitted.recording.upstream.routes if route.cached] == ["/token"]
+    assert admitted.verify().verdict == "accepted"
+    assert "search" in refused(admitted.verify("drop"))
