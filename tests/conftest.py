@@ -8,3 +8,9 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PROBEID_HOME", str(folder / "home"))
     monkeypatch.setenv("PROBEID_STORE", str(folder / "store"))
     monkeypatch.delenv("PROBEID_BROKER", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def default_width(monkeypatch):
+    """Parallel runs inherit a width from readline, and reports would wrap their lines at it."""
+    monkeypatch.delenv("COLUMNS", raising=False)
