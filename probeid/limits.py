@@ -194,6 +194,7 @@ MARKUP_DEPTH = 16  # Of a guessed document, and of one chain of lookups.
 MARKUP_ELEMENTS = 3000  # Lists within lists multiply.
 OWN_FILES = 2000  # Source files of a server's own package.
 OWN_FOLDER_ENTRIES = 50_000  # Looked at in order to find them.
+OWN_CODE_BYTES = 128 * MIB  # All of them together.
 OWN_FILE_BYTES = 32 * MIB  # A bundle holds its dependencies too.
 REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
 REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.

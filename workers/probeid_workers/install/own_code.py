@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from probeid import limits
@@ -46,6 +46,8 @@ def own_files(target: Target) -> dict[str, Path]:
     search = _Search(install if launch.untrusted else None, hidden)
     try:
         files = list(islice(search.files(words, prepared.env), limits.OWN_FILES))
+        totals = accumulate(file.stat().st_size for file in files)
+        files = [file for file, total in zip(files, totals, strict=True) if total <= limits.OWN_CODE_BYTES]
     except (OSError, RuntimeError, ValueError):  # A link that loops, or a word that can be no path.
         return {}
     return {_moved(str(file), install, place): file for file in sorted(files)}
