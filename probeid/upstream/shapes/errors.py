@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
 from probeid.model.values import Json, JsonObject, JsonPath
-from probeid.upstream.shapes.shape import Kind, Shape
+from probeid.upstream.shapes.shape import UNBOUNDED, Bounds, Kind, Shape
 
 _KIND_WORDS: dict[Kind, str] = {
     "array": r"array|list|tuple|set|sequence|\[\].*",
@@ -49,32 +51,60 @@ class Complaint(NamedTuple):
     kind: Kind | None = None
     options: Sequence[Json] = ()
     format: str = ""
-    bounds: tuple[float | None, float | None] = (None, None)
+    bounds: Bounds = UNBOUNDED
+    is_inclusive: bool = True
+    length: Bounds = UNBOUNDED
     is_forbidden: bool = False
     overrides: bool = False  # The server failed on the kind that was there.
 
 
-def zod_complaints(issue: JsonObject) -> Iterator[Complaint]:
-    path = tuple(key if isinstance(key, str) else 0 for key in issue.get("path") or ())
-    code, expected = issue.get("code"), issue.get("expected")
+class _Issue(msgspec.Struct):
+    """What zod 3 or 4 says of one place."""
+
+    code: str
+    path: list[str | int] = []
+    expected: Json = None
+    keys: list[str] = []
+    options: list[Json] = []
+    values: list[Json] = []
+    type: Json = None
+    origin: Json = None
+    minimum: float | None = None
+    maximum: float | None = None
+    inclusive: bool = True
+    validation: Json = None
+    format: Json = None
+
+
+def zod_complaints(found: JsonObject) -> Iterator[Complaint]:
+    try:
+        issue = msgspec.convert(found, _Issue)
+    except msgspec.ValidationError:
+        return
+    path = tuple(key if isinstance(key, str) else 0 for key in issue.path)
+    code, expected = issue.code, issue.expected
     if code == "invalid_type" and isinstance(expected, str) and "'" in expected:
         yield Complaint(path, options=re.findall(r"'([^']*)'", expected))
     elif code == "invalid_type":
         yield Complaint(path, _kind_named(str(expected)))
     elif code == "unrecognized_keys":
-        yield from (Complaint((*path, key), is_forbidden=True) for key in issue.get("keys") or ())
-    elif code in ("too_small", "too_big") and "number" in (issue.get("type"), issue.get("origin")):
-        yield Complaint(path, bounds=(issue.get("minimum"), issue.get("maximum")))
-    elif options := issue.get("options") or issue.get("values") or [expected] * (code == "invalid_literal"):
+        yield from (Complaint((*path, key), is_forbidden=True) for key in issue.keys)
+    elif code in ("too_small", "too_big"):
+        kind, bounds = _kind_named(str(issue.type or issue.origin)), (issue.minimum, issue.maximum)
+        if kind in ("array", "string"):
+            yield Complaint(path, kind, length=bounds)
+        else:
+            yield Complaint(path, bounds=bounds, is_inclusive=issue.inclusive)
+    elif options := issue.options or issue.values or [expected] * (code == "invalid_literal"):
         yield Complaint(path, options=options)
-    elif isinstance(format := issue.get("validation") or issue.get("format"), str):
+    elif isinstance(format := issue.validation or issue.format, str):
         yield Complaint(path, "string", format=format)
 
 
 def complaints_in(text: str, shapes: Sequence[Shape], *, traced: bool) -> Iterator[Complaint]:
     """Where a hook has `traced` the reads no key is missing, so a vague error is about something else."""
     for start in re.finditer(r"\[\s*\{", text):
-        with suppress(ValueError, RecursionError, TypeError, AttributeError):
+        with suppress(ValueError, RecursionError):
             for issue in json.JSONDecoder().raw_decode(text, start.start())[0]:
                 yield from zod_complaints(issue)
     for place, words, code in _PYDANTIC.findall(text):
@@ -132,10 +162,9 @@ def mend(shapes: Sequence[Shape], complaint: Complaint) -> None:
         place.options, place.is_closed = [], True
         place.offer(*complaint.options)
     place.format = complaint.format or place.format
-    low, high = (
-        new if new is not None else old for new, old in zip(complaint.bounds, place.bounds, strict=True)
-    )
-    place.bounds = low, high
+    place.limit(*complaint.bounds, inclusive=complaint.is_inclusive)
+    if place.kind == complaint.kind:
+        place.limit_length(*complaint.length)
 
 
 def _place_of(shapes: Sequence[Shape], path: JsonPath) -> Shape | None:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 import uuid
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from functools import lru_cache
 from random import Random
 
 from probeid.upstream.shapes.names import spaced
+from probeid.upstream.shapes.shape import Bounds
 
 _WORDS = "Amber Birch Cedar Delta Ember Fjord Grove Heron Iris Jade Kelp Lotus Maple Nova Opal Pine".split()  # noqa: SIM905
 _FIRST_DAY, _DAYS = datetime(2019, 1, 1, tzinfo=UTC), 1_500
@@ -57,17 +59,17 @@ class Leaves:
         self._host = host
         self._issued = issued
 
-    def number(
-        self, name: str, place: str, bounds: tuple[float | None, float | None], *, whole: bool
-    ) -> float:
+    def number(self, name: str, place: str, bounds: Bounds, *, whole: bool) -> float:
         random, words = Random(f"{self._seed} {place}"), spaced(name)
         low, high = next((span for each, span in _RANGES.items() if re.fullmatch(each, words)), (2, 9_999))
         least, most = bounds
-        if (least is not None and low < least) or (most is not None and high > most):
-            low, high = (least if least is not None else min(low, most or 0)), most or (least or 0) + high
+        if least is not None and low < least:
+            low, high = least, least + high - low
+        if most is not None and high > most:
+            low, high = min(low, most - 1) if least is None else least, most
         if not whole and high - low < 10**5:
             return round(random.uniform(low, high), 4)
-        self._issued.add(str(number := random.randint(int(low), int(high))))
+        self._issued.add(str(number := random.randint(*sorted((math.ceil(low), math.floor(high))))))
         return number
 
     def text(self, name: str, place: str, format: str = "", *, is_long: bool = False) -> str:

@@ -9,11 +9,12 @@ from probeid.model.values import Json, JsonObject, JsonPath
 from probeid.upstream.requests import NEXT_PAGE
 from probeid.upstream.shapes import names
 from probeid.upstream.shapes.leaves import Leaves
-from probeid.upstream.shapes.shape import ENTRY, Kind, Shape
+from probeid.upstream.shapes.shape import ENTRY, Bounds, Kind, Shape
 
 ABSENT = "$absent"  # Tells a hook not to make up this key.
 _PAGES = 2
 _NESTED_ITEMS = 2
+_LONGEST_DEMANDED = 256  # Items or characters that a validator can ask for.
 _FILLED_LEVELS = 3  # Deeper objects get few fields beside those that are read.
 _HARD_LIMIT = 8  # Times the limit on values. Past this, objects are left empty.
 
@@ -61,12 +62,14 @@ class Renderer:
         return self._scalar(shape, kind, name, path)
 
     def _length(self, shape: Shape, path: JsonPath) -> int:
-        if shape.is_empty or (path and names.role_of(str(path[-1])) == "failure"):
+        if path and names.role_of(str(path[-1])) == "failure":
             return 0
-        if self._variant.is_open or self._values > limits.REPLY_VALUES:
+        if self._values > limits.REPLY_VALUES * _HARD_LIMIT:
             return 1
         levels = sum(isinstance(key, int) for key in path)
-        return self._variant.items if not levels else _NESTED_ITEMS if levels == 1 else 1
+        if self._variant.is_open or self._values > limits.REPLY_VALUES or levels > 1:
+            return _within(1, shape.length)
+        return _within(_NESTED_ITEMS if levels else self._variant.items, shape.length)
 
     def _object(self, shape: Shape, path: JsonPath) -> JsonObject:
         if self._values > limits.REPLY_VALUES * _HARD_LIMIT:
@@ -126,7 +129,17 @@ class Renderer:
         if role == "status" and len(path) == 1 and name.lower() == "status":
             return "ok"
         is_long = variant.number % 3 == 2
-        return None if kind == "null" else self._leaves.text(name, repr(path), shape.format, is_long=is_long)
+        if kind == "null":
+            return None
+        text = self._leaves.text(name, repr(path), shape.format, is_long=is_long)
+        length = _within(len(text), shape.length)
+        return text[len(text) - min(length, len(text)) :].ljust(length, "x")  # Its number is at the end.
+
+
+def _within(length: int, bounds: Bounds) -> int:
+    least, most = bounds
+    length = max(length, int(min(least or 0, _LONGEST_DEMANDED)))
+    return length if most is None else min(length, int(most))
 
 
 def _kind(shape: Shape, name: str, path: JsonPath) -> Kind:

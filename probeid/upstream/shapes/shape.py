@@ -10,7 +10,10 @@ from probeid.model.values import Json, JsonPath
 
 Kind: TypeAlias = Literal["object", "array", "string", "number", "integer", "boolean", "null"]
 ENTRY = "*"  # In place of a key: each value of an object whose keys are data.
+Bounds: TypeAlias = tuple[float | None, float | None]  # Both ends are allowed. None is open.
+UNBOUNDED: Bounds = (None, None)
 _MOST_OPTIONS = 12
+_STEP = 0.0001  # The finest in a made-up number.
 
 
 @dataclass(eq=False)
@@ -24,10 +27,10 @@ class Shape:
     options: list[Json] = field(default_factory=list)  # Values that the server compares it with, or allows.
     is_closed: bool = False  # Nothing but its `options`, or no field but its `fields`, is allowed.
     format: str = ""
-    bounds: tuple[float | None, float | None] = (None, None)
+    bounds: Bounds = UNBOUNDED
+    length: Bounds = UNBOUNDED  # Of a list or a text.
     is_required: bool = False  # A validator asks for it.
     is_present: bool | None = None  # None leaves it to the name.
-    is_empty: bool = False  # A list that must have no items.
     is_enumerated: bool = False  # The server takes whatever fields it has.
 
     def at(self, path: JsonPath) -> "Shape | None":
@@ -63,6 +66,15 @@ class Shape:
             if is_new and type(value) in (str, int, float, bool) and len(self.options) < _MOST_OPTIONS:
                 self.options.append(value)
 
+    def limit(self, least: float | None, most: float | None, *, inclusive: bool = True) -> None:
+        margin = 0 if inclusive else _STEP
+        low, high = self.bounds
+        self.bounds = low if least is None else least + margin, high if most is None else most - margin
+
+    def limit_length(self, least: float | None, most: float | None) -> None:
+        low, high = self.length
+        self.length = low if least is None else least, high if most is None else most
+
     def add_example(self, value: Json, depth: int = 0) -> None:
         if isinstance(value, dict | list):
             self.settle("object" if isinstance(value, dict) else "array")
@@ -84,7 +96,8 @@ class Shape:
             flat |= next((each for each in branches if each.get("type") != ["null"]), {})
             place._take_keywords(flat)
             required = flat.get("required", [])
-            inner = {0: flat.get("items")} if place.kind == "array" else flat.get("properties", {})
+            item = next(iter(flat.get("prefixItems", ())), flat.get("items"))
+            inner = {0: item} if place.kind == "array" else flat.get("properties", {})
             if not inner and isinstance(flat.get("additionalProperties"), dict):
                 inner = {ENTRY: flat["additionalProperties"]}
             for key, child in inner.items():
@@ -99,9 +112,11 @@ class Shape:
             self.settle(_kind(kinds[0]))
         self.offer(*flat.get("enum", ()))
         self.is_closed |= "enum" in flat or flat.get("additionalProperties") is False
-        self.is_empty |= flat.get("maxItems") == 0
         self.format = self.format or flat.get("format", "")
-        self.bounds = flat.get("minimum", self.bounds[0]), flat.get("maximum", self.bounds[1])
+        self.limit(flat.get("minimum"), flat.get("maximum"))
+        self.limit(flat.get("exclusiveMinimum"), flat.get("exclusiveMaximum"), inclusive=False)
+        unit = "Items" if self.kind == "array" else "Length"
+        self.limit_length(flat.get(f"min{unit}"), flat.get(f"max{unit}"))
 
 
 def _kind(name: str) -> Kind:

@@ -133,16 +133,21 @@ function watchValidators() {
       const [issue] = items;
       if (reading && issue && !places.has(issue) && typeof issue === "object" && Object.hasOwn(issue, "code")) {
         const at = route;
-        if (/^(invalid_|too_|unrecognized_keys)/.test(issue.code)) later(() => [at, places.get(issue.input) ?? null, "issue", plain(issue)]);
+        if (/^(invalid_|too_|unrecognized_keys)/.test(issue.code)) later(() => [at, placeOf(issue), "issue", plain(issue)]);
       }
       return push.apply(this, items);
     },
   });
 }
 
-function plain({ code, path, expected, received, options, values, keys, validation, format, minimum, maximum, type, origin }) {
+// A tagged union is given the whole object, and complains of its tag.
+function placeOf({ input, discriminator }) {
+  return places.has(input) ? places.get(input).concat(discriminator ?? []) : null;
+}
+
+function plain({ code, path, expected, received, options, values, keys, validation, format, minimum, maximum, inclusive, type, origin }) {
   const bounds = [minimum, maximum].map((bound) => (typeof bound === "number" ? bound : undefined));
-  return { code, path, expected, received, options, values, keys, validation, format, type, origin, minimum: bounds[0], maximum: bounds[1] };
+  return { code, path, expected, received, options, values, keys, validation, format, type, origin, inclusive, minimum: bounds[0], maximum: bounds[1] };
 }
 
 JSON.parse = function (text, reviver) {
