@@ -8,6 +8,7 @@ from probeid.upstream.shapes import names
 from probeid.upstream.shapes.shape import Shape
 
 _DEEPEST = 4
+_DECIDING_ROLES = ("status", "cursor")
 _STATUSES = ("completed", "success", "OK", "COMPLETED", "done", 0, 200, 1)
 
 
@@ -37,7 +38,7 @@ def repairs(guesses: Sequence[RouteGuess], error: str) -> Iterator[Repair]:
         places = [(path, place) for path, place in guess.shape.walk() if 0 < len(path) <= _DEEPEST]
         places.reverse()
         for path, place in sorted(
-            places, key=lambda each: (0 in each[0], names.role_of(str(each[0][-1])) != "status")
+            places, key=lambda each: (0 in each[0], names.role_of(str(each[0][-1])) not in _DECIDING_ROLES)
         ):
             if isinstance(name := path[-1], str):
                 yield from (Repair(place, values) for values in _changes(name, place))
@@ -45,6 +46,8 @@ def repairs(guesses: Sequence[RouteGuess], error: str) -> Iterator[Repair]:
 
 def _changes(name: str, place: Shape) -> Iterator[Mapping[str, object]]:
     role = names.role_of(name)
+    if role == "cursor" and not place.is_required:
+        yield {"is_required": True}  # The last page then has it as null.
     options: Sequence[object] = place.options or (_STATUSES if role == "status" else ())
     if (place.kind or place.hint or names.kind_of(name)) == "boolean":
         options = (False, True)

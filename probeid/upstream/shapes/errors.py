@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from probeid.model.values import Json, JsonObject, JsonPath
+from probeid.upstream.shapes.names import kind_of
 from probeid.upstream.shapes.shape import UNBOUNDED, Bounds, Kind, Shape
 
 _KIND_WORDS: dict[Kind, str] = {
@@ -34,14 +35,13 @@ _WRONG_TYPE: dict[Kind, re.Pattern[str]] = {
     "number": re.compile(r"(\w+)\??\.toFixed is not a"),
 }
 # These name no field, so they are put down to the one that was added last.
-_WRONG_LAST: dict[Kind, re.Pattern[str]] = {
-    "object": re.compile(
-        r"string indices must be|'(?:str|int|float)' object has no attribute '(?:get|items)'"
-    ),
-    "number": re.compile(
-        r"could not convert string to float|Unknown format code 'f'|invalid literal for int"
-    ),
-}
+_NOT_AN_OBJECT = re.compile(
+    r"string indices must be"
+    r"|'(?:str|int|float)' object (?:has no attribute '(?:get|items)'|is not subscriptable)"
+)
+_NOT_A_NUMBER = re.compile(
+    r"could not convert string to float|Unknown format code 'f'|invalid literal for int"
+)
 
 
 class Complaint(NamedTuple):
@@ -131,10 +131,23 @@ def _unplaced(text: str, shapes: Sequence[Shape]) -> Iterator[Complaint]:
         name = "".join(found.groups(""))
         lacking = [path for path, place in places if _may_hold(place, path) and name not in place.fields]
         yield from (Complaint((*path, name)) for path in lacking)
-    for kind, pattern in _WRONG_LAST.items():
-        unknown = [path for path, place in places if path and place.kind is None]
-        if unknown and pattern.search(text):
-            yield Complaint(unknown[-1], kind)
+    if _NOT_A_NUMBER.search(text):
+        yield from (Complaint(path, "number") for path, place in _newest(places) if path and not place.kind)
+    if _NOT_AN_OBJECT.search(text):
+        for path, place in _newest(places):
+            # A loop over an object gives its keys, so one that fails so should have been a list.
+            is_list = not path or place.kind == "object" or kind_of(str(path[-1])) == "array"
+            yield Complaint((*path, 0) if is_list else path, "object")
+
+
+def _newest(places: Sequence[tuple[JsonPath, Shape]]) -> list[tuple[JsonPath, Shape]]:
+    """A missing key is added to every object, so the last one may stand in several places."""
+    bare = [
+        (path, place)
+        for path, place in places
+        if place.kind in (None, "object") and not place.fields and path[-1:] != (0,)
+    ]
+    return sorted((each for each in bare if each[0][-1:] == bare[-1][0][-1:]), key=lambda each: len(each[0]))
 
 
 def _may_hold(place: Shape, path: JsonPath) -> bool:

@@ -4,6 +4,8 @@ import pydantic
 import pytest
 
 from probeid.upstream.shapes.errors import complaints_in, mend
+from probeid.upstream.shapes.leaves import Leaves
+from probeid.upstream.shapes.render import Renderer, Variant
 from probeid.upstream.shapes.shape import Shape
 
 
@@ -23,7 +25,7 @@ def mended(text, *paths, traced=False):
         ("hits is not iterable", "array"),
         ("hits.toFixed is not a function", "number"),
         ("json: cannot unmarshal string into Go struct field Reply.web.hits of type int64", "integer"),
-        ("TypeError: string indices must be integers, not 'str'", "object"),
+        ("ValueError: could not convert string to float: 'many'", "number"),
         (json.dumps([{"code": "invalid_type", "expected": "boolean", "path": ["web", "hits"]}]), "boolean"),
     ],
 )
@@ -35,6 +37,28 @@ def test_an_error_gives_a_place_its_kind(text, kind):
 def test_a_missing_key_is_added_unless_a_hook_saw_the_reads(text):
     assert ("shelf",) in mended(text)
     assert ("shelf",) not in mended(text, traced=True)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda reply: [each["author"]["handle"] for each in reply],
+        lambda reply: [each["author"]["handle"] for each in reply["web"]["hits"]],
+        lambda reply: [each["title"] for each in reply["shelf"] if reply["owner"]["name"]],
+        lambda reply: [float(each["grams"]["net"]) for each in reply["page"]["parcels"]],
+    ],
+)
+def test_errors_alone_lead_to_a_reply_that_can_be_read(read):
+    shape, values = Shape(), Leaves("seed", "api.shop.test", set())
+    for _ in range(20):
+        try:
+            found = read(Renderer(Variant(), values, "", (), hooked=False).value(shape))
+            break
+        except (KeyError, TypeError, ValueError) as error:
+            found = []
+            for complaint in list(complaints_in(f"{type(error).__name__}: {error}", [shape], traced=False)):
+                mend([shape], complaint)
+    assert len(set(found)) == 3
 
 
 def test_the_complaints_of_pydantic_are_placed():
