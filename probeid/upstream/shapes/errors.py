@@ -39,6 +39,7 @@ _NOT_AN_OBJECT = re.compile(
     r"string indices must be"
     r"|'(?:str|int|float)' object (?:has no attribute '(?:get|items)'|is not subscriptable)"
 )
+_LIST_FOR_OBJECT = re.compile(r"list indices must be|'list' object has no attribute '(?:get|items)'")
 _NOT_A_NUMBER = re.compile(
     r"could not convert string to float|Unknown format code 'f'|invalid literal for int"
 )
@@ -131,8 +132,11 @@ def _unplaced(text: str, shapes: Sequence[Shape]) -> Iterator[Complaint]:
         name = "".join(found.groups(""))
         lacking = [path for path, place in places if _may_hold(place, path) and name not in place.fields]
         yield from (Complaint((*path, name)) for path in lacking)
+    unknown = [path for path, place in _newest(places) if path and not place.kind]
     if _NOT_A_NUMBER.search(text):
-        yield from (Complaint(path, "number") for path, place in _newest(places) if path and not place.kind)
+        yield from (Complaint(path, "number") for path in unknown)
+    if _LIST_FOR_OBJECT.search(text):
+        yield from (Complaint(path, "object") for path in unknown)
     if _NOT_AN_OBJECT.search(text):
         for path, place in _newest(places):
             # A loop over an object gives its keys, so one that fails so should have been a list.

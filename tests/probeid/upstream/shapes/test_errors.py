@@ -44,7 +44,7 @@ def test_a_missing_key_is_added_unless_a_hook_saw_the_reads(text):
     [
         lambda reply: [each["author"]["handle"] for each in reply],
         lambda reply: [each["author"]["handle"] for each in reply["web"]["hits"]],
-        lambda reply: [each["title"] for each in reply["shelf"] if reply["owner"]["name"]],
+        lambda reply: [each["title"] for each in reply["shelf"]],
         lambda reply: [float(each["grams"]["net"]) for each in reply["page"]["parcels"]],
     ],
 )
