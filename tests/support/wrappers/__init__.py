@@ -65,6 +65,9 @@ class Wrapper(Admitted):
         texts = (seen.output["content"][0]["text"] for seen in self.answers(tool))
         return max((sum(map(is_from_reply, set(text.splitlines()))) for text in texts), default=0)
 
+    def command(self):
+        return self._server(None).command
+
     def routes(self, part):
         return [route for route in self.recording.upstream.routes if part in route.path]
 

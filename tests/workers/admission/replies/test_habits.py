@@ -4,6 +4,7 @@ import pytest
 
 from probeid.model.upstream import REPLY, UNMATCHED
 from tests.support.admitted import refused
+from tests.support.client_configs import with_servers
 from tests.support.fleet import redis_server, worker
 from tests.support.wrappers import CHANGES, PLAIN_CLIENT, Wrapper
 
@@ -112,7 +113,10 @@ def test_a_request_that_matches_no_route_is_shown(wrapper):
 
 
 def test_a_worker_serves_the_replies(wrapper, tmp_path):
-    with redis_server(tmp_path) as broker, worker(broker, "--allow-mount", str(wrapper.folder)):
+    command, *args = wrapper.command()
+    config = with_servers(tmp_path, toy={"command": command, "args": args, "env": {"SHOP_KEY": NEW_KEY}})
+    options = ("--allow-mount", str(wrapper.folder), "--secrets", str(config))
+    with redis_server(tmp_path) as broker, worker(broker, *options):
         assert wrapper.verify(broker=broker, depth=0).verdict == "accepted"
         assert set(refused(wrapper.verify("swap", broker=broker, depth=0))) == set(wrapper.recording.profiles)
 
