@@ -120,6 +120,7 @@ REPLY_OPTIONAL_LEVELS = 5  # Below this, a schema's optional fields are left out
 REPLY_FIELDS = 200  # Of one object.
 REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
 REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
+REPLY_READS = 20_000  # That hooks report of one call.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
 WRAPPER_ENTRIES = 1_024  # Shared among the tools that send requests, unless `--probes` is given.
 FEWEST_WRAPPER_TOOL_ENTRIES = 40

@@ -169,7 +169,8 @@ class _Writer:
         usual = {_USUAL_ATTRIBUTES[tag]: None} if tag in _USUAL_ATTRIBUTES else {}
         copies = []
         for _ in self._copies(element, depth):
-            opening = f"<{tag}{self._attributes(usual | element.attributes)}>"
+            # The mined attributes come first, in the order that a pattern expects.
+            opening = f"<{tag}{self._attributes(element.attributes | usual | element.attributes)}>"
             copies.append(
                 opening if tag in _VOID else f"{opening}{self._content(element, tag, depth)}</{tag}>\n"
             )

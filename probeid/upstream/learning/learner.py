@@ -78,6 +78,7 @@ class ReplyLearner:
         for guess in dict.fromkeys(run.served):
             if run.succeeded and guess not in self._varied:
                 self._varied.add(guess)
+                self._needs_restart = guess in self._remembered
                 self._vary(guess, run)
         return run.observation, True
 
@@ -180,7 +181,7 @@ class ReplyLearner:
         self._tried_errors.add(status)
         if not was_prompt:
             self._errors -= RETRIED_ERRORS if status in RETRIED_ERRORS else {status}
-        elif is_first and self._run().served != plain.served:
+        elif is_first and (set(self._run().served) ^ set(plain.served)) - self._remembered:
             self._errors.remove(status)
             self._server.restart()
         return status in self._errors

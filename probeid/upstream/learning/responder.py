@@ -1,6 +1,7 @@
 """Serves the current guesses, and grows them from what the server does with them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -41,12 +42,14 @@ class GuessingResponder(Responder):
 
     def add_report(self, report: bytes) -> None:
         self.is_hooked = True
-        self._reads += parse_reads(report)
+        # The server can write a report itself.
+        known = (read for read in parse_reads(report) if 0 <= read.route < len(self.guesses))
+        self._reads += islice(known, limits.REPLY_READS - len(self._reads))
 
     def learn(self, error: str) -> bool:
         """Ends a run, and says whether any guess has changed. `error` is the text of a failure."""
         with self._lock:
-            read = [self.guesses[at] for at in {each.route for each in self._reads} if at < len(self.guesses)]
+            read = [self.guesses[at] for at in {each.route for each in self._reads}]
             touched = list(dict.fromkeys([*read, *self.served]))
             before = [repr(guess.shape) for guess in touched]
             for guess in read:

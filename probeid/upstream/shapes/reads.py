@@ -23,6 +23,7 @@ _LITERAL = r"""(?:"[^"\\\n]{0,60}"|'[^'\\\n]{0,60}'|-?\d{1,9}\b)"""
 _LITERALS = rf"[\[({{]\s*((?:{_LITERAL}\s*,?\s*){{1,12}})[\])}}]"
 # The rest of `["name"]` or `.get("name", "")`, and a change of case.
 _AFTER_NAME = r"""(?:["'][^()\[\]\n]{0,20}[\])])?(?:\??\.\w*[cC]ase\(\)|\.lower\(\))?"""
+_SOURCE_CHARACTERS = 4_000
 _CASES_CHARACTERS = 600
 _KINDS: dict[str, Kind] = {
     "object": "object",
@@ -70,7 +71,7 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
             place.kind, place.fields = "array", {}  # It is an object only when something went wrong.
         name = next((key for key in reversed(path) if isinstance(key, str)), "")
         if use == "read" and isinstance(detail, str):
-            kinds, values = _read_source(name, detail)
+            kinds, values = _read_source(name, detail[:_SOURCE_CHARACTERS])
             _suggest(place, *kinds)
             place.offer(*values)
         elif use == "schema":

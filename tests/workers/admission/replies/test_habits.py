@@ -17,7 +17,7 @@ REGION = get("/settings", "all")["region"]["slug"]
 @tool
 def from_html(query: str):
     page = read("/catalog.html", query)
-    return shown(re.findall(r'<a href="(.*?)" class="offer">(.*?)</a>', page))
+    return shown(re.findall(r'<a class="offer" href="(.*?)">(.*?)</a>', page))
 
 @tool
 def from_xml(query: str):
