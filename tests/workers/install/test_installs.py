@@ -1,5 +1,7 @@
 """Real npm and uv, in real sandboxes, against a registry that the test fills."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -184,3 +186,15 @@ def test_a_cache_that_cannot_be_written_is_named(registry, monkeypatch, tmp_path
     monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "file"))
     with pytest.raises(InstallError, match="set PROBEID_CACHE"):
         prepare(target("uvx toy"))
+
+
+def test_several_threads_find_uv_at_once():
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from probeid_workers.install.installers.python import find_uv_bin
+sys.setswitchinterval(1e-6)
+with ThreadPoolExecutor(8) as pool:
+    print(len(set(pool.map(lambda _: find_uv_bin(), range(8)))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
