@@ -110,7 +110,6 @@ SHORTEST_EXPLORING_TIMEOUT_SECONDS = 3.0  # For a tool that has been answering a
 TOOL_ANSWER_BYTES = 8 * MIB  # A tool with large answers gets fewer entries.
 EPISODE_CALLS = 12
 RESTARTED_EPISODES = 32  # For one tool. Each costs a server start, in every verification too.
-EXAMPLES = 10_000
 
 # Replies to a server's requests
 UPSTREAM_ROUTES = 2_000
@@ -152,8 +151,16 @@ INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each
 INVENTORY_ENTRIES = 300_000  # Files and folders of a server and its dependencies. More get no digests.
 INVENTORY_BYTES = 2048 * MIB  # Nor do larger ones.
 
-# Client configs
+# Configs, examples and known replies
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.
+EXAMPLES = 10_000
+REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
+REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.
+KNOWN_REPLIES = 5000  # Taken from one such file.
+KNOWN_REPLY_BYTES = 256 * KIB  # One example. It may be stored in the bank.
+KNOWN_REPLIES_BYTES = 32 * MIB  # All of one file's, with references inlined. They travel to a worker.
+KNOWN_SCHEMA_PARTS = 1500  # In one schema, with its references inlined.
+KNOWN_SCHEMA_DEPTH = 12
 
 # Secrets
 SHORTEST_REDACTED_CHARACTERS = 8  # A shorter secret turns up in ordinary text by chance.
@@ -197,13 +204,6 @@ OWN_FILES = 2000  # Source files of a server's own package.
 OWN_FOLDER_ENTRIES = 50_000  # Looked at in order to find them.
 OWN_CODE_BYTES = 128 * MIB  # All of them together.
 OWN_FILE_BYTES = 32 * MIB  # A bundle holds its dependencies too.
-REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
-REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.
-KNOWN_REPLIES = 5000  # Taken from one such file.
-KNOWN_REPLY_BYTES = 256 * KIB  # One example. It may be stored in the bank.
-KNOWN_REPLIES_BYTES = 32 * MIB  # All of one file's, with references inlined. They travel to a worker.
-KNOWN_SCHEMA_PARTS = 1500  # In one schema, with its references inlined.
-KNOWN_SCHEMA_DEPTH = 12
 
 # Remote servers
 REMOTE_REQUESTS_PER_SECOND = 10.0  # To one origin, from one process.
