@@ -190,11 +190,12 @@ def test_a_cache_that_cannot_be_written_is_named(registry, monkeypatch, tmp_path
 
 def test_several_threads_find_uv_at_once():
     script = """
-import sys
+import sysconfig, time
 from concurrent.futures import ThreadPoolExecutor
+load = sysconfig._init_posix
+sysconfig._init_posix = lambda settings: (time.sleep(0.3), load(settings))  # Holds the race open.
 from probeid_workers.install.installers.python import find_uv_bin
-sys.setswitchinterval(1e-6)
-with ThreadPoolExecutor(8) as pool:
-    print(len(set(pool.map(lambda _: find_uv_bin(), range(8)))))
+with ThreadPoolExecutor(4) as pool:
+    print(len(set(pool.map(lambda _: find_uv_bin(), range(4)))))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
