@@ -20,6 +20,7 @@ Format: TypeAlias = Literal["json", "html", "xml", "text"]
 Choice: TypeAlias = Variant | int  # A way to fill a successful reply, or the status of an error.
 
 PLAIN, OPEN = Variant(), Variant(is_open=True)
+OPEN_LAST_PAGE = Variant(is_open=True, is_last_page=True)
 OTHER_SUCCESSES = (Variant(1), Variant(2, items=4), Variant(3, is_sparse=True))
 EMPTY = Variant(4, items=0, is_last_page=True)
 ERRORS = (404, 401, 500, 429)

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.model.upstream import KnownReply, Route
 from probeid.model.values import JsonObject
-from probeid.upstream.learning.guess import OPEN, PAGES, PLAIN, Choice, RouteGuess
+from probeid.upstream.learning.guess import OPEN, OPEN_LAST_PAGE, PAGES, PLAIN, Choice, RouteGuess
 from probeid.upstream.learning.templates import specificity, template_of
 from probeid.upstream.requests import Request
 from probeid.upstream.serving import GONE, NO_REPLY, Responder, Served, matches
 from probeid.upstream.shapes.errors import complaints_in, mend, zod_complaints
-from probeid.upstream.shapes.reads import Read, apply_reads, marked, parse_reads
+from probeid.upstream.shapes.reads import Read, apply_reads, marked, parse_reads, settle_rejected
 
 
 class GuessingResponder(Responder):
@@ -56,6 +56,8 @@ class GuessingResponder(Responder):
                 guess.is_traced = True
                 guess.formats.sort(key=lambda format: format != "json")
                 apply_reads(guess.shape, [each for each in self._reads if self.guesses[each.route] is guess])
+            if last := next((each for each in reversed(self._reads) if each.use == "read"), None):
+                settle_rejected(self.guesses[last.route].shape, last.path or (), error)
             for route, path, use, issue in self._reads:
                 if use == "issue" and isinstance(issue, dict):
                     for complaint in zod_complaints(issue if path is None else issue | {"path": path}):
@@ -93,10 +95,11 @@ class GuessingResponder(Responder):
         if page is None:
             return Served(GONE, {})
         choice = self._choices.get(guess, PLAIN)
-        if page:
-            guess.is_paged, choice = True, PAGES[min(page, len(PAGES)) - 1]
-        elif self.is_hooked and (guess.is_new or (self._is_open and guess.is_traced)):
-            choice = OPEN
+        guess.is_paged |= page > 0
+        if self.is_hooked and (guess.is_new or (self._is_open and guess.is_traced)) and page < len(PAGES):
+            choice = OPEN_LAST_PAGE if page else OPEN  # A server may join its pages before it reads an item.
+        elif page:
+            choice = PAGES[min(page, len(PAGES)) - 1]
         reply = guess.reply(choice, hooked=guess.is_traced)
         if reply.status == 200 and reply.body.startswith(("{", "[")):
             reply = replace(reply, body=marked(reply.body, at))

@@ -19,6 +19,7 @@ from probeid.upstream.shapes import names
 from probeid.upstream.shapes.shape import Kind, Shape
 
 _MARK_BITS = 12
+_STAND_IN_CLASS = "_Blank"
 _LITERAL = r"""(?:"[^"\\\n]{0,60}"|'[^'\\\n]{0,60}'|-?\d{1,9}\b)"""
 _LITERALS = rf"[\[({{]\s*((?:{_LITERAL}\s*,?\s*){{1,12}})[\])}}]"
 # The rest of `["name"]` or `.get("name", "")`, and a change of case.
@@ -84,6 +85,15 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
             place.settle(_KINDS[use])
         else:
             _suggest(place, _suggested(use, detail, name))
+
+
+def settle_rejected(shape: Shape, path: JsonPath, error: str) -> None:
+    """Python's error gives the type that it met, but not the place. That is `path`, which was read last."""
+    place = shape.at(path) if path else None
+    if place and _STAND_IN_CLASS in error:  # Compiled functions take no stand-in for text.
+        place.settle("string")
+    elif place and "string indices must be" in error and names.is_passed_on(str(path[-1])):
+        place.settle("object")
 
 
 def _is_within_stand_in(shape: Shape, path: JsonPath) -> bool:

@@ -37,7 +37,9 @@ class Shape:
         """The place at `path`, made if it is new. None where that would contradict what is known."""
         place = self
         for key in path[: limits.REPLY_LEVELS]:
-            if isinstance(key, int) and not place.fields:
+            if ENTRY in place.fields and isinstance(key, str) and key.isdigit():  # A key that was made up.
+                place = place.fields[ENTRY]
+            elif isinstance(key, int) and not place.fields:
                 place.kind, place.item = "array", place.item or Shape()
                 place = place.item
             elif isinstance(key, str) and place.item is None and len(place.fields) < limits.REPLY_FIELDS:

@@ -6,7 +6,7 @@ from tests.support.admitted import refused
 from tests.support.wrappers import CHANGES, NodeWrapper, PythonWrapper
 
 PYTHON = """
-import asyncio, datetime, typing
+import asyncio, datetime, re, typing
 import aiohttp, httpx, pydantic, requests
 
 client = httpx.Client(base_url=API)
@@ -72,6 +72,16 @@ def with_next_url(query: str):
         rows += [(bird["name"], bird["habitat"]) for bird in page["results"]]
         url = page["next"]
     return shown(rows)
+
+@tool
+def with_map_and_nested_cursor(query: str):
+    page = client.get("/maps", params={FIELD: query}).raise_for_status().json()
+    for key, sheet in page["sheets"].items():
+        re.findall("a", sheet["legend"])
+        while "continue" in page:
+            params = {FIELD: query, "cursor": page["continue"]["towns"]}
+            page = client.get("/maps", params=params).raise_for_status().json()
+        return shown((town["name"], town["mayor"]) for town in sheet["towns"])
 """
 PAGING_TOOLS = {"with_cursor", "with_page_numbers", "with_next_url"}
 
