@@ -79,6 +79,12 @@ class Leaves:
         self._issued.add(number)
         return text
 
+    def key(self, place: str) -> str:
+        """Of a map. It is the same in every reply, since a server may look it up in the next page."""
+        number, _ = _text(place, "id", _format_of("id"), self._host, False)
+        self._issued.add(number)
+        return number
+
 
 @lru_cache(maxsize=4096)
 def _format_of(name: str) -> str:

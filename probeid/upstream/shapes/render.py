@@ -79,7 +79,7 @@ class Renderer:
         if self._variant.is_open:
             fields = shape.fields
         elif entry and entry.kind and not _is_validated(shape):
-            keys = (self._leaves.text("id", repr((path, at))) for at in range(_NESTED_ITEMS))
+            keys = (self._leaves.key(repr((path, at))) for at in range(_NESTED_ITEMS))
             fields = dict.fromkeys(keys, entry) | fields
         elif _takes_filler(shape, fields, path):
             fields = _filler(path, fields, self._nouns) | fields

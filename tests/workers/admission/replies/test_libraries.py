@@ -81,6 +81,7 @@ def with_map_and_nested_cursor(query: str):
         while "continue" in page:
             params = {FIELD: query, "cursor": page["continue"]["towns"]}
             page = client.get("/maps", params=params).raise_for_status().json()
+            sheet["towns"] += page["sheets"][key]["towns"]
         return shown((town["name"], town["mayor"]) for town in sheet["towns"])
 """
 PAGING_TOOLS = {"with_cursor", "with_page_numbers", "with_next_url"}
