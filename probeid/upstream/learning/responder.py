@@ -56,8 +56,9 @@ class GuessingResponder(Responder):
                 guess.is_traced = True
                 guess.formats.sort(key=lambda format: format != "json")
                 apply_reads(guess.shape, [each for each in self._reads if self.guesses[each.route] is guess])
-            if last := next((each for each in reversed(self._reads) if each.use == "read"), None):
-                settle_rejected(self.guesses[last.route].shape, last.path or (), error)
+            last = next((each for each in reversed(self._reads) if each.use == "read"), None)
+            if last and last.path:
+                settle_rejected(self.guesses[last.route].shape, last.path, error)
             for route, path, use, issue in self._reads:
                 if use == "issue" and isinstance(issue, dict):
                     for complaint in zod_complaints(issue if path is None else issue | {"path": path}):

@@ -89,11 +89,14 @@ def apply_reads(shape: Shape, reads: list[Read]) -> None:
 
 def settle_rejected(shape: Shape, path: JsonPath, error: str) -> None:
     """Python's error gives the type that it met, but not the place. That is `path`, which was read last."""
-    place = shape.at(path) if path else None
-    if place and _STAND_IN_CLASS in error:  # Compiled functions take no stand-in for text.
-        place.settle("string")
-    elif place and "string indices must be" in error and names.is_passed_on(str(path[-1])):
-        place.settle("object")
+    if _STAND_IN_CLASS in error:  # Compiled functions take no stand-in for text.
+        kind: Kind = "string"
+    elif "string indices must be" in error and names.is_passed_on(str(path[-1])):
+        kind = "object"
+    else:
+        return  # Looking the place up would make it, though it may be a method's name.
+    if place := shape.at(path):
+        place.settle(kind)
 
 
 def _is_within_stand_in(shape: Shape, path: JsonPath) -> bool:
