@@ -1,7 +1,7 @@
 """Plans a server's exploration: which tool is next, and whether it gets one call or an episode."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from random import Random
 
 from msgspec.structs import replace
@@ -40,20 +40,20 @@ class Explorer:
         self._searches = {name: Search(Tool(name, each), server, rng) for name, each in definitions.items()}
         self._episodes = EpisodeBuilder(self._searches, rng)
         self._progress: dict[str, ToolProgress] = {}
-        self._wanted: Collection[str] = ()
+        self._wanted: Mapping[str, int] = {}  # The most entries for each tool.
         self._examples: list[Trace] = []
         self._restarts = False
-        self._size = 0
 
-    def begin(self, wanted: Collection[str], size: int, *, restarts: bool) -> None:
+    def begin(self, wanted: Mapping[str, int], *, restarts: bool) -> None:
         """Starts a round. With `restarts`, each script is run on a new process."""
         self._episodes.begin(wanted if restarts else ())
-        self._wanted, self._size, self._restarts, self._examples = wanted, size, restarts, []
-        size = min(size, limits.RESTARTED_EPISODES) if restarts else size
+        self._wanted, self._restarts, self._examples = wanted, restarts, []
+        most = limits.RESTARTED_EPISODES
+        sizes = {name: min(size, most) for name, size in wanted.items()} if restarts else wanted
         room = min(limits.TOOL_ANSWER_BYTES, limits.RECORDING_BYTES // 2 // max(len(wanted), 1))
         # The others are tried a little, for the values and the setup that they provide.
         self._progress = {
-            name: ToolProgress(size if name in wanted else 1, room, restarts=restarts)
+            name: ToolProgress(sizes.get(name, 1), room, restarts=restarts)
             for name in self._searches
             if name in wanted or not restarts
         }
@@ -116,7 +116,7 @@ class Explorer:
         names = [call.tool for call in trace.calls]
         tools = list(trace.tools)
         for name in dict.fromkeys(names if self._restarts else names[names.index(tools[0]) :]):
-            if name in self._wanted and name not in tools and counts[name] < self._size:
+            if name in self._wanted and name not in tools and counts[name] < self._wanted[name]:
                 counts[name] += 1
                 tools.append(name)
         return replace(trace, tools=tuple(tools))

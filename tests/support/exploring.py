@@ -31,7 +31,7 @@ def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
     fixture = {name: Member("file", text.encode()) for name, text in dict(files).items()}
     knowledge = ServerKnowledge(fixture, launch or Launch(), instructions)
     explorer = Explorer({name: each for name, (each, _) in tools.items()}, knowledge, Random(seed))
-    explorer.begin(list(tools), size, restarts=False)
+    explorer.begin(dict.fromkeys(tools, size), restarts=False)
     calls = []
     while tool := explorer.next_tool():
         script, reply = explorer.script(tool), None

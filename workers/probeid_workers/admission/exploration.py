@@ -40,11 +40,13 @@ class Exploration:
         tools: Sequence[str],
         options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
+        requesting: Collection[str] = (),
     ) -> None:
         _check_examples(options.examples, listing, tools)
         self.skipped: dict[str, str] = {}  # Why a tool has no trace.
         self.notes: list[str] = []
         self._wanted = [name for name in tools if not options.tools or name in options.tools]
+        self._sizes = dict.fromkeys(requesting, _requesting_size(options, len(requesting)))
         self._options = options
         self._on_progress = on_progress
         databases = target.upstream.databases if target.upstream else ()
@@ -77,7 +79,8 @@ class Exploration:
     def _round(
         self, servers: Sequence[ObservedServer], tools: list[str], reset: Reset, deadline: float
     ) -> list[Trace]:
-        self._explorer.begin(tools, self._options.probes, restarts=reset == "restart")
+        sizes = {name: self._sizes.get(name, self._options.probes) for name in tools}
+        self._explorer.begin(sizes, restarts=reset == "restart")
         examples = [calls for calls in self._options.examples if any(call.tool in tools for call in calls)]
         examples = list({repr(calls): calls for calls in reversed(examples)}.values())
         self._stopped = False
@@ -151,6 +154,14 @@ class Exploration:
             self._reported = time.monotonic()
             stage = "recording episodes" if reset == "restart" else "exploring"
             self._on_progress(Progress(stage, *self._explorer.progress()))
+
+
+def _requesting_size(options: AdmissionOptions, tools: int) -> int:
+    """A request costs many times what a call does, and a few replies leave more entries little to show."""
+    if options.probes != AdmissionOptions().probes:
+        return options.probes
+    share = limits.WRAPPER_ENTRIES // max(tools, 1)
+    return min(max(share, limits.FEWEST_WRAPPER_TOOL_ENTRIES), limits.MOST_WRAPPER_TOOL_ENTRIES)
 
 
 def _check_examples(examples: Sequence[Sequence[Call]], listing: Listing, tools: Collection[str]) -> None:

@@ -72,13 +72,13 @@ def record(
         learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
         recording = _with_replies(run, learn, target, options)
     else:
-        recording = run(target, options, lambda _: None)
+        recording = run(target, options, lambda _: None, ())
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 
 
 def _with_replies(
-    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder]], Recording],
+    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder], Collection[str]], Recording],
     learn: Callable[[], GrowingTable],
     target: Target,
     options: AdmissionOptions,
@@ -86,35 +86,28 @@ def _with_replies(
     """Begins as if the server sent no requests, and begins again once it has sent one."""
     watch, began = RequestWatch(), time.monotonic()
     try:
-        return run(target, options, lambda _: watch)
+        return run(target, options, lambda _: watch, ())
     except (RequestSeenError, StartError):
         if not watch.has_seen:
             raise
     table = learn()
-    fixed = RouteTable(
-        table.routes, table.replies
-    )  # A replay gets only the routes that a verification would.
+    # A replay gets only the routes that a verification would.
+    fixed = RouteTable(table.routes, table.replies)
     left = max(options.budget - (time.monotonic() - began), _LEAST_LEFT * options.budget)
     recording = run(
         replace(target, upstream=table.added_to(target.upstream)),
-        replace(options, budget=left, probes=_entries_per_tool(options, table)),
+        replace(options, budget=left),
         lambda explores: StoredResponder(table if explores else fixed),
+        table.tools,
     )
     return replace(recording, upstream=table.added_to(target.upstream))
-
-
-def _entries_per_tool(options: AdmissionOptions, table: GrowingTable) -> int:
-    """A request costs many times what a call does, and a few replies leave more entries little to show."""
-    if options.probes != AdmissionOptions().probes:
-        return options.probes
-    share = limits.WRAPPER_ENTRIES // max(table.tools, 1)
-    return min(max(share, limits.FEWEST_WRAPPER_TOOL_ENTRIES), limits.MOST_WRAPPER_TOOL_ENTRIES)
 
 
 def _record(
     target: Target,
     options: AdmissionOptions,
     new_responder: Callable[[bool], Responder | None],
+    requesting: Collection[str],
     *,
     fixture: bytes,
     secrets: Mapping[str, str],
@@ -135,7 +128,7 @@ def _record(
             context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
-            exploration = Exploration(listing, target, fixture, tools, options, on_progress)
+            exploration = Exploration(listing, target, fixture, tools, options, on_progress, requesting)
             learner = NoiseLearner(pool, context, random)
             records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
