@@ -12,9 +12,7 @@ INTRODUCTION = """\
 
 `scripts/limits_page.py` writes this page from `probeid/limits.py`, and its last table from the sandbox's.
 A server that passes one gives an observation such as `garbage` or `timeout`.
-A file that passes one is refused with an error that names it.
-The bounds on made-up probes and guessed replies cause neither, and stand only in the source."""
-SOURCE_ONLY = ("Making up probes", "First guesses at a reply")
+A file that passes one is refused with an error that names it."""
 
 
 def amount(module: ModuleType, name: str) -> str:
@@ -29,8 +27,6 @@ def print_tables(module: ModuleType) -> None:
     for section in Path(module.__file__).read_text().split("\n\n# ")[1:]:
         heading, *lines = section.splitlines()
         title, _, remark = heading.partition(". ")
-        if title in SOURCE_ONLY:
-            continue
         print(f"\n## {title}\n" + (f"\n{remark}\n" if remark else ""))
         print("| Limit | Value | Note |\n|---|---|---|")
         for line in lines:
