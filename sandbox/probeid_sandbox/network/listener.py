@@ -13,6 +13,7 @@ from typing import Protocol
 from probeid_sandbox.limits import CONNECTION_IDLE_SECONDS, OPEN_CONNECTIONS
 from probeid_sandbox.network import names, routes
 from probeid_sandbox.network.packets import PacketSniffer, is_own
+from probeid_sandbox.network.polling import start_polling
 
 MakeSocket = Callable[[int, int, int], socket.socket]
 
@@ -62,7 +63,7 @@ class NetworkListener:
         for address in {(_ANYWHERE, port) for port in WEB_PORTS} | set(endpoints):
             self._listen_on(open_socket(socket.AF_INET, socket.SOCK_STREAM), address)
         self._waiting = self._poller()
-        self._start_thread(cleanup)
+        start_polling(self._run, "network", cleanup)
 
     def flush(self) -> None:
         """Hands over all that has been attempted so far. A request that is under way is waited for."""
@@ -86,13 +87,6 @@ class NetworkListener:
         for fd, _ in self._waiting.poll(0):
             with suppress(OSError):  # Its sender is gone.
                 self._handlers[fd]()
-
-    def _start_thread(self, cleanup: ExitStack) -> None:
-        stop, stopped = map(cleanup.enter_context, socket.socketpair())
-        thread = threading.Thread(target=self._run, args=(stopped.fileno(),), name="network", daemon=True)
-        thread.start()
-        cleanup.callback(thread.join)
-        cleanup.callback(stop.shutdown, socket.SHUT_RDWR)
 
     def _run(self, stopped: int) -> None:
         poller = self._poller()

@@ -38,9 +38,7 @@ def own_files(target: Target) -> dict[str, Path]:
         return {}
     place = install = None
     if is_installed:
-        programs = Path(prepared.env["PATH"].partition(":")[0])
-        place = programs.parents[programs.name == ".bin"]
-        install = Path(prepared.binds.get(str(place), place))
+        _, place, install = prepared.install_folders()
     words = [_moved(word, place, install) for word in prepared.command]
     hidden = [Path(path) for path in target.stores]
     search = _Search(install if launch.untrusted else None, hidden)

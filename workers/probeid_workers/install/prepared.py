@@ -1,6 +1,7 @@
 """A launch, ready for a sandbox."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from probeid.model.launch import SandboxName
 
@@ -20,3 +21,9 @@ class Prepared:
     backend: SandboxName | None = None
     packages: dict[str, str] = field(default_factory=dict)
     hint: str = ""  # Worth telling the user if the server then fails to start.
+
+    def install_folders(self) -> tuple[Path, Path, Path]:
+        """For an `npx` or `uvx` launch: its programs and its install in the sandbox, and that on the host."""
+        programs = Path(self.env["PATH"].partition(":")[0])
+        place = programs.parents[programs.name == ".bin"]
+        return programs, place, Path(self.binds.get(str(place), place))

@@ -48,9 +48,8 @@ def take_inventory(target: Target) -> Inventory | None:
 
 def _installed(prepared: Prepared) -> tuple[set[Path], set[Path]]:
     """The programs that the launch names, and the trees of packages. None lies outside the install."""
-    folder = Path(prepared.env["PATH"].partition(":")[0])
-    place = folder.parents[folder.name == ".bin"]
-    install = Path(prepared.binds.get(str(place), place)).resolve()
+    folder, place, install = prepared.install_folders()
+    install = install.resolve()
     words = [Path(word) for word in prepared.command[:2]]
     programs = {(install / word.relative_to(place)).resolve() for word in words if word.parent == folder}
     trees = {

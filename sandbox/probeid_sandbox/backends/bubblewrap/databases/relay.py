@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 from probeid_sandbox.interface import DatabaseError, SandboxError
 from probeid_sandbox.limits import OPEN_CONNECTIONS
+from probeid_sandbox.network.polling import start_polling
 
 MakeSocket = Callable[[int, int, int], socket.socket]
 
@@ -30,11 +31,7 @@ class Relay:
         for port, own in ports.items():
             listener = cleanup.enter_context(_listener(outside, port))
             self._listeners[listener.fileno()] = listener, own
-        stop, stopped = map(cleanup.enter_context, socket.socketpair())
-        thread = threading.Thread(target=self._run, args=(stopped.fileno(),), name="database", daemon=True)
-        thread.start()
-        cleanup.callback(thread.join)
-        cleanup.callback(stop.shutdown, socket.SHUT_RDWR)
+        start_polling(self._run, "database", cleanup)
 
     def _run(self, stopped: int) -> None:
         poller = select.poll()
