@@ -60,8 +60,11 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 # Admission
 ADMISSION_SECONDS = 420.0
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
-COVERAGE_SHARE = 0.1  # Of an admission's time. After it, measuring code coverage restarts no server.
-COVERAGE_LEAST_SECONDS = 1.0  # That time, however short the admission.
+SERVER_ENTRIES = 640  # Shared among its tools, beside those for new code.
+FEWEST_TOOL_ENTRIES = 20  # The bounds of one tool's share.
+MOST_TOOL_ENTRIES = 128
+TOOL_ENTRIES = 256  # Where coverage cannot be had. With it, the most, unless a server has few tools.
+COVERING_ENTRIES = 2_048  # Shared among those few.
 PARTS_NOT_RUN = 5  # The largest stretches of code that a bank names as not run.
 ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
 TOOL_PASS_SECONDS = 10.0  # To run one tool's entries once. A slower tool keeps fewer.
@@ -110,6 +113,14 @@ SHORTEST_EXPLORING_TIMEOUT_SECONDS = 3.0  # For a tool that has been answering a
 TOOL_ANSWER_BYTES = 8 * MIB  # A tool with large answers gets fewer entries.
 EPISODE_CALLS = 12
 RESTARTED_EPISODES = 32  # For one tool. Each costs a server start, in every verification too.
+FEWEST_RESTARTED_EPISODES = 10
+RESTARTED_EPISODE_CALLS = 32
+LITERAL_BYTES = 256
+BRANCH_LITERALS = 512  # Also members of an enum.
+BRANCH_BYTES = 32 * KIB  # A longer stretch of code is not searched for literals.
+LARGEST_EDGE = 10_000  # A schema's bound past this is seldom tried.
+AGENDA_ITEMS = 20_000  # Pairings of a tool's parameters with literals.
+READ_FIELDS = 24  # Taken from the code, for an object whose schema lists none.
 
 # Replies to a server's requests
 UPSTREAM_ROUTES = 2_000
@@ -121,9 +132,6 @@ REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
 REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
 REPLY_READS = 20_000  # That hooks report of one call.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
-WRAPPER_ENTRIES = 1_024  # Shared among the tools that send requests, unless `--probes` is given.
-FEWEST_WRAPPER_TOOL_ENTRIES = 40
-MOST_WRAPPER_TOOL_ENTRIES = 128
 TOOL_LEARNING_SECONDS = 25.0
 LEARNING_CALL_SECONDS = 5.0  # Room for a server that polls to wait a few times.
 

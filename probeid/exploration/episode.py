@@ -1,17 +1,20 @@
 """One sequence of calls from a reset sandbox, made up as its answers arrive."""
 
 from collections.abc import Generator, Mapping
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Label
+from probeid.code.coverage.source import Branch
 from probeid.compare import outcome
 from probeid.exploration.bindings import bind
+from probeid.exploration.guidance.agenda import Seed
+from probeid.exploration.guidance.guide import Guided, Shown
 from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.knowledge.facts import Facts
-from probeid.exploration.search.search import Search
+from probeid.exploration.search.search import SLOW_SECONDS, Search
 from probeid.exploration.selection import Grade
 from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Observation, bound_arguments
@@ -19,8 +22,17 @@ from probeid.model.values import JsonObject, JsonPath, stable_json
 
 T = TypeVar("T")
 
-# Yields each call to make, and is sent what came of it and how long it took.
-Script: TypeAlias = Generator[Call, tuple[Observation, float], T]
+
+class Answered(NamedTuple):
+    """What came of a call, how long it took, and what it ran of the server's own code."""
+
+    observation: Observation
+    seconds: float
+    branches: frozenset[Branch] = frozenset()
+
+
+# Yields each call to make, and is sent what came of it.
+Script: TypeAlias = Generator[Call, Answered, T]
 
 
 class UnansweredError(Exception):
@@ -38,6 +50,7 @@ class Episode:
         self.calls: list[Call] = []
         self.answers: list[Observation] = []
         self.labels: list[Label] = []
+        self.shown: list[Shown] = []
         self.draft: Draft | None = None  # Of the last call.
         self._seconds: list[float] = []
         self._searches = searches
@@ -61,8 +74,14 @@ class Episode:
     def has_room(self) -> bool:
         return len(self.calls) < limits.EPISODE_CALLS
 
+    @property
+    def seconds(self) -> float:
+        return sum(self._seconds)
+
     def trace(self, *tools: str) -> Trace:
-        return Trace(tuple(self.calls), tuple(self.answers), tuple(self.labels), tools, sum(self._seconds))
+        branches = frozenset[Branch]().union(*(one.branches for one in self.shown))
+        steps = tuple(self.calls), tuple(self.answers), tuple(self.labels)
+        return Trace(*steps, tools, self.seconds, branches=branches)
 
     def grade(self, step: int = -1) -> Grade:
         label = self.labels[step]
@@ -86,18 +105,30 @@ class Episode:
         if is_invalid:
             self.labels[-1] = "invalid"
 
-    def attempt(self, tool: str, draft: Draft) -> Script[list[JsonPath]]:
+    def attempt(self, tool: str, draft: Draft, origin: Guided | None = None) -> Script[list[JsonPath]]:
         """Returns the places that an error seems to be about."""
-        search, is_first = self._searches[tool], not self.calls
+        search, before = self._searches[tool], tuple(self.calls)
         try:
             yield from self.send(tool, draft.arguments)
-        finally:
-            answer, seconds = Observation("timeout"), 0.0
-            if len(self.answers) == len(self.calls) > 0:
-                answer, seconds = self.answers[-1], self._seconds[-1]
-            suspects = search.learn(draft, answer, seconds, is_first=is_first)
+        except UnansweredError:
+            search.learn(draft, Observation("timeout"), 0.0, is_first=not before)
+            if origin:
+                search.guide.avoid(origin)
+            raise
         self.draft = draft
-        return suspects
+        if self._seconds[-1] <= SLOW_SECONDS or not origin:
+            seed = Seed(before, self.calls[-1], draft, self.shown[-1].branches, self.labels[-1] == "real")
+            self.shown[-1] = search.guide.learn(seed, origin)
+        else:
+            search.guide.avoid(origin)
+        return search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
+
+    def follow(self, guided: Guided) -> Script[int]:
+        """Makes the calls that came before a seed, and then its variation. Returns the step of that."""
+        yield from self.replay(guided.seed.before)
+        guided.draft.arguments = bound_arguments(guided.call, self.answers)
+        yield from self.attempt(guided.call.tool, guided.draft, guided)
+        return len(guided.seed.before)
 
     def reach(self, tool: str, tries: int) -> Script[None]:
         """Calls the tool with what the earlier calls offer, and repairs the arguments while it fails."""
@@ -113,19 +144,21 @@ class Episode:
     def undo(self) -> None:
         """Forgets the last call, if it changed nothing."""
         if not self._keeps_failures and not self.answers[-1].files:
-            for steps in (self.calls, self.answers, self.labels, self._seconds):
+            for steps in (self.calls, self.answers, self.labels, self.shown, self._seconds):
                 steps.pop()
             self.draft = None
 
     def _make(self, call: Call) -> Script[None]:
         self.calls.append(call)
         self.draft = None
-        answer, seconds = yield call
+        answer, seconds, branches = yield call
         if answer.status in NO_ANSWER:
+            self.calls.pop()
             raise UnansweredError(call.tool, answer.status)
         label = outcome.label(answer)
         # Where a schema is stricter than its tool, a real answer is still real.
         is_valid = label == "real" or self._searches[call.tool].tool.validity.allows(call.arguments)
         self.answers.append(answer)
         self.labels.append(label if is_valid else "invalid")
+        self.shown.append(Shown(branches))
         self._seconds.append(seconds)

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 
 from probeid import limits
-from probeid.exploration.episode import Episode, Script
+from probeid.exploration.episode import Episode, Script, UnansweredError
 from probeid.exploration.knowledge import mining
 from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.knowledge.weights import SourceWeights
@@ -16,6 +17,8 @@ from probeid.model.calls import Call
 _LONGEST_PREFIX = 4
 _PREFIXES_KEPT = 64  # For each tool.
 _STAGES = 3
+_LONG_SECONDS = 2.0  # An episode of slow calls gains nothing by sharing a start.
+_GUIDED_SHARE = 0.6
 _SETUP_COUNTS = (1, 1, 1, 1, 2)  # One item of such a tuple is drawn, so repeats are weights.
 _TRY_COUNTS = (1, 3, 3)
 _SIDE_TRIES = 2  # For each call but the tool's first.
@@ -105,6 +108,17 @@ class EpisodeBuilder:
         if is_real and (self._stateful or episode.answers[-1].files):
             yield from self._follow_up(tool, episode)
         return start
+
+    def lengthen(self, tool: str, episode: Episode) -> Script[None]:
+        """Goes on calling the tools that hold state, since a call costs far less than the next start."""
+        with suppress(UnansweredError):  # The calls up to it stand.
+            while len(episode.calls) < limits.RESTARTED_EPISODE_CALLS and episode.seconds < _LONG_SECONDS:
+                waiting = [name for name in self._stateful if self._searches[name].guide.has_due]
+                name = self._rng.choice([tool, *self._stateful, *waiting, *waiting])
+                if guided := self._searches[name].guide.next(_GUIDED_SHARE, episode.facts):
+                    yield from episode.attempt(name, guided.draft, guided)
+                else:
+                    yield from episode.reach(name, 1)
 
     def _set_up(self, tool: str, episode: Episode) -> Script[None]:
         if tool not in self._prefixes:

@@ -1,26 +1,30 @@
 """Plans a server's exploration: which tool is next, and whether it gets one call or an episode."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from random import Random
 
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.code.literals.index import LiteralIndex
 from probeid.compare import outcome
 from probeid.exploration.episode import Episode, Script, UnansweredError
 from probeid.exploration.episode_builder import EpisodeBuilder
+from probeid.exploration.guidance.guide import CodeKnowledge, Guided
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.knowledge.slot import Tool
 from probeid.exploration.progress import ToolProgress
 from probeid.exploration.search.search import Search
-from probeid.exploration.selection import GradedTrace, choose
+from probeid.exploration.selection import BankSize, GradedTrace, choose
 from probeid.exploration.trace import Trace
 from probeid.model.calls import Call
 from probeid.model.values import JsonObject
 
 _EPISODE_SHARES = {"usual": 0.2, "restarted": 0.85, "needs setup": 0.85, "unreached": 0.5}
 _SINGLES_FIRST = 10
+_UNGUIDED_FIRST = 4
+_GUIDED_SHARES = {True: 0.75, False: 0.3}  # By whether the search has found its way in.
 _ENTRIES_PER_EPISODE = 3  # Where single calls have run out and no setup is needed.
 _INVALID_PERIOD = 14  # Attempts from one call that breaks the schema to the next.
 _FAILING_PERIOD = 7  # The same, for valid calls that are meant to fail.
@@ -34,29 +38,48 @@ _FAILURES = {
 class Explorer:
     """Explores a server's tools by scripts of calls, of which several may be under way, but in one thread."""
 
-    def __init__(self, definitions: Mapping[str, JsonObject], server: ServerKnowledge, rng: Random) -> None:
+    def __init__(
+        self,
+        definitions: Mapping[str, JsonObject],
+        server: ServerKnowledge,
+        rng: Random,
+        literals: LiteralIndex | None = None,
+    ) -> None:
         self._server = server
         self._rng = rng
-        self._searches = {name: Search(Tool(name, each), server, rng) for name, each in definitions.items()}
+        self._code = code = CodeKnowledge(literals)
+        self._searches = {
+            name: Search(Tool(name, each), server, code, rng) for name, each in definitions.items()
+        }
         self._episodes = EpisodeBuilder(self._searches, rng)
         self._progress: dict[str, ToolProgress] = {}
-        self._wanted: Mapping[str, int] = {}  # The most entries for each tool.
+        self._wanted: Mapping[str, BankSize] = {}
         self._examples: list[Trace] = []
         self._restarts = False
 
-    def begin(self, wanted: Mapping[str, int], *, restarts: bool) -> None:
+    def begin(self, wanted: Mapping[str, BankSize], *, restarts: bool) -> None:
         """Starts a round. With `restarts`, each script is run on a new process."""
         self._episodes.begin(wanted if restarts else ())
         self._wanted, self._restarts, self._examples = wanted, restarts, []
-        most = limits.RESTARTED_EPISODES
-        sizes = {name: min(size, most) for name, size in wanted.items()} if restarts else wanted
+        if restarts:
+            self._code.run.clear()
+            self._code.claimed.clear()
+            for name in wanted:
+                self._searches[name].guide.begin_again()
         room = min(limits.TOOL_ANSWER_BYTES, limits.RECORDING_BYTES // 2 // max(len(wanted), 1))
         # The others are tried a little, for the values and the setup that they provide.
         self._progress = {
-            name: ToolProgress(sizes.get(name, 1), room, restarts=restarts)
-            for name in self._searches
+            name: ToolProgress(wanted.get(name, BankSize(1, 1)), room, search.guide, restarts=restarts)
+            for name, search in self._searches.items()
             if name in wanted or not restarts
         }
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether time, and not a lack of progress, has ended the round for some tool."""
+        return any(
+            one.is_out_of_time or not one.is_done for one in map(self._progress.__getitem__, self._wanted)
+        )
 
     def next_tool(self) -> str | None:
         waiting = [name for name, each in self._progress.items() if not each.is_done]
@@ -79,7 +102,13 @@ class Explorer:
         episode = Episode(self._searches, keeps_failures=self._restarts)
         try:
             start = yield from self._run(tool, episode)
-            progress.add(self._graded(tool, episode, start))
+            if self._restarts and episode.calls:
+                yield from self._episodes.lengthen(tool, episode)
+                # A start is dear, so the episode counts for every tool that it calls.
+                for other in {call.tool for call in episode.calls} & self._wanted.keys() - {tool}:
+                    self._progress[other].attempts += 1
+                    self._progress[other].add(self._graded(other, episode, 0))
+            progress.add(self._graded(tool, episode, 0 if self._restarts else start))
         except UnansweredError as failure:
             progress.hangs += [failure.status] * (failure.tool == tool)
         finally:
@@ -101,10 +130,19 @@ class Explorer:
         return None
 
     def chosen(self) -> list[Trace]:
-        tools = (self._progress[name] for name in self._wanted)
-        traces = [trace for each in tools for trace in choose(each.kept, each.size, self._rng)]
-        counts = Counter(trace.tools[0] for trace in traces)
-        return self._examples + [self._shared(trace, counts) for trace in traces]
+        covered: set[Hashable] = set()
+        traces: list[Trace] = []
+        counts: Counter[str] = Counter()
+        for name, size in self._wanted.items():
+            kept = self._progress[name].kept
+            if self._restarts:  # Other tools' episodes already serve it.
+                taken = [trace.calls for trace in traces]
+                kept = [each for each in kept if each.trace.calls not in taken]
+                size = BankSize(max(size.least - counts[name], 0), size.most - counts[name])
+            own = choose(kept, size, covered, self._rng) if size.most else []
+            counts[name] += len(own)
+            traces += [self._shared(trace, counts) for trace in own] if self._restarts else own
+        return self._examples + (traces if self._restarts else [self._shared(one, counts) for one in traces])
 
     def why_empty(self, tool: str) -> str:
         if hangs := self._progress[tool].hangs:
@@ -116,7 +154,7 @@ class Explorer:
         names = [call.tool for call in trace.calls]
         tools = list(trace.tools)
         for name in dict.fromkeys(names if self._restarts else names[names.index(tools[0]) :]):
-            if name in self._wanted and name not in tools and counts[name] < self._wanted[name]:
+            if name in self._wanted and name not in tools and counts[name] < self._wanted[name].most:
                 counts[name] += 1
                 tools.append(name)
         return replace(trace, tools=tuple(tools))
@@ -132,6 +170,8 @@ class Explorer:
         if is_failing_turn and progress.lacks_errors and (draft := search.failing()):
             yield from episode.attempt(tool, draft)
             return 0
+        if not self._restarts and (guided := self._guided(tool)):
+            return (yield from episode.follow(guided))
         is_episode = rng.random() < self._episode_share(tool)
         if is_episode and ((setups := self._episodes.setups(tool)) or self._restarts):
             progress.episodes += 1
@@ -144,6 +184,13 @@ class Explorer:
         if draft:
             yield from episode.attempt(tool, draft)
         return 0
+
+    def _guided(self, tool: str) -> Guided | None:
+        progress, search = self._progress[tool], self._searches[tool]
+        if search.has_solo_retry or tool not in self._wanted:
+            return None
+        is_open = progress.attempts > _SINGLES_FIRST and (progress.is_exhausted or bool(progress.real))
+        return search.guide.next(_GUIDED_SHARES[is_open]) if progress.attempts > _UNGUIDED_FIRST else None
 
     def _episode_share(self, tool: str) -> float:
         progress, search = self._progress[tool], self._searches[tool]
@@ -165,4 +212,12 @@ class Explorer:
         if episode.grade(best) == "real":
             self._episodes.remember(episode, best)
         kind = outcome.answer_kind(episode.answers[best], episode.calls[best].arguments, self._server.paths)
-        return GradedTrace(episode.trace(tool), episode.grade(best), kind, episode.fingerprint(tool, start))
+        shown = [episode.shown[step] for step in steps]
+        return GradedTrace(
+            episode.trace(tool),
+            episode.grade(best),
+            kind,
+            episode.fingerprint(tool, start),
+            frozenset[Hashable]().union(*(one.branches | one.settings for one in shown)),
+            frozenset[Hashable]().union(*(one.pairs for one in shown)),
+        )

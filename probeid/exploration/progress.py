@@ -1,11 +1,13 @@
 """Decides when a tool has been explored enough, and which tool goes next."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 import msgspec
 
 from probeid import limits
-from probeid.exploration.selection import Grade, GradedTrace
+from probeid.exploration.guidance.guide import Guide
+from probeid.exploration.selection import BankSize, Grade, GradedTrace
 from probeid.model.values import stable_json
 
 _FEWEST_ATTEMPTS = 48  # Finding a call that works costs the same however small the bank.
@@ -15,6 +17,9 @@ _ATTEMPTS_PER_ENTRY = 2.5
 _UNREACHED_ATTEMPTS = 5  # A tool with no real answer yet gets so many times `_FEWEST_ATTEMPTS`,
 _UNREACHED_REPEATS = 4  # and so many times `_MOST_REPEATS`.
 _FEWEST_RESTARTS = 16
+# Attempts without new code after which a tool is left, by whether each costs a start.
+_PATIENCE = {False: 24, True: 2}
+_PATIENCE_SHARE = 0.5  # Of the attempts up to the last gain, which is added to that.
 _MOST_IMBALANCE = 3  # Between the commonest and the rarest kind of real answer.
 _SURPLUS = 1.4  # Real answers for each entry, at which an imbalance is left to selection.
 _MOST_MISSES = 3
@@ -27,8 +32,8 @@ _FULL_TIME_ANSWERS = 16  # by one part in so many.
 class ToolProgress:
     """One tool's graded traces, with the attempts, time and bytes that were spent on them."""
 
-    def __init__(self, size: int, most_bytes: int, *, restarts: bool) -> None:
-        self.size = size
+    def __init__(self, size: BankSize, most_bytes: int, guide: Guide, *, restarts: bool) -> None:
+        self.size, self.most = size
         self.kept: list[GradedTrace] = []
         self.real: list[GradedTrace] = []
         self.grades: Counter[Grade] = Counter()
@@ -38,6 +43,10 @@ class ToolProgress:
         self.singles_missed = 0  # In a row: times that no new arguments were found.
         self.hangs: list[str] = []
         self.running = 0
+        self._guide = guide
+        self._gains = guide.gains
+        self._last_gain = 0  # The attempt that last ran new code.
+        self._features: set[Hashable] = set()
         self._restarts = restarts
         self._bytes_left = most_bytes
         self._repeats = 0
@@ -46,15 +55,19 @@ class ToolProgress:
         self._kinds: Counter[tuple[Grade, str]] = Counter()
 
     def add(self, graded: GradedTrace | None) -> None:
-        if graded is None or not self._is_new(graded):
+        if self._guide.gains > self._gains:
+            self._gains, self._last_gain = self._guide.gains, self.attempts
+        adds = graded is not None and not graded.features <= self._features
+        if graded is None or not (self._is_new(graded) or adds):
             self._repeats += 1
             return
         self._repeats = 0
+        self._features |= graded.features
         self.grades[graded.grade] += 1
         self._kinds[graded.grade, graded.kind] += 1
         if graded.grade == "real":
             self.real.append(graded)
-        elif self._kinds[graded.grade, graded.kind] > _KEPT_PER_KIND:
+        elif self._kinds[graded.grade, graded.kind] > _KEPT_PER_KIND and not adds:
             return
         self.kept.append(graded)
         self._bytes_left -= len(msgspec.json.encode((graded.trace.calls, graded.trace.observations)))
@@ -74,10 +87,34 @@ class ToolProgress:
 
     @property
     def is_done(self) -> bool:
-        is_stuck = self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else _UNREACHED_REPEATS)
-        is_spent = self._bytes_left < 0 or self.seconds > limits.TOOL_EXPLORATION_SECONDS
-        if is_stuck or is_spent or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept):
+        if (
+            self.is_out_of_time
+            or self._bytes_left < 0
+            or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept)
+        ):
             return True
+        if self.attempts >= _ATTEMPTS_PER_ENTRY * self.most + _FEWEST_ATTEMPTS * _UNREACHED_ATTEMPTS * (
+            not self.real
+        ):
+            return self._has_enough or self.most > self.size
+        if self._guide.has_due and self.most > 1:
+            return False
+        is_stuck = self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else _UNREACHED_REPEATS)
+        return is_stuck or (self._has_enough and not self._is_gaining)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.seconds > limits.TOOL_EXPLORATION_SECONDS
+
+    @property
+    def _is_gaining(self) -> bool:
+        patience = (
+            _PATIENCE[self._restarts] * (1 + self._guide.has_guesses) + _PATIENCE_SHARE * self._last_gain
+        )
+        return self.most > self.size and bool(self._last_gain) and self.attempts - self._last_gain < patience
+
+    @property
+    def _has_enough(self) -> bool:
         if self._restarts:
             most = (2 if self.real else 1) * max(self.size, _FEWEST_RESTARTS)
             return self.attempts >= most or len(self.real) >= self.size

@@ -1,12 +1,14 @@
 """Chooses a tool's entries from all that was tried, so that each kind of answer holds a real share."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
 from itertools import chain, zip_longest
 from random import Random
 from statistics import median
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from probeid.exploration.trace import Trace
 
@@ -20,6 +22,7 @@ _SLOW_TIMES_MEDIAN = 10
 _SMALL_BANK_PARTS = 8  # In a small bank, `_FEWEST` claims at most one part in so many.
 _FIXED_ANSWER_PARTS = 16  # A kind's answers count as new until it holds one part in so many.
 _SLOW_SECONDS = 1.0
+_SPARE_PARTS = 4  # One part in so many is drawn at random, so that no two banks are alike.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +33,65 @@ class GradedTrace:
     grade: Grade
     kind: str
     answer: int  # Equal for equal answers.
+    features: frozenset[Hashable] = frozenset()  # Branches and settings, of which the bank is to lack none.
+    extras: frozenset[Hashable] = frozenset()  # What it is to hold where there is room.
 
 
-def choose(kept: Sequence[GradedTrace], size: int, rng: Random) -> list[Trace]:
+class BankSize(NamedTuple):
+    """How many entries a tool gets anyway, and how many if each shows something new."""
+
+    least: int
+    most: int
+
+
+def choose(kept: Sequence[GradedTrace], size: BankSize, covered: set[Hashable], rng: Random) -> list[Trace]:
+    """Best first. `covered` has the features that other tools' entries hold, and gains this tool's."""
+    mixed = _mixed(kept, size.least, rng)
+    spare = size.most // _SPARE_PARTS
+    # Even the smallest bank begins with a real answer, if there is one.
+    chosen = [next((each for each in mixed if each.grade == "real"), mixed[0])] if mixed else []
+    chosen += covering(kept, lambda each: each.features - covered, chosen, size.most - spare - 1)
+    room = size.least - size.least // _SPARE_PARTS - len(chosen)
+    chosen += covering([each for each in kept if each.grade == "real"], _all_of, chosen, room)
+    total = min(max(size.least, len(chosen) + len(chosen) // _SPARE_PARTS), size.most)
+    # The rest first make up the shares of each grade.
+    owed = Counter(each.grade for each in mixed) - Counter(each.grade for each in chosen)
+    rest: dict[bool, list[GradedTrace]] = {True: [], False: []}
+    for each in (each for each in mixed if each not in chosen):
+        owed[each.grade] -= 1
+        rest[owed[each.grade] >= 0].append(each)
+    chosen += [*rest[True], *rest[False]][: max(total - len(chosen), 0)]
+    covered.update(*(each.features for each in chosen))
+    return [each.trace for each in chosen]
+
+
+def covering(
+    kept: Sequence[GradedTrace],
+    features: Callable[[GradedTrace], frozenset[Hashable]],
+    chosen: Sequence[GradedTrace],
+    room: int,
+) -> list[GradedTrace]:
+    """Few traces that hold all the features which `chosen` lacks: each time, the one that adds the most."""
+    held = set[Hashable]().union(*map(features, chosen))
+    heap = [(-math.inf, len(each.trace.calls), at) for at, each in enumerate(kept)]
+    heapify(heap)
+    found: list[GradedTrace] = []
+    while heap and len(found) < room:
+        _, calls, at = heappop(heap)
+        new = features(kept[at]) - held
+        if new and heap and (-len(new), calls, at) > heap[0]:
+            heappush(heap, (-len(new), calls, at))
+        elif new:
+            found.append(kept[at])
+            held |= new
+    return found
+
+
+def _all_of(graded: GradedTrace) -> frozenset[Hashable]:
+    return graded.features | graded.extras
+
+
+def _mixed(kept: Sequence[GradedTrace], size: int, rng: Random) -> list[GradedTrace]:
     if not kept:
         return []
     # Every verification pays for a slow entry again.
@@ -52,7 +111,7 @@ def choose(kept: Sequence[GradedTrace], size: int, rng: Random) -> list[Trace]:
     groups = [main[: size - sum(map(len, others))], *others]
     # Evenly mixed and best first, so that a list that is cut short keeps its shares.
     placed = [((at + 0.5) / len(group), graded) for group in groups for at, graded in enumerate(group)]
-    return [graded.trace for _, graded in sorted(placed, key=lambda pair: pair[0])]
+    return [graded for _, graded in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _varied(kept: Iterable[GradedTrace], rng: Random) -> list[GradedTrace]:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from probeid.bank.model import Label
+from probeid.code.coverage.source import Branch
 from probeid.model.calls import Call, Observation
 
 
@@ -15,3 +16,4 @@ class Trace(Struct, frozen=True):
     tools: tuple[str, ...]  # Those it is there to test. Calls to others are only setup.
     seconds: float
     example: bool = False  # Supplied by the user.
+    branches: frozenset[Branch] = frozenset()  # What it ran of the server's own code, where that is watched.

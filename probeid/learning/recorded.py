@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from probeid.bank.model import Entry, Step
 from probeid.compare.effects import Ambient, ambient_of, essential, with_cache_state, without
 from probeid.compare.mismatch import aligned
+from probeid.compare.outcome import label
 from probeid.exploration.trace import Trace
 from probeid.learning.background import background_masks, learn_ambient
 from probeid.learning.flakes import without_flakes
@@ -51,6 +54,16 @@ class RecordedEntry:
         if self.restart:
             return "restart"
         return "files" if any(seen.files for seen in self.trace.observations) else "none"
+
+    def with_answers(self, observations: tuple[Observation, ...], seconds: float) -> "RecordedEntry":
+        """The same calls, as another run answered them in that time."""
+        labels = tuple(
+            "invalid" if old == "invalid" else label(seen)
+            for old, seen in zip(self.trace.labels, observations, strict=True)
+        )
+        seconds = self.trace.seconds if self.restart else min(seconds, self.trace.seconds)
+        trace = structs.replace(self.trace, observations=observations, labels=labels, seconds=seconds)
+        return RecordedEntry(trace, self.restart, self.overhead)
 
     def replays_of(self, position: int) -> Iterator[tuple[Observation, bool]]:
         """What one step gave again. A call that failed this time says nothing of it, nor of later ones."""

@@ -24,7 +24,6 @@ class CodeCoverage(Struct, frozen=True, omit_defaults=True):
     total: int = 0
     unit: Literal["lines", "statements"] = "lines"  # Minified code has no lines to speak of.
     not_run: tuple[CodePart, ...] = ()
-    at_least: bool = False  # Some entries were left out of the measurement.
     after_start: bool = False  # What a bundle runs as it starts is in neither count.
     with_dependencies: bool = False  # A bundle did not say which of its code is its own.
     reason: str = ""  # Why there is no share.

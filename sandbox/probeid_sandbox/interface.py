@@ -131,6 +131,9 @@ class Sandbox(Protocol):
     def effects(self) -> Effects:
         """What happened since this was last asked."""
 
+    def remove(self, path: str) -> None:
+        """Deletes a file, if it is there. That is then among the effects."""
+
     def checkpoint(self) -> None:
         """Makes the disk as it stands the one that `restore` returns to."""
 

@@ -4,8 +4,10 @@ from random import Random
 
 from probeid.bank.fixture import Member
 from probeid.canonical.form import canonical
+from probeid.exploration.episode import Answered
 from probeid.exploration.explorer import Explorer
 from probeid.exploration.knowledge.server import ServerKnowledge
+from probeid.exploration.selection import BankSize
 from probeid.model.calls import Observation
 from probeid.model.launch import Launch
 from probeid.model.values import stable_json
@@ -31,7 +33,7 @@ def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
     fixture = {name: Member("file", text.encode()) for name, text in dict(files).items()}
     knowledge = ServerKnowledge(fixture, launch or Launch(), instructions)
     explorer = Explorer({name: each for name, (each, _) in tools.items()}, knowledge, Random(seed))
-    explorer.begin(dict.fromkeys(tools, size), restarts=False)
+    explorer.begin(dict.fromkeys(tools, BankSize(size, size)), restarts=False)
     calls = []
     while tool := explorer.next_tool():
         script, reply = explorer.script(tool), None
@@ -41,9 +43,9 @@ def explore(tools, size=32, seed=0, files=(), launch=None, instructions=""):
             except StopIteration:
                 break
             try:
-                reply = answer(tools[calls[-1].tool][1](**calls[-1].arguments)), 0.0
+                reply = Answered(answer(tools[calls[-1].tool][1](**calls[-1].arguments)), 0.0)
             except Exception as error:
-                reply = answer(str(error), "error"), 0.0
+                reply = Answered(answer(str(error), "error"), 0.0)
     return explorer.chosen(), calls
 
 

@@ -99,12 +99,6 @@ class ObservedServer:
             return self._listing, self._host.observe("rejected")
         return listing, self._host.observe("ok")
 
-    def ask_hooks(self) -> None:
-        """Has the hooks report what they hold back, which they do when the tools are listed."""
-        if self._session:
-            self._session.list_tools(limits.START_SECONDS)
-            self._host.gather()
-
     def reset(self, level: Reset) -> None:
         if level == "none" or self._session is None or not self._host.is_sandboxed:
             return

@@ -35,7 +35,7 @@ class Admission:
 
     def __post_init__(self) -> None:
         check_timeout(self.options.timeout)
-        if self.options.probes < 1:
+        if self.options.probes is not None and self.options.probes < 1:
             raise UsageError(f"--probes must be at least 1, not {self.options.probes}.")
         if not self.options.budget > 0:
             raise UsageError(f"--budget is a number of seconds: give more than 0, not {self.options.budget}.")

@@ -12,7 +12,7 @@ def headline(coverage: CodeCoverage) -> str:
     code = "bundle, dependencies included" if coverage.with_dependencies else "own code"
     counts = f"{coverage.run:,} of {coverage.total:,} {coverage.unit}"
     return (
-        f"The bank runs {'at least ' * coverage.at_least}{share} of the admitted server's {code} "
+        f"The bank runs {share} of the admitted server's {code} "
         f"({counts}{', start-up aside' * coverage.after_start})"
     )
 

@@ -1,15 +1,15 @@
-"""Merges the reports of any number of processes, and sums them up.
+"""Reads the coverage hooks' reports as branches, and sums branches up.
 
 A report is lines of JSON, each an array that begins with its kind and a file's path:
 
-    ["line", path, number]                              Python ran this line.
+    ["line", path, number, previous]                    Python ran this line, after that one.
     ["imported", path, number]                          It had imported so far before the hook was loaded.
     ["start" | "blocks", path, [[function, ranges]]]    What Node ran as it started, or since its last report.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import PurePosixPath
 
@@ -17,42 +17,73 @@ import msgspec
 
 from probeid import limits
 from probeid.code.coverage import javascript, python
-from probeid.code.coverage.source import Line, MeasuredFile, Source, UnmeasurableError
+from probeid.code.coverage.source import Branch, Line, MeasuredFile, Source, UnmeasurableError
 from probeid.model.coverage import CodeCoverage, CodePart
 
 _TOOLING = re.compile(r"(scripts|docs?|benchmarks?)/.*|(.*/)?(\..*|.*\.config\.\w+|setup\.py|__main__\.py)")
-_REPORT = msgspec.json.Decoder(tuple[str, str, int | list[tuple[str, list[javascript.Range]]]])
+_CACHED_REPORT_BYTES = 32 * limits.MIB
+
+
+class _Report(msgspec.Struct, array_like=True):
+    kind: str
+    path: str
+    detail: int | list[tuple[str, list[javascript.Range]]]
+    previous: int = 0
+
+
+_DECODER = msgspec.json.Decoder(_Report)
 
 
 class Collector:
-    """What has run of the server's own files, which are given by their paths in the sandbox."""
+    """Reads reports on the server's own files, which are given by their paths in the sandbox."""
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
-        self._sources = sources
-        self._lines: defaultdict[str, set[int]] = defaultdict(set)
+        self.sources = sources
         self._imported: dict[str, int] = {}
-        self._scripts: defaultdict[str, javascript.Script] = defaultdict(javascript.Script)
+        self._scripts: dict[str, javascript.Script] = {}
+        self._known: dict[bytes, tuple[Branch, ...]] = {}  # Most calls report the same lines again.
+        self._known_bytes = 0
 
-    def add(self, report: bytes) -> bool:
-        """Whether it may hold code that had not run. A last line that is still being written is left."""
-        is_new = False
-        for kind, path, detail in map(_REPORT.decode, report.split(b"\n")[:-1]):
-            if path not in self._sources:
-                continue
-            if not isinstance(detail, int):
-                is_new |= self._scripts[path].add(detail, is_start=kind == "start")
-            elif kind == "imported":
-                self._imported[path] = detail
-            else:
-                is_new |= detail not in self._lines[path]
-                self._lines[path].add(detail)
-        return is_new
+    def read(self, report: bytes) -> set[Branch]:
+        """A line that is damaged, or still being written, is left."""
+        return {branch for line in report.split(b"\n")[:-1] for branch in self._branches(line)}
 
-    def summary(self, *, at_least: bool) -> CodeCoverage:
-        loaded = {*self._lines, *self._imported, *self._scripts}
+    def _branches(self, line: bytes) -> tuple[Branch, ...]:
+        if (branches := self._known.get(line)) is None:
+            try:
+                branches = tuple(self._parse(_DECODER.decode(line)))
+            except msgspec.DecodeError:
+                branches = ()
+            if self._known_bytes < _CACHED_REPORT_BYTES:
+                self._known[line] = branches
+                self._known_bytes += len(line)
+        return branches
+
+    def _parse(self, report: _Report) -> Iterator[Branch]:
+        path, detail = report.path, report.detail
+        if path not in self.sources:
+            return
+        if not isinstance(detail, int):
+            for start, end, count in self.script(path).add(detail, is_start=report.kind == "start"):
+                yield Branch(path, start, end, min(count, 2))
+        elif report.kind == "imported":
+            self._imported[path] = detail
+        else:
+            yield Branch(path, detail, detail, report.previous)
+
+    def script(self, path: str) -> javascript.Script:
+        if path not in self._scripts:
+            self._scripts[path] = javascript.Script(self.sources[path])
+        return self._scripts[path]
+
+    def summary(self, branches: Iterable[Branch]) -> CodeCoverage:
+        by_file = defaultdict(list)
+        for branch in branches:
+            by_file[branch.path].append(branch)
+        loaded = {*by_file, *self._imported, *(path for path, one in self._scripts.items() if one.length)}
         if not loaded:
             raise UnmeasurableError("the server did not report running any of its own files")
-        files = [self._measure(path) for path in sorted({*loaded, *self._unloaded(loaded)})]
+        files = [self._measure(path, by_file[path]) for path in sorted({*loaded, *self._unloaded(loaded)})]
         lines = [line for file in files for line in file.lines]
         if not lines:
             raise UnmeasurableError("its bundle has no code besides start-up and dependencies")
@@ -64,7 +95,6 @@ class Collector:
             total=len(lines),
             unit="statements" if any(line.column for line in lines) else "lines",
             not_run=tuple(parts[: limits.PARTS_NOT_RUN]),
-            at_least=at_least,
             after_start=any(file.is_bundle for file in files),
             with_dependencies=any(file.with_dependencies for file in files),
         )
@@ -72,20 +102,20 @@ class Collector:
     def _unloaded(self, loaded: set[str]) -> Iterator[str]:
         """Those that lie among the loaded files or are named by one. Others are tooling, or another build."""
         folders = {PurePosixPath(path).parent for path in loaded}
-        text = "\n".join(self._sources[path].text for path in loaded)
-        for path in self._sources.keys() - loaded:
+        text = "\n".join(self.sources[path].text for path in loaded)
+        for path in self.sources.keys() - loaded:
             file = PurePosixPath(path)
             is_near = path.endswith(".py") or not folders.isdisjoint(file.parents)
-            if not _TOOLING.fullmatch(self._sources[path].name) and (
+            if not _TOOLING.fullmatch(self.sources[path].name) and (
                 is_near or f"/{file.parent.name}/{file.name}" in text
             ):
                 yield path
 
-    def _measure(self, path: str) -> MeasuredFile:
-        source = self._sources[path]
-        if path.endswith(".py") or path in self._lines:
-            return python.measure(source, self._lines.get(path, set()), self._imported.get(path, 0))
-        return javascript.measure(source, self._scripts.get(path) or javascript.Script())
+    def _measure(self, path: str, branches: list[Branch]) -> MeasuredFile:
+        if path.endswith(".py") or any(branch.is_line for branch in branches):
+            lines = {branch.start for branch in branches}
+            return python.measure(self.sources[path], lines, self._imported.get(path, 0))
+        return javascript.measure(self.script(path), [(branch.start, branch.end) for branch in branches])
 
 
 def _parts_not_run(lines: list[Line]) -> Iterator[CodePart]:

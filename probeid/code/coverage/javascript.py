@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from probeid.code.coverage import bundles
 from probeid.code.coverage.source import Line, MeasuredFile, Source, UnmeasurableError
@@ -27,53 +26,65 @@ _STATEMENT = re.compile(f"{_WORD}[^;{{}}]*")
 Range = tuple[int, int, int]  # Start and end in UTF-16 units, and how often it ran.
 
 
-@dataclass
 class Script:
-    """What all processes reported of one file."""
+    """One file: how it was built, and what processes reported of its functions and its start."""
 
-    run: set[tuple[int, int]] = field(default_factory=set)
-    run_at_start: set[tuple[int, int]] = field(default_factory=set)
-    functions: dict[tuple[int, int], str] = field(default_factory=dict)
-    length: int = 0
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.run_at_start: set[tuple[int, int]] = set()
+        self.functions: dict[tuple[int, int], str] = {}
+        self.length = 0
+        self.text = text = _ASTRAL.sub("__", source.text)  # V8 counts these as two.
+        self.code = _code(text)
+        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        long_lines = (line for line in self.code.split("\n") if len(line) > _MINIFIED_LINE)
+        self.is_minified = 2 * sum(line.count(";") for line in long_lines) > self.code.count(";")
+        origins = []
+        if self.is_minified or bundles.maps_dependencies(source.source_map):
+            origins = bundles.mapped_origins(source.name, source.source_map, self.line_starts)
+        self.origins = origins or bundles.commented_origins(text)
+        is_vendoring = len(text) > _VENDORING_FILE and "notifications/initialized" in text
+        self.is_bundle = bool(self.origins) or self.is_minified or is_vendoring
 
-    def add(self, functions: Iterable[tuple[str, list[Range]]], *, is_start: bool) -> bool:
-        """Whether it has a stretch that no earlier report had."""
+    def add(self, functions: Iterable[tuple[str, list[Range]]], *, is_start: bool) -> list[Range]:
+        """Returns the stretches that ran, but for those of a bundle's dependencies."""
         ranges: list[Range] = []
         for name, own in functions:
             ranges += own
             self.length = max(self.length, own[0][1])
             if name:
                 self.functions[own[0][:2]] = name
-        run = {(start, end) for start, end, count in _innermost(ranges) if count}
-        is_new = not run <= self.run
-        self.run |= run
+        run = [stretch for stretch in _innermost(ranges) if stretch[2]]
         if is_start:
-            self.run_at_start |= run
-        return is_new
+            self.run_at_start.update(stretch[:2] for stretch in run)
+        return [one for one in run if not (self.is_dependency(one[0]) and self.is_dependency(one[1] - 1))]
+
+    def origin(self, offset: int) -> bundles.Origin | None:
+        at = bisect_right(self.origins, offset, key=lambda one: one.offset)
+        return self.origins[at - 1] if self.origins else None
+
+    def is_dependency(self, offset: int) -> bool:
+        origin = self.origin(offset)
+        return bool(origin and origin.is_dependency)
 
 
-def measure(source: Source, script: Script) -> MeasuredFile:
-    text = _ASTRAL.sub("__", source.text)  # V8 counts these as two.
+def measure(script: Script, stretches: Iterable[tuple[int, int]]) -> MeasuredFile:
+    source, text, line_starts, is_minified = (
+        script.source,
+        script.text,
+        script.line_starts,
+        script.is_minified,
+    )
     if script.length and abs(script.length - len(text)) > 1:  # It may have counted a byte order mark.
         raise UnmeasurableError(f"{source.name} is compiled as it is loaded; admit the built server")
-    code, line_starts = _code(text), [0, *(match.end() for match in re.finditer("\n", text))]
-    long_lines = (line for line in code.split("\n") if len(line) > _MINIFIED_LINE)
-    is_minified = 2 * sum(line.count(";") for line in long_lines) > code.count(";")
-    origins = []
-    if is_minified or bundles.maps_dependencies(source.source_map):
-        origins = bundles.mapped_origins(source.name, source.source_map, line_starts)
-    origins = origins or bundles.commented_origins(text)
-    is_vendoring = len(text) > _VENDORING_FILE and "notifications/initialized" in text
-    is_bundle = bool(origins) or is_minified or is_vendoring
-
-    run = _painted(script.run, len(text))
-    left_out = _painted(script.run_at_start if is_bundle else (), len(text))
+    run = _painted([*stretches, *script.run_at_start], len(text))
+    left_out = _painted(script.run_at_start if script.is_bundle else (), len(text))
     named = _innermost([(*span, at) for at, span in enumerate(script.functions)])
     names = [*script.functions.values()]
     lines: dict[tuple[str, int, int | None], Line] = {}
-    for match in (_STATEMENT if is_minified else _LINE).finditer(code):
+    for match in (_STATEMENT if is_minified else _LINE).finditer(script.code):
         at = match.start()
-        origin = origins[bisect_right(origins, at, key=lambda one: one.offset) - 1] if origins else None
+        origin = script.origin(at)
         if left_out[at] or (origin and origin.is_dependency):
             continue
         if origin and origin.line:
@@ -85,7 +96,7 @@ def measure(source: Source, script: Script) -> MeasuredFile:
         function = names[named[nearest][2]] if nearest >= 0 and at < named[nearest][1] else ""
         if run[at] or (file, number, column) not in lines:
             lines[file, number, column] = Line(file, number, bool(run[at]), function, column)
-    return MeasuredFile(list(lines.values()), is_bundle, is_bundle and not origins)
+    return MeasuredFile(list(lines.values()), script.is_bundle, script.is_bundle and not script.origins)
 
 
 def _innermost(ranges: list[Range]) -> list[Range]:

@@ -1,9 +1,11 @@
 """Builds arguments of the shape that a schema asks for."""
 
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from random import Random
+from typing import TypeAlias
 
 from probeid import limits
 from probeid.exploration.arguments import scalars
@@ -11,7 +13,7 @@ from probeid.exploration.arguments.numbers import is_wait
 from probeid.exploration.knowledge.draft import Draft, Place, ValueContext
 from probeid.exploration.knowledge.facts import Facts, Record
 from probeid.exploration.knowledge.harm import is_safe
-from probeid.exploration.knowledge.reserved import names_a_host
+from probeid.exploration.knowledge.reserved import confined, names_a_host
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.knowledge.slot import Slot, Tool
 from probeid.exploration.schema.reader import is_name
@@ -32,7 +34,25 @@ _LENGTH_PRIORS = {"none": 0.1, "one": 2.0, "common": 2.0, "few": 0.7, "many": 0.
 _ONE_ITEM_OFFSET = 0.1  # Where few optional fields are given, lists mostly have one item too.
 _MATRIX_PRIORS = {"one": 0.7, "common": 8.0}
 _RECTANGLE_CHANCE = 0.97
+_PADDING = "abc de"
 _COMMON_LENGTHS = (2, 2, 3, 3, 4)  # Lists of one length make vectors that match.
+
+
+class Presence(Enum):
+    """Whether an optional field is there."""
+
+    GIVEN = auto()
+    OMITTED = auto()
+
+
+@dataclass(frozen=True)
+class Length:
+    """Any text or list of this size."""
+
+    size: int
+
+
+Level: TypeAlias = str | float | bool | Presence | Length | None
 
 
 @dataclass(eq=False)
@@ -44,6 +64,7 @@ class Builder:
     setup: Facts | None = None
     optional_weight: float = 1.0  # How readily optional fields are given.
     seeks_failure: bool = False
+    forced: Mapping[JsonPath, Level] = field(default_factory=dict)  # Each is met if it fits and is safe.
 
     def __post_init__(self) -> None:
         self._draft = Draft()
@@ -99,6 +120,11 @@ class Builder:
             self._values += limits.PROBE_VALUES
         if not self._has_room(path):
             return None
+        level = self.forced.get(path, Presence.GIVEN)
+        if isinstance(level, str) and not any("enum" in each.schema for each in slot.branches or [slot]):
+            level = confined(level[: limits.PROBE_CHARACTERS])
+        if not isinstance(level, Presence | Length) and self._takes(slot, path, level):
+            return level
         for _ in range(limits.PROBE_LEVELS):
             if not slot.branches:
                 break
@@ -113,6 +139,9 @@ class Builder:
             return self._array(ctx)
         value = scalars.make(ctx)
         if isinstance(value, str):
+            if isinstance(level, Length):
+                resized = (value + _PADDING * level.size)[: level.size]
+                value = resized if is_safe(ctx, resized) else value
             self._others.append(value)
             self._values += len(value) // _CHARACTERS_PER_VALUE
         return value
@@ -133,6 +162,8 @@ class Builder:
 
     def _branch(self, slot: Slot, path: JsonPath) -> Slot:
         def prior(branch: Slot) -> float:
+            if isinstance(self.forced.get(path), Length) and branch.types not in (["string"], ["array"]):
+                return _NESTING["too large"]
             if branch.types not in (["object"], ["array"]):
                 return _BRANCH_PRIORS.get("".join(branch.types), 1.0)
             is_declared = slot.types or "anyOf" in slot.schema
@@ -145,6 +176,8 @@ class Builder:
         # Left to its default, such a field would send the server to a real host, or to sleep.
         if any(isinstance(each, str) and names_a_host(each) for each in slot.declared) or is_wait(slot):
             return True
+        if path in self.forced:
+            return self.forced[path] is not Presence.OMITTED
         if self.setup and slot.name in self.setup.accepted:
             weight += _PRESENCE["in setup"]
         return self._context(slot, path).choose("presence", {"give": weight, "omit": 1.0}) == "give"
@@ -157,7 +190,7 @@ class Builder:
         if len(optional) > limits.SCHEMA_FIELDS:
             optional = self.rng.sample(optional, limits.SCHEMA_FIELDS)
         weight = self.optional_weight * min(1, _USUAL_OPTIONALS / (len(optional) or 1))
-        weight = _PRESENCE["free-form"] if slot.is_open else weight
+        weight = _PRESENCE["free-form"] if slot.is_open and not slot.has_read_fields else weight
         if path and not required:
             weight = max(weight, 1 / (len(optional) or 1))
         record = self._record(ctx)
@@ -166,16 +199,16 @@ class Builder:
         for name in (*required, *optional):
             if self._values > limits.PROBE_VALUES + 1:
                 break
-            inner, field = (*path, name), slot.field(name)
-            self._draft.places[inner] = Place(field, name not in required)
-            if record and name in record.fields and self._copies(field, inner, record.fields[name]):
+            inner, part = (*path, name), slot.field(name)
+            self._draft.places[inner] = Place(part, name not in required)
+            if record and name in record.fields and self._copies(part, inner, record.fields[name]):
                 result[name] = record.fields[name]
             elif (
                 name in required
                 or len(result) < slot.schema.get("minProperties", 0)
-                or (not self._is_large(path) and self._includes(field, inner, weight))
+                or (not self._is_large(path) and self._includes(part, inner, weight))
             ):
-                result[name] = self._value(field, inner)
+                result[name] = self._value(part, inner)
         self._origin = outer_origin
         return self._completed(ctx, result)
 
@@ -220,10 +253,13 @@ class Builder:
         return {"seen": seen, "earlier": earlier}.get(ctx.choose("copy", priors))
 
     def _copies(self, slot: Slot, path: JsonPath, value: Json) -> bool:
+        return self.rng.random() >= _SKIP_COPY_CHANCE and self._takes(slot, path, value)
+
+    def _takes(self, slot: Slot, path: JsonPath, value: Json) -> bool:
         taken = next((each for each in slot.branches or [slot] if each.fits(value)), None)
-        if taken is None or self.rng.random() < _SKIP_COPY_CHANCE:
+        if taken is None or not self._has_room(path, stable_json(value)):
             return False
-        if not is_safe(self._context(taken, path), value) or not self._has_room(path, stable_json(value)):
+        if "enum" not in taken.schema and not is_safe(self._context(taken, path), value):
             return False
         self._draft.filled[path] = taken
         self._others += [value] if isinstance(value, str) else []
@@ -232,7 +268,10 @@ class Builder:
     def _length(self, ctx: ValueContext, least_keyword: str, most_keyword: str) -> int:
         least = int(ctx.slot.schema.get(least_keyword, 0))
         most = int(ctx.slot.schema.get(most_keyword, limits.PROBE_VALUES))
-        length = 0 if self._is_large(ctx.path) else self._free_length(ctx)
+        if isinstance(level := self.forced.get(ctx.path), Length):
+            length = level.size
+        else:
+            length = 0 if self._is_large(ctx.path) else self._free_length(ctx)
         self._lengths[ctx.path] = min(max(length, least), most, max(limits.PROBE_VALUES - self._values, 0))
         return self._lengths[ctx.path]
 

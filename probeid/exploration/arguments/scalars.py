@@ -23,6 +23,7 @@ _TEXT_PRIORS |= dict.fromkeys(("suggested", "pattern", "origin"), STRONG_PRIOR)
 _TEXT_PRIORS |= {"tool": 0.02, "mentioned": 0.6, "launched": 0.5, "described": 0.1, "repeated": 0.1}
 _NUMBER_PRIORS = {"accepted": 0.5, "seen": 0.2, "described": 0.5}
 _DECLARED_PRIOR = 1.5
+_CODED_PRIOR = 2.0
 _NUMERIC_ID_PRIOR = 6.0  # Of a number that was seen, where the slot is an identifier.
 _OPERATION_PRIOR = 3.0  # Of a tool's name, where the slot names an operation.
 _MISFIT_DIVISOR = 50  # For the remaining tries of a source whose value did not fit.
@@ -47,6 +48,8 @@ def make(ctx: ValueContext) -> Json:
     priors = dict(slot.priors)
     if not ctx.origin:
         priors.pop("origin", None)
+    if not slot.coded:
+        priors.pop("coded", None)
     start = len(ctx.decisions)
     for _ in range(_TRIES):
         source = ctx.choose("source", priors)
@@ -89,6 +92,7 @@ def _priors(slot: Slot) -> dict[str, float]:
     if numbers.is_wait(slot):
         return numbers.priors(slot)
     found = {"declared": _DECLARED_PRIOR * bool(slot.declared), "hinted": STRONG_PRIOR * bool(slot.hints)}
+    found["coded"] = _CODED_PRIOR
     if slot.types == ["string"]:
         found |= vocabulary.priors(slot) | _TEXT_PRIORS
         found["seen"] = STRONG_PRIOR if slot.is_identifier else found["seen"]
@@ -193,6 +197,7 @@ _KNOWN: dict[str, Callable[[ValueContext], Json]] = {
     "mentioned": lambda ctx: _tested(ctx, "mention", ctx.slot.tool.suggested + ctx.server.instructed),
     "described": _described,
     "hinted": lambda ctx: _tested(ctx, "hint", ctx.slot.hints.values),
+    "coded": lambda ctx: ctx.slot.coded.pick(ctx.rng),
     "launched": lambda ctx: _tested(ctx, "setting", ctx.server.launched),
     "accepted": lambda ctx: _accepted(ctx, ctx.server.facts),
     "seen": lambda ctx: _seen(ctx, ctx.server.facts, "group"),

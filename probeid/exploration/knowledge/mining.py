@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from probeid import limits
+from probeid.model.values import JsonPath
 
 _FILLER = frozenset(
     "a an and are as at be by default e eg etc for from g if in is it not of on or the this to with".split()  # noqa: SIM905
@@ -34,6 +35,7 @@ _MISSING = re.compile(
     r"|missing (?:required )?(?:field|key|argument|parameter|property):? (\w+)",
     re.IGNORECASE,
 )
+_ZOD_ISSUE = re.compile(r'"expected": "(\w+)"[^{}]{0,200}?"path": \[([^\]]{1,400})\]')
 _TYPE_NAMES = {"str": "string", "float": "number", "num": "number", "int": "integer", "bool": "boolean"}
 _TYPE_NAMES |= {"list": "array", "array": "array", "dict": "object", "object": "object"}
 
@@ -96,6 +98,15 @@ def described_fields(text: str) -> dict[str, dict[str, str]]:
 def missing_fields(error: str) -> list[str]:
     found = _MISSING.findall(error[: limits.MINED_CHARACTERS])
     return ["".join(groups).rpartition(".")[2] for groups in found]
+
+
+def mistyped_fields(error: str) -> list[tuple[JsonPath, str]]:
+    """The paths in a list of zod's issues, each with the type that it wants."""
+    found = _ZOD_ISSUE.findall(error[: limits.MINED_CHARACTERS])
+    return [
+        (tuple(name or int(index) for name, index in re.findall(r'"([^"]+)"|(\d{1,6})', path)), kind)
+        for kind, path in found
+    ]
 
 
 def about_parameter(name: str, description: str) -> str:

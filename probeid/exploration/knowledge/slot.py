@@ -1,6 +1,6 @@
 """A place in a tool's arguments, with what the definition says of it and what has been learned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -58,6 +58,8 @@ class Slot:
         self.is_identifier = not _IDENTIFIERS.isdisjoint(self.words)
         self.weights: dict[str, SourceWeights] = {}
         self.hints: Pool[Json] = Pool(128)  # Values that error messages proposed.
+        self.coded: Pool[Json] = Pool(128)  # Values that the code compares it with.
+        self.has_read_fields = False
         self.errors: Pool[str] = Pool(8)  # Error messages about it, less the values they echo.
         self.priors: dict[str, float] = {}  # Of its sources of values; emptied by a new error.
         self.affinities: dict[str, float] = {}  # To each group of facts.
@@ -73,6 +75,24 @@ class Slot:
 
     def field(self, name: str) -> "Slot":
         return self.inner("field", name, self.fields.get(name, self.schema.get("additionalProperties")))
+
+    def add_read_fields(self, names: Iterable[str]) -> None:
+        """Where nothing lists an object's fields, they are those that the code reads."""
+        if self.is_open and (self.has_read_fields or not self.fields):
+            for name in islice(names, max(limits.READ_FIELDS - len(self.fields), 0)):
+                self.fields.setdefault(name, {})
+                self.has_read_fields = True
+
+    def require(self, name: str, kind: str = "") -> None:
+        """An error says that an open object needs this field, and perhaps of which type."""
+        if not self.is_open or not is_name(name) or len(self.required) >= limits.SCHEMA_FIELDS:
+            return
+        if name not in self.required:
+            self.required.append(name)
+        if kind in _ANY_TYPE and not self.fields.get(name):
+            self.has_read_fields |= not self.fields
+            self.fields[name] = {"type": kind}
+            self._inner.pop(("field", name), None)
 
     @cached_property
     def is_open(self) -> bool:

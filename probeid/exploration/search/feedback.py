@@ -54,10 +54,12 @@ def learn_from_error(draft: Draft, error: str, facts: Facts) -> list[JsonPath]:
                     slot.hints.add(*(each for each in proposals if isinstance(each, str) == is_text))
                 slot.errors.add(rest[:_ERROR_CHARACTERS])
                 slot.priors = {}
-    if missing := mining.missing_fields(error):
+    for name in mining.missing_fields(error)[:8]:
         for slot in draft.filled.values():
-            if slot.is_open:
-                slot.required += [name for name in missing[:8] if name not in slot.required]
+            slot.require(name)
+    for path, kind in mining.mistyped_fields(error)[:8]:
+        if path and isinstance(path[-1], str) and path[:-1] in draft.filled:
+            draft.filled[path[:-1]].require(path[-1], kind)
     return suspects
 
 

@@ -5,6 +5,7 @@ from random import Random
 
 from probeid.compare import outcome
 from probeid.exploration.arguments.builder import Builder, is_under
+from probeid.exploration.guidance.guide import CodeKnowledge, Guide
 from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.knowledge.server import ServerKnowledge
@@ -17,7 +18,7 @@ from probeid.model.values import JsonObject, JsonPath, stable_json
 
 _TRIES = 12
 _REPAIRS = 6  # In a row. Past that, a fresh start is the better bet.
-_SLOW_SECONDS = 1.0
+SLOW_SECONDS = 1.0
 _REPAIR_TRIES = 3
 _REPAIR_CHANCE = 0.5  # Once some call works. Until then, every failure is repaired.
 _VARIATION_CHANCE = 0.45
@@ -39,8 +40,9 @@ _CREDITS = {  # The reward, and how many trials it counts as.
 class Search:
     """Makes drafts for one tool by generating, mutating and repairing, and learns from their answers."""
 
-    def __init__(self, tool: Tool, server: ServerKnowledge, rng: Random) -> None:
+    def __init__(self, tool: Tool, server: ServerKnowledge, code: CodeKnowledge, rng: Random) -> None:
         self.tool = tool
+        self.guide = Guide(tool, server, code, rng)
         self._server = server
         self._rng = rng
         self._tried: set[int] = set()
@@ -143,7 +145,7 @@ class Search:
 
     def learn(self, draft: Draft, answer: Observation, seconds: float, *, is_first: bool) -> list[JsonPath]:
         """Returns the places that an error seems to be about. `is_first` means that no call came before."""
-        if answer.status in NO_ANSWER or seconds > _SLOW_SECONDS:
+        if answer.status in NO_ANSWER or seconds > SLOW_SECONDS:
             self._was_slow = True
             feedback.credit(draft, *_CREDITS["no answer" if answer.status in NO_ANSWER else "slow"])
         if answer.status in NO_ANSWER:

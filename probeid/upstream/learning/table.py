@@ -20,7 +20,6 @@ class GrowingTable(RouteTable):
 
     def __init__(self, responder: GuessingResponder) -> None:
         super().__init__([], [])
-        self.tools = responder.requesting - {""}  # Those that send requests.
         self._responder = responder
         self._numbers: dict[Reply, int] = {}
         self._lock = threading.Lock()

@@ -87,6 +87,10 @@ class BaseSandbox(ABC):
             files, decoys = self._disk.take_changes()
             return Effects(files, self._take_network_events(), decoys)
 
+    def remove(self, path: str) -> None:
+        with self._in_use():
+            self._disk.remove(path)
+
     def checkpoint(self) -> None:
         with self._in_use():
             self._disk.checkpoint()

@@ -78,6 +78,11 @@ class Disk:
             changes[MORE_CHANGES] = File("other", str(excess).encode())
         return changes, self._decoys.take()
 
+    def remove(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        with suppress(OSError), tree.folder(self._root, parent) as fd:
+            os.unlink(name, dir_fd=fd)
+
     def checkpoint(self) -> None:
         self._refresh()
         self._checkpoint = dict(self._snapshot.nodes)

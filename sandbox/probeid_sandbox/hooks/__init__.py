@@ -18,6 +18,11 @@ class Hook:
     on_report: Callable[[bytes], None]
     setting: str = ""  # The hook finds it in the variable PROBEID_HOOK_<NAME>.
 
+    @property
+    def writes_once(self) -> bool:
+        """Whether each report is to be removed once it is read."""
+        return self.name == "coverage"
+
     def wrote(self, path: str) -> bool:
         """A hook writes its reports, as lines of JSON, to files of such names."""
         return path.startswith(f"/tmp/.{self.name}-")

@@ -14,9 +14,10 @@ def covered(text, source_map=""):
 
     start = [["", [[0, len(text), 1]]], *(function(name, 0) for name in ("library", "used", "idle"))]
     collector = Collector({"/cli.js": Source("dist/cli.js", text, source_map)})
-    for kind, functions in [("start", start), ("blocks", [function("used", 1)])]:
-        assert collector.add(json.dumps([kind, "/cli.js", functions]).encode() + b"\n")
-    return collector.summary(at_least=False)
+    collector.read(json.dumps(["start", "/cli.js", start]).encode() + b"\n")
+    branches = collector.read(json.dumps(["blocks", "/cli.js", [function("used", 1)]]).encode() + b"\n")
+    assert branches
+    return collector.summary(branches)
 
 
 MINIFIED = "function library(){a();b()}function used(){c()}function idle(){d();e();f()}" + "start();" * 80

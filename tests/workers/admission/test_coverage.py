@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from probeid.code.coverage.source import UnmeasurableError
 from probeid.model.launch import Launch, Target
-from probeid_workers.admission.pool import ServerPool
-from probeid_workers.admission.profiles.coverage import measure_coverage
+from probeid_workers.admission.code_watch import CodeWatch
 from tests.support.command import Workspace
 
 PYTHON = [str(Path(sys.base_prefix) / "bin" / f"python3.{sys.version_info.minor}"), "-S"]
@@ -129,7 +129,5 @@ def test_what_ran_before_a_restart_still_counts(tmp_path):
     ],
 )
 def test_a_binary_or_a_remote_says_that_it_cannot_be_had(launch, reason):
-    with ServerPool(Target("desk", launch, ""), b"", {}, None, print, lambda _: None) as pool:
-        coverage = measure_coverage(pool, [], 0)
-    assert coverage.share is None
-    assert reason in coverage.reason
+    with pytest.raises(UnmeasurableError, match=reason):
+        CodeWatch(Target("desk", launch, ""))

@@ -12,13 +12,15 @@ from typing import TypeVar
 from probeid import limits
 from probeid.bank.fixture import unpack
 from probeid.errors import UsageError
-from probeid.exploration.episode import Script
+from probeid.exploration.episode import Answered, Script
 from probeid.exploration.explorer import Explorer
 from probeid.exploration.knowledge.server import ServerKnowledge
+from probeid.exploration.selection import BankSize
 from probeid.exploration.trace import Trace
-from probeid.model.calls import NO_ANSWER, Call, Observation, Reset
+from probeid.model.calls import NO_ANSWER, Call, Reset
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
+from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.server import ObservedServer
 
@@ -40,20 +42,23 @@ class Exploration:
         tools: Sequence[str],
         options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
-        requesting: Collection[str] = (),
+        watch: CodeWatch | None = None,
     ) -> None:
+        """`watch` is that of the servers, if they are watched."""
         _check_examples(options.examples, listing, tools)
         self.skipped: dict[str, str] = {}  # Why a tool has no trace.
         self.notes: list[str] = []
         self._wanted = [name for name in tools if not options.tools or name in options.tools]
-        self._sizes = dict.fromkeys(requesting, _requesting_size(options, len(requesting)))
+        self.is_cut_short = False
+        self._watch = watch
+        self._is_costly = bool(target.upstream and target.upstream.routes)
         self._options = options
         self._on_progress = on_progress
         databases = target.upstream.databases if target.upstream else ()
         knowledge = ServerKnowledge(unpack(fixture), target.launch, listing.instructions, databases)
-        self._explorer = Explorer(
-            {name: listing.tools[name] for name in tools}, knowledge, Random(options.seed)
-        )
+        definitions = {name: listing.tools[name] for name in tools}
+        literals = watch.literals if watch else None
+        self._explorer = Explorer(definitions, knowledge, Random(options.seed), literals)
         self._lock = threading.Lock()  # Held for all use of the explorer, and never during a call.
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._is_done: Callable[[str], bool] | None = None
@@ -79,8 +84,7 @@ class Exploration:
     def _round(
         self, servers: Sequence[ObservedServer], tools: list[str], reset: Reset, deadline: float
     ) -> list[Trace]:
-        sizes = {name: self._sizes.get(name, self._options.probes) for name in tools}
-        self._explorer.begin(sizes, restarts=reset == "restart")
+        self._explorer.begin(dict.fromkeys(tools, self._size(reset)), restarts=reset == "restart")
         examples = [calls for calls in self._options.examples if any(call.tool in tools for call in calls)]
         examples = list({repr(calls): calls for calls in reversed(examples)}.values())
         self._stopped = False
@@ -92,11 +96,26 @@ class Exploration:
                 self._stopped = True
         if examples:
             self.notes.append(f"Admission ran out of time with {len(examples)} examples still to run.")
+        self.is_cut_short |= self._explorer.is_cut_short
         traces = self._explorer.chosen()
         covered = {name for trace in traces for name in trace.tools}
         self.skipped = {name: reason for name, reason in self.skipped.items() if name not in covered}
         self.skipped |= {name: self._explorer.why_empty(name) for name in tools if name not in covered}
         return traces
+
+    def _size(self, reset: Reset) -> BankSize:
+        """Coverage says which entries matter, so fewer are needed beside them. So do stored replies."""
+        tools = max(len(self._wanted), 1)
+        least = most = self._options.probes or limits.TOOL_ENTRIES
+        if not self._options.probes and (self._watch or self._is_costly):
+            least = min(
+                max(limits.SERVER_ENTRIES // tools, limits.FEWEST_TOOL_ENTRIES), limits.MOST_TOOL_ENTRIES
+            )
+            most = max(most, limits.COVERING_ENTRIES // (tools + 1))
+        if reset == "restart":
+            most = min(most, limits.RESTARTED_EPISODES)
+            least = min(most, limits.FEWEST_RESTARTED_EPISODES) if self._watch else most
+        return BankSize(least, most)
 
     def _work(
         self, server: ObservedServer, examples: list[tuple[Call, ...]], reset: Reset, deadline: float
@@ -125,7 +144,7 @@ class Exploration:
             raise
 
     def _run(self, script: Script[T], server: ObservedServer, reset: Reset, *, is_patient: bool) -> T | None:
-        answer: tuple[Observation, float] | None = None
+        answer: Answered | None = None
         while not self._stopped:
             try:
                 with self._lock:
@@ -136,8 +155,10 @@ class Exploration:
             timeout = self._timeout(None if is_patient else call.tool)
             if answer is None:
                 server.run((), reset, timeout)
-            answer = server.call(call.tool, call.arguments, timeout), server.last_seconds
-            if answer[0].status not in NO_ANSWER:
+            seen = server.call(call.tool, call.arguments, timeout)
+            branches = server.take_branches() if isinstance(server, WatchedServer) else frozenset()
+            answer = Answered(seen, server.last_seconds, branches)
+            if seen.status not in NO_ANSWER:
                 self._seconds[call.tool].append(server.last_seconds)
         return None
 
@@ -154,14 +175,6 @@ class Exploration:
             self._reported = time.monotonic()
             stage = "recording episodes" if reset == "restart" else "exploring"
             self._on_progress(Progress(stage, *self._explorer.progress()))
-
-
-def _requesting_size(options: AdmissionOptions, tools: int) -> int:
-    """A request costs many times what a call does, and a few replies leave more entries little to show."""
-    if options.probes != AdmissionOptions().probes:
-        return options.probes
-    share = limits.WRAPPER_ENTRIES // max(tools, 1)
-    return min(max(share, limits.FEWEST_WRAPPER_TOOL_ENTRIES), limits.MOST_WRAPPER_TOOL_ENTRIES)
 
 
 def _check_examples(examples: Sequence[Sequence[Call]], listing: Listing, tools: Collection[str]) -> None:

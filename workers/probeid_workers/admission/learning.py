@@ -29,11 +29,25 @@ class NoiseLearner:
     def __init__(self, pool: ServerPool, context: LearningContext, random: Random) -> None:
         # What a replay takes, resets and side effects included, over what its calls took.
         self.slowness = 1.0
+        self.is_cut_short = False
         self._pool = pool
         self._context = context
         self._random = random
         self._lanes = len(pool.servers)
         self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
+
+    def record_again(self, records: Sequence[RecordedEntry], deadline: float) -> list[RecordedEntry]:
+        """With the answers of servers that have no hook loaded, as those under verification have none."""
+        if self._pool.watch is None or not records:
+            return list(records)
+        runs = [ReplayRequest(record) for record in schedule.in_turns(records)]
+        passes = schedule.spread(
+            runs, self._pool.lanes_for(schedule.cost(records)), len(schedule.by_tool(records))
+        )
+        made = {ran.record: ran for one in self._pool.replay("recording", passes, deadline) for ran in one}
+        self.is_cut_short |= len(made) < len(records)
+        answered = (made[one] for one in records if one in made and made[one].replay.answered)
+        return [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
 
     def find_state(self, records: Sequence[RecordedEntry], deadline: float) -> set[str]:
         """Replays the records twice in one new order, the second time under moved clocks."""

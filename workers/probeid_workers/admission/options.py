@@ -11,7 +11,7 @@ from probeid.model.upstream import KnownReply
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     """What the user may choose about a recording."""
 
-    probes: int = 256  # Entries per tool, at most.
+    probes: int | None = None  # Entries per tool, at most. By default, as its code needs.
     tools: tuple[str, ...] = ()  # Empty means all.
     examples: tuple[tuple[Call, ...], ...] = ()  # Each is one call or an episode.
     rules: tuple[Rule, ...] = ()

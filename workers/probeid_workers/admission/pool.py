@@ -1,26 +1,30 @@
 """The servers that an admission works with, one for each core, and the replays that they run."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.code.coverage.source import UnmeasurableError
+from probeid.errors import StartError
 from probeid.learning.recorded import RecordedEntry, Replay
 from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
-from probeid_sandbox.hooks import Hook
+from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import Progress
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
+
+Server = TypeVar("Server", bound=ObservedServer)
 
 _STOP_POLL_SECONDS = 0.2
 
@@ -69,12 +73,15 @@ class ServerPool:
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
+        self.watch: CodeWatch | None = None  # Set if those for exploring report what they run.
+        self.unwatched = ""  # Why they do not.
+        self.hard_deadline = math.inf  # No run is begun after it, not even one that a pass requires.
         self.can_restart = target.launch.url is None
         self.target = target
         self._opened: list[ObservedServer] = []
         self._timeout = timeout
         self._on_progress = on_progress
-        self._open = partial(ObservedServer, fixture=fixture, secrets=secrets)
+        self._fixture, self._secrets = fixture, secrets
         self._new_responder = new_responder
         self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
@@ -91,6 +98,14 @@ class ServerPool:
     @property
     def is_closed(self) -> bool:
         return self._closed.is_set()
+
+    @property
+    def is_over_budget(self) -> bool:
+        return time.monotonic() > self.hard_deadline
+
+    def lanes_for(self, seconds: float) -> int:
+        """Another server is worth its start only if there is more work than that."""
+        return min(self._size, 1 + int(seconds / max(self.start_seconds, 0.1)))
 
     def close(self) -> None:
         with self._lock:
@@ -113,10 +128,28 @@ class ServerPool:
         listing = self._keep(*first.start())
         self.clock_moves = self.target.isolated and first.move_clock(0)
         self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
-        others = [self._add(explores=True) for _ in range(self._size - 1)]
-        self.servers = [first, *others]
-        list(self._threads.map(self._start, others))
+        try:
+            self._start_watched()
+            first.close()
+        except UnmeasurableError as error:
+            self.unwatched = str(error)
+            self.servers = [first, *(self._add(explores=True) for _ in range(self._size - 1))]
+            list(self._threads.map(self._start, self.servers[1:]))
         return listing
+
+    def _start_watched(self) -> None:
+        watch = CodeWatch(self.target)
+        servers = [self._add_watched(watch, explores=True) for _ in range(self._size)]
+        try:
+            list(self._threads.map(WatchedServer.start, servers))
+            reason = "" if watch.at_start else "the server did not report running any of its own files"
+        except StartError:
+            reason = "the server does not start with the collector loaded"
+        if reason:
+            for server in servers:
+                server.close()
+            raise UnmeasurableError(reason)
+        self.watch, self.servers = watch, [*servers]
 
     def replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[ReplayResult]]:
         """The runs of each pass that were made in time."""
@@ -141,11 +174,13 @@ class ServerPool:
             return [self._replay(self.servers[0], one, deadline, advance) for one in passes]
         return list(self._threads.map(in_a_new_sandbox, passes))
 
-    def with_hook(self, hook: Hook, work: Callable[[ObservedServer], None], lanes: int) -> None:
-        """Gives `work` so many new servers at once, not yet started. Nothing is kept of what they do."""
+    def with_watch(self, work: Callable[[WatchedServer], None], lanes: int) -> None:
+        """Gives `work` so many new servers at once. Nothing is kept of what they do."""
 
         def in_a_new_sandbox(_: int) -> None:
-            with self._add(explores=False, hooks=(hook,)) as server:
+            assert self.watch is not None
+            with self._add_watched(self.watch, explores=False) as server:
+                server.start()
                 work(server)
 
         list(self._threads.map(in_a_new_sandbox, range(lanes)))
@@ -159,7 +194,7 @@ class ServerPool:
         made: list[ReplayResult] = []
         clock = 0.0
         for at, run in enumerate(one.runs):
-            if at >= one.required and time.monotonic() > deadline:
+            if self.is_over_budget or (at >= one.required and time.monotonic() > deadline):
                 break
             if run.clock != clock:
                 server.move_clock(clock := run.clock)
@@ -188,12 +223,21 @@ class ServerPool:
                 self.slowest |= {tool: max(seconds, self.slowest.get(tool, 0.0)) for tool in record.called}
         return observations
 
-    def _add(self, *, explores: bool, hooks: tuple[Hook, ...] = ()) -> ObservedServer:
-        # Real hosts would turn away a client whose clock is wrong.
-        controls = Controls(
-            movable_clock=self.target.isolated, responder=self._new_responder(explores), hooks=hooks
+    def _add(self, *, explores: bool) -> ObservedServer:
+        return self._track(
+            ObservedServer(self.target, self._fixture, self._secrets, self._controls(explores))
         )
-        server = self._open(self.target, controls=controls)
+
+    def _add_watched(self, watch: CodeWatch, *, explores: bool) -> WatchedServer:
+        return self._track(
+            WatchedServer(self.target, self._fixture, self._secrets, self._controls(explores), watch)
+        )
+
+    def _controls(self, explores: bool) -> Controls:
+        # Real hosts would turn away a client whose clock is wrong.
+        return Controls(movable_clock=self.target.isolated, responder=self._new_responder(explores))
+
+    def _track(self, server: Server) -> Server:
         with self._lock:
             self._opened.append(server)
             if self._closed.is_set():

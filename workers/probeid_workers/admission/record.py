@@ -50,7 +50,7 @@ OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they c
 
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
-_MEASURING = 0.3
+_RECORDING = _MEASURING = 0.3
 _LEAST_LEFT = 0.5  # Of the budget, once replies have been learned.
 _PASSES_PER_ENTRY = 5  # Two to find state, one to measure, and room for those that need more.
 
@@ -72,13 +72,13 @@ def record(
         learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
         recording = _with_replies(run, learn, target, options)
     else:
-        recording = run(target, options, lambda _: None, ())
+        recording = run(target, options, lambda _: None)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 
 
 def _with_replies(
-    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder], Collection[str]], Recording],
+    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder]], Recording],
     learn: Callable[[], GrowingTable],
     target: Target,
     options: AdmissionOptions,
@@ -86,7 +86,7 @@ def _with_replies(
     """Begins as if the server sent no requests, and begins again once it has sent one."""
     watch, began = RequestWatch(), time.monotonic()
     try:
-        return run(target, options, lambda _: watch, ())
+        return run(target, options, lambda _: watch)
     except (RequestSeenError, StartError):
         if not watch.has_seen:
             raise
@@ -98,7 +98,6 @@ def _with_replies(
         replace(target, upstream=table.added_to(target.upstream)),
         replace(options, budget=left),
         lambda explores: StoredResponder(table if explores else fixed),
-        table.tools,
     )
     return replace(recording, upstream=table.added_to(target.upstream))
 
@@ -107,7 +106,6 @@ def _record(
     target: Target,
     options: AdmissionOptions,
     new_responder: Callable[[bool], Responder | None],
-    requesting: Collection[str],
     *,
     fixture: bytes,
     secrets: Mapping[str, str],
@@ -128,7 +126,7 @@ def _record(
             context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
-            exploration = Exploration(listing, target, fixture, tools, options, on_progress, requesting)
+            exploration = Exploration(listing, target, fixture, tools, options, on_progress, pool.watch)
             learner = NoiseLearner(pool, context, random)
             records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
@@ -140,7 +138,7 @@ def _record(
                 profiles[tool] = replace(profiles[tool], portable=True)
             for tool in concurrent_tools(target, fixture, secrets, entries.values(), profiles, random):
                 profiles[tool] = replace(profiles[tool], concurrent=True)
-        coverage = measure_coverage(pool, entries, time.time() - began)
+        coverage = measure_coverage(pool, entries)
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
     masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
@@ -184,6 +182,7 @@ def _recorded_entries(
     traces = exploration.explore(pool.servers, budget.deadline(_EXPLORING))
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     records = schedule.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
+    records = learner.record_again(records, budget.deadline(_RECORDING))
     if stateful := learner.find_state(records, budget.deadline(_FINDING_STATE)):
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
@@ -192,6 +191,7 @@ def _recorded_entries(
         enough = time.monotonic() + len(tools) * budget.pass_seconds(pool.start_seconds) / lanes
         traces = exploration.episodes(pool.servers, tools, min(enough, budget.deadline(_EPISODES)))
         episodes = [RecordedEntry(trace, restart=True, overhead=pool.start_seconds) for trace in traces]
+        episodes = learner.record_again(episodes, budget.deadline(_RECORDING))
         learner.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         records += episodes
     records = [each for each in records if sum(replay.answered for replay in each.replays) >= 2]

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, zip_longest
 from random import Random
 
 from probeid import limits
@@ -43,6 +43,11 @@ def by_tool(records: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
     for record in records:
         groups[record.trace.tools[0]].append(record)
     return groups
+
+
+def in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:
+    """Tools take turns, so that a pass which is cut short leaves none of them out."""
+    return [record for turn in zip_longest(*by_tool(records).values()) for record in turn if record]
 
 
 def affordable(

@@ -123,7 +123,11 @@ class SandboxedHost(Host):
         for hook in self._hooks:
             files = dict(effects.files)
             for path in list(filter(hook.wrote, files)):
-                report = (files.pop(path) or File("file", b"")).data.decode(errors="replace")
+                if (file := files.pop(path)) is None:
+                    continue
+                if hook.writes_once:
+                    self._ask(partial(self._sandbox.remove, path))
+                report = file.data.decode(errors="replace")
                 # What a server reads or compares goes into stored replies, and may be a secret.
                 hook.on_report((self._redact(report) if self._redact else report).encode())
             effects = replace(effects, files=files)

@@ -86,8 +86,7 @@ def _reports(
     "--probes",
     type=click.IntRange(1),
     metavar="N",
-    default=AdmissionOptions().probes,
-    help="Entries per tool.",
+    help="Entries per tool, at most.",
 )
 @click.option(
     "--budget",
@@ -114,7 +113,7 @@ def command(
     follow_versions: bool,
     resume: bool,
     fdr: float,
-    probes: int,
+    probes: int | None,
     budget: float,
     fixture: Path | None,
     launch: LaunchFlags,

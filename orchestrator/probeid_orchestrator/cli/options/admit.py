@@ -46,10 +46,9 @@ admission_options = gathered(
     common.TOOLS,
     option(
         "--probes",
-        "Entries per tool, at most.",
+        "Entries per tool, at most. By default, as many as its code needs.",
         type=click.IntRange(1),
         metavar="N",
-        default=_DEFAULTS.probes,
     ),
     option(
         "--fixture",

@@ -1,6 +1,7 @@
-// Reports which blocks of a server's own files have run. See probeid/code/coverage/collector.py.
+// Reports which blocks of a server's own files ran for each answer. See probeid/code/coverage/collector.py.
 "use strict";
 const fs = require("fs");
+const { Socket } = require("net");
 const { dirname } = require("path");
 const { Readable } = require("stream");
 const { fileURLToPath } = require("url");
@@ -9,6 +10,7 @@ const { stringify } = JSON;
 const folders = new Set(JSON.parse(process.env.PROBEID_HOOK_COVERAGE));
 const session = new (require("inspector").Session)();
 let reports = 0;
+let kind = "start";
 
 function report() {
   session.post("Profiler.takePreciseCoverage", (error, taken) => {
@@ -20,17 +22,28 @@ function report() {
         functionName,
         ranges.map(({ startOffset, endOffset, count }) => [startOffset, endOffset, count]),
       ]);
-      lines += `${stringify([reports ? "blocks" : "start", path, counts])}\n`;
+      lines += `${stringify([kind, path, counts])}\n`;
     }
     if (lines) fs.writeFileSync(`/tmp/.coverage-${process.pid}-${reports++}`, lines);
   });
 }
 
-// Taking coverage costs far more than most calls, so it is done when asked: a request for the tools asks.
 const { push } = Readable.prototype;
 Readable.prototype.push = function (chunk, encoding) {
-  if (this.fd === 0 && chunk && chunk.includes('"tools/list"')) report();
+  if (this.fd === 0 && chunk && chunk.includes('"tools/call"')) kind = "blocks";
   return push.call(this, chunk, encoding);
+};
+
+// An answer is held back until its report is on the disk.
+const { write } = Socket.prototype;
+Socket.prototype.write = function (...parts) {
+  if (this.fd === 1) report();
+  return write.apply(this, parts);
+};
+const { writeSync } = fs;
+fs.writeSync = function (fd, ...parts) {
+  if (fd === 1) report();
+  return writeSync(fd, ...parts);
 };
 
 session.connect();

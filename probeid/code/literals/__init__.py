@@ -1,0 +1,1 @@
+"""Finds the values that a server's code compares its input with."""
