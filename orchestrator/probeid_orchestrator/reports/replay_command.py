@@ -29,7 +29,11 @@ def replay_command(
     if server.sandbox is not None:
         words.append(f"--sandbox={server.sandbox}")
     if server.launch != bank.launch:
-        words += _launch_words(server.launch)
+        words += launch_words(server.launch)
+    return command_line(words)
+
+
+def command_line(words: Sequence[str]) -> str:
     return " ".join(map(_quoted, ["probeid", *words]))
 
 
@@ -39,16 +43,21 @@ def _holds(bank: Bank, index: int, evidence: Evidence) -> bool:
     return bool(steps) and tuple(step.call for step in steps) == evidence.calls
 
 
-def _launch_words(launch: Launch) -> Iterator[str]:
+def launch_words(launch: Launch) -> Iterator[str]:
     for name, value in launch.env.items():
         yield f"--secret={name}" if value == placeholder(name) else f"--env={name}={value}"
     yield from (f"--header={name}: {value}" for name, value in launch.headers.items())
     yield from (f"--mount={path}" for path in launch.mounts)
     yield from (f"--data={path}" for path in launch.data_paths)
-    yield from (f"--allow-tool={tool}" for tool in launch.allowed_tools)
-    switches = {"--network": launch.network, "--allow-scripts": launch.allow_scripts, "--oauth": launch.oauth}
-    yield from (flag for flag, given in switches.items() if given)
+    yield from permissions(launch)
     yield from ("--", *launch.command) if launch.url is None else (f"--url={launch.url}",)
+
+
+def permissions(launch: Launch) -> list[str]:
+    """The flags that let a server do more than it may by default."""
+    switches = {"--network": launch.network, "--allow-scripts": launch.allow_scripts, "--oauth": launch.oauth}
+    tools = [f"--allow-tool={tool}" for tool in launch.allowed_tools]
+    return [*tools, *(flag for flag, given in switches.items() if given)]
 
 
 def _quoted(word: str) -> str:

@@ -86,6 +86,17 @@ def needs_attention(tool: ToolReport) -> bool:
     return asked_for(tool) and (tool.verdict != "accepted" or tool.weak_if_strict or tool.waiver is not None)
 
 
+def to_review(server: ServerReport) -> list[ToolReport]:
+    """The tools that need attention, the refused first and the waived last."""
+    order = ("refused", "inconclusive", "skipped", "accepted")
+    tools = filter(needs_attention, server.tools)
+    return sorted(tools, key=lambda tool: (tool.waiver is not None, order.index(tool.verdict)))
+
+
+def settled(server: ServerReport) -> list[ToolReport]:
+    return [tool for tool in server.tools if not needs_attention(tool)]
+
+
 def waiver(given: Waiver | None) -> str:
     return f"waived until {given.expires}: {sentence(given.reason)}" if given else ""
 

@@ -34,6 +34,7 @@ INSPECTOR = """<iframe src="report.html" width="1200"></iframe><iframe src="repo
     plots: all("figure", figure => ["accepted", "refused"].map(side =>
       [...figure.querySelector(`polyline.${side}`).points].at(-1).y
         === figure.querySelector(`line.${side}`).y1.baseVal.value)),
+    opening: all("header .command", command => box(command).bottom),
     overflows: [wide, narrow].map(({documentElement: page}) => page.scrollWidth > page.clientWidth),
   };
   document.body.textContent = "FACTS" + JSON.stringify(facts) + "END";
@@ -75,12 +76,13 @@ def test_nothing_that_a_server_said_runs_or_loads_and_the_policy_would_stop_it(p
 
 
 def test_the_style_sheet_passes_the_policy(page):
-    accepted, refused, also_refused = page["colours"][:3]
-    assert accepted != refused == also_refused
+    colours = dict(zip(page["cells"], page["colours"], strict=True))
+    assert colours["echo"] != colours["get-sum"] == colours["send"]
 
 
 def test_differences_stand_side_by_side(page):
-    (admitted, left, top), (observed, right, same_top) = page["marks"][:2]
+    marks = [mark for mark in page["marks"] if mark[0] in ("42", "45")]
+    (admitted, left, top), (observed, right, same_top) = marks
     assert (admitted, observed) == ("42", "45")
     assert left < right
     assert top == same_top
@@ -88,6 +90,10 @@ def test_differences_stand_side_by_side(page):
 
 def test_each_plot_ends_on_the_limit_that_decided(page):
     assert page["plots"][:2] == [[True, False], [False, True]]
+
+
+def test_the_next_command_is_on_the_first_screen(page):
+    assert 0 < page["opening"][0] < 720
 
 
 def test_the_page_never_scrolls_sideways(page):

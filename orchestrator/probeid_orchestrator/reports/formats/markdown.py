@@ -1,101 +1,93 @@
-"""GitHub-flavoured Markdown, for a job summary or a pull request.
+"""GitHub-flavoured Markdown, for a job summary or a pull request. What calls for a decision comes first."""
 
-Backslashes do not stop GitHub from linking addresses, @names and #numbers. Code spans do, so all but
-plain words go in one.
-"""
+from collections.abc import Iterator, Sequence
 
-import re
-from collections.abc import Iterator
-from itertools import groupby
-
-from probeid.model.report import Report, ServerReport
-from probeid_orchestrator.reports import coverage, summary
+from probeid.model.report import Report, ServerReport, ToolReport
+from probeid_orchestrator.reports import coverage, opening, summary
 from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
+from probeid_orchestrator.reports.markup import as_diff, code, fenced, prose, table
+from probeid_orchestrator.reports.opening import WorstFinding
 from probeid_orchestrator.reports.text import printable
-
-_PLAIN_WORD = re.compile(r"(?!\(?www\.)\(?[^\W_]+(?:[-.,'][^\W_]+)*%?\)?[,.;:]?", re.IGNORECASE)
 
 
 def render(report: Report) -> str:
-    blocks = [f"# ProbeID: {report.verdict}", f"**Result:** {_prose(summary.conclusion(report))}"]
-    for server in report.servers:
-        blocks += _server(server)
-    blocks.append("---")
-    if report.ranking:
-        blocks.append(_prose(summary.ranking(report)))
-    guarantee = _prose(printable(report.guarantee))
-    blocks.append(f"**Guarantee:** {guarantee} ({_prose(summary.settings(report))})")
-    if report.seeded:
-        blocks.append(f"**{summary.SEEDED}**")
+    worst, servers = opening.worst_finding(report), opening.worst_first(report)
+    blocks = [f"# ProbeID: {report.verdict}", *_opening(report, worst)]
+    for server in servers:
+        blocks += _server(server, worst)
+    blocks.append("## What was checked")
+    for server in servers:
+        blocks += _checked(server)
+    blocks.append(f"**Guarantee:** {prose(printable(report.guarantee))} ({prose(summary.settings(report))})")
     return "\n\n".join(blocks) + "\n"
 
 
-def _server(server: ServerReport) -> Iterator[str]:
-    yield f"## {_code(summary.name(server.name))}: {server.verdict}"
+def _opening(report: Report, worst: WorstFinding | None) -> Iterator[str]:
+    # After a label, no name can begin a list or a quotation.
+    yield f"**Result:** {prose(opening.what_happened(report))}"
+    if report.ranking:
+        yield prose(summary.ranking(report))
+    if report.seeded:
+        yield f"**{summary.SEEDED}**"
+    if worst:
+        yield f"**Worst finding:** {prose(opening.headline(worst, report))}."
+        yield from _case(findings([worst.evidence], BRIEF)[0])
+    for index, step in enumerate(opening.next_steps(report)):
+        yield f"{'' if index else '**Next:** '}{step.purpose}{':' if step.command else '.'}"
+        if step.command:
+            yield fenced([step.command], "sh")
+
+
+def _server(server: ServerReport, worst: WorstFinding | None) -> Iterator[str]:
+    yield f"## {code(summary.name(server.name))}: {server.verdict}"
     if reason := summary.server_reason(server):
-        yield f"**Reason:** {_prose(reason)}"
+        yield f"**Reason:** {prose(reason)}"
     if server.detail:
-        yield _fenced(summary.detail_lines(server))
-    if server.tools:
-        rows = [
-            (
-                _code(summary.name(tool.name)),
-                f"**{summary.verdict(tool)}**" if tool.verdict == "refused" else summary.verdict(tool),
-                f"{tool.calls:,}",
-                _prose(summary.tool_reason(tool)),
-            )
-            for tool in server.tools
-        ]
-        header = ["| Tool | Verdict | Calls | Reason |", "|---|---|--:|---|"]
-        yield "\n".join(header + [f"| {' | '.join(map(_cell, row))} |" for row in rows])
-        yield f"{summary.coverage(server)}."
-        if server.coverage:
-            yield f"{_prose(coverage.headline(server.coverage))}."
-            if parts := coverage.parts(server.coverage):
-                yield "\n".join(f"- Not run: {_code(part)}" for part in parts)
-    for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
-        for finding in findings(evidence, BRIEF):
-            yield from _finding(subject, finding)
+        yield fenced(summary.detail_lines(server))
+    if tools := summary.to_review(server):
+        yield _verdicts(tools)
     waived = [tool for tool in server.tools if tool.waiver]
     remarks = [
-        *(f"- {_prose(summary.sentence(remark))}" for remark in server.code_remarks),
-        *(f"- Package: {_code(summary.package(change))}" for change in server.packages),
-        *(f"- Tool {_code(summary.name(t.name))} {_prose(summary.waiver(t.waiver))}" for t in waived),
-        *(f"- Warning: {_prose(summary.sentence(warning))}" for warning in server.warnings),
+        *(f"- {prose(summary.sentence(remark))}" for remark in server.code_remarks),
+        *(f"- Package: {code(summary.package(change))}" for change in server.packages),
+        *(f"- Tool {code(summary.name(t.name))} {prose(summary.waiver(t.waiver))}" for t in waived),
+        *(f"- Warning: {prose(summary.sentence(warning))}" for warning in server.warnings),
     ]
     if remarks:
         yield "\n".join(remarks)
+    for subject, evidence in opening.other_evidence(server, worst):
+        for finding in findings(evidence, BRIEF):
+            yield f"### {code(summary.name(subject))}: {finding.kind}"
+            yield from _case(finding)
 
 
-def _finding(subject: str, finding: Finding) -> Iterator[str]:
-    yield f"### {_code(summary.name(subject))}: {finding.kind}"
-    yield f"**Found:** {_prose(finding.summary)}"
-    signs = {"admitted": "- admitted", "observed": "+ observed", "-": "-", "+": "+"}
-    if rows := finding.rows():
-        yield _fenced([f"{signs.get(label, f'  {label}'):<10}  {text}" for label, text in rows], "diff")
+def _checked(server: ServerReport) -> Iterator[str]:
+    if not server.tools:
+        return
+    yield f"### {code(summary.name(server.name))}"
+    yield f"{summary.coverage(server)}."
+    if tools := summary.settled(server):
+        yield _verdicts(tools)
+    if server.coverage:
+        yield f"{prose(coverage.headline(server.coverage))}."
+        if parts := coverage.parts(server.coverage):
+            yield "\n".join(f"- Not run: {code(part)}" for part in parts)
 
 
-def _prose(text: str) -> str:
-    runs = groupby(text.split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
-    return " ".join(" ".join(words) if plain else _code(" ".join(words)) for plain, words in runs)
+def _verdicts(tools: Sequence[ToolReport]) -> str:
+    rows = [
+        (
+            code(summary.name(tool.name)),
+            f"**{summary.verdict(tool)}**" if tool.verdict == "refused" else summary.verdict(tool),
+            f"{tool.calls:,}",
+            prose(summary.tool_reason(tool)),
+        )
+        for tool in tools
+    ]
+    return table(("Tool", "Verdict", "Calls", "Reason"), "|---|---|--:|---|", rows)
 
 
-def _code(text: str) -> str:
-    ticks = _ticks(text, 1)
-    padding = " " if "`" in text or not text else ""
-    return f"{ticks}{padding}{text}{padding}{ticks}"
-
-
-def _fenced(lines: list[str], language: str = "text") -> str:
-    text = "\n".join(lines)
-    ticks = _ticks(text, 3)
-    return f"{ticks}{language}\n{text}\n{ticks}"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _cell(text: str) -> str:
-    """Parsers disagree on a pipe that follows a backslash, so that one is spelled out."""
-    return text.replace("\\|", r"\\x7c").replace("|", r"\|")
+def _case(finding: Finding) -> Iterator[str]:
+    yield f"**Found:** {prose(finding.summary)}"
+    if finding.rows():
+        yield as_diff(finding)
