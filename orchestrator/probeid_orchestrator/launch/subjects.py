@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
-from probeid.secrets.placeholders import require_secrets, secret_names
+from probeid.secrets.placeholders import PLACEHOLDER, require_secrets, secret_names
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import (
     available_secrets,
@@ -70,6 +70,31 @@ def renewed_subject(name: str, admitted: Launch, **settings: Any) -> Subject:
     """The admitted server with these `settings`, to be admitted anew. Secrets that are unset are lacking."""
     subject = with_settings(Subject(name, admitted), **settings)
     return replace_field(subject, secrets=available_secrets(subject.launch, subject.secrets))
+
+
+def successor_subject(typed: Subject, admitted: Launch) -> Subject:
+    """A typed server that is to replace the admitted one, with the variables and paths that it leaves out.
+
+    Secrets and permissions are not passed on: whoever approves new code gives them again.
+    """
+    public = {key: value for key, value in admitted.env.items() if not PLACEHOLDER.search(value)}
+    subject = with_admitted_env(typed, replace(admitted, env=public))
+    launch = subject.launch
+    words = " ".join((*launch.command, *launch.env.values()))
+
+    def is_kept(path: str) -> bool:
+        # Other mounts may be the old version's code, which has no place in the new bank.
+        is_needed = launch.command == admitted.command or path in words
+        return is_needed and Path(path).exists() and not holds_credentials(Path(path))
+
+    mounts = (path for path in admitted.mounts if is_kept(path) and path not in launch.data_paths)
+    data_paths = {
+        path: kind
+        for path, kind in admitted.data_paths.items()
+        if path in words and path not in launch.mounts
+    }
+    kept = Launch(mounts=tuple(mounts), data_paths=data_paths | launch.data_paths)
+    return replace_field(subject, launch=_widened(launch, kept))
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:

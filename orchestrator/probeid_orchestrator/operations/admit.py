@@ -13,15 +13,19 @@ from probeid.bank.model import Bank, Recording
 from probeid.errors import NoBankError, StartError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.launch import SandboxName, Target
-from probeid.secrets.placeholders import require_secrets
+from probeid.model.report import ServerReport
+from probeid.secrets.placeholders import Redactor, require_secrets
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.known_replies.scrubbing import scrubbed
 from probeid_orchestrator.launch.no_account import demanded_credentials, unset_credentials, with_dummies
+from probeid_orchestrator.reports import approval
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
-from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
+
+LIFETIME = timedelta(days=365)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Admission:
     fixture: bytes | None = None  # None means the default one.
     options: AdmissionOptions = field(default_factory=AdmissionOptions)
     sandbox: SandboxName | None = None
-    lifetime: timedelta = timedelta(days=365)
+    lifetime: timedelta | None = None  # None means `LIFETIME`.
 
     def __post_init__(self) -> None:
         check_timeout(self.options.timeout)
@@ -45,13 +49,27 @@ class Admission:
         return fixture_archive(None, ()) if self.fixture is None else self.fixture
 
     def renewing(self, earlier: Bank) -> "Admission":
-        """Keeps the fixture, rules and examples of the bank that is replaced, unless others were given."""
+        """Keeps the settings that the replaced bank holds, unless others were given."""
         given = (each for each in earlier.recording.entries if each.example)
         examples = self.options.examples or tuple(tuple(step.call for step in each.steps) for each in given)
         rules = self.options.rules or earlier.recording.rules
         options = replace(self.options, rules=rules, examples=examples)
+        profiles = earlier.recording.profiles
+        chosen = tuple(tool for tool, profile in profiles.items() if profile.skipped != NOT_ASKED_FOR)
+        if not options.tools and len(chosen) < len(profiles):
+            options = replace(options, tools=chosen, tools_are_kept=True)
         archive = earlier.fixture if self.fixture is None else self.fixture
-        return Admission(archive, options, self.sandbox, self.lifetime)
+        lifetime = earlier.expires - earlier.created if self.lifetime is None else self.lifetime
+        return Admission(archive, options, self.sandbox, lifetime)
+
+
+@dataclass(frozen=True)
+class Approval:
+    """Why a bank is replaced, and what was found when the server was checked against it."""
+
+    reason: str = ""
+    review: ServerReport | None = None
+    keeps_settings: bool = True
 
 
 def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
@@ -112,11 +130,25 @@ def admit(
     listener: Listener = ignore,
     *,
     replace: bool = False,
+    approved: Approval | None = None,
 ) -> StoredBank:
     store.check_writable(subject.name, replace)
-    if replace:
+    approved, earlier = approved or Approval(), None
+    if supersedes := replace and subject.name in store.names():
         with suppress(NoBankError, UntrustedBankError):
-            admission = admission.renewing(store.load(subject.name, allow_expired=True).bank)
+            earlier = store.load(subject.name, allow_expired=True)
+    if earlier and approved.keeps_settings:
+        admission = admission.renewing(earlier.bank)
     subject, recording = _record_without_account(subject, admission, store, executor, listener)
     name, archive = subject.name, admission.archive
-    return store.save(name, subject.launch, recording, archive, replace=replace, lifetime=admission.lifetime)
+    lifetime = LIFETIME if admission.lifetime is None else admission.lifetime
+    stored = store.save(name, subject.launch, recording, archive, replace=replace, lifetime=lifetime)
+    if supersedes:
+        reason = Redactor(subject.secrets).text(approved.reason)
+        before = _version(earlier) if earlier else None
+        store.save_approval(stored, approval.render(before, _version(stored), approved.review, reason))
+    return stored
+
+
+def _version(stored: StoredBank) -> approval.Version:
+    return approval.Version(stored.bank, stored.digest, stored.key_id)

@@ -49,6 +49,10 @@ class StoredBank(Struct, frozen=True):
     path: Path
     stores: tuple[str, ...] = ()  # Its store's `private_folders`.
 
+    @property
+    def approval_path(self) -> Path:
+        return self.path.with_name(f"{self.bank.name}.{self.bank.sequence}.approval.md")
+
 
 def check_name(name: str) -> None:
     if problem := _name_problem(name):
@@ -126,6 +130,14 @@ class Store:
             now = datetime.now(UTC)
             bank = Bank(name, lineage, sequence, now, _expiry(now, lifetime), launch, recording, fixture)
             return self._install(change, bank, key, earlier)
+
+    def save_approval(self, stored: StoredBank, text: str) -> None:
+        """Never raises for a record that cannot be written: its bank is in place already."""
+        try:
+            with self._change() as change:
+                change.commit(stored.approval_path, text.encode())
+        except CouldNotRunError as error:
+            log.warning("the bank was replaced, but the record of its approval was not saved: %s", error)
 
     def set_waiver(self, name: str, tool: str, waiver: Waiver | None) -> StoredBank:
         """Signs the same recording under the next sequence, so a lifted waiver cannot be brought back."""

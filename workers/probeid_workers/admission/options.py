@@ -7,6 +7,8 @@ from probeid.model.calls import Call
 from probeid.model.masks import Rule
 from probeid.model.upstream import KnownReply
 
+NOT_ASKED_FOR = "left out of the admission by --tool"
+
 
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     """What the user may choose about a recording."""
@@ -19,6 +21,7 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     timeout: float | None = None
     seed: int | None = None
     known_replies: tuple[KnownReply, ...] = ()  # The first guess at what a web API replies.
+    tools_are_kept: bool = False  # They come from an earlier bank, so an update may have removed some.
 
 
 class Progress(Struct, frozen=True):

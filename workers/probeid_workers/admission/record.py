@@ -33,7 +33,7 @@ from probeid.upstream.serving import Responder, RouteTable, StoredResponder
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
-from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
 from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
@@ -43,7 +43,6 @@ from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install.digests.take import take_inventory
 
-NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
 NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
 OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they could; raise --budget."
@@ -167,7 +166,8 @@ def _record(
 
 def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:
     """The tools that will not be probed, each with the reason."""
-    named = [*options.tools, *target.launch.allowed_tools]
+    some_remain = options.tools_are_kept and any(tool in listing.tools for tool in options.tools)
+    named = [*(() if some_remain else options.tools), *target.launch.allowed_tools]
     if unknown := [tool for tool in named if tool not in listing.tools]:
         raise UsageError(f"{target.name} has no tool {unknown[0]!r}; it has {', '.join(listing.tools)}.")
     harmless = listing.harmless(target)

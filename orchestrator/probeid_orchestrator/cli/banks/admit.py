@@ -1,6 +1,7 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import click
 import msgspec
 
 from probeid.errors import CouldNotRunError, NoBankError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.model.launch import Launch
 from probeid.model.report import ServerReport
+from probeid.secrets.placeholders import secret_names
 from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.cli.options.admit import admission_options
 from probeid_orchestrator.cli.options.check import show_report
@@ -21,10 +24,11 @@ from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_rep
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.engine.executors.interface import Executor
 from probeid_orchestrator.launch.build import with_credentials_as_in
-from probeid_orchestrator.launch.subjects import renewed_subject
-from probeid_orchestrator.operations.admit import Admission, admit
+from probeid_orchestrator.launch.subjects import renewed_subject, successor_subject
+from probeid_orchestrator.operations.admit import Admission, Approval, admit
 from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
 from probeid_orchestrator.operations.verify import verify
+from probeid_orchestrator.reports.replay_command import permissions
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import PUBLISHING, Store, StoredBank
 
@@ -33,6 +37,8 @@ from probeid_orchestrator.store import PUBLISHING, Store, StoredBank
 @click.argument("names", nargs=-1, metavar="[NAME...]")
 @config_option
 @click.option("--replace", is_flag=True, help="Show what has changed, then supersede the bank.")
+@click.option("--reason", default="", metavar="TEXT", help="With --replace: why, for the approval's record.")
+@click.option("--reset", is_flag=True, help="With --replace: keep none of the earlier admission's settings.")
 @yes_option
 @launch_options
 @admission_options
@@ -43,6 +49,8 @@ def command(
     names: tuple[str, ...],
     configs: tuple[Path, ...],
     replace: bool,
+    reason: str,
+    reset: bool,
     yes: bool,
     launch: LaunchFlags,
     admission: Admission,
@@ -57,17 +65,20 @@ def command(
     """
     if launch.given and (configs or len(names) != 1):
         raise UsageError("A command or --url needs exactly one NAME, and no --config.")
+    if (reason or reset) and not replace:
+        raise UsageError(f"{'--reason' if reason else '--reset'} goes with --replace.")
+    approval = Approval(reason, keeps_settings=not reset) if replace else None
     renewal = replace and len(names) == 1 and not configs and names[0] in store.names()
     alone = launch.given or renewal
     try:
         if alone:
-            servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, replace)]
+            servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, approval)]
         else:
             servers = _from_configs(configs, launch, names)
         if not alone and not configs:
             confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
         with open_executor(broker) as executor:
-            run = _Admissions(admission, store, executor, replace, yes, as_json)
+            run = _Admissions(admission, store, executor, approval, yes, as_json)
             outcomes = [run.outcome(server, raises=alone and not as_json) for server in _once_each(servers)]
     except (CouldNotRunError, UntrustedBankError) as error:
         if as_json:
@@ -93,11 +104,32 @@ def _from_configs(
         raise UsageError(f"{error} To give a command, put -- before it.") from None
 
 
-def _named_server(name: str, launch: LaunchFlags, store: Store, replace: bool) -> Subject:
-    store.check_writable(name, replace)
-    if launch.given:
-        return launch.subject(name)
-    return renewed_subject(name, store.load(name, allow_expired=True).bank.launch, **launch.settings())
+def _named_server(name: str, launch: LaunchFlags, store: Store, approval: Approval | None) -> Subject:
+    store.check_writable(name, replace=approval is not None)
+    if not launch.given:
+        return renewed_subject(name, store.load(name, allow_expired=True).bank.launch, **launch.settings())
+    typed = launch.subject(name)
+    if approval and approval.keeps_settings:
+        with suppress(NoBankError, UntrustedBankError):
+            admitted = store.load(name, allow_expired=True).bank.launch
+            subject = successor_subject(typed, admitted)
+            notes = _inheritance_notes(admitted, typed.launch, subject.launch)
+            return dataclasses.replace(subject, notes=(*subject.notes, *notes))
+    return typed
+
+
+def _inheritance_notes(admitted: Launch, typed: Launch, launch: Launch) -> list[str]:
+    kept = [
+        *(f"--env {key}" for key in launch.env if key not in typed.env),
+        *(f"--mount {path}" for path in launch.mounts if path not in typed.mounts),
+        *(f"--data {path}" for path in launch.data_paths if path not in typed.data_paths),
+    ]
+    dropped = [
+        *(f"the secret {name}" for name in sorted(secret_names(admitted) - secret_names(launch))),
+        *(word for word in permissions(admitted) if word not in permissions(launch)),
+    ]
+    notes = {"Kept from the earlier admission": kept, "Not kept unless you give them again": dropped}
+    return [f"{label}: {', '.join(items)}." for label, items in notes.items() if items]
 
 
 @dataclass(frozen=True)
@@ -105,7 +137,7 @@ class _Admissions:
     admission: Admission
     store: Store
     executor: Executor
-    replace: bool
+    approval: Approval | None  # None without --replace.
     yes: bool
     quiet: bool
 
@@ -128,13 +160,25 @@ class _Admissions:
         return server
 
     def _admit(self, subject: Subject) -> StoredBank:
-        self.store.check_writable(subject.name, self.replace)
+        approval, replace = self.approval, self.approval is not None
+        self.store.check_writable(subject.name, replace)
         for note in subject.notes:
             _say(f"{subject.name}: {note}")
-        if earlier := self._earlier(subject.name):
-            self._review(subject, earlier)
+        if approval and (earlier := self._earlier(subject.name)):
+            approval = dataclasses.replace(approval, review=self._review(subject, earlier))
         with progress_bars() as listener:
-            return admit(subject, self.admission, self.store, self.executor, listener, replace=self.replace)
+            stored = admit(
+                subject,
+                self.admission,
+                self.store,
+                self.executor,
+                listener,
+                replace=replace,
+                approved=approval,
+            )
+        if replace and stored.approval_path.exists():
+            _say(f"{subject.name}: commit the record of this approval with the bank: {stored.approval_path}")
+        return stored
 
     def _earlier(self, name: str) -> StoredBank | None:
         try:
@@ -145,7 +189,7 @@ class _Admissions:
             _say(f"{name}: the bank in place is not trusted, so nothing can be compared with it.")
             return None
 
-    def _review(self, subject: Subject, earlier: StoredBank) -> None:
+    def _review(self, subject: Subject, earlier: StoredBank) -> ServerReport:
         built = with_credentials_as_in(earlier.bank.launch, subject.launch, subject.secrets)
         subject = dataclasses.replace(subject, launch=built.launch, secrets=built.secrets)
         timeout, sandbox = self.admission.options.timeout, self.admission.sandbox
@@ -157,6 +201,7 @@ class _Admissions:
         asks = report.verdict != "accepted" and not self.yes and sys.stdin.isatty()
         if asks and not click.confirm("Trust the server as it is now?", err=True):
             raise UsageError(f"The bank of {subject.name} was left as it was.")
+        return report.servers[0]
 
 
 def _once_each(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:

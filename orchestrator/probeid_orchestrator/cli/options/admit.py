@@ -10,7 +10,7 @@ from probeid.model.launch import SandboxName
 from probeid.model.masks import RuleKind, parse_rule
 from probeid_orchestrator.cli.options import common
 from probeid_orchestrator.cli.options.common import gathered, option, repeated
-from probeid_orchestrator.operations.admit import Admission, fixture_archive
+from probeid_orchestrator.operations.admit import LIFETIME, Admission, fixture_archive
 from probeid_workers.admission.options import AdmissionOptions
 
 _DEFAULTS = AdmissionOptions()
@@ -24,7 +24,7 @@ def _admission(
     ignore: tuple[str, ...],
     unordered: tuple[str, ...],
     within: tuple[str, ...],
-    days: float,
+    days: float | None,
     sandbox: SandboxName | None,
     **options: Any,
 ) -> Admission:
@@ -37,7 +37,7 @@ def _admission(
     store = click.get_current_context().params["folder"]  # The value of --store.
     archive = None if fixture is None else fixture_archive(fixture, (str(store.absolute()),))
     chosen = AdmissionOptions(examples=calls, rules=rules, known_replies=read_replies(replies), **options)
-    return Admission(archive, chosen, sandbox, timedelta(days))
+    return Admission(archive, chosen, sandbox, None if days is None else timedelta(days))
 
 
 admission_options = gathered(
@@ -71,11 +71,10 @@ admission_options = gathered(
     ),
     option(
         "--expires",
-        "How long the bank stays trusted.",
+        f"How long the bank stays trusted. Default: {LIFETIME.days}, or as long as the one it replaces.",
         "days",
         type=click.FloatRange(0, _MOST_DAYS, min_open=True),
         metavar="DAYS",
-        default=Admission().lifetime.days,
     ),
     common.TIMEOUT,
     common.SANDBOX,
