@@ -74,6 +74,7 @@ def _pinned(file: str) -> dict[str, CorpusServer]:
 
 
 SERVERS = _pinned("servers.json")
+BRANCHY = _pinned("branchy.json")
 WRAPPERS = _pinned("wrappers.json")
 HELD_OUT_WRAPPERS = _pinned("wrappers-held-out.json")
 RELEASES = json.loads((HERE / "releases.json").read_text())

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.corpus import SERVERS, CorpusServer
+from benchmarks.corpus import BRANCHY, SERVERS, CorpusServer
 from benchmarks.corpus.fixtures import write_fixture
 from benchmarks.processor_time import processor_time
 from probeid.bank.model import Bank
@@ -53,7 +53,7 @@ def admitted(
     name: str, server: CorpusServer | None = None, *, again: bool = False, options: Sequence[str] = ()
 ) -> Admitted:
     """Admits the server only if its bank is absent, or `again` is set. `server` defaults to the corpus's."""
-    server = server or SERVERS[name]
+    server = server or (SERVERS | BRANCHY)[name]
     timing = FOLDER / "timings" / f"{name}.json"
     timing.parent.mkdir(parents=True, exist_ok=True)
     with timing.with_suffix(".lock").open("w") as lock:

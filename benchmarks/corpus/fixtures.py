@@ -24,6 +24,22 @@ _DOCUMENTS = {
     "reports/summary.md": "# Summary\n\nSales rose in the north.\n\n- Lamps\n- Chairs\n",
     "reports/totals.json": '{"year": 2024, "units": 50}\n',
 }
+_GAME = {
+    "project.godot": (
+        'config_version=5\n\n[application]\n\nconfig/name="Shop"\nrun/main_scene="res://main.tscn"\n'
+        'config/features=PackedStringArray("4.3")\n\n[input]\n\njump={\n"deadzone": 0.5,\n"events": []\n}\n'
+    ),
+    "main.tscn": (
+        '[gd_scene load_steps=3 format=3]\n\n[ext_resource type="Script" path="res://player.gd" id="1"]\n\n'
+        '[sub_resource type="CircleShape2D" id="2"]\nradius = 8.0\n\n[node name="Main" type="Node2D"]\n\n'
+        '[node name="Player" type="CharacterBody2D" parent="."]\nposition = Vector2(10, 20)\n'
+        'script = ExtResource("1")\n\n[node name="Shape" type="CollisionShape2D" parent="Player"]\n'
+        'shape = SubResource("2")\n\n[node name="Start" type="Button" parent="."]\ntext = "Start"\n\n'
+        '[connection signal="pressed" from="Start" to="Player" method="_on_start"]\n'
+    ),
+    "player.gd": "extends CharacterBody2D\n\n\nfunc _on_start() -> void:\n\tvelocity.x = 100\n",
+    "glow.gdshader": "shader_type canvas_item;\n\nuniform float strength : hint_range(0, 1) = 0.5;\n",
+}
 _SALES: list[list[str | float]] = [
     ["Product", "Region", "Units", "Price", "Revenue"],
     ["Lamp", "North", 12, 19.5, "=C2*D2"],
@@ -49,6 +65,11 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
 
 def _documents(folder: Path) -> None:
     _write(folder, _DOCUMENTS)
+    (folder / "logo.png").write_bytes(png(12, 8))
+
+
+def _game(folder: Path) -> None:
+    _write(folder, _GAME)
     (folder / "logo.png").write_bytes(png(12, 8))
 
 
@@ -114,6 +135,7 @@ _WRITERS: dict[str, Callable[[Path], None]] = {
     "excel": _spreadsheets,
     "filesystem": _documents,
     "git": _repository,
+    "godot": _game,
     "markitdown": _documents,
     "memory": _memory,
     "sqlite": _database,
