@@ -1,5 +1,6 @@
 """Plans a server's exploration: which tool is next, and whether it gets one call or an episode."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from random import Random
@@ -76,13 +77,13 @@ class Explorer:
 
     @property
     def is_cut_short(self) -> bool:
-        """Whether time, and not a lack of progress, has ended the round for some tool."""
-        return any(
-            one.is_out_of_time or not one.is_done for one in map(self._progress.__getitem__, self._wanted)
-        )
+        """Whether some tool has more to show."""
+        return any(not self._progress[name].is_done for name in self._wanted)
 
-    def next_tool(self) -> str | None:
-        waiting = [name for name, each in self._progress.items() if not each.is_done]
+    def next_tool(self, most_seconds: float = math.inf) -> str | None:
+        """None once each tool is done, or has had that much time."""
+        tools = self._progress.items()
+        waiting = [name for name, each in tools if each.seconds < most_seconds and not each.is_done]
         if not any(name in self._wanted for name in waiting):
             return None
         return min(waiting, key=lambda name: self._progress[name].turn)

@@ -63,6 +63,8 @@ class ToolProgress:
             return
         self._repeats = 0
         self._features |= graded.features
+        if adds or not self.kept:  # Its answer, or its code, may have named more fields.
+            self.singles_missed = 0
         self.grades[graded.grade] += 1
         self._kinds[graded.grade, graded.kind] += 1
         if graded.grade == "real":
@@ -87,11 +89,7 @@ class ToolProgress:
 
     @property
     def is_done(self) -> bool:
-        if (
-            self.is_out_of_time
-            or self._bytes_left < 0
-            or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept)
-        ):
+        if self._bytes_left < 0 or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept):
             return True
         if self.attempts >= _ATTEMPTS_PER_ENTRY * self.most + _FEWEST_ATTEMPTS * _UNREACHED_ATTEMPTS * (
             not self.real
@@ -101,10 +99,6 @@ class ToolProgress:
             return False
         is_stuck = self._repeats >= _MOST_REPEATS * (1 if self.real or self._restarts else _UNREACHED_REPEATS)
         return is_stuck or (self._has_enough and not self._is_gaining)
-
-    @property
-    def is_out_of_time(self) -> bool:
-        return self.seconds > limits.TOOL_EXPLORATION_SECONDS
 
     @property
     def _is_gaining(self) -> bool:

@@ -24,7 +24,7 @@ _WRAPPERS = frozenset(
 _COMPARISON = re.compile(r"[=!]==?|[<>]=?|%|in|not in")
 _SIZE = re.compile(r"\blen\(|\.(?:length|size)\b|byteLength")
 _ARGUMENTS = re.compile(r"(?i)(?:\w+\??\.)*\w*(?:args|arguments|params|input|options)")
-_PROTOCOL_FIELDS = frozenset({"name", "arguments", "_meta", "get", "length"})
+_PROTOCOL_FIELDS = frozenset({"name", "arguments", "_meta"})
 _NEAR_BYTES = 120
 _DEEPEST_WRAPPER = 8
 
@@ -115,10 +115,14 @@ def fields_read(node: Node) -> Iterator[str]:
             one.child_by_field_name("key") or one.child_by_field_name("left") or one
             for one in node.named_children
         ]
-    if source is None or _ARGUMENTS.fullmatch(_near(source).split(" ")[0]):
-        yield from (
-            name for name in map(text_of, names) if name.isidentifier() and name not in _PROTOCOL_FIELDS
-        )
+    yield from (name for name in map(text_of, names) if source is None or _is_field(name, _near(source)))
+
+
+def _is_field(name: str, source: str) -> bool:
+    """Whether that is a part of a tool's arguments, and not of the request around them."""
+    source = source.split(" ")[0]
+    is_protocol = source.endswith("params") and name in _PROTOCOL_FIELDS
+    return name.isidentifier() and not is_protocol and name != "length" and bool(_ARGUMENTS.fullmatch(source))
 
 
 def _near(*nodes: Node | None) -> str:
@@ -158,7 +162,7 @@ def _indexed(inner: Node, parent: Node) -> Context | None:
         return Context("whole", _near(*indexes), parent)
     if inner.type == "slice":
         return Context("length", _near(container), parent)
-    is_field = inner.type in STRINGS and _ARGUMENTS.fullmatch(_near(container))
+    is_field = inner.type in STRINGS and _is_field(str(value_of(inner)), _near(container))
     return Context("field", _near(container), parent) if is_field else None
 
 
@@ -173,7 +177,7 @@ def _argument(inner: Node, parent: Node) -> Context | None:
         use, receiver = "pattern", []
     if use in ("pattern", "field", "part") and inner != parent.named_children[0]:
         return None
-    if use is None or (use == "field" and not _ARGUMENTS.fullmatch(near)):
+    if use is None or (use == "field" and not _is_field(text_of(inner)[1:-1], near)):
         return None
     return Context(use, _near(*receiver, *(one for one in parent.named_children if one != inner)), call)
 

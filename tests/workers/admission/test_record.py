@@ -129,18 +129,29 @@ def test_a_tool_that_hangs_is_skipped_and_the_others_are_recorded(tmp_path):
     assert recording.profiles["shout"].replays
 
 
-def test_noise_is_still_measured_when_time_runs_out(tmp_path):
-    source = """
-    import time
+SLOW = """
+import time
 
-    @tool
-    def shout(text: str):
-        time.sleep(0.5)
-        return text.upper()
-    """
-    recording = recorded(tmp_path, source, budget=3, probes=256)
-    assert recording.profiles["shout"].replays == limits.FEWEST_HELD_OUT_REPLAYS
+@tool
+def shout(text: str):
+    time.sleep(0.25)
+    return text.upper()
+"""
+
+
+def test_noise_is_still_measured_when_time_runs_out(tmp_path):
+    recording = recorded(tmp_path, SLOW, budget=20, probes=256)
+    assert recording.profiles["shout"].replays >= limits.FEWEST_HELD_OUT_REPLAYS
     assert OUT_OF_TIME in recording.notes
+
+
+def test_a_budget_too_small_to_measure_noise_is_an_error_and_is_not_passed(tmp_path):
+    with pytest.raises(UsageError, match="seconds are too few"):
+        recorded(tmp_path, SLOW, budget=0.5)
+
+
+def test_a_bank_that_ends_by_progress_is_not_marked(mixed):
+    assert OUT_OF_TIME not in mixed.recording.notes
 
 
 def test_an_unknown_tool_is_named(tmp_path):

@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _PROGRESS_SECONDS = 0.25
 _TURN_SECONDS = 0.01  # Charged where tools are to take equal turns.
+_TOOL_SHARE = 0.15  # Of the budget, for one tool.
 _TIMED_CALLS = 8  # Answers needed before a tool's time-out is shortened.
 
 
@@ -120,11 +121,12 @@ class Exploration:
     def _work(
         self, server: ObservedServer, examples: list[tuple[Call, ...]], reset: Reset, deadline: float
     ) -> None:
+        most_seconds = _TOOL_SHARE * self._options.budget
         try:
             while not self._stopped and time.monotonic() < deadline:
                 with self._lock:
                     example = examples.pop() if examples else None
-                    tool = None if example else self._explorer.next_tool()
+                    tool = None if example else self._explorer.next_tool(most_seconds)
                     self._report(reset)
                 if example:
                     note = self._run(self._explorer.example(example), server, reset, is_patient=True)

@@ -19,6 +19,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, Se
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
 _RUNS_AROUND_A_SECOND_START = 2
 _CALENDAR_SHARE = 0.4  # Of the time for learning, kept back from the rounds.
+_LEAST_CALENDAR_SECONDS = 10.0
 _ORDERS_ON_ONE_SERVER = 4
 _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
@@ -135,7 +136,7 @@ class NoiseLearner:
         seasonal = {tool for failing in moved.values() for tool in failing}
         wanted = sorted((one for one in noisy if one.called & seasonal), key=lambda one: not moved[one])
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
-        seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
+        seconds = max(seconds, _LEAST_CALENDAR_SECONDS) / self.slowness
         runs: list[ReplayRequest] = []
         for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
             chosen = schedule.affordable([r for r in wanted if r.restart == restart], seconds / len(offsets))

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from random import Random
@@ -45,13 +46,13 @@ from probeid_workers.install.digests.take import take_inventory
 
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
 NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
-OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they could; raise --budget."
+OUT_OF_TIME = "The time budget cut this bank short: tools have fewer entries than they could. Raise --budget."
+NO_TIME = "the time budget ended before its noise was measured; raise --budget"
 
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES, _LEARNING = 0.35, 0.5, 0.15, 0.35, 0.55
-_RECORDING = _MEASURING = 0.3
-_LEAST_LEFT = 0.5  # Of the budget, once replies have been learned.
-_PASSES_PER_ENTRY = 5  # Two to find state, one to measure, and room for those that need more.
+_RECORDING, _MEASURING, _PROFILING = 0.3, 0.3, 0.8
+_PASSES_PER_ENTRY = 6  # One to record, two to find state, one to measure, and room for those that need more.
 
 
 def record(
@@ -65,37 +66,43 @@ def record(
     """Raises `CouldNotRunError` soon after `stop` is set."""
     stop = stop or threading.Event()
     databases, hints = choose_databases(target, secrets)
-    run = partial(_record, fixture=fixture, secrets=secrets, on_progress=on_progress, stop=stop)
+    budget = schedule.TimeBudget(options.budget)
+    run = partial(
+        _record,
+        options=options,
+        budget=budget,
+        fixture=fixture,
+        secrets=secrets,
+        on_progress=on_progress,
+        stop=stop,
+    )
     if target.isolated:
         target = replace(target, upstream=Upstream(databases=databases))
         learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
-        recording = _with_replies(run, learn, target, options)
+        recording = _with_replies(run, learn, target)
     else:
-        recording = run(target, options, lambda _: None)
+        recording = run(target, lambda _: None)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 
 
 def _with_replies(
-    run: Callable[[Target, AdmissionOptions, Callable[[bool], Responder]], Recording],
+    run: Callable[[Target, Callable[[bool], Responder]], Recording],
     learn: Callable[[], GrowingTable],
     target: Target,
-    options: AdmissionOptions,
 ) -> Recording:
     """Begins as if the server sent no requests, and begins again once it has sent one."""
-    watch, began = RequestWatch(), time.monotonic()
+    watch = RequestWatch()
     try:
-        return run(target, options, lambda _: watch)
+        return run(target, lambda _: watch)
     except (RequestSeenError, StartError):
         if not watch.has_seen:
             raise
     table = learn()
     # A replay gets only the routes that a verification would.
     fixed = RouteTable(table.routes, table.replies)
-    left = max(options.budget - (time.monotonic() - began), _LEAST_LEFT * options.budget)
     recording = run(
         replace(target, upstream=table.added_to(target.upstream)),
-        replace(options, budget=left),
         lambda explores: StoredResponder(table if explores else fixed),
     )
     return replace(recording, upstream=table.added_to(target.upstream))
@@ -103,9 +110,10 @@ def _with_replies(
 
 def _record(
     target: Target,
-    options: AdmissionOptions,
     new_responder: Callable[[bool], Responder | None],
     *,
+    options: AdmissionOptions,
+    budget: schedule.TimeBudget,
     fixture: bytes,
     secrets: Mapping[str, str],
     on_progress: Callable[[Progress], None],
@@ -116,11 +124,13 @@ def _record(
         began = time.time()
         on_progress(Progress("starting", 0, 1))
         listing = pool.start()
+        budget.begin()
+        pool.hard_deadline = budget.deadline(1)
         skipped = _skipped(listing, target, options)
         entries: dict[RecordedEntry, Entry] = {}
         profiles, notes = {}, []
-        if probed := len(listing.tools) - len(skipped):
-            budget, random = schedule.TimeBudget(options.budget, probed), Random(options.seed)
+        random = Random(options.seed)
+        if len(skipped) < len(listing.tools):
             present = Present(began, time.time())
             context = LearningContext(present, options.rules, _holds_today(fixture, present))
             harmless = listing.harmless(target)
@@ -130,14 +140,21 @@ def _record(
             records = _recorded_entries(pool, exploration, learner, budget)
             skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = learner.learn(records, budget.deadline(_LEARNING)) if records else {}
-            profiles = measure(pool, entries, random, budget.deadline(1))
-            if not budget.left:
-                notes = [*notes, OUT_OF_TIME]
-            for tool in portable_tools(target, secrets, entries.values(), profiles, random, budget.left):
-                profiles[tool] = replace(profiles[tool], portable=True)
-            for tool in concurrent_tools(target, fixture, secrets, entries.values(), profiles, random):
-                profiles[tool] = replace(profiles[tool], concurrent=True)
-        coverage = measure_coverage(pool, entries)
+            profiles = measure(pool, entries, random, budget.deadline(_PROFILING))
+            skipped |= {
+                tool: NO_TIME for one in entries.values() for tool in one.tools if tool not in profiles
+            }
+            entries = _of_tools(entries, profiles)
+            budget.is_short |= NO_TIME in skipped.values()
+            if budget.is_short and not entries:
+                raise UsageError(
+                    f"{options.budget:g} seconds are too few to admit {target.name}; raise --budget."
+                )
+        with ThreadPoolExecutor(1) as beside:
+            measuring = beside.submit(measure_coverage, pool, entries)
+            profiles = _with_live_use(target, fixture, secrets, entries.values(), profiles, random, budget)
+            coverage = measuring.result()
+    notes = [*notes, OUT_OF_TIME] if budget.is_short else notes
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
     masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
@@ -162,6 +179,30 @@ def _record(
     )
 
 
+def _of_tools(entries: Mapping[RecordedEntry, Entry], tools: Collection[str]) -> dict[RecordedEntry, Entry]:
+    kept = {record: tuple(filter(tools.__contains__, one.tools)) for record, one in entries.items()}
+    return {record: replace(entries[record], tools=names) for record, names in kept.items() if names}
+
+
+def _with_live_use(
+    target: Target,
+    fixture: bytes,
+    secrets: Mapping[str, str],
+    entries: Collection[Entry],
+    profiles: dict[str, ToolProfile],
+    random: Random,
+    budget: schedule.TimeBudget,
+) -> dict[str, ToolProfile]:
+    """Marks the tools that may be probed on a live connection, and with calls in flight."""
+    if budget.left:
+        portable = portable_tools(target, secrets, entries, profiles, random, budget.left)
+        profiles = profiles | {tool: replace(profiles[tool], portable=True) for tool in portable}
+    if budget.left:
+        concurrent = concurrent_tools(target, fixture, secrets, entries, profiles, random)
+        profiles = profiles | {tool: replace(profiles[tool], concurrent=True) for tool in concurrent}
+    return profiles
+
+
 def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:
     """The tools that will not be probed, each with the reason."""
     some_remain = options.tools_are_kept and any(tool in listing.tools for tool in options.tools)
@@ -181,23 +222,23 @@ def _recorded_entries(
     pause = 0.0 if pool.can_restart else 1 / limits.REMOTE_REQUESTS_PER_SECOND
     traces = exploration.explore(pool.servers, budget.deadline(_EXPLORING))
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
-    records = schedule.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.pass_seconds())
+    records = budget.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.per_tool)
     records = learner.record_again(records, budget.deadline(_RECORDING))
     if stateful := learner.find_state(records, budget.deadline(_FINDING_STATE)):
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
         records = [each for each in records if not each.called & stateful]
         tools = sorted(stateful | (lost - _reached(records)))
-        enough = time.monotonic() + len(tools) * budget.pass_seconds(pool.start_seconds) / lanes
-        traces = exploration.episodes(pool.servers, tools, min(enough, budget.deadline(_EPISODES)))
+        traces = exploration.episodes(pool.servers, tools, budget.deadline(_EPISODES))
         episodes = [RecordedEntry(trace, restart=True, overhead=pool.start_seconds) for trace in traces]
         episodes = learner.record_again(episodes, budget.deadline(_RECORDING))
         learner.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         records += episodes
+    budget.is_short |= exploration.is_cut_short or learner.is_cut_short
     records = [each for each in records if sum(replay.answered for replay in each.replays) >= 2]
     # Now that the pace is known: a smaller bank is better than one whose noise there is no time to measure.
     shared = [each for each in records if not each.restart]
-    shared = schedule.affordable(shared, budget.left * lanes * _MEASURING / learner.slowness)
+    shared = budget.affordable(shared, budget.left * lanes * _MEASURING / learner.slowness)
     return [*shared, *(each for each in records if each.restart)]
 
 

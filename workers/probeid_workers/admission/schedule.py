@@ -17,20 +17,31 @@ _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what 
 
 
 class TimeBudget:
-    """The time that an admission has left."""
+    """The time that an admission has left. It runs from the server's first start, so an install is free."""
 
-    def __init__(self, seconds: float, tools: int) -> None:
-        self._end = time.monotonic() + seconds
-        self._per_tool = max(limits.TOOL_PASS_SECONDS, limits.SERVER_PASS_SECONDS / tools)
-        self._scale = max(1.0, seconds / limits.ADMISSION_SECONDS)
+    def __init__(self, seconds: float) -> None:
+        self.is_short = False  # Whether time, and not a lack of progress, has cost the bank entries.
+        self._seconds = seconds
+        self._end: float | None = None
 
-    def pass_seconds(self, start_seconds: float = 0.0) -> float:
-        """The most to spend on one pass over a tool's entries, if each takes that long to start."""
-        return self._scale * max(self._per_tool, limits.TOOL_PASS_STARTS * start_seconds)
+    def begin(self) -> None:
+        self._end = self._end or time.monotonic() + self._seconds
 
     @property
     def left(self) -> float:
-        return max(0.0, self._end - time.monotonic())
+        return max(0.0, self._end - time.monotonic()) if self._end else self._seconds
+
+    @property
+    def per_tool(self) -> float:
+        """The most to spend on one pass over one tool's entries."""
+        return limits.TOOL_PASS_SHARE * self._seconds
+
+    def affordable(
+        self, records: Sequence[RecordedEntry], seconds: float, most_per_tool: float = math.inf
+    ) -> list[RecordedEntry]:
+        kept = affordable(records, seconds, most_per_tool)
+        self.is_short |= len(kept) < len(records)
+        return kept
 
     def deadline(self, share: float) -> float:
         """When that share of the remaining time will have passed."""

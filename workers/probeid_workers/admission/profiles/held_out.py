@@ -22,6 +22,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, Se
 def measure(
     pool: ServerPool, entries: Mapping[RecordedEntry, Entry], random: Random, deadline: float
 ) -> dict[str, ToolProfile]:
+    """A tool is left out if the budget ends before it has had enough replays."""
     banks = defaultdict(list)
     for record, entry in entries.items():
         for tool in entry.tools:
@@ -31,6 +32,8 @@ def measure(
     for tool, records in banks.items():
         bank = {record: entries[record] for record in records}
         own = [ran for made in passes for ran in made if ran.record in bank]
+        if len(own) < limits.FEWEST_HELD_OUT_REPLAYS:
+            continue
         profile = _profile(tool, own, bank, pool.slowest.get(tool, 0.0))
         profiles[tool] = replace(profile, steady=_find_steady(pool, tool, bank, passes, deadline))
     return profiles
@@ -51,7 +54,7 @@ def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], rand
     # A bank is used on later days, so most of its replays are too.
     later = sorted(random.uniform(0, BANK_LIFE_SECONDS) for _ in range(7)) if pool.clock_moves else []
     runs_in_order = schedule.under_clocks(order, [0.0, *later])
-    return schedule.spread(runs_in_order, len(pool.servers), required.total())
+    return schedule.spread(runs_in_order, pool.lanes_for(schedule.cost(order)), required.total())
 
 
 def _profile(

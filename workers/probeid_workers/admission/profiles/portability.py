@@ -49,7 +49,7 @@ def portable_tools(
     elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
     with suppress(StartError), ObservedServer(elsewhere, nothing, secrets) as server:
         server.start()
-        deadline = time.monotonic() + max(seconds, limits.PORTABILITY_SECONDS)
+        deadline = time.monotonic() + seconds
         for tool in sorted(likely, key=lambda tool: profiles[tool].seconds):
             if time.monotonic() > deadline:
                 break

@@ -1,0 +1,131 @@
+"""Admission finds branches that no schema hints at, and a default verification refuses a change to one."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.admitted import Admitted
+from tests.support.command import Workspace, tools_of
+from tests.support.toy import toy
+
+PYTHON = """
+import os, re
+
+RATES = {"zorkmid": 3, "quatloo": 5, "darsek": 7, "cubit": 11}
+TICKET = re.compile(r"^QX-\\d{3}$")
+
+@tool
+def price(coin: str, amount: int, note: str = ""):
+    if coin not in RATES:
+        raise ValueError("no")
+    total = amount * RATES[coin]
+    if amount >= 4817:
+        total -= 100
+    if note.startswith("vip:"):
+        total -= 20
+    if TICKET.match(note):
+        total += 30
+    return {"total": total, "note": "long" if len(note) > 77 else "short"}
+
+@tool(inputSchema={"type": "object"})
+def loose(**arguments):
+    return "hush" if arguments.get("whisper") else "hello"
+
+@tool
+def settings():
+    return sorted(os.environ)
+"""
+LISTING = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {"tools": {}},
+    "serverInfo": {"name": "till", "version": "1"},
+    "tools": [
+        {
+            "name": "price",
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "coin": {"type": "string"},
+                    "amount": {"type": "integer"},
+                    "note": {"type": "string"},
+                },
+                "required": ["coin", "amount"],
+            },
+        }
+    ],
+}
+# As a minifier leaves it: no name says which argument a literal is about.
+NODE = (
+    'const r={zorkmid:3,quatloo:5,darsek:7,cubit:11};function p({coin:c,amount:a,note:n=""}){'
+    'if(!(c in r))throw Error("no");let t=a*r[c];if(a>=4817)t-=100;if(n.startsWith("vip:"))t-=20;'
+    r'if(/^QX-\d{3}$/.test(n))t+=30;return t+(n.length>77?"long":"short")}'
+    'require("readline").createInterface({input:process.stdin}).on("line",l=>{'
+    f"let{{id,method:m,params:q}}=JSON.parse(l),result={json.dumps(LISTING)};"
+    'if(m==="tools/call")try{result={content:[{type:"text",text:p(q.arguments)}]}}'
+    'catch(e){result={content:[{type:"text",text:e.message}],isError:true}}'
+    'if(id!==undefined)console.log(JSON.stringify({jsonrpc:"2.0",id,result}))});'
+)
+CHANGES = [("11}", "12}"), (">=4817", ">4817"), ("=20", "=21"), ("=30", "=31"), (">77", ">78")]
+
+
+def spaced(token):
+    return token.replace("=", "= ") if "=" in token else token.replace(">", "> ")
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_a_change_to_one_token_is_refused_wherever_it_lies(tmp_path, language):
+    def write(old="", new=""):
+        if language == "python":
+            assert spaced(old) in PYTHON
+            return toy(tmp_path, PYTHON.replace(spaced(old), spaced(new)))
+        assert old in NODE
+        (tmp_path / "till").mkdir(exist_ok=True)
+        (tmp_path / "till" / "server.js").write_text(NODE.replace(old, new))
+        return [shutil.which("node"), tmp_path / "till" / "server.js"]
+
+    workspace = Workspace(tmp_path)
+    workspace.run("admit", "till", "--tool", "price", "--", *write())
+    workspace.run("verify", "till")
+    for change in CHANGES:
+        write(*change)
+        assert tools_of(workspace.json("verify", "till", code=1))["price"]["verdict"] == "refused", change
+
+
+def test_fields_come_from_the_code_and_no_answer_shows_the_hook(tmp_path):
+    admitted = Admitted(tmp_path, PYTHON, tools=["loose", "settings"])
+    assert "hush" in str(admitted.entries("loose"))
+    (step,) = admitted.entries("settings")[0].steps
+    assert "HOME" in str(step.expected)
+    assert "HOOK" not in str(step.expected)
+    assert not step.masks
+
+
+def test_fields_come_from_a_validators_errors(tmp_path):
+    source = """
+    @tool(inputSchema={})
+    def greet(**given):
+        if not isinstance(given.get("who"[::-1]), list):
+            issue = {"expected": "array", "code": "invalid_type", "path": ["who"[::-1]], "message": "Bad"}
+            raise ValueError(json.dumps([issue], indent=2))
+        return f"Hello {given}"
+    """
+    steps = [entry.steps[0] for entry in Admitted(tmp_path, source).entries("greet")]
+    assert sum(step.label == "real" for step in steps) > len(steps) / 2
+
+
+def test_a_tool_with_many_operations_gets_more_entries_and_each_operation(tmp_path):
+    operations = [f"op{number}" for number in range(200)]
+    source = f"""
+    @tool
+    def one(text: str):
+        return text.upper()
+
+    @tool(inputSchema={{"properties": {{"op": {{"enum": {operations}}}}}, "required": ["op"]}})
+    def many(op=None):
+        return f"did {{op}}"
+    """
+    admitted = Admitted(tmp_path, source, probes=None)
+    sent = [entry.steps[0].call.arguments.get("op") for entry in admitted.entries("many")]
+    assert [one for one in operations if one not in sent] == []
+    assert len(admitted.entries("one")) < len(operations)
