@@ -2,6 +2,11 @@
 #   export REDIS_PASSWORD=$(openssl rand -hex 24) FLOWER_PASSWORD=$(openssl rand -hex 12)
 #   docker compose up --build --detach --scale worker=4
 #   docker compose run --rm orchestrator census --registry servers.json
+# BASE_IMAGE (Debian with Node.js) and REDIS_IMAGE replace the base images.
+# WORKER_CONCURRENCY sets the processes of each worker.
+# Podman 4.3 takes no seccomp profile from Compose: override the workers' `security_opt` with
+# `[no-new-privileges, unmask=ALL]`, and name the profile in containers.conf.
+# There `compose run` also exits with 0 for a refusal.
 name: probeid
 
 x-probeid: &probeid

@@ -23,6 +23,7 @@ def start_up() -> Iterator[Row]:
 
 
 def whole_verification() -> Iterator[Row]:
+    """`verify` spends about 0.35 s on imports before its server starts, and wins it back in flight."""
     options = ["--tool=get-sum", "--tool=echo", f"--probes={ENTRIES // 2}"]
     admitted = banks.admitted("speed", SERVERS["everything"], options=options)
     steps = [step for entry in admitted.bank().recording.entries for step in entry.steps]

@@ -64,6 +64,7 @@ class Sweep:
             entry.not_run is None and not self.history.has(self.run, entry.name) for entry in self.listing
         )
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
+        # Not saved: after a kill, a new version that was compared but not recorded waits for the next sweep.
         self._superseded: set[str] = set()
         self._running: dict[str, CensusEntry] = {}
         self._refused_once: dict[str, ServerRecord] = {}

@@ -24,6 +24,7 @@ def verify(
     """`meanwhile` is work that can be done while the server starts."""
     check_tools(stored, options.tools)
     run = ReportBuilder(options, listener)
+    # Only this one is started ahead. Starts keep a core busy, so a spare sandbox would gain nothing.
     executor.warm_up(target_for(subject, stored, options), stored.bank.fixture, subject.secrets)
 
     # The reducer is loaded in the shadow of that start too.

@@ -33,7 +33,7 @@ def default_distance(steps: Sequence[Step], observed: Sequence[Observation]) -> 
     """Between two sets of answers: the share that mismatch, and then what the masks let by.
 
     That is the strongest lean that chance does not explain and, worth less than one mismatch, how often
-    a trait moved at all.
+    a trait moved at all. It serves strict choice and refuses nothing, so it uses unsteady traits too.
     """
     pairs = list(zip(steps, observed, strict=True))
     mismatches = sum(differs(step.expected, step.masks, seen) for step, seen in pairs)

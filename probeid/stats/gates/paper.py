@@ -32,7 +32,7 @@ class PaperGate(Gate):
         return self._total / self.scored if self.scored else 0.0
 
     def radius(self, draws: int) -> float:
-        """The paper's ε."""
+        """The paper's ε: √(ρ ln(bounds/δ) / 2m), with δ shared among the tools. `exact` selects by it too."""
         bounds = 2 * self.candidates * len(self.checkpoints)
         factor = 1.0
         if self.settings.gate in ("finite", "exact"):

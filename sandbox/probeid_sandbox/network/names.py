@@ -5,7 +5,7 @@ import struct
 import zlib
 from ipaddress import IPv4Network
 
-TEST_RANGE = IPv4Network("198.18.0.0/15")  # Set aside by RFC 2544.
+TEST_RANGE = IPv4Network("198.18.0.0/15")  # Set aside by RFC 2544. Older banks hold these addresses.
 # For servers that refuse reserved addresses. Like every address, these are local to the namespace.
 PUBLIC_RANGE = IPv4Network("11.18.0.0/15")
 OWN_ADDRESS = str(TEST_RANGE[1])

@@ -25,6 +25,7 @@ class LiveProbes:
     """Schedules and judges the live probes of one connection.
 
     While `due` holds a probe, the agent's calls wait. An honest server is cut off with a chance of δ.
+    Half of δ bounds its rate of flakes from the held-out replays, and half goes to the two betting tests.
     """
 
     def __init__(

@@ -23,7 +23,11 @@ class Terms(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def terms_for(settings: GateSettings, reference: Reference, candidates: int, tools: int) -> Terms:
-    """Acceptance errs with a chance of δ/candidates. The ways to refuse share one of δ/tools."""
+    """Acceptance errs with a chance of δ/candidates. The ways to refuse share one of δ/tools.
+
+    The shift test takes half, if any trait is steady. The confirmation rule then takes its own risk, at most
+    half of what is left. The rest is halved between the bound on an honest pass and the bets against it.
+    """
     level = settings.delta / tools
     shift_level = confirmations = None
     if settings.distance == "default":
@@ -48,6 +52,7 @@ def _acceptance(settings: GateSettings, reference: Reference, level: float) -> B
         least = max(0.0, reference.noise(settings.distance) - own_noise.graded_radius(level / 2, replays))
         return Bet.against(size, (allowed + least) * size + GRADED_STEP, level / 2)
     if mismatches := _own_mismatches(settings, reference):
+        # Half buys the bound on its rate, so the error is within `level` for a clean or a noisy reference.
         allowed += own_noise.least_rate(replays, mismatches, level / 2)
         return Bet.against(size, whole_part(allowed * size) + 1, level / 2)
     too_many = whole_part(allowed * size) + 1
