@@ -129,7 +129,10 @@ def _renamed(seen: Observation, old: str, new: str) -> Observation:
 
 
 def _ask(bank: Bank, launch: Launch, entries: Sequence[Entry]) -> list[list[Observation]]:
-    with ObservedServer(Target(bank.name, launch, fixture.digest(bank.fixture)), bank.fixture, {}) as server:
+    target = Target(
+        bank.name, launch, fixture.digest(bank.fixture), fixed_folders=bank.recording.fixed_folders
+    )
+    with ObservedServer(target, bank.fixture, {}) as server:
         server.start()
         answers = []
         for entry in entries:

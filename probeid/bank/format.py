@@ -5,7 +5,8 @@
 The envelope signs an in-toto Statement whose subject is the gzip stream as stored. Nothing is
 decompressed, and nothing but the envelope is parsed, before it has been verified.
 
-Format 2 is format 1 with replies or databases, without which a reader would refuse the honest server.
+Format 2 is format 1 with replies, databases or fixed folders. Without them a reader would refuse the honest
+server.
 
 Not checked: that the server was honest when it was admitted, and that the bank was kept secret.
 """
@@ -27,6 +28,7 @@ from probeid.bank import attestation, codec
 from probeid.bank.attestation import Keyring
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
+from probeid.canonical.folders import quotes_a_place
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.launch import Launch
 from probeid.model.report import Waiver
@@ -107,7 +109,8 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     body = gzip.compress(content, compresslevel=6, mtime=0)
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
-    version = 2 if _needs_upstream(bank.recording) else 1
+    needs_folders = bank.recording.fixed_folders and quotes_a_place(content)
+    version = 2 if needs_folders or _needs_upstream(bank.recording) else 1
     statement = _Statement(
         "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
     )

@@ -84,6 +84,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     upstream: Upstream | None = None  # None if it was not isolated, or every request got `200 {}`.
     inventory: Inventory | None = None  # None for a remote server, and in banks of the first release.
     coverage: CodeCoverage | None = None  # None in banks of the first release.
+    fixed_folders: bool = False  # Its observations have fixed places for the folders of the server's code.
 
 
 class Bank(Struct, frozen=True):

@@ -43,6 +43,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     packages: dict[str, str] = {}  # Install exactly these versions; empty resolves afresh.
     upstream: Upstream | None = None  # As in its bank.
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
+    fixed_folders: bool = False  # As in its bank.
 
     @property
     def isolated(self) -> bool:

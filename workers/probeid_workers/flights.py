@@ -95,14 +95,15 @@ def _run_together(server: ObservedServer, calls: Sequence[Call], timeout: float)
 
     def send(session: Session) -> tuple[Status, JsonObject]:
         outcomes, received = {}, 0
-        for place, reply in session.call_together(calls, timeout):
+        sent = [Call(call.tool, server.as_sent(call.arguments)) for call in calls]
+        for place, reply in session.call_together(sent, timeout):
             answer, rejected = answer_in(reply)
             received += session.transport.received_bytes  # One read may bring several answers.
             large = received > limits.TEXT_CHARACTERS
-            outcomes[place] = outcome(answer, server.redact, rejected=rejected, may_be_large=large)
+            outcomes[place] = outcome(answer, server.neutral, rejected=rejected, may_be_large=large)
         status, output = outcomes[0]
         if session.requests:
-            return status, output | outcome({}, server.redact, rejected=False, requests=session.requests)[1]
+            return status, output | outcome({}, server.neutral, rejected=False, requests=session.requests)[1]
         others.extend(Observation(*outcomes[place]) for place in range(1, len(calls)))
         return status, output
 

@@ -9,7 +9,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.canonical.form import plain
+from probeid.canonical.form import Redact, plain
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, Status, bound_arguments
 from probeid.model.launch import Target
@@ -58,6 +58,14 @@ class ObservedServer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def neutral(self) -> Redact | None:
+        """For what a call gives. Listings and our own messages keep their paths, and lose only secrets."""
+        return self._host.neutral
+
+    def as_sent(self, arguments: JsonObject) -> JsonObject:
+        return self._host.folders.real(arguments) if self._host.folders else arguments
 
     def spawn(self) -> None:
         """Begins the first start without waiting for it. `start` finishes it, or raises what went wrong."""
@@ -116,7 +124,7 @@ class ObservedServer:
     def call(self, tool: str, arguments: JsonObject, timeout: float) -> Observation:
         def send(session: Session) -> tuple[Status, JsonObject]:
             self._expect(arguments)
-            return answers.call(session, tool, arguments, timeout, self.redact)
+            return answers.call(session, tool, self.as_sent(arguments), timeout, self.neutral)
 
         if self.pause_seconds:
             self._pause()

@@ -66,6 +66,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         packages=dict(subject.packages),
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
+        fixed_folders=stored.bank.recording.fixed_folders,
     )
 
 

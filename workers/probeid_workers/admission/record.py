@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.fixture import unpack
+from probeid.bank.folders import with_folders_if_quoted
 from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
@@ -65,6 +66,7 @@ def record(
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
     stop = stop or threading.Event()
+    target = replace(target, fixed_folders=True)
     databases, hints = choose_databases(target, secrets)
     run = partial(_record, fixture=fixture, secrets=secrets, on_progress=on_progress, stop=stop)
     if target.isolated:
@@ -73,6 +75,7 @@ def record(
         recording = _with_replies(run, learn, target, options)
     else:
         recording = run(target, options, lambda _: None, ())
+    recording = with_folders_if_quoted(recording)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 

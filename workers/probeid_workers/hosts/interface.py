@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from probeid.canonical.folders import FixedFolders
+from probeid.canonical.form import Redact
 from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.values import Json
 from probeid.upstream.serving import Responder
@@ -29,6 +31,8 @@ class Host(ABC):
     packages: dict[str, str]
     unwatched: tuple[str, ...] = SIDE_EFFECTS  # The side-effect channels that cannot be seen there.
     advice: str  # What to check if the server does not start.
+    folders: FixedFolders | None = None  # Those that hold its code, where the target has them fixed.
+    neutral: Redact | None  # Takes secrets and those folders out of what is compared.
 
     @abstractmethod
     def connect(self) -> Transport:

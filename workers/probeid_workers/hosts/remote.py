@@ -22,6 +22,7 @@ class RemoteHost(Host):
 
     def __init__(self, target: Target, secrets: Mapping[str, str]) -> None:
         self.packages = {}
+        self.neutral = self.redact
         self._launch = reveal(target.launch, secrets)
         self._secrets = Redactor(secrets)
         self._tokens: dict[str, Redactor] = {}

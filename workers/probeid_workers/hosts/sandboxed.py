@@ -18,6 +18,7 @@ from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import with_hooks
 from probeid_sandbox.interface import DATA, DatabaseError, Effects, File, Limits, SandboxError, Spec
+from probeid_workers.hosts.code_folders import code_folders
 from probeid_workers.hosts.databases import database_specs
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.interface import Controls, Host
@@ -82,10 +83,16 @@ class SandboxedHost(Host):
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
-            respond=partial(http_reply, controls.responder, redact) if controls.responder else None,
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,
         )
+        self._redact = self.neutral = redact
+        if target.fixed_folders and not prepared.image:
+            self.folders = self._ask(lambda: code_folders(spec), StartError)
+            fixed = self.folders.fixed
+            self.neutral = (lambda text: fixed(redact(text))) if redact else fixed
+        if controls.responder:
+            spec = replace(spec, respond=partial(http_reply, controls.responder, self.neutral))
         if controls.hooks:
             spec = with_hooks(spec, controls.hooks)
         self._hooks = controls.hooks
@@ -93,8 +100,7 @@ class SandboxedHost(Host):
         self.advice = "check that its command starts an MCP server on stdio"
         self._hint = prepared.hint
         self._is_isolated = target.sandbox != "none"
-        self._redact = redact
-        self._files = FileChanges({f"{DATA}/{path}": file for path, file in files.items()}, redact)
+        self._files = FileChanges({f"{DATA}/{path}": file for path, file in files.items()}, self.neutral)
         self._gathered: list[Effects] = []
         self._transport: StdioTransport | None = None
         self._connecting = threading.Lock()
@@ -141,7 +147,7 @@ class SandboxedHost(Host):
             status,
             output,
             files=self._files.describe({path: file for one in gathered for path, file in one.files.items()}),
-            network=network_events((event for one in gathered for event in one.network), self._redact),
+            network=network_events((event for one in gathered for event in one.network), self.neutral),
             decoys=sorted({decoy for one in gathered for decoy in one.decoys}),
         )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from probeid.canonical.folders import SERVER_PLACE
 from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
@@ -23,7 +24,7 @@ from probeid_workers.install.prepared import Prepared
 __all__ = ["Prepared", "forget_resolutions", "prepare"]
 
 # Servers echo their own paths, so every install appears at the same one.
-INSTALL_PLACE = Path("/opt/server")
+INSTALL_PLACE = Path(SERVER_PLACE)
 
 
 def prepare(target: Target) -> Prepared:

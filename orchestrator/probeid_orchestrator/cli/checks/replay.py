@@ -53,6 +53,7 @@ def command(
         sandbox,
         upstream=bank.recording.upstream,
         stores=store.private_folders,
+        fixed_folders=bank.recording.fixed_folders,
     )
     with open_executor(broker) as executor:
         evidence = replay(bank, steps, target, subject.secrets, executor)
