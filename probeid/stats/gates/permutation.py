@@ -12,7 +12,10 @@ RESOLUTION = 10
 
 
 class PermutationGate(Gate):
-    """A gate that looks once: it refuses if the two sets of answers differ significantly, else accepts."""
+    """A gate that looks once: it refuses if the two sets of answers differ significantly, else accepts.
+
+    The test swaps the two answers to each probe at random, and refuses at p ≤ δ/tools.
+    """
 
     def __init__(self, settings: GateSettings, reference: Reference, candidates: int, tools: int) -> None:
         super().__init__(settings, reference, candidates, tools)
