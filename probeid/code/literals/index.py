@@ -20,7 +20,8 @@ from probeid.code.literals.uses import (
     Use,
     Value,
     context_of,
-    fields_read,
+    properties_read,
+    scope_of,
     text_of,
     value_of,
 )
@@ -59,6 +60,7 @@ class CodeLiteral(NamedTuple):
     value: Value
     use: Use
     near: str
+    scope: int = 0  # The offset of the function in which it does.
 
 
 class LiteralIndex:
@@ -87,7 +89,8 @@ class LiteralIndex:
             for role, nodes in cursor.captures(file.root).items()
         }
         for node in captured.get("fields", ()):
-            yield from (CodeLiteral(name, "field", "") for name in fields_read(node))
+            for name, read in properties_read(node):
+                yield CodeLiteral(name, read.use, read.near, scope_of(node))
         labels = [label for subject in captured.get("subject", ()) for label in _labels(subject)]
         for node in (*captured.get("value", ()), *captured.get("key", ()), *labels):
             if context := context_of(node):
@@ -101,10 +104,11 @@ class LiteralIndex:
             if definition is None or (is_call and definition.type != "block"):
                 return
             leaves = list(islice(_members(definition, 0), limits.BRANCH_LITERALS))
+        scope = scope_of(node)
         for leaf in leaves:
             value = text_of(leaf) if leaf.type.endswith("identifier") else value_of(leaf)
             if value is not None and (use := _use_for(leaf, value, context.use)):
-                yield CodeLiteral(value, use, context.near)
+                yield CodeLiteral(value, use, context.near, scope)
 
     def _definition(self, file: "_File", node: Node) -> Node | None:
         """By name alone: the nearest before it in its file, else any other."""

@@ -10,8 +10,9 @@ from tree_sitter import Node
 
 from probeid import limits
 
-# `whole`: an input may equal it. `length`: it bounds an input's size. `field`: it names a part of an input.
-Use: TypeAlias = Literal["whole", "prefix", "suffix", "part", "pattern", "length", "field"]
+# `whole`: an input may equal it. `length`: it bounds an input's size.
+# `field`: it names an argument. `key`: it names a part of some object, which may be an input.
+Use: TypeAlias = Literal["whole", "prefix", "suffix", "part", "pattern", "length", "field", "key"]
 Value: TypeAlias = str | int | float
 
 STRINGS = frozenset({"string", "template_string"})
@@ -25,6 +26,7 @@ _COMPARISON = re.compile(r"[=!]==?|[<>]=?|%|in|not in")
 _SIZE = re.compile(r"\blen\(|\.(?:length|size)\b|byteLength")
 _ARGUMENTS = re.compile(r"(?i)(?:\w+\??\.)*\w*(?:args|arguments|params|input|options)")
 _PROTOCOL_FIELDS = frozenset({"name", "arguments", "_meta"})
+_FUNCTION = re.compile("function|method_definition|lambda")
 _NEAR_BYTES = 120
 _DEEPEST_WRAPPER = 8
 
@@ -105,28 +107,45 @@ def context_of(node: Node) -> Context | None:
     return reader(inner, parent) if reader and parent else None
 
 
-def fields_read(node: Node) -> Iterator[str]:
-    """The names in `args.name` and `{name} = args`."""
+def properties_read(node: Node) -> Iterator[tuple[str, Context]]:
+    """The names in `spec.name` and `{name} = spec`."""
     if node.type == "member_expression":
         source, names = node.child_by_field_name("object"), [node.child_by_field_name("property")]
     else:
         source = node.parent.child_by_field_name("value") if node.parent else None
-        names = [
-            one.child_by_field_name("key") or one.child_by_field_name("left") or one
-            for one in node.named_children
-        ]
-    yield from (name for name in map(text_of, names) if source is None or _is_field(name, _near(source)))
+        parts = node.named_children
+        names = [one.child_by_field_name("key") or one.child_by_field_name("left") or one for one in parts]
+    for name in map(text_of, names if _is_read(node) else ()):
+        # A function that takes its parameter apart may well be a tool.
+        if context := _part(name, _near(source) if source else "args", node):
+            yield name, context
 
 
-def _is_field(name: str, source: str) -> bool:
-    """Whether that is a part of a tool's arguments, and not of the request around them."""
+def scope_of(node: Node) -> int:
+    """Where the function around it starts. A name means one thing only within that."""
+    parent = node.parent
+    while parent and not _FUNCTION.search(parent.type):
+        parent = parent.parent
+    return parent.start_byte if parent else 0
+
+
+def _is_read(node: Node) -> bool:
+    parent = node.parent
+    is_written = parent and "assignment" in parent.type and parent.child_by_field_name("left") == node
+    return not (is_written or (parent and parent.child_by_field_name("function") == node))
+
+
+def _part(name: str, source: str, place: Node) -> Context | None:
     source = source.split(" ")[0]
     is_protocol = source.endswith("params") and name in _PROTOCOL_FIELDS
-    return name.isidentifier() and not is_protocol and name != "length" and bool(_ARGUMENTS.fullmatch(source))
+    if is_protocol or not name.isidentifier() or name == "length" or source in ("", "this"):
+        return None
+    return Context("field" if _ARGUMENTS.fullmatch(source) else "key", source, place)
 
 
 def _near(*nodes: Node | None) -> str:
-    return " ".join(text_of(one) for one in nodes if one and one.end_byte - one.start_byte <= _NEAR_BYTES)
+    short = (one for one in nodes if one and one.end_byte - one.start_byte <= _NEAR_BYTES)
+    return " ".join(text_of(one).strip("()") for one in short)
 
 
 def _enclosing_call(node: Node) -> Node | None:
@@ -162,8 +181,8 @@ def _indexed(inner: Node, parent: Node) -> Context | None:
         return Context("whole", _near(*indexes), parent)
     if inner.type == "slice":
         return Context("length", _near(container), parent)
-    is_field = inner.type in STRINGS and _is_field(str(value_of(inner)), _near(container))
-    return Context("field", _near(container), parent) if is_field else None
+    is_key = inner.type in STRINGS and _is_read(parent)
+    return _part(text_of(inner)[1:-1], _near(container), parent) if is_key else None
 
 
 def _argument(inner: Node, parent: Node) -> Context | None:
@@ -177,8 +196,8 @@ def _argument(inner: Node, parent: Node) -> Context | None:
         use, receiver = "pattern", []
     if use in ("pattern", "field", "part") and inner != parent.named_children[0]:
         return None
-    if use is None or (use == "field" and not _is_field(text_of(inner)[1:-1], near)):
-        return None
+    if use in (None, "field"):
+        return _part(text_of(inner)[1:-1], near, call) if use and inner.type in STRINGS else None
     return Context(use, _near(*receiver, *(one for one in parent.named_children if one != inner)), call)
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import islice
 from random import Random
 from typing import TypeAlias
 
@@ -27,6 +28,7 @@ _BRANCH_PRIORS = {"null": 0.08, "string": 1.5}
 _NESTING = {"declared": 1.0, "guessed": 0.15, "too large": 1e-6}  # Priors of a branch that is a container.
 _PRESENCE = {"was given": 0.4, "was omitted": 50.0, "in setup": 0.3, "free-form": 8.0}  # Omitting weighs 1.
 _USUAL_OPTIONALS = 3  # With more optional fields than this, each is given less often.
+_EXAMPLE_PRIORS = {"copy": 0.5, "build": 1.0}
 _WRAP_PRIORS = {"yes": 4, "no": 1}
 _COPY_PRIORS = {"seen": 0.3, "free-form": 1.5, "setup": 2.0}  # Copying no record weighs 1.
 _SKIP_COPY_CHANCE = 0.12
@@ -125,6 +127,11 @@ class Builder:
             level = confined(level[: limits.PROBE_CHARACTERS])
         if not isinstance(level, Presence | Length) and self._takes(slot, path, level):
             return level
+        if level is Presence.GIVEN and (example := self._example(slot, path)) is not None:
+            return example
+        return self._made_up(slot, path, level)
+
+    def _made_up(self, slot: Slot, path: JsonPath, level: Level) -> Json:
         for _ in range(limits.PROBE_LEVELS):
             if not slot.branches:
                 break
@@ -145,6 +152,13 @@ class Builder:
             self._others.append(value)
             self._values += len(value) // _CHARACTERS_PER_VALUE
         return value
+
+    def _example(self, slot: Slot, path: JsonPath) -> Json:
+        ctx = self._context(slot, path)
+        if not slot.examples or ctx.choose("example", _EXAMPLE_PRIORS) == "build":
+            return None
+        example = slot.examples[int(ctx.among("which example", *map(str, range(len(slot.examples)))))]
+        return example if self._takes(slot, path, example) else None
 
     def _has_room(self, path: JsonPath, text: str = "") -> bool:
         """Also counts `text`, which the schema or the server supplied."""
@@ -261,9 +275,25 @@ class Builder:
             return False
         if "enum" not in taken.schema and not is_safe(self._context(taken, path), value):
             return False
-        self._draft.filled[path] = taken
-        self._others += [value] if isinstance(value, str) else []
+        self._note(taken, path, value)
         return True
+
+    def _note(self, slot: Slot, path: JsonPath, value: Json) -> None:
+        """Gives the parts of a copied value their places, so that each can be varied."""
+        slot = self._draft.filled[path] = next((each for each in slot.branches if each.fits(value)), slot)
+        self._others += [value] if isinstance(value, str) else []
+        if len(path) >= _SOFT_LEVELS or len(self._draft.places) > _SOFT_VALUES:
+            return
+        parts: dict[str | int, Place] = {}
+        if isinstance(value, dict):
+            names = islice(filter(is_name, {**value, **slot.fields}), limits.SCHEMA_FIELDS)
+            parts = {name: Place(slot.field(name), name not in slot.required) for name in names}
+        elif isinstance(value, list) and "prefixItems" not in slot.schema:
+            parts = dict.fromkeys(range(len(value)), Place(slot.inner("item", "", slot.schema.get("items"))))
+        for key, place in parts.items():
+            self._draft.places[*path, key] = place
+            if isinstance(key, int) or key in value:
+                self._note(place.slot, (*path, key), value[key])
 
     def _length(self, ctx: ValueContext, least_keyword: str, most_keyword: str) -> int:
         least = int(ctx.slot.schema.get(least_keyword, 0))

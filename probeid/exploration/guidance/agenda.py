@@ -61,7 +61,6 @@ class Seed:
 class LiteralGroup:
     """Literals that meet the same expression, so that what one shows of a parameter holds for all."""
 
-    branch: Branch
     literals: dict[CodeLiteral, Branch] = field(default_factory=dict)
     slots: set[Slot] = field(default_factory=set)  # Those that it is known to be about.
 
@@ -90,8 +89,8 @@ class Agenda:
         self._claimed = claimed
         self._own: set[tuple[str, CodeLiteral]] = set()
         self._rng = rng
-        self._groups: dict[tuple[str, str], LiteralGroup] = {}
-        self._by_value: dict[str, LiteralGroup] = {}
+        self._groups: dict[tuple[str, int, str], LiteralGroup] = {}
+        self._by_value: dict[str, list[LiteralGroup]] = defaultdict(list)
         self._queued: set[Hashable] = set()
         self._choices: set[Setting] = set()
         self._edges: set[Setting] = set()
@@ -133,11 +132,13 @@ class Agenda:
     def add_literals(self, seed: Seed, found: Iterable[tuple[Branch, CodeLiteral]]) -> None:
         touched: dict[LiteralGroup, dict[CodeLiteral, Branch]] = defaultdict(dict)
         for branch, literal in found:
-            group = self._groups.setdefault((branch.path, literal.near), LiteralGroup(branch))
+            group = self._groups.setdefault((branch.path, literal.scope, literal.near), LiteralGroup())
             if isinstance(literal.value, str) and literal not in group.literals and literal.use != "pattern":
-                self._by_value.setdefault(literal.value, group)
-                self.texts.append(literal.value)
-            group.literals[literal] = touched[group][literal] = branch
+                self._by_value[literal.value].append(group)
+                self.texts += [literal.value] * (literal.use != "key")
+            group.literals[literal] = branch
+            if literal.use != "key":
+                touched[group][literal] = branch
         for group, literals in touched.items():
             words = mining.words(next(iter(literals)).near)
             named = [slot for slot in seed.paths if slot.words & (words - _VAGUE) or slot.name in words]
@@ -152,9 +153,17 @@ class Agenda:
         for slot, path in seed.paths.items() if self._by_value else ():
             text = value_at(seed.draft.arguments, path) if path in seed.draft.filled else None
             for word in (text, *WORD.findall(text)[:_VALUE_WORDS]) if isinstance(text, str) else ():
-                group = self._by_value.get(word)
-                if group and len(word) > 1 and group.literals[next(iter(group.literals))] in seed.branches:
+                for group in self._holding(word, seed):
                     self._replace_word(seed, slot, group, text or "", word)
+
+    def keys_beside(self, keys: Iterable[str], seed: Seed) -> list[str]:
+        """What the code looks for in an object in which it looks for one of these."""
+        groups = dict.fromkeys(group for key in keys for group in self._holding(key, seed))
+        return [str(one.value) for group in groups for one in group.literals if str(one.value).isidentifier()]
+
+    def _holding(self, text: str, seed: Seed) -> list[LiteralGroup]:
+        groups = self._by_value.get(text, ()) if len(text) > 1 else ()
+        return [one for one in groups if next(iter(one.literals.values())) in seed.branches]
 
     def confirm(self, attempt: Attempt) -> None:
         """A guess changed what ran, so its group is about that parameter."""
@@ -168,7 +177,9 @@ class Agenda:
             others = {
                 one._replace(value=text.replace(word, one.value, 1), use="whole"): branch
                 for one, branch in group.literals.items()
-                if isinstance(one.value, str) and one.use != "pattern" and self._is_new((slot, one))
+                if isinstance(one.value, str)
+                and one.use not in ("pattern", "key")
+                and self._is_new((slot, one))
             }
             self._queue(seed, slot, others)
 

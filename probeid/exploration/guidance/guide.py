@@ -9,7 +9,7 @@ from probeid.code.coverage.source import Branch
 from probeid.code.literals.index import CodeLiteral, LiteralIndex
 from probeid.exploration.arguments.builder import Builder, Level, is_under
 from probeid.exploration.guidance.agenda import Agenda, Attempt, Feature, Seed
-from probeid.exploration.knowledge.draft import Draft
+from probeid.exploration.knowledge.draft import Draft, Place
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.knowledge.slot import Slot, Tool
@@ -155,10 +155,17 @@ class Guide:
         if not (index := self._code.literals):
             return
         found = [(branch, literal) for branch in sorted(new) for literal in index.of(branch)]
-        fields = [str(literal.value) for _, literal in found if literal.use == "field"]
-        for slot in seed.draft.filled.values():
-            slot.add_read_fields(fields)
         self._agenda.add_literals(seed, (one for one in found if one[1].use != "field"))
+        draft = seed.draft
+        for path, slot in draft.filled.items():
+            if not (slot.is_open and isinstance(value := value_at(draft.arguments, path), dict)):
+                continue
+            # Where nothing says which keys are an inner object's, any that the code reads may be.
+            is_unknown = bool(path) and (slot.has_read_fields or not slot.fields)
+            read = [one.value for _, one in found if one.use == "field" or (is_unknown and one.use == "key")]
+            slot.add_read_fields([*self._agenda.keys_beside(value, seed), *map(str, read)])
+            for name in slot.fields:
+                draft.places.setdefault((*path, name), Place(slot.field(name), is_optional=True))
 
     def _next(self, attempts: deque[Attempt], setup: Facts | None) -> Guided | None:
         while attempts:

@@ -55,6 +55,8 @@ def around(literal: CodeLiteral, slot: Slot, present: Json, rng: Random) -> list
     """What would meet a literal in that place, and just miss it. `present` is the value that is there."""
     slots = [one for one in slot.branches or [slot] if "enum" not in one.schema and not is_wait(one)]
     value = literal.value
+    if literal.use == "key":
+        return []
     if isinstance(value, str):
         found = _texts(literal, value, present if isinstance(present, str) else "", rng)
     elif literal.use == "length":

@@ -1,11 +1,13 @@
 """Finds likely argument values in prose: descriptions, instructions and error messages."""
 
+import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 
 from probeid import limits
-from probeid.model.values import JsonPath
+from probeid.model.values import Json, JsonPath, leaves
 
 _FILLER = frozenset(
     "a an and are as at be by default e eg etc for from g if in is it not of on or the this to with".split()  # noqa: SIM905
@@ -35,6 +37,9 @@ _MISSING = re.compile(
     r"|missing (?:required )?(?:field|key|argument|parameter|property):? (\w+)",
     re.IGNORECASE,
 )
+_JSON_OPENING = re.compile(r"""\{\s*["']|\[\s*[-\d"'{[]""")
+_JSON = json.JSONDecoder(strict=False)
+_SINGLE_QUOTES = str.maketrans("'", '"')
 _ZOD_ISSUE = re.compile(r'"expected": "(\w+)"[^{}]{0,200}?"path": \[([^\]]{1,400})\]')
 _TYPE_NAMES = {"str": "string", "float": "number", "num": "number", "int": "integer", "bool": "boolean"}
 _TYPE_NAMES |= {"list": "array", "array": "array", "dict": "object", "object": "object"}
@@ -111,6 +116,27 @@ def mistyped_fields(error: str) -> list[tuple[JsonPath, str]]:
 
 def about_parameter(name: str, description: str) -> str:
     """What a tool's description says of one parameter, as docstrings do under `Args:`."""
-    line = rf"^[ \t*-]{{0,12}}(?::param )?`?{re.escape(name)}`?(?: \([^)\n]*\))? ?[:-] (.*)"
-    match = re.search(line, description[: limits.MINED_CHARACTERS], re.MULTILINE)
-    return match[1] if match else ""
+    opening = rf"^([ \t]{{0,12}})[ *-]{{0,3}}(?::param )?`?{re.escape(name)}`?(?: \([^)\n]*\))? ?[:-] "
+    match = re.search(
+        opening + r"(.*(?:\n\1[ \t]+\S.*)*)", description[: limits.MINED_CHARACTERS], re.MULTILINE
+    )
+    return match[2] if match else ""
+
+
+def json_examples(text: str) -> list[Json]:
+    """The lists and objects that the text spells out, in JSON or as Python would."""
+    text, found, at = text[: limits.MINED_CHARACTERS], [], 0
+    while opening := _JSON_OPENING.search(text, at):
+        at = opening.start() + 1
+        for spelled in (text, text.translate(_SINGLE_QUOTES)):
+            with suppress(ValueError, RecursionError):
+                value, at = _JSON.raw_decode(spelled, opening.start())
+                found.append(value)
+                break
+    return [one for one in found if all(_is_sendable(leaf) for _, leaf in leaves(one))]
+
+
+def _is_sendable(leaf: Json) -> bool:
+    if isinstance(leaf, str):
+        return leaf.encode(errors="replace").decode() == leaf
+    return not isinstance(leaf, int | float) or abs(leaf) <= limits.PROBE_INTEGER

@@ -41,6 +41,10 @@ class Tool:
         return mining.suggested(self.description)
 
     @cached_property
+    def examples(self) -> list[Json]:
+        return mining.json_examples(self.description)
+
+    @cached_property
     def root(self) -> "Slot":
         return Slot(self, "", self.reader.flatten({"type": "object"}, self.schema))
 
@@ -78,9 +82,10 @@ class Slot:
 
     def add_read_fields(self, names: Iterable[str]) -> None:
         """Where nothing lists an object's fields, they are those that the code reads."""
-        if self.is_open and (self.has_read_fields or not self.fields):
-            for name in islice(names, max(limits.READ_FIELDS - len(self.fields), 0)):
-                self.fields.setdefault(name, {})
+        if self.is_open:
+            new = (name for name in names if name not in self.fields and is_name(name))
+            for name in islice(new, max(limits.READ_FIELDS - len(self.fields), 0)):
+                self.fields[name] = {}
                 self.has_read_fields = True
 
     def require(self, name: str, kind: str = "") -> None:
@@ -129,6 +134,17 @@ class Slot:
     def declared(self) -> list[Json]:
         single = [self.schema[key] for key in ("default", "example") if self.schema.get(key) is not None]
         return [*single, *self.schema.get("examples", [])[: limits.SCHEMA_FIELDS]]
+
+    @cached_property
+    def examples(self) -> list[Json]:
+        """Whole lists or objects for it: declared, in its description, or within an example of a call."""
+        calls = [one.get("arguments", one) for one in self.tool.examples if isinstance(one, dict)]
+        calls = [one for one in calls if isinstance(one, dict)]
+        if self.name:
+            found = [*self.declared, *mining.json_examples(self.text), *(one.get(self.name) for one in calls)]
+        else:
+            found = [one for one in calls if one and one.keys() <= self.fields.keys()]
+        return [one for one in found if one and isinstance(one, dict | list) and self.fits(one)]
 
     @cached_property
     def suggested(self) -> list[str]:
