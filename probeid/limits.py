@@ -127,6 +127,7 @@ REPLY_OPTIONAL_LEVELS = 5  # Below this, a schema's optional fields are left out
 REPLY_FIELDS = 200  # Of one object.
 REPLY_PLACES = 400  # Taken from one schema, beside those that it requires.
 REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
+FILLER_NAMES = 27  # Of the server's own, for the fields of objects that it passes on unread.
 REPLY_READS = 20_000  # That hooks report of one call.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
 TOOL_LEARNING_SECONDS = 25.0

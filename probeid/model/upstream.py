@@ -47,6 +47,7 @@ class Upstream(Struct, frozen=True, omit_defaults=True):
     replies: tuple[Reply, ...] = ()
     databases: tuple[DatabaseKind, ...] = ()  # Those that ran beside the server.
     pause_seconds: float = 0.0  # Before each call, for a server that limits its own rate of requests.
+    step_seconds: float = 0.0  # At each reading of its clock, if one call alone would pass that limit.
 
 
 class KnownReply(Struct, frozen=True, omit_defaults=True):

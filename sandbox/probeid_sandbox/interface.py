@@ -143,8 +143,11 @@ class Sandbox(Protocol):
     def wipe(self) -> None:
         """Ends every process and returns the disk to the fixture."""
 
-    def move_clock(self, seconds: float) -> bool:
-        """Sets how far ahead the command's wall clock runs, at once. False if that cannot be done."""
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
+        """Sets how far ahead the command's wall clock runs, at once. False if that cannot be done.
+
+        From then on, each reading of the clock moves it on by `step` seconds more.
+        """
 
     def close(self) -> None:
         """Ends every process and frees the disk. Safe from any thread, and more than once."""

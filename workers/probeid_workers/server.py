@@ -37,6 +37,7 @@ class ObservedServer:
         self._secrets = secrets
         self._controls = controls or Controls()
         self.pause_seconds = target.upstream.pause_seconds if target.upstream else 0.0
+        self.step_seconds = target.upstream.step_seconds if target.upstream else 0.0
         self._clock_seconds = self._paused_seconds = 0.0  # How far its clock was moved, and by pauses.
         if self.pause_seconds:
             self._controls = dataclasses.replace(self._controls, movable_clock=True)
@@ -153,7 +154,7 @@ class ObservedServer:
 
     def move_clock(self, seconds: float) -> bool:
         self._clock_seconds = seconds
-        return self._host.move_clock(seconds + self._paused_seconds)
+        return self._host.move_clock(seconds + self._paused_seconds, self.step_seconds)
 
     def close(self) -> None:
         """Safe from any thread. A call in progress then raises `CouldNotRunError`."""
@@ -207,8 +208,14 @@ class ObservedServer:
     def _pause(self) -> None:
         """On the server's clock alone, where that can be moved."""
         self._paused_seconds += self.pause_seconds
-        if not self.move_clock(self._clock_seconds):
-            time.sleep(self.pause_seconds)
+        if self.move_clock(self._clock_seconds):
+            return
+        if self.step_seconds:  # No wait of ours can fall between two requests of one call.
+            raise CouldNotRunError(
+                f"{self.target.name} was admitted with a clock that moves, which this sandbox lacks: "
+                "see `probeid doctor`."
+            )
+        time.sleep(self.pause_seconds)
 
     def _expect(self, arguments: JsonObject) -> None:
         if self._controls.responder:

@@ -12,6 +12,7 @@ from probeid.upstream.guesses.graphql import selection_schema
 from probeid.upstream.guesses.markup import html_page, xml_document
 from probeid.upstream.requests import NEXT_PAGE, Request, matched_parts
 from probeid.upstream.shapes import names
+from probeid.upstream.shapes.filler import Filler
 from probeid.upstream.shapes.leaves import Leaves
 from probeid.upstream.shapes.render import Renderer, Variant
 from probeid.upstream.shapes.shape import Shape
@@ -49,7 +50,7 @@ class RouteGuess:
         self,
         route: Route,
         request: Request,
-        tool: str,
+        filler: Filler,
         issued: set[str],
         sources: Callable[[], Sequence[str]],
     ) -> None:
@@ -62,7 +63,7 @@ class RouteGuess:
         self.is_used = False  # By a call that got no open reply, which may lead anywhere.
         self.is_traced = self.is_cached = self.is_paged = False
         self._request = request
-        self._nouns = names.plurals_in(f"{tool} {route.path}")
+        self._filler = filler
         self._issued = issued
         self._sources = sources
         self._example: Reply | None = None
@@ -102,7 +103,7 @@ class RouteGuess:
             ]  # An address that the caller gives may hold anything.
         if format == "json":
             next_url = f"https://{host}{self._request.path}?cursor={NEXT_PAGE}"
-            value = Renderer(choice, leaves, next_url, self._nouns, hooked=hooked).value(self.shape)
+            value = Renderer(choice, leaves, next_url, self._filler, hooked=hooked).value(self.shape)
             return Reply(json.dumps(value, ensure_ascii=False))
         return Reply(self._document(format, choice, leaves), content_type=_CONTENT_TYPES[format])
 

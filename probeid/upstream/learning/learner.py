@@ -31,8 +31,8 @@ class LearningTarget(Protocol):
 
     def restart(self) -> None: ...
 
-    def set_pause(self, seconds: float) -> bool:
-        """Has that long pass before each call from now on. False if that cannot be done."""
+    def set_pause(self, seconds: float, step: float = 0.0) -> bool:
+        """Has that long pass before each call, and `step` at each reading of its clock, if it can."""
 
     def has_time(self) -> bool: ...
 
@@ -72,7 +72,7 @@ class ReplyLearner:
             return run.observation, False
         self._find_remembered(run)
         run = self._grow()
-        while not all(run.score) and self._repair(run):
+        while not all(run.score) and (self._find_step(run) or self._repair(run)):
             run = self._grow()
         self._studied |= {(tool, guess) for guess in run.served}
         for guess in dict.fromkeys(run.served):
@@ -118,15 +118,27 @@ class ReplyLearner:
 
     def _find_pause(self, held_back: set[RouteGuess]) -> bool:
         """Whether it sends those requests again once some time has passed."""
-        known = self._responder.pause_seconds
+        known, step = self._responder.pause_seconds, self._responder.step_seconds
         for seconds in (each for each in _PAUSES if each > known):
-            if self._server.set_pause(seconds) and all(
+            if self._server.set_pause(seconds, step) and all(
                 held_back <= set(self._run().served) for _ in range(2)
             ):
                 self._responder.pause_seconds = seconds
                 return True
-        self._server.set_pause(known)
+        self._server.set_pause(known, step)
         return False
+
+    def _find_step(self, run: _Run) -> bool:
+        """Whether a server that limits its rate gets further if time also passes within the call."""
+        pause = self._responder.pause_seconds
+        if run.succeeded or not pause or self._responder.step_seconds:
+            return False
+        self._server.set_pause(pause, pause)
+        if self._run().score > run.score:
+            self._responder.step_seconds = pause
+        else:
+            self._server.set_pause(pause)
+        return bool(self._responder.step_seconds)
 
     def _grow(self) -> _Run:
         """Open replies show what is read, and plain ones whether the values will do."""

@@ -13,6 +13,7 @@ from probeid.upstream.learning.templates import specificity, template_of
 from probeid.upstream.requests import Request
 from probeid.upstream.serving import GONE, NO_REPLY, Responder, Served, matches
 from probeid.upstream.shapes.errors import complaints_in, mend, zod_complaints
+from probeid.upstream.shapes.filler import field_names, filler_for
 from probeid.upstream.shapes.reads import Read, apply_reads, marked, parse_reads, settle_rejected
 
 
@@ -26,13 +27,18 @@ class GuessingResponder(Responder):
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
         self.requesting: set[str] = set()  # The tools that have sent one.
-        self.pause_seconds = 0.0
+        self.pause_seconds = self.step_seconds = 0.0
         self._known = known
         self._sources = sources
+        self._definitions: Mapping[str, JsonObject] = {}
+        self._field_names: list[str] = []
         self._tool = ""
         self._is_open = False
         self._choices: Mapping[RouteGuess, Choice] = {}
         self._reads: list[Read] = []
+
+    def set_tools(self, definitions: Mapping[str, JsonObject]) -> None:
+        self._definitions, self._field_names = definitions, field_names(definitions, self._sources())
 
     def prepare(self, tool: str, choices: Mapping[RouteGuess, Choice], *, is_open: bool = False) -> None:
         """Begins a run. The routes that `choices` leaves out get their plain reply, or their open one."""
@@ -79,7 +85,8 @@ class GuessingResponder(Responder):
     def new_guess(self, request: Request, arguments: JsonObject) -> RouteGuess:
         host, path = template_of(request, arguments, self.issued)
         route = Route(request.method, host, path, request.operation)
-        guess = RouteGuess(route, request, self._tool, self.issued, self._sources)
+        filler = filler_for(self._definitions.get(self._tool, {}), path, self._field_names)
+        guess = RouteGuess(route, request, filler, self.issued, self._sources)
         fitting = [known for known in self._known if guess.fits(known)]
         if fitting:
             guess.start_from(max(fitting, key=lambda k: (k.host == request.host, specificity("", k.path))))

@@ -34,6 +34,7 @@ class GrowingTable(RouteTable):
             routes=tuple(self.routes),
             replies=tuple(self.replies),
             pause_seconds=self._responder.pause_seconds,
+            step_seconds=self._responder.step_seconds,
         )
 
     def route_for(self, request: Request, arguments: JsonObject) -> int | None:

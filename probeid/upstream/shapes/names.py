@@ -79,11 +79,6 @@ def is_passed_on(name: str) -> bool:
     return role_of(name) == "cursor" or bool(re.fullmatch(r"(.* )?(token|url|uri|href)", spaced(name)))
 
 
-def plurals_in(text: str) -> list[str]:
-    words = [word for part in text.split() for word in spaced(part).split()]
-    return list(dict.fromkeys(word for word in words if word.endswith("s") and kind_of(word) == "array"))[:2]
-
-
 def best_first(options: list[Json]) -> list[Json]:
     """For a status: those that say that all went well come first, and those that say otherwise not at all."""
     usable = [option for option in options if not _NOT_SUCCEEDING.fullmatch(str(option))]

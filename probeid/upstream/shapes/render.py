@@ -1,13 +1,13 @@
 """Turns a shape into the JSON of a reply."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from probeid import limits
 from probeid.model.values import Json, JsonObject, JsonPath
 from probeid.upstream.requests import NEXT_PAGE
 from probeid.upstream.shapes import names
+from probeid.upstream.shapes.filler import FILLED_LEVELS, Filler
 from probeid.upstream.shapes.leaves import Leaves
 from probeid.upstream.shapes.shape import ENTRY, Bounds, Kind, Shape
 
@@ -15,12 +15,7 @@ ABSENT = "$absent"  # Tells a hook not to make up this key.
 _PAGES = 2
 _NESTED_ITEMS = 2
 _LONGEST_DEMANDED = 256  # Items or characters that a validator can ask for.
-_FILLED_LEVELS = 3  # Deeper objects get few fields beside those that are read.
 _HARD_LIMIT = 8  # Times the limit on values. Past this, objects are left empty.
-
-# What an object holds if the server passes it on unread. A change may start to read any of these.
-_RECORD = ("id", "name", "url", "title", "description", "created_at")
-_ENVELOPE_LISTS = ("results", "items", "data")
 
 
 @dataclass(frozen=True)
@@ -38,12 +33,12 @@ class Renderer:
     """Fills one reply."""
 
     def __init__(
-        self, variant: Variant, leaves: Leaves, next_url: str, nouns: Sequence[str], *, hooked: bool
+        self, variant: Variant, leaves: Leaves, next_url: str, filler: Filler, *, hooked: bool
     ) -> None:
         self._variant = variant
         self._leaves = leaves
         self._next_url = next_url
-        self._nouns = nouns  # What the reply may hold lists of, going by its tool and its path.
+        self._filler = filler
         self._hooked = hooked
         self._values = 0
 
@@ -82,7 +77,7 @@ class Renderer:
             keys = (self._leaves.key(repr((path, at))) for at in range(_NESTED_ITEMS))
             fields = dict.fromkeys(keys, entry) | fields
         elif _takes_filler(shape, fields, path):
-            fields = _filler(path, fields, self._nouns) | fields
+            fields = self._filler.fields(path, fields, self._variant.number) | fields
         result = {}
         for name, child in fields.items():
             if self._is_present(name, child, path):
@@ -157,14 +152,6 @@ def _is_validated(shape: Shape) -> bool:
 
 
 def _takes_filler(shape: Shape, fields: dict[str, Shape], path: JsonPath) -> bool:
-    is_passed_on = shape.is_enumerated and len(path) < _FILLED_LEVELS
+    is_passed_on = shape.is_enumerated and len(path) < FILLED_LEVELS
     is_unread = not fields or names.are_failures(fields)
     return (is_passed_on or is_unread) and not (shape.is_closed or _is_validated(shape))
-
-
-def _filler(path: JsonPath, known: dict[str, Shape], nouns: Sequence[str]) -> dict[str, Shape]:
-    has_list = any(child.kind == "array" for child in known.values())
-    lists = () if path or has_list else (*nouns, *_ENVELOPE_LISTS)
-    return {name: Shape() for name in (_RECORD if len(path) < _FILLED_LEVELS else _RECORD[:3])} | {
-        name: Shape("array", item=Shape("object")) for name in lists
-    }

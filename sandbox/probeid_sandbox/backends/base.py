@@ -105,10 +105,10 @@ class BaseSandbox(ABC):
             self._disk.wipe()
             self._take_network_events()
 
-    def move_clock(self, seconds: float) -> bool:
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
         with self._in_use():
             if self._clock:
-                self._clock.move(seconds)
+                self._clock.move(seconds, step)
             return self._clock is not None
 
     def close(self) -> None:

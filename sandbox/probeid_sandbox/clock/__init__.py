@@ -20,7 +20,7 @@ from probeid_sandbox.own_folders import cache_folder
 AHEAD_VARIABLE = "PROBEID_CLOCK_AHEAD_SECONDS"
 OFFSET_FILE = Path("/opt/clock/offset")
 _LIBRARY = "/opt/clock/clock.so"
-_OFFSET = struct.Struct("q")
+_OFFSET = struct.Struct("qq")
 _SOURCE = Path(__file__).with_name("clock.c")
 
 
@@ -32,8 +32,8 @@ class Clock:
         self._start_seconds = seconds_ahead()
         self.move(0)
 
-    def move(self, seconds: float) -> None:
-        os.pwrite(self._fd, _OFFSET.pack(round((self._start_seconds + seconds) * 1e9)), 0)
+    def move(self, seconds: float, step: float = 0.0) -> None:
+        os.pwrite(self._fd, _OFFSET.pack(round((self._start_seconds + seconds) * 1e9), round(step * 1e9)), 0)
 
     def close(self) -> None:
         os.close(self._fd)

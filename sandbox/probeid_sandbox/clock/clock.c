@@ -1,4 +1,5 @@
-/* Shifts the wall clock, and no other, by the nanoseconds held in OFFSET_FILE. Timers and sleeps keep working. */
+/* Shifts the wall clock, and no other. Timers and sleeps keep working.
+   OFFSET_FILE holds the shift in nanoseconds, and then a step that each reading of the clock adds to it. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -15,17 +16,18 @@
     if (!next) next = dlsym(RTLD_NEXT, #name)
 
 static const volatile int64_t *offset;
+static int64_t stepped;
 
 __attribute__((constructor)) static void map_offset(void) {
     int fd = open(OFFSET_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return;
-    void *page = mmap(NULL, sizeof *offset, PROT_READ, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, 2 * sizeof *offset, PROT_READ, MAP_SHARED, fd, 0);
     if (page != MAP_FAILED) offset = page;
     close(fd);
 }
 
 static struct timespec shifted(struct timespec time, int direction) {
-    int64_t shift = offset ? direction * *offset : 0;
+    int64_t shift = offset ? direction * (offset[0] + __atomic_load_n(&stepped, __ATOMIC_RELAXED)) : 0;
     time.tv_sec += shift / BILLION;
     time.tv_nsec += shift % BILLION;
     if (time.tv_nsec >= BILLION) time.tv_sec++, time.tv_nsec -= BILLION;
@@ -36,7 +38,10 @@ static struct timespec shifted(struct timespec time, int direction) {
 int clock_gettime(clockid_t clock, struct timespec *time) {
     NEXT(clock_gettime);
     int result = next(clock, time);
-    if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) *time = shifted(*time, 1);
+    if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
+        if (offset && offset[1]) __atomic_fetch_add(&stepped, offset[1], __ATOMIC_RELAXED);
+        *time = shifted(*time, 1);
+    }
     return result;
 }
 

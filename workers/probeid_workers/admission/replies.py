@@ -75,6 +75,7 @@ def learn_replies(
     responder = GuessingResponder(options.known_replies, sources)
     with _LearningServer(target, fixture, secrets, responder, deadline, stop) as server:
         if listing := server.learn_start():
+            responder.set_tools(listing.tools)
             server.share_time(len(options.tools or listing.tools))
             exploration = Exploration(listing, target, fixture, list(listing.tools), options, report)
             exploration.explore([server], deadline, server.has_nothing_to_learn)
@@ -152,9 +153,9 @@ class _LearningServer(ObservedServer):
     def has_time(self) -> bool:
         return time.monotonic() < self._call_deadline
 
-    def set_pause(self, seconds: float) -> bool:
+    def set_pause(self, seconds: float, step: float = 0.0) -> bool:
         can_pause = self.move_clock(0)
-        self.pause_seconds = seconds * can_pause
+        self.pause_seconds, self.step_seconds = seconds * can_pause, step * can_pause
         return can_pause
 
     def restart(self) -> None:

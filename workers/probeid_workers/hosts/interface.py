@@ -63,5 +63,5 @@ class Host(ABC):
     def restore(self) -> None:
         return None
 
-    def move_clock(self, seconds: float) -> bool:
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
         return False

@@ -170,8 +170,8 @@ class SandboxedHost(Host):
         self._gathered.clear()
         self._files.wipe()
 
-    def move_clock(self, seconds: float) -> bool:
-        return self._ask(lambda: self._sandbox.move_clock(seconds))
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
+        return self._ask(lambda: self._sandbox.move_clock(seconds, step))
 
     def close(self) -> None:
         self._sandbox.close()

@@ -104,11 +104,11 @@ class BubblewrapSandbox(BaseSandbox):
             for database in self._databases:
                 database.wipe()
 
-    def move_clock(self, seconds: float) -> bool:
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
         with self._in_use():
             for database in self._databases:
                 database.move_clock(seconds)
-            return super().move_clock(seconds)
+            return super().move_clock(seconds, step)
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)

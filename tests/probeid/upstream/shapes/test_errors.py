@@ -4,6 +4,7 @@ import pydantic
 import pytest
 
 from probeid.upstream.shapes.errors import complaints_in, mend
+from probeid.upstream.shapes.filler import Filler
 from probeid.upstream.shapes.leaves import Leaves
 from probeid.upstream.shapes.render import Renderer, Variant
 from probeid.upstream.shapes.shape import Shape
@@ -52,7 +53,7 @@ def test_errors_alone_lead_to_a_reply_that_can_be_read(read):
     shape, values = Shape(), Leaves("seed", "api.shop.test", set())
     for _ in range(20):
         try:
-            found = read(Renderer(Variant(), values, "", (), hooked=False).value(shape))
+            found = read(Renderer(Variant(), values, "", Filler(), hooked=False).value(shape))
             break
         except (KeyError, TypeError, ValueError) as error:
             found = []

@@ -4,6 +4,7 @@ import pytest
 from probeid import limits
 from probeid.model.values import leaves
 from probeid.upstream.learning.guess import EMPTY, OTHER_SUCCESSES, PAGES, PLAIN
+from probeid.upstream.shapes.filler import Filler
 from probeid.upstream.shapes.leaves import Leaves
 from probeid.upstream.shapes.render import Renderer
 from probeid.upstream.shapes.shape import Shape
@@ -11,7 +12,7 @@ from probeid.upstream.shapes.shape import Shape
 
 def rendered(shape, variant=PLAIN):
     values = Leaves(str(variant.number), "api.shop.test", set())
-    return Renderer(variant, values, "https://api.shop.test/next", (), hooked=False).value(shape)
+    return Renderer(variant, values, "https://api.shop.test/next", Filler(), hooked=False).value(shape)
 
 
 def having(*paths):

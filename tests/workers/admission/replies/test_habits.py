@@ -60,13 +60,24 @@ import time
 
 last = None
 
-@tool
-def limited(query: str):
+def take_turn():
     global last
     if last and time.time() - last < 1:
         raise RuntimeError("One request a second")
     last = time.time()
+
+@tool
+def limited(query: str):
+    take_turn()
     return listed("/buses", query)
+"""
+SEVERAL_AT_ONCE = """
+@tool
+def several(query: str):
+    take_turn()
+    line = get("/lines", query)["id"]
+    take_turn(), take_turn()
+    return listed(f"/lines/{line}/stops", query) + "\\n" + listed(f"/lines/{line}/buses", query)
 """
 KEY, NEW_KEY = "k3y-of-the-shop-4f9a1c77", "an0ther-key-b81d02e5c6aa90"
 
@@ -124,6 +135,14 @@ def test_a_worker_serves_the_replies(wrapper, tmp_path):
 def test_a_server_that_limits_its_own_rate_is_given_time(tmp_path):
     wrapper = Wrapper(tmp_path, PLAIN_CLIENT + LIMITED)
     assert wrapper.recording.upstream.pause_seconds >= 1
+    assert not wrapper.recording.upstream.step_seconds
     assert wrapper.most_rows("limited") >= 3
     assert wrapper.verify(depth=0).verdict == "accepted"
     assert refused(wrapper.verify("swap", depth=0))
+
+
+def test_time_passes_within_a_call_that_would_pass_the_limit_alone(tmp_path):
+    wrapper = Wrapper(tmp_path, PLAIN_CLIENT + LIMITED + SEVERAL_AT_ONCE)
+    assert wrapper.most_rows("several") >= 6
+    assert wrapper.verify(depth=0).verdict == "accepted"
+    assert set(refused(wrapper.verify("drop", depth=0))) == {"limited", "several"}
