@@ -130,8 +130,9 @@ REPLY_VALUES = 600  # In one reply. Past this, its lists have one item.
 FILLER_NAMES = 27  # Of the server's own, for the fields of objects that it passes on unread.
 REPLY_READS = 20_000  # That hooks report of one call.
 LEARNING_RUNS = 60  # Of one call, while its replies are worked out.
-TOOL_LEARNING_SECONDS = 25.0
-LEARNING_CALL_SECONDS = 5.0  # Room for a server that polls to wait a few times.
+TOOL_LEARNING_RUNS = 300  # Of all the calls to one tool. A restart counts as ten.
+SERVER_LEARNING_RUNS = 1_500  # Each tool may take four even shares of these.
+LEARNING_CALL_SECONDS = 10.0  # Room for a server that polls to wait a few times.
 
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.

@@ -91,6 +91,7 @@ class Spec:
     movable_clock: bool = False
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
+    hides_extra_ca: bool = False  # Leaves NODE_EXTRA_CA_CERTS unset. Node itself does without it.
     databases: tuple[DatabaseSpec, ...] = ()  # Only for bubblewrap, and without `network`.
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
     stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.

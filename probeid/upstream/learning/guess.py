@@ -62,11 +62,14 @@ class RouteGuess:
         self.is_new = True  # It has not been served yet.
         self.is_used = False  # By a call that got no open reply, which may lead anywhere.
         self.is_traced = self.is_cached = self.is_paged = False
+        self.is_filled = False  # Not at first: a guessed field could hide that the server needs another kind.
         self._request = request
         self._filler = filler
         self._issued = issued
         self._sources = sources
         self._example: Reply | None = None
+        self._made: dict[tuple[Choice, bool], Reply] = {}
+        self._made_from: object = None
         if request.graphql and (schema := selection_schema(request.graphql)):
             self.shape.add_schema(schema)
 
@@ -85,6 +88,14 @@ class RouteGuess:
         return known.method == request.method and matched_parts(known.path, tail) is not None
 
     def reply(self, choice: Choice, *, hooked: bool = False) -> Reply:
+        state = self.shape.snapshot(), tuple(self.formats), self.is_traced, self.is_filled
+        if state != self._made_from:
+            self._made, self._made_from = {}, state
+        if (choice, hooked) not in self._made:
+            self._made[choice, hooked] = self._make(choice, hooked)
+        return self._made[choice, hooked]
+
+    def _make(self, choice: Choice, hooked: bool) -> Reply:
         if self.route.path == "/robots.txt":
             return _ROBOTS
         host = self._request.host
@@ -103,7 +114,8 @@ class RouteGuess:
             ]  # An address that the caller gives may hold anything.
         if format == "json":
             next_url = f"https://{host}{self._request.path}?cursor={NEXT_PAGE}"
-            value = Renderer(choice, leaves, next_url, self._filler, hooked=hooked).value(self.shape)
+            filler = self._filler if self.is_filled else Filler(self._filler.lists)
+            value = Renderer(choice, leaves, next_url, filler, hooked=hooked).value(self.shape)
             return Reply(json.dumps(value, ensure_ascii=False))
         return Reply(self._document(format, choice, leaves), content_type=_CONTENT_TYPES[format])
 

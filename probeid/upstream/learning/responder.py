@@ -26,6 +26,7 @@ class GuessingResponder(Responder):
         self.issued = {"1"}  # What a hook's stand-in for an unknown value reads as.
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
+        self.repeats = 0  # Requests of this run that were just like an earlier one: retries and polls.
         self.requesting: set[str] = set()  # The tools that have sent one.
         self.pause_seconds = self.step_seconds = 0.0
         self._known = known
@@ -36,6 +37,7 @@ class GuessingResponder(Responder):
         self._is_open = False
         self._choices: Mapping[RouteGuess, Choice] = {}
         self._reads: list[Read] = []
+        self._asked: set[tuple[int, str, str]] = set()
 
     def set_tools(self, definitions: Mapping[str, JsonObject]) -> None:
         self._definitions, self._field_names = definitions, field_names(definitions, self._sources())
@@ -44,7 +46,7 @@ class GuessingResponder(Responder):
         """Begins a run. The routes that `choices` leaves out get their plain reply, or their open one."""
         with self._lock:
             self._tool, self._choices, self._is_open = tool, choices, is_open
-            self.served, self._reads = [], []
+            self.served, self._reads, self._asked, self.repeats = [], [], set(), 0
 
     def add_report(self, report: bytes) -> None:
         self.is_hooked = True
@@ -57,7 +59,7 @@ class GuessingResponder(Responder):
         with self._lock:
             read = [self.guesses[at] for at in {each.route for each in self._reads}]
             touched = list(dict.fromkeys([*read, *self.served]))
-            before = [repr(guess.shape) for guess in touched]
+            before = [guess.shape.snapshot() for guess in touched]
             for guess in read:
                 guess.is_traced = True
                 guess.formats.sort(key=lambda format: format != "json")
@@ -73,14 +75,14 @@ class GuessingResponder(Responder):
             was_new = any(guess.is_new for guess in served)
             # An error that a stand-in or an error reply has led to says nothing of the real shape.
             is_plain = not (self._is_open or self._choices or was_new)
-            if served and is_plain and before == [repr(guess.shape) for guess in touched]:
+            if served and is_plain and before == [guess.shape.snapshot() for guess in touched]:
                 shapes = [guess.shape for guess in served]
                 for complaint in list(complaints_in(error, shapes, traced=served[-1].is_traced)):
                     mend(shapes, complaint)
             for guess in served:
                 guess.is_used |= not (self._is_open or was_new)
                 guess.is_new = False
-            return was_new or before != [repr(guess.shape) for guess in touched]
+            return was_new or before != [guess.shape.snapshot() for guess in touched]
 
     def new_guess(self, request: Request, arguments: JsonObject) -> RouteGuess:
         host, path = template_of(request, arguments, self.issued)
@@ -99,10 +101,16 @@ class GuessingResponder(Responder):
         self.served.append(guess)
         self.requesting.add(self._tool)
         at = self.guesses.index(guess)
+        asked = at, request.unpaged, request.page
+        is_repeat = asked in self._asked
+        self._asked.add(asked)
+        self.repeats += is_repeat
         page = self._page(at, request)
         if page is None:
             return Served(GONE, {})
         choice = self._choices.get(guess, PLAIN)
+        if is_repeat and isinstance(choice, int):  # One retry tells enough, and the next would wait longer.
+            choice = PLAIN
         guess.is_paged |= page > 0
         if self.is_hooked and (guess.is_new or (self._is_open and guess.is_traced)) and page < len(PAGES):
             choice = OPEN_LAST_PAGE if page else OPEN  # A server may join its pages before it reads an item.

@@ -18,9 +18,10 @@ from probeid.upstream.serving import RouteTable
 class GrowingTable(RouteTable):
     """The learned routes, for exploration. One that it lacks is added last, so no earlier reply changes."""
 
-    def __init__(self, responder: GuessingResponder) -> None:
+    def __init__(self, responder: GuessingResponder, *, hides_extra_ca: bool) -> None:
         super().__init__([], [])
         self._responder = responder
+        self._hides_extra_ca = hides_extra_ca
         self._numbers: dict[Reply, int] = {}
         self._lock = threading.Lock()
         used = [guess for guess in responder.guesses if guess.is_used]
@@ -35,6 +36,7 @@ class GrowingTable(RouteTable):
             replies=tuple(self.replies),
             pause_seconds=self._responder.pause_seconds,
             step_seconds=self._responder.step_seconds,
+            hides_extra_ca=self._hides_extra_ca and bool(self._learned),
         )
 
     def route_for(self, request: Request, arguments: JsonObject) -> int | None:

@@ -39,7 +39,8 @@ class Filler:
 
     lists: Sequence[str] = ()
     objects: Sequence[str] = ()
-    further: Sequence[str] = _COMMON  # Too many for one object, so replies and items share them out.
+    envelope: Sequence[str] = ()
+    further: Sequence[str] = ()  # Too many for one object, so replies and items share them out.
 
     def fields(self, path: JsonPath, known: Mapping[str, Shape], variant: int) -> dict[str, Shape]:
         if len(path) >= FILLED_LEVELS:
@@ -50,7 +51,7 @@ class Filler:
         fields = {name: Shape() for name in (*_RECORD, *self.further[turn::turns])}
         if path:
             return fields
-        fields |= {name: Shape() for name in _ENVELOPE} | {name: Shape("object") for name in self.objects}
+        fields |= {name: Shape() for name in self.envelope} | {name: Shape("object") for name in self.objects}
         if not any(child.kind == "array" for child in known.values()):
             fields |= {name: Shape("array", item=Shape("object")) for name in (*self.lists, *_ENVELOPE_LISTS)}
         return fields
@@ -65,7 +66,7 @@ def filler_for(tool: JsonObject, path: str, server_names: Sequence[str]) -> Fill
     singulars = (word for word in reversed((*asked, *name[1:])) if _is_singular(word))
     own = [*_first(filter(_is_data, _arguments(tool)), limits.FILLER_NAMES // 3), *server_names]
     further = (*_COMMON, *_first((each for each in own if each not in _COMMON), limits.FILLER_NAMES))
-    return Filler(_first(plurals, _MOST_NOUNS), _first(singulars, _MOST_NOUNS), further)
+    return Filler(_first(plurals, _MOST_NOUNS), _first(singulars, _MOST_NOUNS), _ENVELOPE, further)
 
 
 def field_names(tools: Mapping[str, JsonObject], sources: Iterable[str]) -> list[str]:

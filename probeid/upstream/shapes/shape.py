@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+import msgspec
+
 from probeid import limits
 from probeid.exploration.schema.reader import Reader, type_of, types
 from probeid.model.values import Json, JsonPath
@@ -56,6 +58,13 @@ class Shape:
             yield from self.item.walk((*path, 0))
         for name, child in self.fields.items():
             yield from child.walk((*path, name))
+
+    def snapshot(self) -> bytes:
+        """Differs once anything has been learned."""
+        try:
+            return msgspec.json.encode(self)
+        except UnicodeEncodeError:
+            return ascii(self).encode()
 
     def settle(self, kind: Kind) -> None:
         """The first kind stands: a union asks for each of its kinds in turn."""

@@ -6,15 +6,19 @@ from pathlib import Path
 from probeid_sandbox.layout import Layout
 
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
-_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_EXTRA_CA = "NODE_EXTRA_CA_CERTS"
+_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", _EXTRA_CA)
 _PACKAGED_BUNDLES = ("certifi/cacert.pem", "botocore/cacert.pem")  # Often named outright, past any variable.
 
 
-def trusting(env: Mapping[str, str]) -> dict[str, str]:
+def trusting(env: Mapping[str, str], *, hides_extra_ca: bool) -> dict[str, str]:
     options = env.get("NODE_OPTIONS", "")
     if "--use-bundled-ca" not in options:  # Parsing its own roots would double the time Node takes to start.
         options = f"--use-openssl-ca {options}".strip()
-    return {**env, **dict.fromkeys(_VARIABLES, _BUNDLE), "NODE_OPTIONS": options}
+    trusted = {**env, **dict.fromkeys(_VARIABLES, _BUNDLE), "NODE_OPTIONS": options}
+    if hides_extra_ca:
+        del trusted[_EXTRA_CA]
+    return trusted
 
 
 def add_trust(layout: Layout, certificate: bytes, site_packages: Iterable[Path]) -> None:

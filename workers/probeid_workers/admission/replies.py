@@ -1,22 +1,22 @@
 """The stage of admission that learns replies, on a server with the hooks loaded."""
 
+import math
 import threading
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
-from probeid import limits
 from probeid.compare.outcome import label
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
-from probeid.model.upstream import REPLY, UNMATCHED
+from probeid.model.upstream import REPLY, UNMATCHED, Upstream
 from probeid.model.values import JsonObject
+from probeid.upstream.learning.effort import ToolEffort
 from probeid.upstream.learning.learner import ReplyLearner
 from probeid.upstream.learning.responder import GuessingResponder
 from probeid.upstream.learning.table import GrowingTable
@@ -30,10 +30,7 @@ from probeid_workers.install.own_code import own_files
 from probeid_workers.server import ObservedServer
 
 _SHARE_OF_BUDGET = 0.4
-# Calls in a row that teach nothing, after which a tool is left: once it has succeeded, and before.
-_IDLE_CALLS, _IDLE_CALLS_UNREACHED = 10, 32
-_IDLE_PER_SECOND = 4
-_SHARES_PER_TOOL = 4
+_SHARE_PER_TOOL = 0.3  # Of that, at most.
 
 
 class RequestSeenError(Exception):
@@ -72,14 +69,20 @@ def learn_replies(
         on_progress(replace(progress, stage="learning replies"))
 
     deadline = time.monotonic() + _SHARE_OF_BUDGET * options.budget
-    responder = GuessingResponder(options.known_replies, sources)
-    with _LearningServer(target, fixture, secrets, responder, deadline, stop) as server:
-        if listing := server.learn_start():
-            responder.set_tools(listing.tools)
-            server.share_time(len(options.tools or listing.tools))
-            exploration = Exploration(listing, target, fixture, list(listing.tools), options, report)
-            exploration.explore([server], deadline, server.has_nothing_to_learn)
-    return GrowingTable(responder)
+    # A Node server that is told of an extra authority may parse all of its own roots for each connection.
+    # Few need to be told, so that is done only if no request arrives without it.
+    for hides in (True, False):
+        upstream = replace(target.upstream or Upstream(), hides_extra_ca=hides)
+        responder = GuessingResponder(options.known_replies, sources)
+        learning = replace(target, upstream=upstream)
+        with _LearningServer(learning, fixture, secrets, responder, deadline, stop) as server:
+            if listing := server.learn_start():
+                server.set_tools(listing.tools)
+                exploration = Exploration(listing, target, fixture, list(listing.tools), options, report)
+                exploration.explore([server], deadline, server.has_nothing_to_learn)
+        if responder.guesses:
+            break
+    return GrowingTable(responder, hides_extra_ca=hides)
 
 
 class _LearningServer(ObservedServer):
@@ -103,11 +106,9 @@ class _LearningServer(ObservedServer):
         self._responder = responder
         self._stop = stop
         self._learner = ReplyLearner(responder, self)
-        self._deadline = self._call_deadline = deadline
-        self._seconds_left: dict[str, float] = defaultdict(lambda: self._tool_seconds)
-        self._tool_seconds: float = limits.TOOL_LEARNING_SECONDS
-        self._idle: Counter[str] = Counter()
-        self._reached: set[str] = set()
+        self._deadline = deadline
+        self._efforts: dict[str, ToolEffort] = {}
+        self._effort = ToolEffort({}, 1, math.inf)  # That of the start, and then of the tool being called.
 
     def learn_start(self) -> Listing | None:
         """None if it does not start with the hooks loaded. Recording then says whether it starts at all."""
@@ -127,31 +128,27 @@ class _LearningServer(ObservedServer):
         def attempt(seconds: float) -> tuple[Observation, float]:
             if self._stop.is_set():
                 raise CouldNotRunError(f"{self.target.name} was stopped before the check had finished")
-            return ObservedServer.call(self, tool, arguments, min(seconds, timeout)), self.last_seconds
+            seen = ObservedServer.call(self, tool, arguments, min(seconds, timeout))
+            self._effort.add_run(self.last_seconds, has_sent=bool(self._responder.served))
+            return seen, self.last_seconds
 
-        began = time.monotonic()
-        self._call_deadline = min(self._deadline, began + self._seconds_left[tool])
+        self._effort = self._efforts[tool]
         seen, has_learned = self._learner.learn(tool, attempt)
-        self._seconds_left[tool] -= time.monotonic() - began
-        # A slow call counts for several.
-        self._idle[tool] = (
-            0 if has_learned else self._idle[tool] + 1 + int(_IDLE_PER_SECOND * self.last_seconds)
-        )
-        if label(seen) == "real":
-            self._reached.add(tool)
+        self._effort.end_call(has_learned=has_learned, has_succeeded=label(seen) == "real")
         return seen
 
-    def share_time(self, tools: int) -> None:
-        """Most tools need far less than an even share, so each may take a few."""
-        share = _SHARES_PER_TOOL * (self._deadline - time.monotonic()) / max(tools, 1)
-        self._tool_seconds = min(limits.TOOL_LEARNING_SECONDS, share)
+    def set_tools(self, definitions: Mapping[str, JsonObject]) -> None:
+        self._responder.set_tools(definitions)
+        seconds = max(_SHARE_PER_TOOL, 1 / max(len(definitions), 1)) * (self._deadline - time.monotonic())
+        self._efforts = {
+            name: ToolEffort(one, len(definitions), seconds) for name, one in definitions.items()
+        }
 
     def has_nothing_to_learn(self, tool: str) -> bool:
-        enough = _IDLE_CALLS if tool in self._reached else _IDLE_CALLS_UNREACHED
-        return self._idle[tool] >= enough or self._seconds_left[tool] <= 0
+        return self._efforts[tool].is_done
 
-    def has_time(self) -> bool:
-        return time.monotonic() < self._call_deadline
+    def may_go_on(self) -> bool:
+        return not self._effort.is_spent and time.monotonic() < self._deadline
 
     def set_pause(self, seconds: float, step: float = 0.0) -> bool:
         can_pause = self.move_clock(0)
@@ -160,5 +157,7 @@ class _LearningServer(ObservedServer):
 
     def restart(self) -> None:
         self._responder.prepare("", {})
+        began = time.monotonic()
         with suppress(StartError):  # The call that follows is then observed as a crash.
             self.start()
+        self._effort.add_restart(time.monotonic() - began)

@@ -83,6 +83,7 @@ class SandboxedHost(Host):
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
+            hides_extra_ca=bool(target.upstream and target.upstream.hides_extra_ca),
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,
         )

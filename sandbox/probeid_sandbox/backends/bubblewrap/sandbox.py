@@ -57,7 +57,7 @@ class BubblewrapSandbox(BaseSandbox):
         if authority:
             trusted = b"".join((authority.certificate, *(one.certificate for one in self._databases)))
             add_trust(layout, trusted, required.site_packages)
-            self._env = trusting(self._env)
+            self._env = trusting(self._env, hides_extra_ca=spec.hides_extra_ca)
         self._runner.mount()
         ignored = {str(path) for path in layout.mount_points()}
         self._disk = Disk(self._runner.disk, files, spec.limits, owner=user, ignored=ignored)

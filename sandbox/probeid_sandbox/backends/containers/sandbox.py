@@ -72,7 +72,7 @@ class ContainerSandbox(BaseSandbox):
             self._layout.add_files({"/etc/hosts": environment.identity_files()["/etc/hosts"]})
             own = (self._engine.settings_of(image).get("Env") or ()) if image else ()
             options = dict(entry.split("=", 1) for entry in own if entry.startswith("NODE_OPTIONS="))
-            self._env = trusting({**options, **self._env})
+            self._env = trusting({**options, **self._env}, hides_extra_ca=self._spec.hides_extra_ca)
 
     def _plan_image(self, image: str, files: dict[str, File]) -> str:
         spec = self._spec

@@ -10,8 +10,10 @@ import linecache
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -23,6 +25,8 @@ _KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", int: "i
 _files = count(10**9)
 _isinstance = isinstance
 _json: Any = None
+_HASTE, _LONGEST_WAIT_SECONDS = 20, 10
+_has_asked = False  # It has connected or read a reply since it last slept.
 _unpacked: list[tuple[_Object, set[str]]] = []  # The last to have its keys listed, as by `Model(**reply)`.
 
 
@@ -240,24 +244,50 @@ def _root(text: str) -> _Place | None:
     return place
 
 
+def _hasten(module: Any) -> None:
+    """A server that sleeps after a request is about to poll or retry. A loop of its own keeps its pace."""
+    sleep = module.sleep
+
+    def shortened(delay: Any) -> Any:
+        global _has_asked
+        if not (_has_asked and 0 < delay <= _LONGEST_WAIT_SECONDS):
+            return delay
+        _has_asked = False
+        return delay / _HASTE
+
+    async def in_a_task(delay: Any, *rest: Any, **named: Any) -> Any:
+        return await sleep(shortened(delay), *rest, **named)
+
+    # Like the built-in, a partial does not become a method where a class keeps it.
+    module.sleep = partial(lambda delay: sleep(shortened(delay))) if module is time else in_a_task
+
+
 def watch(json: Any) -> None:
     global _json
     _json, decode = json, json.JSONDecoder.decode
     watched: set[str] = set()
 
     def tracking_decode(self: Any, text: str, *args: Any, **options: Any) -> Any:
+        global _has_asked
         value = decode(self, text, *args, **options)
         place = _root(text)
+        _has_asked |= place is not None
         return _tracked(value, place) if place else value
 
     def on_event(event: str, _: object) -> None:
         """Waits for a connection, so that the start is not slowed."""
+        global _has_asked
         if event == "socket.connect":
+            _has_asked = True
+            if "asyncio" in sys.modules and "asyncio" not in watched:
+                watched.add("asyncio")
+                _hasten(sys.modules["asyncio"])
             builtins.isinstance = _reporting_isinstance
-            if "pydantic" in sys.modules and not watched:
+            if "pydantic" in sys.modules and "pydantic" not in watched:
                 watched.add("pydantic")
                 _watch_pydantic(sys.modules["pydantic"])
 
     json.JSONDecoder.decode = tracking_decode
+    _hasten(time)
     sys.addaudithook(on_event)
     open(f"/tmp/.reads-{os.getpid()}", "w").close()  # noqa: PTH123  # Says that the hook is loaded.

@@ -15,7 +15,8 @@ const { isArray } = Array;
 const { push } = Array.prototype;
 const places = new WeakMap();
 const sources = new Map();
-let pending = [], seen = new Set(), route = 0, flushes = 0, watching = false, reading = false;
+const WAIT_MS = [100, 10000], HASTE = 20;
+let pending = [], seen = new Set(), route = 0, flushes = 0, watching = false, reading = false, justRead = false;
 
 function flush() {
   const lines = pending.map((fact) => stringify(fact(), (_, value) => (places.has(value) ? null : value)));
@@ -38,6 +39,7 @@ function beginReading() {
 
 function report(route, path, use, detail) {
   beginReading();
+  noteReply();
   if (use === "read" && COMPARED_OFTEN.test(path.at(-1))) detail = callersSource();
   const key = stringify([route, path, use, detail]);
   if (seen.has(key)) return;
@@ -160,6 +162,20 @@ JSON.parse = function (text, reviver) {
   report(route, [], "parsed");
   return tracked(value, route, []);
 };
+
+// A server that sleeps right after a reply is about to poll or retry. Other timers may be time limits.
+function noteReply() {
+  if (!justRead) setImmediate(() => (justRead = false));
+  justRead = true;
+}
+for (const name of ["undici:request:trailers", "http.client.response.finish"]) require("diagnostics_channel").subscribe?.(name, noteReply);
+const hastened = (ms) => (justRead && ms >= WAIT_MS[0] && ms <= WAIT_MS[1] ? ms / HASTE : ms);
+const resolvesPromise = (callback) => typeof callback === "function" && String(callback) === "function () { [native code] }" && !callback.name;
+globalThis.setTimeout = new Proxy(setTimeout, {
+  apply: (set, self, [callback, ms, ...rest]) => set.call(self, callback, justRead && resolvesPromise(callback) ? hastened(ms) : ms, ...rest),
+});
+const timers = require("timers/promises"), sleep = timers.setTimeout;
+timers.setTimeout = (ms, ...rest) => sleep(hastened(ms), ...rest);
 
 // It would throw on a proxy.
 const clone = globalThis.structuredClone;
