@@ -91,6 +91,7 @@ class Spec:
     movable_clock: bool = False
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
+    hides_extra_ca: bool = False  # Leaves NODE_EXTRA_CA_CERTS unset. Node itself does without it.
     databases: tuple[DatabaseSpec, ...] = ()  # Only for bubblewrap, and without `network`.
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
     stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.
@@ -143,8 +144,11 @@ class Sandbox(Protocol):
     def wipe(self) -> None:
         """Ends every process and returns the disk to the fixture."""
 
-    def move_clock(self, seconds: float) -> bool:
-        """Sets how far ahead the command's wall clock runs, at once. False if that cannot be done."""
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
+        """Sets how far ahead the command's wall clock runs, at once. False if that cannot be done.
+
+        From then on, each reading of the clock moves it on by `step` seconds more.
+        """
 
     def close(self) -> None:
         """Ends every process and frees the disk. Safe from any thread, and more than once."""

@@ -83,6 +83,7 @@ class SandboxedHost(Host):
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
+            hides_extra_ca=bool(target.upstream and target.upstream.hides_extra_ca),
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,
         )
@@ -170,8 +171,8 @@ class SandboxedHost(Host):
         self._gathered.clear()
         self._files.wipe()
 
-    def move_clock(self, seconds: float) -> bool:
-        return self._ask(lambda: self._sandbox.move_clock(seconds))
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
+        return self._ask(lambda: self._sandbox.move_clock(seconds, step))
 
     def close(self) -> None:
         self._sandbox.close()

@@ -57,7 +57,7 @@ class BubblewrapSandbox(BaseSandbox):
         if authority:
             trusted = b"".join((authority.certificate, *(one.certificate for one in self._databases)))
             add_trust(layout, trusted, required.site_packages)
-            self._env = trusting(self._env)
+            self._env = trusting(self._env, hides_extra_ca=spec.hides_extra_ca)
         self._runner.mount()
         ignored = {str(path) for path in layout.mount_points()}
         self._disk = Disk(self._runner.disk, files, spec.limits, owner=user, ignored=ignored)
@@ -104,11 +104,11 @@ class BubblewrapSandbox(BaseSandbox):
             for database in self._databases:
                 database.wipe()
 
-    def move_clock(self, seconds: float) -> bool:
+    def move_clock(self, seconds: float, step: float = 0.0) -> bool:
         with self._in_use():
             for database in self._databases:
                 database.move_clock(seconds)
-            return super().move_clock(seconds)
+            return super().move_clock(seconds, step)
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)
