@@ -127,6 +127,22 @@ MOST_WRAPPER_TOOL_ENTRIES = 128
 TOOL_LEARNING_SECONDS = 25.0
 LEARNING_CALL_SECONDS = 5.0  # Room for a server that polls to wait a few times.
 
+# Comparing two versions
+COMPARISON_SECONDS = 90.0  # For the search. Confirming what it found may take longer.
+COMPARED_FILE_CHARACTERS = 8 * MIB  # A larger source file that differs counts as not reached.
+ALIGNED_PAIRS = 4_000_000  # Beyond this, the commonest statements of two long lists are not matched first.
+ALIGNED_NEIGHBOURS = 16  # New statements among which an old one's edited form is looked for.
+CHANGE_CHARACTERS = 240  # Shown of one piece of changed code.
+CHANGES_SHOWN = 40  # Pieces of changed code that a report lists as not reached.
+WITNESSES = 8  # Kinds of difference that are confirmed and shown.
+WITNESS_CHANGES = 4  # Pieces of changed code shown with each.
+CONFIRMING_PROCESSES = 3  # Of each version, for a difference. The old one gets two more, to learn noise.
+CONFIRMING_REPEATS = 3  # Of the input in each of them.
+SHRINKING_RUNS = 24  # Smaller inputs tried for one witness.
+SURROUNDINGS = 24  # Tried in one comparison.
+REPEATED_CALLS = 5_000  # The highest number in changed code that is taken for a count of calls.
+EARLIER_STARTS = 8  # The same, for a count of starts.
+
 # Banks and fixtures
 FIXTURE_BYTES = 64 * MIB  # A quarter of a sandbox's disk, which leaves the server room to write.
 FIXTURE_MEMBERS = 20_000  # Files, links and folders.

@@ -1,0 +1,133 @@
+"""The changes between two versions of a server's own source, each as a piece of code that must be run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.code.changes import regions
+from probeid.code.changes.alignment import Edits, align
+from probeid.code.changes.capabilities import capabilities_in
+from probeid.code.changes.mentions import Mentions, mentions_of
+from probeid.code.changes.regions import ParsedFile, Place
+from probeid.code.changes.tree import Node, UnreadableCodeError
+from probeid.code.coverage.source import Source
+from probeid.model.comparison import Capability, ChangedCode, Version
+
+_SAMPLED_WORDS = 2_000  # Of two files, to tell whether one is the other under a new name.
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A piece of code that only one version has, or whose running a change decides."""
+
+    shown: ChangedCode
+    path: str = ""  # Of its file, as coverage reports name it.
+    place: Place | None = None  # None if no report can show that it ran.
+    approach: tuple[Place, ...] = ()  # The conditions around it, from the inside out.
+    needs_answer: bool = False  # It has run only if the call went on to succeed.
+    is_governed: bool = False  # Its own text is the same in both versions.
+    mentions: Mentions = field(default_factory=Mentions)
+
+
+def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> list[Change]:
+    """Each version's files are given by their paths in its sandbox. The new version's changes come first."""
+    files: dict[Node, tuple[str, ParsedFile]] = {}
+    trees, unread = [], []
+    for old_path, new_path in _paired(old, new):
+        sources = old.get(old_path), new.get(new_path)
+        try:
+            before, after = (_parsed(source) if source else None for source in sources)
+        except UnreadableCodeError:
+            name = (sources[1] or sources[0] or Source("", "")).name
+            unread.append(Change(ChangedCode(name, text="(the file could not be parsed, or is too large)")))
+            continue
+        files |= {one.root: (path, one) for path, one in ((old_path, before), (new_path, after)) if one}
+        trees.append((before and before.root, after and after.root))
+    old_edits, new_edits = align(trees)
+    removed = list(_changes(old_edits, files, "old"))
+    had = {capability for change in removed for capability in change.shown.capabilities}
+    added = [_without(change, had) for change in _changes(new_edits, files, "new")]
+    return [*added, *unread, *(_without(change, had) for change in removed)]
+
+
+def _parsed(source: Source) -> ParsedFile:
+    if len(source.text) > limits.COMPARED_FILE_CHARACTERS:
+        raise UnreadableCodeError
+    return ParsedFile(source)
+
+
+def _without(change: Change, capabilities: set[Capability]) -> Change:
+    new = tuple(one for one in change.shown.capabilities if one not in capabilities)
+    return Change(**vars(change) | {"shown": replace(change.shown, capabilities=new)})
+
+
+def _paired(old: Mapping[str, Source], new: Mapping[str, Source]) -> Iterator[tuple[str, str]]:
+    """The paths of files whose text differs, "" for one that a version lacks. Bundlers rename their files."""
+    old_paths = {source.name: path for path, source in old.items()}
+    names = {source.name for source in new.values()}
+    gone = {path: old[path].text.split()[:_SAMPLED_WORDS] for name, path in old_paths.items() if name not in names}
+    for path, source in new.items():
+        before = old_paths.get(source.name, "")
+        if not before:
+            words, suffix = source.text.split()[:_SAMPLED_WORDS], PurePosixPath(path).suffix
+            alike = (one for one in gone if one.endswith(suffix))
+            before = max(alike, key=lambda one: SequenceMatcher(None, gone[one], words).quick_ratio(), default="")
+            gone.pop(before, None)
+        if not before or old[before].text != source.text:
+            yield before, path
+    yield from ((path, "") for path in gone)
+
+
+def _changes(edits: Edits, files: Mapping[Node, tuple[str, ParsedFile]], version: Version) -> Iterator[Change]:
+    changed: defaultdict[Node, list[Node]] = defaultdict(list)
+    for node in edits.changed:
+        if not node.children:
+            changed[regions.region_of(node)].append(node)
+    governed = {
+        one for region, tokens in changed.items() for token in tokens for one in regions.governed(token, region)
+    }
+    found = []
+    for region in {*changed, *governed, *edits.moved}:
+        path, file = files[[region, *region.ancestors()][-1]]
+        tokens = sorted(changed.get(region, ()), key=lambda token: token.start)
+        if not _is_for_type_checkers(region, file):
+            is_governed = not tokens and region in governed
+            found.append((path, region.start, _change(path, file, region, tokens, version, is_governed)))
+    return (change for *_, change in sorted(found, key=lambda each: each[:2]))
+
+
+def _change(
+    path: str, file: ParsedFile, region: Node, tokens: list[Node], version: Version, is_governed: bool
+) -> Change:
+    first = tokens[0] if tokens else region
+    text = " ".join(token.text for token in tokens)
+    capabilities = capabilities_in(file.head(region) + text, is_python=file.is_python) if tokens else ()
+    shown = ChangedCode(
+        file.source.name,
+        file.line(first.start),
+        file.line(tokens[-1].end if tokens else first.start),
+        file.excerpt(region, first),
+        regions.function_name(region),
+        version,
+        tuple(sorted(capabilities)),
+    )
+    is_readable = all(token.kind != "ERROR" for token in tokens)
+    return Change(
+        shown,
+        path,
+        file.place(region, tokens[-1] if tokens else None) if is_readable else None,
+        tuple(map(file.place, regions.enclosing(region))),
+        file.may_be_cut_short(region),
+        is_governed,
+        mentions_of(file, region, tokens),
+    )
+
+
+def _is_for_type_checkers(region: Node, file: ParsedFile) -> bool:
+    guard = region.parent.parent if region.parent else None
+    return region.kind.startswith("import") and guard is not None and file.head(guard) == "if TYPE_CHECKING:"
