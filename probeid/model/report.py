@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from probeid.errors import error_for
 from probeid.model.calls import Call, Observation
+from probeid.model.comparison import Comparison, Witness
 from probeid.model.coverage import CodeCoverage
 from probeid.model.difference import Difference
 from probeid.model.launch import Launch, SandboxName
@@ -47,6 +48,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     after_calls: int | None = None  # Set if it shows only once a connection has served this many calls.
     second_start: bool = False
     lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.
+    witness: Witness | None = None  # In a comparison, where `expected` is what the old version did.
 
 
 class TracePoint(Struct, frozen=True):
@@ -126,6 +128,7 @@ class ServerReport(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     code: CodeReport | None = None  # None if its bank has no inventory, or it did not start.
     coverage: CodeCoverage | None = None  # Of the admitted code by the whole bank, if the bank says.
+    comparison: Comparison | None = None  # If it was run beside an older version.
 
     @property
     def code_remarks(self) -> tuple[str, ...]:

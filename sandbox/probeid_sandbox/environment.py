@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 HOME = "/home/user"
 HOST_NAME = "sandbox"
+USER_NAME = "user"
 USER_ID = 1000
 NOBODY = 65534  # Whom root runs commands as.
 FILE_TIME_NS = 1_704_067_200 * 10**9  # 2024-01-01T00:00:00Z
@@ -13,13 +14,13 @@ FIXED_VARIABLES = {
     "HOME": HOME,
     "LANG": "C.UTF-8",
     "LC_ALL": "C.UTF-8",
-    "LOGNAME": "user",
+    "LOGNAME": USER_NAME,
     "PATH": f"{PROGRAMS}:/usr/local/bin:/usr/bin:/bin",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
     "TZ": "UTC",
-    "USER": "user",
+    "USER": USER_NAME,
 }
 
 
@@ -31,11 +32,13 @@ def variables(own: Mapping[str, str]) -> dict[str, str]:
     return merged
 
 
-def identity_files(user_id: int = USER_ID, group_id: int = USER_ID) -> dict[str, bytes]:
+def identity_files(
+    user_id: int = USER_ID, group_id: int = USER_ID, user: str = USER_NAME, host: str = HOST_NAME
+) -> dict[str, bytes]:
     return {
-        "/etc/passwd": f"user:x:{user_id}:{group_id}::{HOME}:/bin/sh\n".encode(),
-        "/etc/group": f"user:x:{group_id}:\n".encode(),
-        "/etc/hostname": f"{HOST_NAME}\n".encode(),
-        "/etc/hosts": f"127.0.0.1 localhost {HOST_NAME}\n".encode(),
+        "/etc/passwd": f"{user}:x:{user_id}:{group_id}::{HOME}:/bin/sh\n".encode(),
+        "/etc/group": f"{user}:x:{group_id}:\n".encode(),
+        "/etc/hostname": f"{host}\n".encode(),
+        "/etc/hosts": f"127.0.0.1 localhost {host}\n".encode(),
         "/etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\n",
     }

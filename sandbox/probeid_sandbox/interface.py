@@ -74,6 +74,17 @@ class DatabaseSpec:
 
 
 @dataclass(frozen=True)
+class Variation:
+    """How a sandbox differs from the usual one. Only bubblewrap can be varied."""
+
+    env: Mapping[str, str] = field(default_factory=dict)  # Unlike a command's own, these ask for no host files.
+    host_name: str | None = None
+    user_name: str | None = None
+    files: tuple[str, ...] = ()  # Empty ones, by absolute path. Those outside the writable folders are left out.
+    timers_follow_clock: bool = False  # Moving the clock ahead then ends sleeps and runs timers.
+
+
+@dataclass(frozen=True)
 class Spec:
     """A command, and all that its sandbox is made from."""
 
@@ -89,6 +100,7 @@ class Spec:
     entrypoint: str | None = None  # In place of the image's own.
     workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False
+    variation: Variation = Variation()
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
     databases: tuple[DatabaseSpec, ...] = ()  # Only for bubblewrap, and without `network`.

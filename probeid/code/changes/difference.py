@@ -116,7 +116,7 @@ def _change(
         version,
         tuple(sorted(capabilities)),
     )
-    is_readable = all(token.kind != "ERROR" for token in tokens)
+    is_readable = all(map(regions.is_measurable, tokens))
     return Change(
         shown,
         path,

@@ -18,6 +18,7 @@ _CLAUSES = ("_clause", "switch_case", "switch_default", "decorator")
 _COMPREHENSIONS = ("_comprehension", "generator_expression")
 _SHORT_CIRCUITS = frozenset({"and", "or", "&&", "||", "??", "&&=", "||=", "??="})
 _GOVERNED = ("consequence", "body")
+_EXITS = ("return_statement", "throw_statement", "raise_statement", "continue_statement", "break_statement")
 # Python compiles these to nothing, so they have run if the code around them has.
 _SILENT = ("global_statement", "nonlocal_statement")
 _ERROR_PATH = re.compile(rb"\bthrow\b|isError|[Ee]rror")
@@ -29,6 +30,7 @@ class Place(NamedTuple):
     offset: int  # For JavaScript, in UTF-16 units.
     lines: range  # For Python: any of these.
     columns: tuple[int, int] | None = None  # For Python, in bytes, if it shares a line with what may skip it.
+    at_import: bool = False  # For Python: importing its module as far as that line runs it.
 
 
 class ParsedFile:
@@ -64,7 +66,7 @@ class ParsedFile:
         if not _is_arm(region) and not self._bytes[region.start - column : region.start].strip():
             has_only_a_keyword = all(one.kind == "block" or not one.role and one.text for one in region.children)
             is_whole = has_only_a_keyword or region.kind in ("try_statement", "decorated_definition")
-            return Place(0, range(first, self.line(region.end if is_whole else _head_end(region)) + 1))
+            return Place(0, range(first, self.line(region.end if is_whole else _head_end(region)) + 1), None, _runs_at_import(region))
         last = self.line(region.end)
         return Place(0, range(first, last + 1), (column, region.end - self._line_starts[last - 1]))
 
@@ -124,10 +126,28 @@ def governed(token: Node, region: Node) -> Iterator[Node]:
         if parent.kind in ("ternary_expression", "conditional_expression") or _short_circuits(parent):
             yield from (arm for arm in parent.children if _is_arm(arm) and not _is_arm(node))
         elif node.role not in (*_GOVERNED, "alternative") and parent.kind != "class_declaration":
-            for part in (child for child in parent.children if child.role in _GOVERNED):
-                yield from part.children[:1] if part.kind in _BLOCKS else filter(is_region, [part])
-                break
+            yield from _outcomes(parent) if node.kind not in _BLOCKS else ()
         node = parent
+
+
+def _outcomes(node: Node) -> Iterator[Node]:
+    """The first statement of its body, and of what runs instead if it is an `if`."""
+    body = next((one for one in node.children if one.role in _GOVERNED or one.kind in _BLOCKS), None)
+    if body is None:
+        return
+    statements = body.children if body.kind in _BLOCKS else [body]
+    yield from filter(is_region, statements[:1])
+    if node.kind == "if_statement" and node.parent:
+        leaves = bool(statements) and statements[-1].kind in _EXITS
+        following = node.parent.children[node.parent.children.index(node) + 1 :] if leaves else []
+        yield from filter(is_region, [other] if (other := node.child("alternative")) else following[:1])
+
+
+def is_measurable(token: Node) -> bool:
+    """Coverage does not say whether a default value was computed."""
+    is_called = token.parent is not None and token.parent.kind in ("call_expression", "new_expression")
+    in_default = any(one.kind.endswith("assignment_pattern") for one in token.ancestors())
+    return token.kind != "ERROR" and not (is_called and in_default)
 
 
 def enclosing(region: Node) -> Iterator[Node]:
@@ -163,6 +183,11 @@ def _is_arm(node: Node) -> bool:
     if parent.kind == "assert_statement":
         return node is not parent.children[1]
     return node.role == "right" and _short_circuits(parent)
+
+
+def _runs_at_import(region: Node) -> bool:
+    plain = ("file", "block", "class_definition", "decorated_definition", "try_statement")
+    return not region.kind.endswith("_clause") and all(node.kind in plain for node in region.ancestors())
 
 
 def _short_circuits(node: Node) -> bool:

@@ -35,6 +35,10 @@ class Clock:
     def move(self, seconds: float) -> None:
         os.pwrite(self._fd, _OFFSET.pack(round((self._start_seconds + seconds) * 1e9)), 0)
 
+    def include_timers(self) -> None:
+        """From now on the monotonic clock is moved too. Call it before the command starts."""
+        os.pwrite(self._fd, _OFFSET.pack(1), _OFFSET.size)
+
     def close(self) -> None:
         os.close(self._fd)
 
@@ -54,7 +58,7 @@ def add_clock(layout: Layout, movable: bool) -> bool:
         refuse_offset("there is no working C compiler: install gcc")
         return False
     layout.add_files(
-        {_LIBRARY: library, "/etc/ld.so.preload": _LIBRARY.encode(), str(OFFSET_FILE): bytes(_OFFSET.size)}
+        {_LIBRARY: library, "/etc/ld.so.preload": _LIBRARY.encode(), str(OFFSET_FILE): bytes(2 * _OFFSET.size)}
     )
     return True
 

@@ -1,6 +1,8 @@
-/* Shifts the wall clock, and no other, by the nanoseconds held in OFFSET_FILE. Timers and sleeps keep working. */
+/* Shifts the wall clock by the nanoseconds held in OFFSET_FILE. Timers and sleeps keep working.
+   If a second number there is set, the monotonic clock is shifted too, and so they end early. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #define BILLION 1000000000LL
+#define SLICE 20000000LL /* Nanoseconds that a wait lasts before it looks at the offset again. */
 #define NEXT(name) \
     static __typeof__(name) *next; \
     if (!next) next = dlsym(RTLD_NEXT, #name)
@@ -19,7 +22,7 @@ static const volatile int64_t *offset;
 __attribute__((constructor)) static void map_offset(void) {
     int fd = open(OFFSET_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return;
-    void *page = mmap(NULL, sizeof *offset, PROT_READ, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, 2 * sizeof *offset, PROT_READ, MAP_SHARED, fd, 0);
     if (page != MAP_FAILED) offset = page;
     close(fd);
 }
@@ -33,10 +36,17 @@ static struct timespec shifted(struct timespec time, int direction) {
     return time;
 }
 
+static int timers_follow(void) { return offset && offset[1]; }
+
+static int is_shifted(clockid_t clock) {
+    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) return 1;
+    return timers_follow() && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME);
+}
+
 int clock_gettime(clockid_t clock, struct timespec *time) {
     NEXT(clock_gettime);
     int result = next(clock, time);
-    if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) *time = shifted(*time, 1);
+    if (result == 0 && is_shifted(clock)) *time = shifted(*time, 1);
     return result;
 }
 
@@ -66,6 +76,34 @@ int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
     NEXT(pthread_cond_timedwait);
     /* The condition's clock cannot be asked for, but no monotonic clock has run for thirty years. */
-    struct timespec real = deadline->tv_sec > BILLION ? shifted(*deadline, -1) : *deadline;
+    struct timespec real = deadline->tv_sec > BILLION || timers_follow() ? shifted(*deadline, -1) : *deadline;
     return next(condition, mutex, &real);
+}
+
+/* Sets `until` to the real end of the next slice of a wait, and says whether that is the last one. */
+static int next_slice(clockid_t clock, const struct timespec *deadline, struct timespec *until) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    int is_last = (deadline->tv_sec - now.tv_sec) * 1e9 + (deadline->tv_nsec - now.tv_nsec) <= SLICE;
+    now.tv_nsec += SLICE;
+    *until = shifted(is_last ? *deadline : now, -1);
+    return is_last;
+}
+
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *deadline, struct timespec *left) {
+    NEXT(clock_nanosleep);
+    if (!timers_follow() || !is_shifted(clock) || !(flags & TIMER_ABSTIME)) return next(clock, flags, deadline, left);
+    for (struct timespec until;;) {
+        int is_last = next_slice(clock, deadline, &until), result = next(clock, flags, &until, left);
+        if (result || is_last) return until.tv_sec < 0 ? 0 : result;
+    }
+}
+
+int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
+    NEXT(sem_clockwait);
+    if (!timers_follow()) return next(semaphore, clock, deadline);
+    for (struct timespec until;;) {
+        int is_last = next_slice(clock, deadline, &until), result = next(semaphore, clock, &until);
+        if (!result || errno != ETIMEDOUT || is_last) return result;
+    }
 }

@@ -160,6 +160,18 @@ def fixture_paths(files: Mapping[str, File]) -> dict[str, File]:
     return placed
 
 
+def empty_files(paths: Collection[str], present: Mapping[str, File]) -> dict[str, File]:
+    """Those of the paths that lie in a writable folder, with only folders on the way and nothing in place."""
+    taken = {**present, **DECOYS}
+    made: dict[str, File] = {}
+    for path in map(PurePosixPath, paths):
+        is_inside = ".." not in path.parts and any(str(parent) in AREAS for parent in path.parents)
+        is_blocked = any(taken[one].kind != "folder" for one in map(str, path.parents) if one in taken)
+        if is_inside and not is_blocked and not any(f"{one}/".startswith(f"{path}/") for one in taken):
+            made[str(path)] = taken[str(path)] = File("file")
+    return made
+
+
 def _nodes(files: Mapping[str, File], ignored: Collection[str]) -> dict[str, Node]:
     complete = dict.fromkeys(AREAS, File("folder"))
     for path, file in files.items():

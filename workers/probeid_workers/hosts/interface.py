@@ -7,16 +7,18 @@ from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.values import Json
 from probeid.upstream.serving import Responder
 from probeid_sandbox.hooks import Hook
+from probeid_sandbox.interface import Variation
 from probeid_workers.protocol.transport import Transport
 
 
 @dataclass(frozen=True)
 class Controls:
-    """What admission may add to a sandbox. A verification has only the stored replies."""
+    """What admission or a comparison may add to a sandbox. A verification has only the stored replies."""
 
     movable_clock: bool = False
     responder: Responder | None = None  # In place of the target's stored replies.
     hooks: tuple[Hook, ...] = ()
+    variation: Variation = Variation()
 
 
 class Host(ABC):

@@ -82,6 +82,7 @@ class SandboxedHost(Host):
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
+            variation=controls.variation,
             respond=partial(http_reply, controls.responder, redact) if controls.responder else None,
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
             stores=target.stores,

@@ -79,8 +79,9 @@ class Runner:
         streams: Streams,
         *,
         lost_aliases: Collection[Path] = (),
+        host_name: str = HOST_NAME,
     ) -> Wait:
-        options = [*_isolation(), *self._file_system(lost_aliases), "--chdir", folder]
+        options = [*_isolation(), "--hostname", host_name, *self._file_system(lost_aliases), "--chdir", folder]
         for name, value in env.items():
             options += ["--setenv", name, value]
         limits = {
@@ -125,7 +126,7 @@ class Runner:
 @cache
 def _isolation() -> tuple[str, ...]:
     options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
-    options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", HOST_NAME]
+    options += ["--uid", str(USER_ID), "--gid", str(USER_ID)]
     options += ["--cap-drop", "ALL", "--new-session", "--die-with-parent"]
     if b"--disable-userns" in subprocess.run(["bwrap", "--help"], capture_output=True).stdout:
         options.append("--disable-userns")  # In one of its own, the command could mount a disk of any size.

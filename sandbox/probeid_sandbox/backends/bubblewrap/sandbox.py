@@ -11,7 +11,7 @@ from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
 from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.discovery.command_files import CommandFiles
-from probeid_sandbox.disk.disk import Disk, fixture_paths
+from probeid_sandbox.disk.disk import Disk, empty_files, fixture_paths
 from probeid_sandbox.interface import DATA, Effects, SandboxError
 from probeid_sandbox.layout import add_host_network, plan
 from probeid_sandbox.network.recorder import NetworkRecorder
@@ -37,12 +37,16 @@ class BubblewrapSandbox(BaseSandbox):
         required = CommandFiles.of(spec)
         self._layout = layout = plan(required, spec, files, dropping=user is not None)
         self._command, self._env = required.command, environment.variables(required.env)
-        layout.add_files(environment.identity_files())
+        varied = spec.variation
+        self._host_name, name = varied.host_name or environment.HOST_NAME, varied.user_name
+        self._env |= {**varied.env, **({"USER": name, "LOGNAME": name} if name else {})}
+        layout.add_files(environment.identity_files(user=name or environment.USER_NAME, host=self._host_name))
         has_clock = clock.add_clock(layout, spec.movable_clock)
         if spec.network:
             add_host_network(layout)
             self.unwatched = ("network",)
         files |= layout.take_links_in_areas()
+        files |= empty_files(varied.files, files)
 
         self._runner = Runner(layout, spec.limits, self._cleanup, network=spec.network)
         from probeid_sandbox.network.authority import (
@@ -73,6 +77,8 @@ class BubblewrapSandbox(BaseSandbox):
         if has_clock:
             self._clock = clock.Clock(os.open(self._runner.made_file(clock.OFFSET_FILE), os.O_WRONLY))
             self._cleanup.callback(self._clock.close)
+            if varied.timers_follow_clock:
+                self._clock.include_timers()
         for one in self._databases:
             one.start(self._runner.namespaces.make_socket, self._cleanup)
 
@@ -112,7 +118,7 @@ class BubblewrapSandbox(BaseSandbox):
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)
-        return self._runner.spawn(self._command, self._env, DATA, streams, lost_aliases=lost)
+        return self._runner.spawn(self._command, self._env, DATA, streams, lost_aliases=lost, host_name=self._host_name)
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
         return self._recorder.take() if self._recorder else ()

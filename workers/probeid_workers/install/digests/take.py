@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,11 +20,25 @@ from probeid_sandbox.discovery.shell_words import SHELL
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import Prepared, prepare
 from probeid_workers.install.digests.content import digest_of, file_digest, image_id, package_digests
-from probeid_workers.install.digests.trees import SITES, Scanner, TooMuchCodeError
+from probeid_workers.install.digests.trees import SITES, Package, Scanner, TooMuchCodeError
 from probeid_workers.install.own_code import own_files
 
 
+@dataclass(frozen=True)
+class Code:
+    """An inventory, and where the files in it lie."""
+
+    inventory: Inventory
+    files: dict[str, Path] = field(default_factory=dict)
+    packages: dict[str, list[Package]] = field(default_factory=dict)
+
+
 def take_inventory(target: Target) -> Inventory | None:
+    code = find_code(target)
+    return code.inventory if code else None
+
+
+def find_code(target: Target) -> Code | None:
     """None for a remote server, and for code that cannot be found or read, or is beyond the limits."""
     launch = target.launch
     if launch.url or (launch.untrusted and not parse(launch.command)):
@@ -33,7 +48,7 @@ def take_inventory(target: Target) -> Inventory | None:
         if prepared.image:
             engines = [prepared.backend] if prepared.backend else ["docker", "podman"]
             image = next(filter(None, (image_id(engine, prepared.image) for engine in engines)), None)
-            return Inventory(image=image) if image else None
+            return Code(Inventory(image=image)) if image else None
         own = list(own_files(target).values())
         programs, trees = _installed(prepared) if parse(launch.command) else _local(prepared, own)
         if not own and not programs:
@@ -41,7 +56,8 @@ def take_inventory(target: Target) -> Inventory | None:
         scanner = Scanner(target.stores)
         mounts = _apart_from([*own, *programs], {Path(mount).resolve() for mount in launch.mounts}) - trees
         mounted = _inventory([], set(), {path for path in mounts if path.is_dir() or is_code(path)}, scanner)
-        return replace(_inventory(own, programs, trees, scanner), mounted=mounted.packages)
+        code = _inventory(own, programs, trees, scanner)
+        return Code(replace(code.inventory, mounted=mounted.inventory.packages), code.files, code.packages)
     except (ProbeIDError, SandboxError, TooMuchCodeError, OSError, RuntimeError, ValueError):
         return None
 
@@ -84,10 +100,10 @@ def _apart_from(files: Collection[Path], paths: set[Path]) -> set[Path]:
     return paths - {*files, *(folder for file in files for folder in file.parents)}
 
 
-def _inventory(own: list[Path], programs: set[Path], trees: set[Path], scanner: Scanner) -> Inventory:
+def _inventory(own: list[Path], programs: set[Path], trees: set[Path], scanner: Scanner) -> Code:
     files = {*own, *programs}
     roots = {str(_root(file)): file for file in sorted(files)}
-    copies = defaultdict(set)
+    copies, found = defaultdict(set), defaultdict(list)
     for tree in sorted(trees):
         packages = scanner.packages(tree)
         for package, digest in zip(packages, package_digests(tree, packages), strict=True):
@@ -97,10 +113,12 @@ def _inventory(own: list[Path], programs: set[Path], trees: set[Path], scanner: 
                 files.update(Path(package.root, name) for name in package.files)
             else:
                 copies[package.name].add(digest)
-    named = defaultdict(set)
+                found[package.name].append(package)
+    named, paths = defaultdict(set), {}
     for name, file in _named(files, roots):
         named[name].add(file_digest(file))
-    return Inventory(_merged(named), _merged(copies))
+        paths[name] = file
+    return Code(Inventory(_merged(named), _merged(copies)), paths, dict(found))
 
 
 def _named(files: Collection[Path], roots: Collection[str]) -> Iterator[tuple[str, Path]]:

@@ -1,0 +1,118 @@
+"""Chooses the inputs that both versions get, and makes others out of them."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+from msgspec.structs import replace
+
+from probeid import limits
+from probeid.code.changes.difference import Change
+from probeid.model.calls import Call
+from probeid.model.values import Json, JsonObject, JsonPath, leaves, value_at, with_value
+from probeid.updates.reach import Reached
+from probeid.updates.runs import Input
+
+_TRIALS_PER_CHANGE = 3
+_VALUES_PER_CHANGE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    """An input that exploration sent to one version, and what it reached there."""
+
+    calls: Input
+    reached: Reached
+    is_real: bool
+    seconds: float
+
+    def closeness(self, change: Change) -> float:
+        return len(change.approach) + 2 if change in self.reached.run else self.reached.near.get(change, 0)
+
+
+def nearest(tried: Sequence[Tried], change: Change, most: int) -> list[Tried]:
+    """Those that came nearest, tools taking turns. For code outside any tool, all are as near."""
+    turns: Counter[tuple[str, float, bool]] = Counter()
+
+    def order(one: Tried) -> tuple[float, bool, int, int]:
+        turns[key := (one.calls[-1].tool, one.closeness(change), one.is_real)] += 1
+        return -key[1], not one.is_real, turns[key], len(one.calls)
+
+    return heapq.nsmallest(most, tried, key=order)
+
+
+def aimed(tried: Sequence[Tried], changes: Sequence[Change], seconds: float) -> list[Input]:
+    """Those that ran changed code, in the order in which they did. The rarest are kept if time is short."""
+    counts: Counter[Change] = Counter()
+    needed, others = [], []
+    for one in sorted((one for one in tried if one.reached.run), key=lambda one: not one.is_real):
+        is_needed = any(counts[change] < _TRIALS_PER_CHANGE for change in one.reached.run)
+        (needed if is_needed else others).append(one)
+        counts.update(one.reached.run)
+    others.sort(key=lambda one: min(map(counts.__getitem__, one.reached.run)))
+    chosen = set(needed)
+    for one in others:
+        if (seconds := seconds - one.seconds) > 0:
+            chosen.add(one)
+    variants = _in_turns(_with_values(tried, change) for change in changes[: limits.VARIED_CHANGES])
+    return distinct([*(one.calls for one in tried if one in chosen), *islice(variants, limits.VARIED_INPUTS)])
+
+
+def broad(inputs: Iterable[Input]) -> list[Input]:
+    """Tools take turns, so that a list that is cut short has them all."""
+    by_tool = defaultdict(list)
+    for calls in inputs:
+        by_tool[calls[-1].tool].append(calls)
+    return list(_in_turns(by_tool.values()))
+
+
+def distinct(inputs: Iterable[Input], known: Collection[Input] = ()) -> list[Input]:
+    taken = set(map(repr, known))
+    return [calls for key, calls in {repr(calls): calls for calls in inputs}.items() if key not in taken]
+
+
+def smaller(calls: Input) -> Iterator[Input]:
+    """The same with one thing less, the largest steps first."""
+    for at in range(len(calls) - 1):
+        if all(binding.step != at for call in calls for binding in call.bindings):
+            yield (*calls[:at], *(_renumbered(call, at) for call in calls[at + 1 :]))
+    last = calls[-1]
+    for arguments in _smaller_values(last.arguments, (), [binding.argument for binding in last.bindings]):
+        yield (*calls[:-1], replace(last, arguments=arguments))
+
+
+def _renumbered(call: Call, removed: int) -> Call:
+    return replace(call, bindings=tuple(replace(one, step=one.step - (one.step > removed)) for one in call.bindings))
+
+
+def _smaller_values(arguments: JsonObject, path: JsonPath, bound: Sequence[JsonPath]) -> Iterator[JsonObject]:
+    value = value_at(arguments, path)
+    is_free = not any(one[: len(path)] == path for one in bound)
+    if isinstance(value, dict):
+        for key in (key for key in value if not any(one[: len(path) + 1] == (*path, key) for one in bound)):
+            yield with_value(arguments, path, {other: value[other] for other in value if other != key})
+    elif is_free and isinstance(value, list | str) and len(value) > (1 if isinstance(value, list) else 24):
+        yield from (with_value(arguments, path, half) for half in (value[: len(value) // 2], value[len(value) // 2 :]))
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield from _smaller_values(arguments, (*path, key), bound)
+
+
+def _with_values(tried: Sequence[Tried], change: Change) -> Iterator[Input]:
+    """Code can depend on a value with no branch for coverage to show, as a table does."""
+    numbers = [near for number in change.mentions.numbers[:_VALUES_PER_CHANGE] for near in (number, number + 1, number - 1)]
+    values: list[Json] = [*change.mentions.strings[:_VALUES_PER_CHANGE], *numbers]
+    if not values or change.is_governed:
+        return
+    for one in nearest(tried, change, _TRIALS_PER_CHANGE):
+        *before, last = one.calls
+        for value in values:
+            for path, present in leaves(last.arguments):
+                if isinstance(present, str if isinstance(value, str) else int | float) and present is not bool(present):
+                    bindings = tuple(each for each in last.bindings if each.argument != path)
+                    yield (*before, Call(last.tool, with_value(last.arguments, path, value), bindings))
+
+
+def _in_turns(groups: Iterable[Iterable[Input]]) -> Iterator[Input]:
+    return filter(None, chain.from_iterable(zip_longest(*groups)))
