@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.fixture import unpack
+from probeid.bank.folders import with_folders_if_quoted
 from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
@@ -33,7 +34,7 @@ from probeid.upstream.serving import Responder, RouteTable, StoredResponder
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
-from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
 from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
@@ -43,7 +44,6 @@ from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install.digests.take import take_inventory
 
-NOT_ASKED_FOR = "left out of the admission by --tool"
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
 NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
 OUT_OF_TIME = "Time ran out, so tools have fewer entries and replays than they could; raise --budget."
@@ -65,6 +65,7 @@ def record(
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
     stop = stop or threading.Event()
+    target = replace(target, fixed_folders=True)
     databases, hints = choose_databases(target, secrets)
     run = partial(_record, fixture=fixture, secrets=secrets, on_progress=on_progress, stop=stop)
     if target.isolated:
@@ -73,6 +74,7 @@ def record(
         recording = _with_replies(run, learn, target, options)
     else:
         recording = run(target, options, lambda _: None, ())
+    recording = with_folders_if_quoted(recording)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
 
@@ -167,7 +169,8 @@ def _record(
 
 def _skipped(listing: Listing, target: Target, options: AdmissionOptions) -> dict[str, str]:
     """The tools that will not be probed, each with the reason."""
-    named = [*options.tools, *target.launch.allowed_tools]
+    some_remain = options.tools_are_kept and any(tool in listing.tools for tool in options.tools)
+    named = [*(() if some_remain else options.tools), *target.launch.allowed_tools]
     if unknown := [tool for tool in named if tool not in listing.tools]:
         raise UsageError(f"{target.name} has no tool {unknown[0]!r}; it has {', '.join(listing.tools)}.")
     harmless = listing.harmless(target)
