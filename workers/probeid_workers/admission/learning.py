@@ -19,6 +19,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, Se
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
 _RUNS_AROUND_A_SECOND_START = 2
 _CALENDAR_SHARE = 0.4  # Of the time for learning, kept back from the rounds.
+_LEAST_CALENDAR_SECONDS = 10.0
 _ORDERS_ON_ONE_SERVER = 4
 _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
@@ -29,11 +30,25 @@ class NoiseLearner:
     def __init__(self, pool: ServerPool, context: LearningContext, random: Random) -> None:
         # What a replay takes, resets and side effects included, over what its calls took.
         self.slowness = 1.0
+        self.is_cut_short = False
         self._pool = pool
         self._context = context
         self._random = random
         self._lanes = len(pool.servers)
         self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
+
+    def record_again(self, records: Sequence[RecordedEntry], deadline: float) -> list[RecordedEntry]:
+        """With the answers of servers that have no hook loaded, as those under verification have none."""
+        if self._pool.watch is None or not records:
+            return list(records)
+        runs = [ReplayRequest(record) for record in schedule.in_turns(records)]
+        passes = schedule.spread(
+            runs, self._pool.lanes_for(schedule.cost(records)), len(schedule.by_tool(records))
+        )
+        made = {ran.record: ran for one in self._pool.replay("recording", passes, deadline) for ran in one}
+        self.is_cut_short |= len(made) < len(records)
+        answered = (made[one] for one in records if one in made and made[one].replay.answered)
+        return [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
 
     def find_state(self, records: Sequence[RecordedEntry], deadline: float) -> set[str]:
         """Replays the records twice in one new order, the second time under moved clocks."""
@@ -121,7 +136,7 @@ class NoiseLearner:
         seasonal = {tool for failing in moved.values() for tool in failing}
         wanted = sorted((one for one in noisy if one.called & seasonal), key=lambda one: not moved[one])
         seconds = min((deadline - time.monotonic()) * self._lanes, limits.CALENDAR_SECONDS * len(seasonal))
-        seconds = max(seconds, limits.TOOL_PASS_SECONDS) / self.slowness
+        seconds = max(seconds, _LEAST_CALENDAR_SECONDS) / self.slowness
         runs: list[ReplayRequest] = []
         for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
             chosen = schedule.affordable([r for r in wanted if r.restart == restart], seconds / len(offsets))

@@ -13,7 +13,7 @@ NOT_ASKED_FOR = "left out of the admission by --tool"
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     """What the user may choose about a recording."""
 
-    probes: int = 256  # Entries per tool, at most.
+    probes: int | None = None  # Entries per tool, at most. By default, as its code needs.
     tools: tuple[str, ...] = ()  # Empty means all.
     examples: tuple[tuple[Call, ...], ...] = ()  # Each is one call or an episode.
     rules: tuple[Rule, ...] = ()
