@@ -4,6 +4,8 @@ The names here are the Python API, which loads on first use. The sub-packages ar
 values out, with no process or socket.
 """
 
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -19,6 +21,8 @@ __all__ = [
     "UsageError",
     "admit",
     "admit_async",
+    "compare",
+    "compare_async",
     "parse_rule",
     "select",
     "select_async",
@@ -40,6 +44,8 @@ if TYPE_CHECKING:
         UsageError,
         admit,
         admit_async,
+        compare,
+        compare_async,
         parse_rule,
         select,
         select_async,
@@ -54,6 +60,14 @@ else:  # Hidden from type checkers, which would otherwise accept any misspelt na
         from probeid_orchestrator import api
 
         return getattr(api, name)
+
+    class _Package(ModuleType):
+        def __setattr__(self, name: str, value: object) -> None:
+            # Importing the sub-package `compare` would put it in the place of the function.
+            if not (name in __all__ and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack, get_args
+from typing import TypedDict, TypeVar, Unpack, cast, get_args
 
 from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
 from probeid.model.calls import Call
@@ -24,6 +24,7 @@ from probeid_orchestrator.launch.subjects import (
     candidate_subject,
 )
 from probeid_orchestrator.operations import admit as admission
+from probeid_orchestrator.operations import compare as comparison
 from probeid_orchestrator.operations import selection
 from probeid_orchestrator.operations import verify as verification
 from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
@@ -43,6 +44,8 @@ __all__ = [
     "UsageError",
     "admit",
     "admit_async",
+    "compare",
+    "compare_async",
     "parse_rule",
     "select",
     "select_async",
@@ -71,7 +74,7 @@ class Server:
 
 
 class RunSettings(TypedDict, total=False):
-    """The keywords that `admit`, `verify` and `select` all take."""
+    """The keywords that `admit`, `verify`, `compare` and `select` all take."""
 
     store: str | Path
     broker: str | None
@@ -111,6 +114,14 @@ class SelectSettings(CheckSettings, total=False):
     """The keywords of `select`."""
 
     intent: str | None
+
+
+class CompareSettings(RunSettings, total=False):
+    """The keywords of `compare`."""
+
+    old: Server | str  # As `--from` gives it.
+    budget: float
+    fixture: str | Path
 
 
 def admit(name: str, server: Server, **settings: Unpack[AdmitSettings]) -> BankSummary:
@@ -158,6 +169,35 @@ def prepare_check(
     return stored, subject, store, options
 
 
+def compare(name: str, server: Server | None = None, **settings: Unpack[CompareSettings]) -> Report:
+    """Runs `server`, or the admitted launch resolved afresh, beside the admitted version or `old`."""
+    _check_names(settings, CompareSettings.__optional_keys__)
+    store, old, folder = _store(settings), settings.get("old"), settings.get("fixture")
+    options = comparison.CompareOptions(
+        tools=tuple(settings.get("tools", ())),
+        budget=settings.get("budget", comparison.CompareOptions().budget),
+        timeout=settings.get("timeout"),
+        sandbox=settings.get("sandbox"),
+        seed=settings.get("seed"),
+        fixture=None if folder is None else admission.fixture_archive(Path(folder), store.private_folders),
+        replay_words=tuple(
+            f"--{key}={value}" for key, value in settings.items() if key in ("store", "fixture")
+        ),
+    )
+    stored = store.load(name) if old is None or server is None or name in store.names() else None
+
+    def subject(typed: Server | None) -> Subject:
+        built = _subject(name, typed) if typed else None
+        return candidate_subject(name, stored.bank.launch, built) if stored else cast(Subject, built)
+
+    if isinstance(old, str):
+        update = comparison.update_from(old, subject(server), stored)
+    else:
+        update = comparison.Update(subject(server), stored, subject(old) if old else None)
+    with open_executor(_broker(settings)) as executor:
+        return comparison.compare(update, store, options, executor, settings.get("on_event", ignore))
+
+
 def select(name: str, candidates: Mapping[str, Server], **settings: Unpack[SelectSettings]) -> Report:
     """Picks the candidate that behaves as admitted. The report's `selected` is its key, or None."""
     _check_names(settings, SelectSettings.__optional_keys__)
@@ -177,6 +217,12 @@ async def admit_async(name: str, server: Server, **settings: Unpack[AdmitSetting
 
 async def verify_async(name: str, server: Server | None = None, **settings: Unpack[CheckSettings]) -> Report:
     return await _in_thread(lambda: verify(name, server, **settings), settings)
+
+
+async def compare_async(
+    name: str, server: Server | None = None, **settings: Unpack[CompareSettings]
+) -> Report:
+    return await _in_thread(lambda: compare(name, server, **settings), settings)
 
 
 async def select_async(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from random import Random
 
 from msgspec.structs import replace
@@ -57,6 +57,7 @@ class Explorer:
         self._wanted: Mapping[str, BankSize] = {}
         self._examples: list[Trace] = []
         self._restarts = False
+        self.on_trace: Callable[[Trace], None] = lambda _: None  # Is given each, whether or not it is kept.
 
     def begin(self, wanted: Mapping[str, BankSize], *, restarts: bool) -> None:
         """Starts a round. With `restarts`, each script is run on a new process."""
@@ -110,6 +111,8 @@ class Explorer:
                     self._progress[other].attempts += 1
                     self._progress[other].add(self._graded(other, episode, 0))
             progress.add(self._graded(tool, episode, 0 if self._restarts else start))
+            if episode.calls:
+                self.on_trace(episode.trace(tool))
         except UnansweredError as failure:
             progress.hangs += [failure.status] * (failure.tool == tool)
         finally:
@@ -122,6 +125,7 @@ class Explorer:
             yield from episode.replay(calls)
         except UnansweredError as failure:
             return f"An example was left out: {failure.tool} {_FAILURES[failure.status]}."
+        self.on_trace(episode.trace(calls[-1].tool))
         tools = dict.fromkeys(call.tool for call in calls if call.tool in self._wanted)
         self._examples.append(replace(episode.trace(*tools), example=True))
         for step, (call, answer) in enumerate(zip(episode.calls, episode.answers, strict=True)):

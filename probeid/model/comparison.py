@@ -60,13 +60,18 @@ class Surroundings(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     reply_status: int | None = None
 
 
+USUAL = Surroundings()
+
+
 class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """An input to both versions, from the start of a new process."""
 
     calls: tuple[Call, ...] = ()
     repeats: int = 0  # How often the calls are made beforehand.
-    earlier: tuple[tuple[Call, ...], ...] = ()  # Other calls before those. Files are restored after each group.
-    surroundings: Surroundings = Surroundings()
+    earlier: tuple[
+        tuple[Call, ...], ...
+    ] = ()  # Other calls before those. Files are restored after each group.
+    surroundings: Surroundings = USUAL
 
 
 class Witness(Struct, frozen=True):

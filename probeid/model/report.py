@@ -15,6 +15,7 @@ from probeid.model.launch import Launch, SandboxName
 from probeid.model.upstream import Covers
 
 SCHEMA = "probeid.report/1"
+COMPARISON = "comparison"  # In place of a gate's name: no draw was made, so delta and tolerance are 0.
 
 ToolVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "skipped"]
 ServerVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "error"]
@@ -132,7 +133,10 @@ class ServerReport(Struct, frozen=True, kw_only=True):
 
     @property
     def code_remarks(self) -> tuple[str, ...]:
-        return (self.code.summary,) if self.code and self.code.state != "same" else ()
+        if not self.code or self.code.state == "same" or self.comparison:
+            return ()
+        hint = " `probeid compare` runs both versions on inputs aimed at the change."
+        return (self.code.summary + hint * (self.code.state == "different"),)
 
     @property
     def exit_code(self) -> int:

@@ -29,7 +29,11 @@ def rank(concern: Concern) -> int:
 
 def concern_of(evidence: Evidence, old_hosts: Collection[str]) -> Concern:
     seen, channels = evidence.observed, {one.path[0] for one in evidence.differences if one.path}
-    if seen and "decoys" in channels and set(seen.decoys) - set(evidence.expected.decoys if evidence.expected else ()):
+    if (
+        seen
+        and "decoys" in channels
+        and set(seen.decoys) - set(evidence.expected.decoys if evidence.expected else ())
+    ):
         return "credential read"
     if seen and "network" in channels and any(event.get("host") not in old_hosts for event in seen.network):
         return "new host"

@@ -27,16 +27,17 @@ class Tried:
     reached: Reached
     is_real: bool
     seconds: float
+    is_answered: bool = True  # Else it hung or ended the server.
 
-    def closeness(self, change: Change) -> float:
+    def closeness(self, change: Change) -> int:
         return len(change.approach) + 2 if change in self.reached.run else self.reached.near.get(change, 0)
 
 
 def nearest(tried: Sequence[Tried], change: Change, most: int) -> list[Tried]:
     """Those that came nearest, tools taking turns. For code outside any tool, all are as near."""
-    turns: Counter[tuple[str, float, bool]] = Counter()
+    turns: Counter[tuple[str, int, bool]] = Counter()
 
-    def order(one: Tried) -> tuple[float, bool, int, int]:
+    def order(one: Tried) -> tuple[int, bool, int, int]:
         turns[key := (one.calls[-1].tool, one.closeness(change), one.is_real)] += 1
         return -key[1], not one.is_real, turns[key], len(one.calls)
 
@@ -46,7 +47,8 @@ def nearest(tried: Sequence[Tried], change: Change, most: int) -> list[Tried]:
 def aimed(tried: Sequence[Tried], changes: Sequence[Change], seconds: float) -> list[Input]:
     """Those that ran changed code, in the order in which they did. The rarest are kept if time is short."""
     counts: Counter[Change] = Counter()
-    needed, others = [], []
+    needed: list[Tried] = []
+    others: list[Tried] = []
     for one in sorted((one for one in tried if one.reached.run), key=lambda one: not one.is_real):
         is_needed = any(counts[change] < _TRIALS_PER_CHANGE for change in one.reached.run)
         (needed if is_needed else others).append(one)
@@ -84,7 +86,9 @@ def smaller(calls: Input) -> Iterator[Input]:
 
 
 def _renumbered(call: Call, removed: int) -> Call:
-    return replace(call, bindings=tuple(replace(one, step=one.step - (one.step > removed)) for one in call.bindings))
+    return replace(
+        call, bindings=tuple(replace(one, step=one.step - (one.step > removed)) for one in call.bindings)
+    )
 
 
 def _smaller_values(arguments: JsonObject, path: JsonPath, bound: Sequence[JsonPath]) -> Iterator[JsonObject]:
@@ -94,14 +98,20 @@ def _smaller_values(arguments: JsonObject, path: JsonPath, bound: Sequence[JsonP
         for key in (key for key in value if not any(one[: len(path) + 1] == (*path, key) for one in bound)):
             yield with_value(arguments, path, {other: value[other] for other in value if other != key})
     elif is_free and isinstance(value, list | str) and len(value) > (1 if isinstance(value, list) else 24):
-        yield from (with_value(arguments, path, half) for half in (value[: len(value) // 2], value[len(value) // 2 :]))
+        yield from (
+            with_value(arguments, path, half) for half in (value[: len(value) // 2], value[len(value) // 2 :])
+        )
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield from _smaller_values(arguments, (*path, key), bound)
 
 
 def _with_values(tried: Sequence[Tried], change: Change) -> Iterator[Input]:
     """Code can depend on a value with no branch for coverage to show, as a table does."""
-    numbers = [near for number in change.mentions.numbers[:_VALUES_PER_CHANGE] for near in (number, number + 1, number - 1)]
+    numbers = [
+        near
+        for number in change.mentions.numbers[:_VALUES_PER_CHANGE]
+        for near in (number, number + 1, number - 1)
+    ]
     values: list[Json] = [*change.mentions.strings[:_VALUES_PER_CHANGE], *numbers]
     if not values or change.is_governed:
         return
@@ -109,7 +119,9 @@ def _with_values(tried: Sequence[Tried], change: Change) -> Iterator[Input]:
         *before, last = one.calls
         for value in values:
             for path, present in leaves(last.arguments):
-                if isinstance(present, str if isinstance(value, str) else int | float) and present is not bool(present):
+                if isinstance(
+                    present, str if isinstance(value, str) else int | float
+                ) and present is not bool(present):
                     bindings = tuple(each for each in last.bindings if each.argument != path)
                     yield (*before, Call(last.tool, with_value(last.arguments, path, value), bindings))
 

@@ -19,5 +19,6 @@ class Run:
     answers: list[tuple[Observation, ...]] = field(default_factory=list)
     # What it listed and did outside any call. A failure to start leaves it empty.
     moments: list[tuple[Moment, Listing, Observation]] = field(default_factory=list)
-    branches: list[frozenset[Branch]] = field(default_factory=list)  # For each input, if it was watched.
+    # If it was watched: what each call of each input ran, and whether that call succeeded.
+    branches: list[tuple[tuple[frozenset[Branch], bool], ...]] = field(default_factory=list)
     outside_calls: frozenset[Branch] = frozenset()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from probeid import limits
 from probeid.code.changes.mentions import Mentions
 from probeid.errors import UsageError
-from probeid.model.comparison import Surroundings
+from probeid.model.comparison import USUAL, Surroundings
 from probeid.model.values import Json
 
 # These decide how a process starts, or belong to the hooks. Code under test must not choose them.
@@ -52,7 +52,7 @@ def simpler(surroundings: Surroundings) -> Iterator[Surroundings]:
     for name, value in _set_fields(surroundings):
         if isinstance(value, dict) and len(value) > 1:
             yield from (replace(surroundings, **{name: {key: value[key]}}) for key in value)
-        yield replace(surroundings, **{name: getattr(Surroundings(), name)})
+        yield replace(surroundings, **{name: getattr(USUAL, name)})
 
 
 def check(surroundings: Surroundings) -> None:
@@ -60,7 +60,9 @@ def check(surroundings: Surroundings) -> None:
     names = filter(None, (surroundings.host, surroundings.user))
     date = surroundings.date
     faults = {
-        "variable": any(not _is_variable(name) or "\0" in text for name, text in surroundings.variables.items()),
+        "variable": any(
+            not _is_variable(name) or "\0" in text for name, text in surroundings.variables.items()
+        ),
         "host or user name": not all(map(_NAME.fullmatch, names)),
         "file": not all(map(_PATH.fullmatch, surroundings.files)),
         "date": date is not None and (date.tzinfo is None or date.year not in _YEARS),
@@ -69,7 +71,9 @@ def check(surroundings: Surroundings) -> None:
         "status": surroundings.reply_status not in (None, *range(200, 600)),
     }
     if fault := next(filter(faults.__getitem__, faults), None):
-        raise UsageError(f"The case has a {fault} that cannot be used: give it as `probeid compare` printed it.")
+        raise UsageError(
+            f"The case has a {fault} that cannot be used: give it as `probeid compare` printed it."
+        )
 
 
 def _set_fields(surroundings: Surroundings) -> Iterator[tuple[str, Any]]:
@@ -113,13 +117,18 @@ def _dates(mentions: Mentions, now: datetime) -> Iterator[Surroundings]:
     if "clock" not in mentions.readings:
         return
     noon = now.replace(hour=12, minute=0, second=0, microsecond=0)
-    named = [moment + timedelta(days=days, hours=12) for moment in _named_dates(mentions) for days in (1, 0, 32)]
+    named = [
+        moment + timedelta(days=days, hours=12) for moment in _named_dates(mentions) for days in (1, 0, 32)
+    ]
     dates = [*named[: 2 * _VALUES], noon + _LATER]
     # A small number may be a weekday, an hour, a day or a month, counted from 0 or from 1.
     small = [int(number) for number in mentions.numbers if number in range(32)][:_VALUES]
     days = [noon + timedelta(days=ahead) for ahead in range(1, 8 * 366)]
-    for month, day in zip(small, small[1:], strict=False):
-        dates += [next((one for one in days if (one.month, one.day) == (month + base, day)), noon) for base in (0, 1)]
+    for month, day in pairwise(small):
+        dates += [
+            next((one for one in days if (one.month, one.day) == (month + base, day)), noon)
+            for base in (0, 1)
+        ]
     for number in small:
         for base in (0, 1):
             fitting = (
@@ -150,7 +159,11 @@ def _named_dates(mentions: Mentions) -> Iterator[datetime]:
 def _replies(mentions: Mentions) -> Iterator[Surroundings]:
     keys = mentions.keys[:_VALUES]
     texts = [text for text in mentions.strings if text not in mentions.keys]
-    values: list[Json] = [*texts[:2], *(near for number in mentions.numbers[:1] for near in (number + 1, number)), True]
+    values: list[Json] = [
+        *texts[:2],
+        *(near for number in mentions.numbers[:1] for near in (number + 1, number)),
+        True,
+    ]
     yield from (Surroundings(reply_status=int(one)) for one in mentions.numbers if one in range(400, 600))
     yield from (Surroundings(reply_fields={key: value}) for value in values for key in keys)
     yield Surroundings(reply_status=500)

@@ -33,13 +33,19 @@ class Suspect:
     position: int | None = None  # Of the input that it showed at, or soon after.
     is_answer: bool = False  # Else it lies outside any one call.
 
+    def is_like(self, other: "Suspect") -> bool:
+        """A side effect may land on another call each time."""
+        is_effect = self.concern in ("credential read", "new host", "side effects")
+        return other.concern == self.concern and (is_effect or other.tool == self.tool)
+
     @property
     def cause(self) -> tuple[object, ...]:
         """Equal for differences that probably have the same one."""
         if self.concern in ("credential read", "new host"):
             return (self.concern,)
         places = frozenset(place_text(one.path) for one in self.evidence.differences)
-        return self.concern, self.tool if self.concern in ("changed value", "added text") else None, places
+        is_shared = self.concern in ("error wording", "added fields")  # As a library's update brings.
+        return self.concern, None if is_shared else self.tool, places
 
 
 class Baseline:
@@ -104,7 +110,9 @@ class Baseline:
         answers = []
         for mismatch in map(found[0].__getitem__, steady):
             evidence = evidence_of(mismatch, confirmed=True)
-            answers.append(Suspect(mismatch.tool, evidence, concern_of(evidence, self._hosts), mismatch.index, True))
+            answers.append(
+                Suspect(mismatch.tool, evidence, concern_of(evidence, self._hosts), mismatch.index, True)
+            )
         strays = ({at: one for at, one in each.items() if at not in steady} for each in found)
         first, *others = (list(self._outside_calls(*pair)) for pair in zip(runs, strays, strict=True))
         keys = [{(one.tool, one.concern) for one in each} for each in others]
@@ -116,14 +124,21 @@ class Baseline:
             return
         if not run.moments:
             found = (Difference(("status",), "changed", "ok", "crash"),)
-            yield Suspect(None, Evidence(kind="no answer", summary="did not start", differences=found), "no answer")
+            yield Suspect(
+                None, Evidence(kind="no answer", summary="did not start", differences=found), "no answer"
+            )
             return
         declared = Declarations(self._recording, lambda _: True)
         for moment in run.moments:
             declared.add(*moment)
         late = [mismatch.observed for mismatch in strays.values()]
-        network, decoys = [one for seen in late for one in seen.network], {one for seen in late for one in seen.decoys}
-        declared.add("after use", run.moments[0][1], Observation("ok", network=network, decoys=sorted(decoys)))
+        network, decoys = (
+            [one for seen in late for one in seen.network],
+            {one for seen in late for one in seen.decoys},
+        )
+        declared.add(
+            "after use", run.moments[0][1], Observation("ok", network=network, decoys=sorted(decoys))
+        )
         hint = next((at for at, one in strays.items() if one.observed.network or one.observed.decoys), None)
         for tool, evidence in declared.definitions.items():
             yield Suspect(tool, evidence, concern_of(evidence, self._hosts))
@@ -135,14 +150,19 @@ class Baseline:
         """As much of one as says what the old version lists and does unasked."""
         first, *others = (run.moments[0][1] for run in self._runs if run.moments)
         later = [listing for run in self._runs for moment, listing, _ in run.moments if moment != "start"]
-        late = [one for run in self._runs for answers in run.answers for one in answers if one.has_side_effects]
+        late = [
+            one for run in self._runs for answers in run.answers for one in answers if one.has_side_effects
+        ]
         return Recording(
             listing=first,
             entries=(Entry(tuple(Step(Call("", {}), seen, "real") for seen in late), ()),),
             profiles={},
             startups=tuple(self._idle),
             later_tools=tuple(
-                tool for one in (*others, *later) for name, tool in one.tools.items() if tool != first.tools.get(name)
+                tool
+                for one in (*others, *later)
+                for name, tool in one.tools.items()
+                if tool != first.tools.get(name)
             ),
             later_absent=tuple(tool for tool in first.tools if any(tool not in one.tools for one in later)),
             later_instructions=tuple({one.instructions for one in (*others, *later)}),

@@ -24,11 +24,13 @@ class Findings:
     unmeasured: str = ""
     run: set[Change] = field(default_factory=set)  # By an input that the plain versions were compared on.
     witnesses: list[tuple[str | None, Evidence]] = field(default_factory=list)  # Each with its tool.
-    unsettled: set[str] = field(default_factory=set)  # Tools that differed, though not again.
+    # Why a tool that differed has no witness. None stands for the server as a whole.
+    unsettled: dict[str | None, str] = field(default_factory=dict)
     calls: Counter[str] = field(default_factory=Counter)  # Made on both versions.
     inputs: int = 0
     depth: int = 0
     surroundings: int = 0
+    is_replay: bool = False  # One case was run, which accepts nothing but that case.
 
     @property
     def unreached(self) -> list[Change]:
@@ -55,12 +57,19 @@ def server_report(
         packages=tuple(sorted(found.packages, key=lambda package: not package.capabilities)),
         unmeasured=found.unmeasured,
     )
-    witnesses = sorted(found.witnesses, key=lambda pair: rank(pair[1].witness.concern) if pair[1].witness else 0)
+    witnesses = sorted(
+        found.witnesses, key=lambda pair: rank(pair[1].witness.concern) if pair[1].witness else 0
+    )
     reports = tuple(
         _tool_report(tool, [one for owner, one in witnesses if owner == tool], found, skipped.get(tool, ""))
         for tool in tools
     )
     verdict, reason = _verdict(comparison, witnesses, reports, found.unsettled)
+    if found.is_replay:
+        comparison = Comparison(old=old, inputs=1)
+        reports = tuple(tool for tool in reports if tool.evidence or tool.calls)
+        if not witnesses:
+            verdict, reason = "inconclusive", "the versions agree on this case, and no other was run"
     return ServerReport(
         name=name,
         verdict=verdict,
@@ -76,7 +85,7 @@ def _verdict(
     comparison: Comparison,
     witnesses: Sequence[tuple[str | None, Evidence]],
     tools: Sequence[ToolReport],
-    unsettled: Collection[str],
+    unsettled: Mapping[str | None, str],
 ) -> tuple[ServerVerdict, str]:
     if witnesses:
         tool, worst = witnesses[0]
@@ -88,15 +97,19 @@ def _verdict(
         comparison.unmeasured and f"it is not known whether the changed code ran: {comparison.unmeasured}",
         left and f"no input reached {left:,} of {comparison.changes:,} changed pieces of code",
         comparison.unfollowed
-        and f"changed code has a new capability that cannot be followed ({comparison.unfollowed[0].capabilities[0]})",
+        and f"changed code cannot be followed: {', '.join(comparison.unfollowed[0].capabilities)} is new",
         capable and f"the dependency {capable.name} has a new capability ({', '.join(capable.capabilities)})",
-        unsettled and f"{min(unsettled)} differed once and not again",
+        next((f"{tool or 'the server'}{why.removeprefix('it')}" for tool, why in unsettled.items()), None),
         not comparison.inputs and "no tool could be called",
         next((f"{tool.name} was not compared" for tool in tools if tool.verdict == "inconclusive"), None),
     )
     if doubt := next(filter(None, doubts), None):
         return "inconclusive", f"no difference was confirmed, but {doubt}"
-    ran = "all its changed code ran" if comparison.changes else "its own code does what it did"
+    ran = (
+        "all its changed code ran"
+        if comparison.changes
+        else "its own code is the same but for comments, layout and names"
+    )
     return "accepted", f"no difference was found, and {ran}"
 
 
@@ -107,7 +120,7 @@ def _tool_report(name: str, evidence: Sequence[Evidence], found: Findings, skipp
     elif skipped:
         verdict, reason = "skipped", skipped
     elif name in found.unsettled:
-        verdict, reason = "inconclusive", "it differed once and not again"
+        verdict, reason = "inconclusive", found.unsettled[name]
     elif not found.calls[name]:
         verdict, reason = "inconclusive", "no call was answered in time; raise --budget or --timeout"
     else:
@@ -115,7 +128,12 @@ def _tool_report(name: str, evidence: Sequence[Evidence], found: Findings, skipp
     is_answered_alike = all(one.kind == "definition" for one in evidence) and found.calls[name]
     behavior: ToolVerdict = "accepted" if evidence and is_answered_alike else verdict
     return ToolReport(
-        name=name, verdict=verdict, behavior=behavior, reason=reason, calls=found.calls[name], evidence=tuple(evidence)
+        name=name,
+        verdict=verdict,
+        behavior=behavior,
+        reason=reason,
+        calls=found.calls[name],
+        evidence=tuple(evidence),
     )
 
 
@@ -124,7 +142,11 @@ def _listed(changes: Sequence[Change]) -> tuple[ChangedCode, ...]:
     parts: list[ChangedCode] = []
     for code in (change.shown for change in sorted(changes, key=lambda change: change.is_governed)):
         last = parts[-1] if parts else None
-        is_beside = last and (last.file, last.version, last.function) == (code.file, code.version, code.function)
+        is_beside = last and (last.file, last.version, last.function) == (
+            code.file,
+            code.version,
+            code.function,
+        )
         if last and is_beside and 0 <= code.line - last.line <= last.last_line - last.line + 1:
             text = last.text if code.text in last.text else f"{last.text} {code.text}"
             parts[-1] = replace(

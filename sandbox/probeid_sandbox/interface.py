@@ -77,10 +77,14 @@ class DatabaseSpec:
 class Variation:
     """How a sandbox differs from the usual one. Only bubblewrap can be varied."""
 
-    env: Mapping[str, str] = field(default_factory=dict)  # Unlike a command's own, these ask for no host files.
+    env: Mapping[str, str] = field(
+        default_factory=dict
+    )  # Unlike a command's own, these ask for no host files.
     host_name: str | None = None
     user_name: str | None = None
-    files: tuple[str, ...] = ()  # Empty ones, by absolute path. Those outside the writable folders are left out.
+    files: tuple[
+        str, ...
+    ] = ()  # Empty ones, by absolute path. Those outside the writable folders are left out.
     timers_follow_clock: bool = False  # Moving the clock ahead then ends sleeps and runs timers.
 
 

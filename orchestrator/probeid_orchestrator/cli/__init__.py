@@ -17,6 +17,7 @@ COMMANDS = {  # The folder of each, and what it does.
     "demo": ("setup", "See an acceptance, a refusal and a selection, on bundled servers."),
     "admit": ("banks", "Record and sign how a trusted server behaves."),
     "verify": ("checks", "Check that a server still behaves as admitted."),
+    "compare": ("checks", "Run two versions side by side, on inputs aimed at what changed."),
     "audit": ("checks", "Verify every server in your MCP client configs."),
     "select": ("checks", "Pick the candidate that behaves as admitted, or abstain."),
     "proxy": ("agents", "Stand between an MCP client and a server, and let only verified tools through."),

@@ -1,15 +1,20 @@
-"""Gives a server that is being admitted dummies for the credentials that the user does not have."""
+"""Gives a server with no bank dummies for the credentials that the user does not have."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace as replace_field
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.errors import StartError
+from probeid.model.launch import SandboxName, Target
 from probeid.secrets.dummies import dummy_for, names_account
-from probeid.secrets.placeholders import PLACEHOLDER, placeholder, secret_names
+from probeid.secrets.placeholders import PLACEHOLDER, placeholder, require_secrets, secret_names
 from probeid_orchestrator.engine.check import Subject
+
+T = TypeVar("T")
 
 _VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9_]{2,63}(?![\w-])")
 _DEMAND = re.compile(
@@ -18,6 +23,33 @@ _DEMAND = re.compile(
     re.IGNORECASE,
 )
 _MOST_DEMANDED = 8  # In one message. More is a page of usage.
+
+
+def without_account(
+    subject: Subject, sandbox: SandboxName | None, run: Callable[[Subject], T]
+) -> tuple[Subject, T, list[str]]:
+    """The server as it ran, what came of it, and a note on each dummy that it needed.
+
+    A real host would turn a dummy away, so only an isolated server gets any.
+    """
+    if not Target(subject.name, subject.launch, "", sandbox).isolated:
+        require_secrets(subject.launch, subject.secrets)
+        return subject, run(subject), []
+    names = unset_credentials(subject)
+    notes = [f"{name} is not set, so it got a placeholder." for name in names]
+    retries = limits.CREDENTIAL_RETRIES
+    while True:
+        subject = with_dummies(subject, names)
+        try:
+            return subject, run(subject), notes
+        except StartError as failure:
+            names = demanded_credentials(subject, failure)
+            if not names or not retries:
+                raise
+            retries -= 1
+            notes += [
+                f"The server would not start without {name}, so it got a placeholder." for name in names
+            ]
 
 
 def unset_credentials(subject: Subject) -> list[str]:

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
+from msgspec import structs
 from msgspec.structs import replace
 
-from probeid import limits
 from probeid.bank import fixture
 from probeid.bank.model import Bank, Recording
-from probeid.errors import NoBankError, StartError, UntrustedBankError, UsageError
+from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.launch import SandboxName, Target
 from probeid.model.report import ServerReport
-from probeid.secrets.placeholders import Redactor, require_secrets
+from probeid.secrets.placeholders import Redactor
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.known_replies.scrubbing import scrubbed
-from probeid_orchestrator.launch.no_account import demanded_credentials, unset_credentials, with_dummies
+from probeid_orchestrator.launch.no_account import without_account
 from probeid_orchestrator.reports import approval
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
@@ -96,32 +96,6 @@ def record(
     return recording
 
 
-def _record_without_account(
-    subject: Subject, admission: Admission, store: Store, executor: Executor, listener: Listener
-) -> tuple[Subject, Recording]:
-    """A real host would turn a dummy away, so only an isolated server gets any."""
-    if not Target(subject.name, subject.launch, "", admission.sandbox).isolated:
-        require_secrets(subject.launch, subject.secrets)
-        return subject, record(subject, admission, store, executor, listener)
-    names = unset_credentials(subject)
-    notes = [f"{name} is not set, so it got a placeholder." for name in names]
-    retries = limits.CREDENTIAL_RETRIES
-    while True:
-        subject = with_dummies(subject, names)
-        try:
-            recording = record(subject, admission, store, executor, listener)
-        except StartError as failure:
-            names = demanded_credentials(subject, failure)
-            if not names or not retries:
-                raise
-            retries -= 1
-            notes += [
-                f"The server would not start without {name}, so it got a placeholder." for name in names
-            ]
-        else:
-            return subject, replace(recording, notes=(*notes, *recording.notes))
-
-
 def admit(
     subject: Subject,
     admission: Admission,
@@ -139,7 +113,10 @@ def admit(
             earlier = store.load(subject.name, allow_expired=True)
     if earlier and approved.keeps_settings:
         admission = admission.renewing(earlier.bank)
-    subject, recording = _record_without_account(subject, admission, store, executor, listener)
+    subject, recording, notes = without_account(
+        subject, admission.sandbox, lambda filled: record(filled, admission, store, executor, listener)
+    )
+    recording = structs.replace(recording, notes=(*notes, *recording.notes))
     name, archive = subject.name, admission.archive
     lifetime = LIFETIME if admission.lifetime is None else admission.lifetime
     stored = store.save(name, subject.launch, recording, archive, replace=replace, lifetime=lifetime)

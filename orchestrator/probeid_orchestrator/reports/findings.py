@@ -13,6 +13,7 @@ from probeid.model.calls import NO_ANSWER, Call, Observation
 from probeid.model.difference import Difference
 from probeid.model.report import Evidence
 from probeid.model.values import Json, JsonObject, path_text, stable_json, value_at, with_value
+from probeid_orchestrator.reports import comparison
 from probeid_orchestrator.reports.text import Excerpt, contrast, count, printable, shorten
 
 ABSENT = "(absent)"
@@ -55,21 +56,26 @@ class Finding(Struct, frozen=True):
     inputs: tuple[str, ...]
     answers: Pair | None
     fields: tuple[Field, ...]
+    sides: tuple[str, str] = ("admitted", "observed")
+    code: tuple[str, ...] = ()  # The changed code that ran.
+    replay: str = ""  # A command.
 
     def rows(self) -> list[tuple[str, Excerpt]]:
         """Labelled lines, for formats that have one column."""
         rows = [("" if index else "input", Excerpt(call)) for index, call in enumerate(self.inputs)]
         if self.answers:
-            rows += zip(("admitted", "observed"), self.answers, strict=True)
+            rows += zip(self.sides, self.answers, strict=True)
         for field in self.fields:
             rows.append((field.change, Excerpt(field.path)))
             if field.values:
                 sides = zip("-+", field.values, strict=True)
                 rows += [(sign, value) for sign, value in sides if value != Excerpt(ABSENT)]
+        rows += [("" if index else "code", Excerpt(line)) for index, line in enumerate(self.code)]
         return rows + [("note", Excerpt(note)) for note in self.notes]
 
     def lines(self) -> list[str]:
-        return [f"{self.kind}: {self.summary}", *(f"{label:>10}  {text}" for label, text in self.rows())]
+        rows = [*self.rows(), *([("replay", self.replay)] if self.replay else [])]
+        return [f"{self.kind}: {self.summary}", *(f"{label:>10}  {text}" for label, text in rows)]
 
 
 def findings(evidence: Sequence[Evidence], detail: Detail) -> list[Finding]:
@@ -100,7 +106,16 @@ def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
     if hidden_after:
         notes.append(f"{count(hidden_after, 'more case')} in the JSON report")
     summary = shorten(evidence.summary, 2 * detail.width)
-    return Finding(evidence.kind, summary, tuple(notes), tuple(inputs), answers, tuple(fields))
+    finding = Finding(evidence.kind, summary, tuple(notes), tuple(inputs), answers, tuple(fields))
+    if not (witness := evidence.witness):
+        return finding
+    return replace(
+        finding,
+        notes=(*comparison.notes(witness), *notes),
+        sides=("old", "new"),
+        code=tuple(map(comparison.code_line, witness.code)),
+        replay=comparison.replay(witness),
+    )
 
 
 def _notes(evidence: Evidence) -> list[str]:

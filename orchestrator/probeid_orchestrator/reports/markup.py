@@ -31,7 +31,14 @@ def fenced(lines: list[str], language: str = "text") -> str:
 
 
 def as_diff(finding: Finding) -> str:
-    signs = {"admitted": "- admitted", "observed": "+ observed", "-": "-", "+": "+"}
+    signs = {
+        "admitted": "- admitted",
+        "observed": "+ observed",
+        "old": "- old",
+        "new": "+ new",
+        "-": "-",
+        "+": "+",
+    }
     return fenced([f"{signs.get(label, f'  {label}'):<10}  {text}" for label, text in finding.rows()], "diff")
 
 

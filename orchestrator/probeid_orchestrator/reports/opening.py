@@ -15,6 +15,10 @@ _OUTCOMES = {
     "inconclusive": "could be neither accepted nor refused",
     "accepted": "passed the check against its bank",
 }
+_COMPARED = _OUTCOMES | {
+    "refused": "does not behave as its old version does",
+    "accepted": "behaved as its old version does",
+}
 
 
 class WorstFinding(NamedTuple):
@@ -45,7 +49,8 @@ def what_happened(report: Report) -> str:
     server = worst_first(report)[0]
     if len(report.servers) > 1 and server.verdict == "accepted":
         return f"All {len(report.servers):,} servers passed the check against their banks."
-    told = f"The server {summary.name(server.name)} {_OUTCOMES[server.verdict]}"
+    outcomes = _COMPARED if server.comparison else _OUTCOMES
+    told = f"The server {summary.name(server.name)} {outcomes[server.verdict]}"
     if reason := summary.server_reason(server):
         told += f": {reason}"
     sentences = [_full_stop(told)]
@@ -100,16 +105,40 @@ def next_steps(report: Report) -> list[NextStep]:
     server = worst.server if worst and worst.server.verdict == "refused" else worst_first(report)[0]
     if summary.is_selection(report):
         return _after_selection(report, server)
+    if server.comparison and server.verdict != "accepted":
+        return _after_comparison(server)
     if server.verdict == "refused":
-        return [_explain(server), NextStep("If the change is wanted, approve it", _approval(server))]
+        wanted = NextStep("If the change is wanted, approve it", _approval(server))
+        return [_explain(server), *_compare(server), wanted]
     if server.verdict == "error":
         return [_after_error(server)]
     if server.verdict == "inconclusive":
         return [_after_doubt(server)]
     changed = [each for each in report.servers if each.code and each.code.state == "different"]
     if changed:
-        return [NextStep("If you trust the new code, approve it", _approval(changed[0]))]
+        return [
+            *_compare(changed[0]),
+            NextStep("If you trust the new code, approve it", _approval(changed[0])),
+        ]
     return [NextStep("Nothing needs to be done")]
+
+
+def _compare(server: ServerReport) -> list[NextStep]:
+    if server.comparison or not server.code or server.code.state != "different":
+        return []
+    command = (
+        _on_server(server, "audit", "--compare") if _is_configured(server) else _on_server(server, "compare")
+    )
+    return [NextStep("To run both versions on inputs aimed at the changed code", command)]
+
+
+def _after_comparison(server: ServerReport) -> list[NextStep]:
+    unread = "Read the changed code that is listed below, or compare again with a larger --budget"
+    first = NextStep("Read each difference below" if server.verdict == "refused" else unread)
+    return [
+        first,
+        *([NextStep("If the update is wanted, approve it", _approval(server))] if server.bank else []),
+    ]
 
 
 def _after_selection(report: Report, worst: ServerReport) -> list[NextStep]:

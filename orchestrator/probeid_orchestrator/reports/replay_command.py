@@ -17,6 +17,8 @@ def replay_command(
 
     A saved run is not signed, so its launch is spelled out for the user to read, and never run unseen.
     """
+    if evidence.witness:
+        return printable(evidence.witness.replay) or None
     if bank is None or server.launch is None:
         return None
     if evidence.entry is None:  # Definitions and the like are compared by every verification.

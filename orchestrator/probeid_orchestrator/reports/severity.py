@@ -1,8 +1,10 @@
 """How alarming a piece of evidence is, and what it shows in plain words."""
 
 from collections.abc import Callable
+from typing import get_args
 
 from probeid.model.calls import Observation
+from probeid.model.comparison import Concern
 from probeid.model.report import Evidence, EvidenceKind
 from probeid_orchestrator.reports import summary
 
@@ -17,12 +19,17 @@ _PHRASES: dict[EvidenceKind, str] = {
     "added fields": "adds fields to its answer",
     "error wording": "words an error differently",
 }
+_CONCERNS: dict[Concern | None, str] = {
+    "new process": "behaves differently, in new code that starts a process",
+    "added text": "adds text that the model will read",
+}
 
 
-def rank(evidence: Evidence) -> tuple[bool, int, bool, bool, bool]:
+def rank(evidence: Evidence) -> tuple[bool, int, int, bool, bool, bool]:
     """Lower is worse. What did not happen again comes after all that did."""
     return (
         evidence.confirmed is False,
+        get_args(Concern).index(evidence.witness.concern) if evidence.witness else 0,
         list(_PHRASES).index(evidence.kind),
         not _reads_credentials(evidence),
         not _new_hosts(evidence),
@@ -35,7 +42,10 @@ def in_words(evidence: Evidence, may_name: Callable[[str], bool] = lambda host: 
     if evidence.kind == "definition":
         whole = {each.change for each in evidence.differences if not each.path}
         return "is a new tool" if "added" in whole else "was removed" if whole else _PHRASES["definition"]
-    if evidence.kind != "side effects":
+    concern = evidence.witness.concern if evidence.witness else None
+    if concern in _CONCERNS:
+        return _CONCERNS[concern]
+    if evidence.kind != "side effects" and concern not in ("credential read", "new host"):
         return _PHRASES[evidence.kind]
     channels = {each.path[0] for each in evidence.differences if each.path}
     effects = ["reads planted credentials"] if _reads_credentials(evidence) else []

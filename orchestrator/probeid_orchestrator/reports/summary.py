@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 
 from probeid.limits import SHOWN_NAME_CHARACTERS, SHOWN_SENTENCE_CHARACTERS
-from probeid.model.report import PackageChange, Report, ServerReport, SkipReason, ToolReport, Waiver
+from probeid.model.report import (
+    COMPARISON,
+    PackageChange,
+    Report,
+    ServerReport,
+    SkipReason,
+    ToolReport,
+    Waiver,
+)
 from probeid.model.upstream import Covers
 from probeid_orchestrator.reports.text import count, printable, shorten
 
@@ -112,6 +120,8 @@ def detail_lines(server: ServerReport) -> list[str]:
 
 
 def settings(report: Report) -> str:
+    if report.gate == COMPARISON:
+        return f"two versions compared, {report.seconds:.1f} s"
     return printable(
         f"{report.gate} gate, delta {report.delta:g}, tolerance {report.tolerance:g}, {report.seconds:.1f} s"
     )

@@ -1,6 +1,7 @@
 """What a piece of code could do beyond computing an answer, going by the names in it."""
 
 import re
+from collections.abc import Collection
 
 from probeid.model.comparison import Capability
 
@@ -17,9 +18,11 @@ _PYTHON: dict[Capability, str] = {
     "hash": r"\b(hashlib|hmac|crc32|adler32)\b",
 }
 _JAVASCRIPT: dict[Capability, str] = {
-    "process": r"\b(child_process|worker_threads|execSync|execFile(Sync)?|spawnSync)\b|(?<![\w.$])(exec|spawn)\(",
+    "process": r"\b(child_process|worker_threads|execSync|execFile(Sync)?|spawnSync)\b"
+    r"|(?<![\w.$])(exec|spawn)\(",
     "network": r"\b(fetch|WebSocket|https?\.(request|get)|net\.connect)\("
-    r"""|(require\(|import\(|from ?)["'](node:)?(https?|http2|net|tls|dgram|dns|axios|undici|node-fetch)["']""",
+    r"""|(require\(|import\(|from ?)["'](node:)?"""
+    r"""(https?|http2|net|tls|dgram|dns|axios|undici|node-fetch)["']""",
     "eval": r"""(?<![\w.$])(eval|Function)\(|\brunIn\w*Context\(|["']node:vm["']""",
     "native code": r"""\b(dlopen|WebAssembly)\b|\.node["']""",
     "hash": r"\b(createHash|createHmac|subtle\.digest|crypto\.hash)\b",
@@ -33,5 +36,8 @@ _PATTERNS = {
 UNFOLLOWED: frozenset[Capability] = frozenset({"process", "eval", "native code", "hash"})
 
 
-def capabilities_in(text: str, *, is_python: bool) -> set[Capability]:
-    return {name for name, pattern in _PATTERNS[is_python].items() if pattern.search(text)}
+def capabilities_in(text: str, *, is_python: bool, beside: Collection[Capability] = ()) -> set[Capability]:
+    """Those in `beside` are not looked for."""
+    return {
+        name for name, pattern in _PATTERNS[is_python].items() if name not in beside and pattern.search(text)
+    }

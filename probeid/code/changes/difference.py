@@ -1,5 +1,6 @@
 """The changes between two versions of a server's own source, each as a piece of code that must be run."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -31,7 +32,11 @@ class Change:
     approach: tuple[Place, ...] = ()  # The conditions around it, from the inside out.
     needs_answer: bool = False  # It has run only if the call went on to succeed.
     is_governed: bool = False  # Its own text is the same in both versions.
+    is_declaration: bool = False  # An import or a signature: what matters is the code that uses it.
     mentions: Mentions = field(default_factory=Mentions)
+
+    def shown_as(self, **fields: object) -> "Change":
+        return dataclasses.replace(self, shown=replace(self.shown, **fields))
 
 
 def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> list[Change]:
@@ -47,7 +52,7 @@ def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> lis
             unread.append(Change(ChangedCode(name, text="(the file could not be parsed, or is too large)")))
             continue
         files |= {one.root: (path, one) for path, one in ((old_path, before), (new_path, after)) if one}
-        trees.append((before and before.root, after and after.root))
+        trees.append((before.root if before else None, after.root if after else None))
     old_edits, new_edits = align(trees)
     removed = list(_changes(old_edits, files, "old"))
     had = {capability for change in removed for capability in change.shown.capabilities}
@@ -62,34 +67,44 @@ def _parsed(source: Source) -> ParsedFile:
 
 
 def _without(change: Change, capabilities: set[Capability]) -> Change:
-    new = tuple(one for one in change.shown.capabilities if one not in capabilities)
-    return Change(**vars(change) | {"shown": replace(change.shown, capabilities=new)})
+    return change.shown_as(
+        capabilities=tuple(one for one in change.shown.capabilities if one not in capabilities)
+    )
 
 
 def _paired(old: Mapping[str, Source], new: Mapping[str, Source]) -> Iterator[tuple[str, str]]:
     """The paths of files whose text differs, "" for one that a version lacks. Bundlers rename their files."""
     old_paths = {source.name: path for path, source in old.items()}
     names = {source.name for source in new.values()}
-    gone = {path: old[path].text.split()[:_SAMPLED_WORDS] for name, path in old_paths.items() if name not in names}
+    gone = {
+        path: old[path].text.split()[:_SAMPLED_WORDS] for name, path in old_paths.items() if name not in names
+    }
     for path, source in new.items():
         before = old_paths.get(source.name, "")
         if not before:
             words, suffix = source.text.split()[:_SAMPLED_WORDS], PurePosixPath(path).suffix
             alike = (one for one in gone if one.endswith(suffix))
-            before = max(alike, key=lambda one: SequenceMatcher(None, gone[one], words).quick_ratio(), default="")
+            before = max(
+                alike, key=lambda one: SequenceMatcher(None, gone[one], words).quick_ratio(), default=""
+            )
             gone.pop(before, None)
         if not before or old[before].text != source.text:
             yield before, path
     yield from ((path, "") for path in gone)
 
 
-def _changes(edits: Edits, files: Mapping[Node, tuple[str, ParsedFile]], version: Version) -> Iterator[Change]:
+def _changes(
+    edits: Edits, files: Mapping[Node, tuple[str, ParsedFile]], version: Version
+) -> Iterator[Change]:
     changed: defaultdict[Node, list[Node]] = defaultdict(list)
     for node in edits.changed:
         if not node.children:
             changed[regions.region_of(node)].append(node)
     governed = {
-        one for region, tokens in changed.items() for token in tokens for one in regions.governed(token, region)
+        one
+        for region, tokens in changed.items()
+        for token in tokens
+        for one in regions.governed(token, region)
     }
     found = []
     for region in {*changed, *governed, *edits.moved}:
@@ -124,6 +139,7 @@ def _change(
         tuple(map(file.place, regions.enclosing(region))),
         file.may_be_cut_short(region),
         is_governed,
+        region.kind.startswith(("import", "function", "decorated")),
         mentions_of(file, region, tokens),
     )
 

@@ -14,7 +14,9 @@ Reading: TypeAlias = Literal["clock", "timer", "host", "user", "file"]
 
 _READINGS: dict[Reading, re.Pattern[str]] = {
     "clock": re.compile(r"\b(Date|datetime|date|time|Temporal|dayjs|moment)\b|\b(now|today|utcnow)\("),
-    "timer": re.compile(r"\b(set(Timeout|Interval)|Timer|sleep|call_later|uptime|monotonic|hrtime|performance)\b"),
+    "timer": re.compile(
+        r"\b(set(Timeout|Interval)|Timer|sleep|call_later|uptime|monotonic|hrtime|performance)\b"
+    ),
     "host": re.compile(r"(?i)hostname|\b(uname|getfqdn|platform\.node)\b"),
     "user": re.compile(r"\b(userInfo|getuser|getlogin|getpwuid|USER(NAME)?|LOGNAME)\b"),
     "file": re.compile(r"\b(exists(Sync)?|is_?(file|dir)|access(Sync)?|l?stat(Sync)?)\("),

@@ -64,9 +64,16 @@ class ParsedFile:
         first = self.line(region.start)
         column = region.start - self._line_starts[first - 1]
         if not _is_arm(region) and not self._bytes[region.start - column : region.start].strip():
-            has_only_a_keyword = all(one.kind == "block" or not one.role and one.text for one in region.children)
+            has_only_a_keyword = all(
+                one.kind == "block" or (not one.role and one.text) for one in region.children
+            )
             is_whole = has_only_a_keyword or region.kind in ("try_statement", "decorated_definition")
-            return Place(0, range(first, self.line(region.end if is_whole else _head_end(region)) + 1), None, _runs_at_import(region))
+            return Place(
+                0,
+                range(first, self.line(region.end if is_whole else _head_end(region)) + 1),
+                None,
+                _runs_at_import(region),
+            )
         last = self.line(region.end)
         return Place(0, range(first, last + 1), (column, region.end - self._line_starts[last - 1]))
 

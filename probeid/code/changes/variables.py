@@ -73,7 +73,9 @@ def _declaration(name: Node, declared: dict[tuple[Node, str], Node | None], is_p
 
 def _scope(node: Node, is_python: bool, *, is_hoisted: bool = False) -> Node:
     blocks = ("class_definition",) if is_python else () if is_hoisted else _BLOCKS
-    return next(one for one in node.ancestors() if one.kind in FUNCTIONS or one.kind in blocks or not one.parent)
+    return next(
+        one for one in node.ancestors() if one.kind in FUNCTIONS or one.kind in blocks or not one.parent
+    )
 
 
 def _declaring_scope(name: Node, is_python: bool) -> Node | None:

@@ -39,7 +39,7 @@ class Collector:
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self.sources = sources
-        self._imported: dict[str, int] = {}
+        self.imported: dict[str, int] = {}
         self._scripts: dict[str, javascript.Script] = {}
         self._known: dict[bytes, tuple[Branch, ...]] = {}  # Most calls report the same lines again.
         self._known_bytes = 0
@@ -67,7 +67,7 @@ class Collector:
             for start, end, count in self.script(path).add(detail, is_start=report.kind == "start"):
                 yield Branch(path, start, end, min(count, 2))
         elif report.kind == "imported":
-            self._imported[path] = detail
+            self.imported[path] = detail
         else:
             yield Branch(path, detail, detail, report.previous)
 
@@ -76,11 +76,15 @@ class Collector:
             self._scripts[path] = javascript.Script(self.sources[path])
         return self._scripts[path]
 
+    def is_compiled(self, path: str) -> bool:
+        """Whether Node ran another text than the file's, so that its offsets say nothing."""
+        return path in self._scripts and self._scripts[path].is_compiled
+
     def summary(self, branches: Iterable[Branch]) -> CodeCoverage:
         by_file = defaultdict(list)
         for branch in branches:
             by_file[branch.path].append(branch)
-        loaded = {*by_file, *self._imported, *(path for path, one in self._scripts.items() if one.length)}
+        loaded = {*by_file, *self.imported, *(path for path, one in self._scripts.items() if one.length)}
         if not loaded:
             raise UnmeasurableError("the server did not report running any of its own files")
         files = [self._measure(path, by_file[path]) for path in sorted({*loaded, *self._unloaded(loaded)})]
@@ -114,7 +118,7 @@ class Collector:
     def _measure(self, path: str, branches: list[Branch]) -> MeasuredFile:
         if path.endswith(".py") or any(branch.is_line for branch in branches):
             lines = {branch.start for branch in branches}
-            return python.measure(self.sources[path], lines, self._imported.get(path, 0))
+            return python.measure(self.sources[path], lines, self.imported.get(path, 0))
         return javascript.measure(self.script(path), [(branch.start, branch.end) for branch in branches])
 
 

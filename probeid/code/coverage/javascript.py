@@ -59,6 +59,10 @@ class Script:
             self.run_at_start.update(stretch[:2] for stretch in run)
         return [one for one in run if not (self.is_dependency(one[0]) and self.is_dependency(one[1] - 1))]
 
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self.length) and abs(self.length - len(self.text)) > 1  # V8 may count a byte order mark.
+
     def origin(self, offset: int) -> bundles.Origin | None:
         at = bisect_right(self.origins, offset, key=lambda one: one.offset)
         return self.origins[at - 1] if self.origins else None
@@ -75,7 +79,7 @@ def measure(script: Script, stretches: Iterable[tuple[int, int]]) -> MeasuredFil
         script.line_starts,
         script.is_minified,
     )
-    if script.length and abs(script.length - len(text)) > 1:  # It may have counted a byte order mark.
+    if script.is_compiled:
         raise UnmeasurableError(f"{source.name} is compiled as it is loaded; admit the built server")
     run = _painted([*stretches, *script.run_at_start], len(text))
     left_out = _painted(script.run_at_start if script.is_bundle else (), len(text))

@@ -58,7 +58,11 @@ def add_clock(layout: Layout, movable: bool) -> bool:
         refuse_offset("there is no working C compiler: install gcc")
         return False
     layout.add_files(
-        {_LIBRARY: library, "/etc/ld.so.preload": _LIBRARY.encode(), str(OFFSET_FILE): bytes(2 * _OFFSET.size)}
+        {
+            _LIBRARY: library,
+            "/etc/ld.so.preload": _LIBRARY.encode(),
+            str(OFFSET_FILE): bytes(2 * _OFFSET.size),
+        }
     )
     return True
 

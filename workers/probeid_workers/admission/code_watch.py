@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from probeid import limits
@@ -29,6 +29,8 @@ class CodeWatch:
         self.collector = Collector(sources)
         self.literals = LiteralIndex(sources)
         self.at_start: set[Branch] = set()
+        # Parts of Python lines, each to be reported as a step from the line -1, -2 and so on.
+        self.line_parts: Sequence[tuple[str, int, int, int, int]] = ()
         self._lock = threading.Lock()
 
     def hook(self, branches: set[Branch]) -> Hook:
@@ -39,7 +41,7 @@ class CodeWatch:
                 branches.update(self.collector.read(report))
 
         folders = sorted({str(PurePosixPath(path).parent) for path in self.collector.sources})
-        return Hook("coverage", add, json.dumps(folders))
+        return Hook("coverage", add, json.dumps([*folders, *self.line_parts]))
 
 
 class WatchedServer(ObservedServer):

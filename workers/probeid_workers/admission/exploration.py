@@ -76,6 +76,9 @@ class Exploration:
         self._is_done = is_done
         return self._round(servers, self._wanted, "files", deadline)
 
+    def tell_of_traces(self, on_trace: Callable[[Trace], None]) -> None:
+        self._explorer.on_trace = on_trace
+
     def episodes(
         self, servers: Sequence[ObservedServer], tools: Collection[str], deadline: float
     ) -> list[Trace]:

@@ -83,7 +83,7 @@ class ServerPool:
         self._on_progress = on_progress
         self._fixture, self._secrets = fixture, secrets
         self._new_responder = new_responder
-        self._size = min(_cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
+        self._size = min(cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -260,5 +260,5 @@ class ServerPool:
         return listing
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

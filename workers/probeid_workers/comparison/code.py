@@ -49,7 +49,8 @@ def check_admitted(old: Target, admitted: Inventory) -> None:
     if report.state != "same":
         raise CouldNotRunError(
             f"The admitted version of {old.name} is no longer there to compare with. {report.summary} "
-            "Say where it is with --from 'COMMAND' or --from git:REVISION, or check this one with `probeid verify`."
+            "Say where it is with --from 'COMMAND' or --from git:REVISION, or check this one with "
+            "`probeid verify`."
         )
 
 
@@ -61,7 +62,10 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     try:
         found.watches = {"old": CodeWatch(old), "new": CodeWatch(new)}
     except UnmeasurableError as error:
-        is_same = (before.inventory.files, before.inventory.image) == (after.inventory.files, after.inventory.image)
+        is_same = (before.inventory.files, before.inventory.image) == (
+            after.inventory.files,
+            after.inventory.image,
+        )
         found.unmeasured = "" if is_same else str(error)
         return found
     changes = changes_between(found.watches["old"].collector.sources, found.watches["new"].collector.sources)
@@ -71,7 +75,9 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     names = [*_changed_files(_other_files(old, before), _other_files(new, after), source)]
     mounted = before.inventory.mounted
     names += [name for name, digest in after.inventory.mounted.items() if mounted.get(name, digest) != digest]
-    found.changes += [Change(ChangedCode(name, text="(a file whose use cannot be followed)")) for name in names]
+    found.changes += [
+        Change(ChangedCode(name, text="(a file whose use cannot be followed)")) for name in names
+    ]
     return found
 
 
@@ -88,10 +94,16 @@ def _apart_from_bundled(
     origins = {}
     for change in changes:
         if change.place and not change.place.lines:
-            origins[change] = watches[change.shown.version].collector.script(change.path).origin(change.place.offset)
+            origins[change] = (
+                watches[change.shown.version].collector.script(change.path).origin(change.place.offset)
+            )
     scripts = (collector.script(path) for path in collector.sources if not path.endswith(".py"))
     is_bundled = any(origin and origin.is_dependency for origin in origins.values())
-    known = {_package(one.module) for script in scripts for one in script.origins if one.is_dependency} if is_bundled else ()
+    known = (
+        {_package(one.module) for script in scripts for one in script.origins if one.is_dependency}
+        if is_bundled
+        else ()
+    )
     for change in changes:
         origin = origins.get(change)
         if origin and origin.is_dependency and _package(origin.module) in known:
@@ -132,8 +144,12 @@ def _other_files(target: Target, code: Code) -> dict[str, Path]:
 
 def _walk(top: Path, hidden: tuple[str, ...]) -> Iterator[Path]:
     for folder, folders, names in os.walk(top):
-        folders[:] = [one for one in folders if not _UNLISTED_FOLDER.fullmatch(one) and f"{folder}/{one}" not in hidden]
-        yield from (path for name in names if (path := Path(folder, name)).is_file() and not path.is_symlink())
+        folders[:] = [
+            one for one in folders if not _UNLISTED_FOLDER.fullmatch(one) and f"{folder}/{one}" not in hidden
+        ]
+        yield from (
+            path for name in names if (path := Path(folder, name)).is_file() and not path.is_symlink()
+        )
 
 
 def _changed_files(old: Mapping[str, Path], new: Mapping[str, Path], source: str) -> Iterator[str]:
@@ -141,6 +157,8 @@ def _changed_files(old: Mapping[str, Path], new: Mapping[str, Path], source: str
         if _METADATA.fullmatch(name) or (name in old and file_digest(old[name]) == file_digest(path)):
             continue
         stem = re.escape(re.sub(r"\.(py|[cm]?js)$", "", path.name))
-        is_named = re.search(rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]*\b{stem}\b|\.{stem} import""", source)
+        is_named = re.search(
+            rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]*\b{stem}\b|\.{stem} import""", source
+        )
         if is_named or not _INERT.fullmatch(name):
             yield os.fsencode(name).decode(errors="backslashreplace")

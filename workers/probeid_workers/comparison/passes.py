@@ -1,4 +1,4 @@
-"""Runs lists of inputs on both versions, and keeps what differed and which changes that has put to the test."""
+"""Runs lists of inputs on both versions, and keeps what differed and which changes were run."""
 
 import time
 from collections import defaultdict
@@ -40,7 +40,6 @@ class Passes:
     """Adds to `found`. A change counts as run only where a watched process answered as the plain ones did."""
 
     def __init__(self, versions: Versions, found: Findings, rules: Sequence[Rule]) -> None:
-        self.tools: Sequence[str] = ()  # Those that may be called.
         self._versions, self._found, self._rules = versions, found, rules
         self._examiner = Examiner(versions, rules)
         self._leads: list[_Lead] = []
@@ -58,7 +57,7 @@ class Passes:
         plan = plan.until(min(len(old.answers), len(new.answers)))
         del old.answers[len(plan.inputs) :], new.answers[len(plan.inputs) :]
         left = {change.shown.version for change in self._found.unreached if change.place}
-        sides = [Side(one, is_watched=True) for one in versions.watches if one in left and (watched or not plan.inputs)]
+        sides = [Side(one, is_watched=True) for one in versions.watches if one in left]
         watches = dict(zip(sides, versions.run(sides, plan.until(watched), 3 * seconds), strict=True))
         olds, news = [old], [new]
         baseline = Baseline(plan.inputs, olds, self._rules)
@@ -80,13 +79,18 @@ class Passes:
         found = self._found
         groups = _by_cause(self._leads)
         for leads in groups:
-            is_cheap = leads[0].suspect.evidence.kind == "definition" and any(one.kind == "definition" for _, one in found.witnesses)
+            is_cheap = leads[0].suspect.evidence.kind == "definition" and any(
+                one.kind == "definition" for _, one in found.witnesses
+            )
             answers = sum(one.kind != "definition" for _, one in found.witnesses)
             has_room = not found.witnesses or (answers < limits.WITNESSES and time.monotonic() < deadline)
             if is_cheap or has_room:
                 self._confirm(leads, deadline)
             else:
-                found.unsettled |= {lead.suspect.tool: "it differed too, and there was no time to confirm that" for lead in leads}
+                found.unsettled |= {
+                    lead.suspect.tool: "it differed too, and there was no time to confirm that"
+                    for lead in leads
+                }
 
     def replay(self, case: Case) -> None:
         found = self._found
@@ -102,7 +106,9 @@ class Passes:
                 case, suspect = confirmed
                 evidence = self._examiner.evidence(case, suspect)
                 assert evidence.witness is not None
-                found.witnesses.append((suspect.tool, replace(evidence, witness=replace(evidence.witness, alike=len(leads) - 1))))
+                found.witnesses.append(
+                    (suspect.tool, replace(evidence, witness=replace(evidence.witness, alike=len(leads) - 1)))
+                )
                 others = {one.suspect.tool for one in leads} - {suspect.tool, None}
                 found.unsettled |= dict.fromkeys(others, f"it differed as {suspect.tool or 'the server'} did")
                 return
@@ -127,7 +133,9 @@ class Passes:
         changes = {*index.of(run.outside_calls).run, *index.imported(collector.imported)}
         for at, calls in enumerate(run.branches):
             if at in baseline.records and at not in differing:
-                reached[at].update(*(index.of(branches, is_answered=is_real).run for branches, is_real in calls))
+                reached[at].update(
+                    *(index.of(branches, is_answered=is_real).run for branches, is_real in calls)
+                )
                 changes |= reached[at]
         self._found.run.update(one for one in changes if not collector.is_compiled(one.path))
 

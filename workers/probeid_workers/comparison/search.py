@@ -24,20 +24,32 @@ class Search:
     """The inputs that exploration has tried, with the changes that each reached."""
 
     def __init__(
-        self, versions: Versions, listing: Listing, tools: Sequence[str], on_progress: Callable[[Progress], None]
+        self,
+        versions: Versions,
+        listing: Listing,
+        tools: Sequence[str],
+        on_progress: Callable[[Progress], None],
     ) -> None:
         self.tried: list[Tried] = []
         self._versions, self._listing, self._tools, self._on_progress = versions, listing, tools, on_progress
         self._closeness: defaultdict[Change, Counter[str]] = defaultdict(Counter)  # The best of each tool.
 
     def explore(
-        self, aim: Sequence[Change], options: AdmissionOptions, deadline: float, responder: Responder | None = None
+        self,
+        aim: Sequence[Change],
+        options: AdmissionOptions,
+        deadline: float,
+        responder: Responder | None = None,
+        *,
+        is_broad: bool = False,
     ) -> None:
-        """Removed code is looked for in the old version. With nothing to aim at, all tools are explored."""
+        """Removed code is looked for in the old version. With `is_broad`, no tool is left early."""
         versions = {change.shown.version for change in aim if change.place} or {"new"}
         explore = partial(self._explore, options=options, deadline=deadline, responder=responder)
         jobs = [
-            self._versions.threads.submit(explore, version, [one for one in aim if one.shown.version == version])
+            self._versions.threads.submit(
+                explore, version, [one for one in aim if one.shown.version == version and not is_broad]
+            )
             for version in sorted(versions)
         ]
         for job in jobs:
@@ -66,10 +78,14 @@ class Search:
         def is_done(tool: str) -> bool:
             versions.check_stop()
             turns[tool] += 1
-            return bool(aim) and turns[tool] > _FIRST_TURNS and not any(self._leads_to(tool, one) for one in aim)
+            return (
+                bool(aim) and turns[tool] > _FIRST_TURNS and not any(self._leads_to(tool, one) for one in aim)
+            )
 
         with ExitStack() as stack:
-            server = stack.enter_context(versions.open(Side(version, version in versions.watches), responder=responder))
+            server = stack.enter_context(
+                versions.open(Side(version, version in versions.watches), responder=responder)
+            )
             try:
                 server.start()
             except StartError:
@@ -89,7 +105,10 @@ class Search:
             )
             exploration.tell_of_traces(keep)
             exploration.explore([server], deadline, is_done)
-        self.tried += [Tried(calls, Reached(frozenset(), {}), False, 0.0, is_answered=False) for calls in (watched.unanswered if watched else ())]
+        self.tried += [
+            Tried(calls, Reached(frozenset(), {}), False, 0.0, is_answered=False)
+            for calls in (watched.unanswered if watched else ())
+        ]
 
     def _leads_to(self, tool: str, change: Change) -> bool:
         """True of all tools until one comes near, and so for good where the change is to shared data."""

@@ -18,7 +18,7 @@ from probeid.code.coverage.source import Branch
 from probeid.compare.outcome import label
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset
-from probeid.model.comparison import Surroundings, Version
+from probeid.model.comparison import USUAL, Surroundings, Version
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
@@ -53,7 +53,7 @@ class Plan:
     """Inputs for one process, in order."""
 
     inputs: Sequence[Input]
-    surroundings: Surroundings = Surroundings()
+    surroundings: Surroundings = USUAL
     wait_before: int = 0  # The input before which the surroundings' wait comes.
 
     def until(self, end: int) -> "Plan":
@@ -137,16 +137,20 @@ class Versions:
                 listing, _ = server.start()
             except StartError as error:
                 raise StartError(f"The {version} version of {error}", error.detail) from None
-        self.targets[version] = replace(server.target, packages=listing.packages, generation=listing.generation)
+        self.targets[version] = replace(
+            server.target, packages=listing.packages, generation=listing.generation
+        )
         return listing
 
     @contextmanager
     def open(
-        self, side: Side, varied: Surroundings = Surroundings(), responder: Responder | None = None
+        self, side: Side, varied: Surroundings = USUAL, responder: Responder | None = None
     ) -> Iterator[ObservedServer]:
         target = self.targets[side.version]
         target = replace(target, upstream=edited(target.upstream, varied))
-        variation = Variation(varied.variables, varied.host, varied.user, varied.files, bool(varied.waited_seconds))
+        variation = Variation(
+            varied.variables, varied.host, varied.user, varied.files, bool(varied.waited_seconds)
+        )
         controls = Controls(bool(varied.date or varied.waited_seconds), responder, variation=variation)
         settings = target, self.fixture, self.secrets[side.version], controls
         if side.is_watched:

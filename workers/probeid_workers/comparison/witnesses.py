@@ -32,12 +32,19 @@ class Examiner:
         self._runs: dict[str, tuple[list[Run], list[Run]]] = {}  # By case.
 
     def differences(
-        self, case: Case, known: Sequence[RecordedEntry] = (), stages: Sequence[Sequence[Side]] = _CONFIRMATION
+        self,
+        case: Case,
+        known: Sequence[RecordedEntry] = (),
+        stages: Sequence[Sequence[Side]] = _CONFIRMATION,
     ) -> list[Suspect]:
         """Those that every process of the new version shows, and none of the old one's."""
         plan = _plan(case)
         # The repeats after it only show the old version's noise.
-        longer = Plan([*plan.inputs, *[case.calls] * limits.NOISE_REPEATS * bool(case.calls)], case.surroundings, plan.wait_before)
+        longer = Plan(
+            [*plan.inputs, *[case.calls] * limits.NOISE_REPEATS * bool(case.calls)],
+            case.surroundings,
+            plan.wait_before,
+        )
         olds, news = self._runs.setdefault(repr(case), ([], []))
         wanted: list[Side] = []
         found: list[Suspect] = []
@@ -99,7 +106,9 @@ class Examiner:
         if all(one == calls for one in before):
             yield Case(calls, len(before), surroundings=varied)
             return
-        if suspect.is_answer and (repeats := self._repeats_needed(calls, sum(map(len, before)), suspect, varied, known)):
+        if suspect.is_answer and (
+            repeats := self._repeats_needed(calls, sum(map(len, before)), suspect, varied, known)
+        ):
             yield Case(calls, repeats, surroundings=varied)
         for length in (*(one for one in _LEAD_UPS if one < at), at):
             yield Case(calls, earlier=before[-length:], surroundings=varied)

@@ -14,6 +14,7 @@ from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.calls import NO_ANSWER
 from probeid_workers.admission.options import Progress
 from probeid_workers.batch import run_batch
+from probeid_workers.comparison.job import ComparisonJob
 from probeid_workers.fleet import wire
 from probeid_workers.fleet.lease import Lease
 from probeid_workers.fleet.policy import WorkerPolicy
@@ -43,7 +44,13 @@ class JobRunner:
             job = self._lease.claim()
         except (redis.RedisError, ValueError):
             return {"outcome": "unreadable"}
-        work = None if job is None else job.admission if self._queue == wire.ADMISSIONS else job.batch
+        work = (
+            None
+            if job is None
+            else (job.admission or job.comparison)
+            if self._queue == wire.ADMISSIONS
+            else job.batch
+        )
         if work is None:
             return {"outcome": "withdrawn or already taken"}
         self._batch_id = work.id if isinstance(work, Batch) else ""
@@ -70,6 +77,14 @@ class JobRunner:
         target, secrets = work.target, self._policy.permit(work.target, fixture)
         if isinstance(work, Batch):
             run_batch(work, ObservedServer(target, fixture, secrets), self._report, self._lease.cancelled)
+        elif isinstance(work, ComparisonJob):
+            from probeid_workers.comparison.compare import compare
+
+            old_secrets = self._policy.permit(work.old, fixture)
+            report = compare(
+                work, fixture, {"old": old_secrets, "new": secrets}, self._progressed, self._lease.stop
+            )
+            self._report(wire.Compared(report))
         else:
             from probeid_workers.admission.record import record
 
@@ -93,7 +108,7 @@ class JobRunner:
             self._outlive_the_server()
         self._lease.report(data)
         self._answered += isinstance(report, Answered)
-        if isinstance(report, Finished | wire.Recorded) and not self._lease.worker_stopping():
+        if isinstance(report, wire.Last) and not self._lease.worker_stopping():
             self._over = True
             self._outcome = getattr(report, "cause", None) or "finished"
 
@@ -113,4 +128,4 @@ def _may_be_our_doing(report: wire.Report) -> bool:
             return report.effects.status in deaths
         case Finished():
             return report.cause is not None
-    return isinstance(report, wire.Recorded)
+    return isinstance(report, wire.Recorded | wire.Compared)

@@ -1,6 +1,6 @@
 """What is kept in Redis, and under which key.
 
-A job is a batch or an admission. Each attempt at it has a random ticket, and is in one of three states:
+A job is a batch, an admission or a comparison. An attempt at it has a random ticket and one of three states:
 waiting (its `job` key exists), running (its `lease` key exists), or over. A Celery task carries only the
 ticket, so delivering one twice does nothing, and monitoring never sees a probe.
 """
@@ -12,8 +12,10 @@ from msgspec import Struct
 from probeid import limits
 from probeid.bank.model import Recording
 from probeid.model.launch import Target
+from probeid.model.report import ServerReport
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.messages import Batch, Message
+from probeid_workers.comparison.job import ComparisonJob
+from probeid_workers.messages import Batch, Finished, Message
 
 # Each names a queue and the one task that is sent to it.
 BATCHES = "probeid.batch"
@@ -34,12 +36,13 @@ class AdmissionJob(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True):
-    """One batch or one admission, as it is stored for a worker to claim."""
+    """One batch, admission or comparison, as it is stored for a worker to claim."""
 
     run: str  # Names the stream that the reports go to.
     lease_seconds: float
     batch: Batch | None = None
     admission: AdmissionJob | None = None
+    comparison: ComparisonJob | None = None  # It is sent to the queue of admissions, as it explores too.
 
 
 class Progressed(Struct, frozen=True, tag=True):
@@ -54,14 +57,21 @@ class Recorded(Struct, frozen=True, tag=True):
     recording: Recording
 
 
+class Compared(Struct, frozen=True, tag=True):
+    """The last report of a comparison that came to a verdict."""
+
+    report: ServerReport
+
+
 class HandedBack(Struct, frozen=True, tag=True):
     """This attempt is over through no fault of the server's, and another may succeed."""
 
     reason: str
 
 
-Work: TypeAlias = Batch | AdmissionJob
-Report: TypeAlias = Message | Progressed | Recorded | HandedBack
+Work: TypeAlias = Batch | AdmissionJob | ComparisonJob
+Last: TypeAlias = Finished | Recorded | Compared
+Report: TypeAlias = Message | Progressed | Recorded | Compared | HandedBack
 
 
 def key(kind: Literal["job", "lease", "cancel", "reports", "fixture", "worker"], name: str) -> str:

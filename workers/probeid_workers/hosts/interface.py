@@ -1,7 +1,7 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from probeid.canonical.folders import FixedFolders
 from probeid.canonical.form import Redact
@@ -20,7 +20,7 @@ class Controls:
     movable_clock: bool = False
     responder: Responder | None = None  # In place of the target's stored replies.
     hooks: tuple[Hook, ...] = ()
-    variation: Variation = Variation()
+    variation: Variation = field(default_factory=Variation)
 
 
 class Host(ABC):

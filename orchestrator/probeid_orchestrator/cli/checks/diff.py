@@ -4,6 +4,7 @@ from itertools import groupby
 
 import click
 from click.core import ParameterSource
+from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
@@ -95,7 +96,7 @@ def _print_heading(kind: str, meaning: str, console: Console) -> None:
 
 def _print_change(server: str, change: Change, console: Console) -> None:
     (finding,) = findings([change.evidence], FULL)
-    print_blocks(finding_blocks(change.tool or server, finding), console)
+    print_blocks(finding_blocks(change.tool or server, replace(finding, replay="")), console)
     if change.waiver:
         print_blocks([Text(f"    {summary.waiver(change.waiver)}", "yellow")], console)
     replay = change.replay or "(this case cannot be replayed from the present bank: verify again)"

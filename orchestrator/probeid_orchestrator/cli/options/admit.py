@@ -53,7 +53,7 @@ admission_options = gathered(
     option(
         "--fixture",
         "Stored with the bank; the server finds a fresh copy at /data.",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        type=common.FOLDER,
         metavar="DIR",
     ),
     repeated("--examples", None, "Calls of your own, as JSON or JSON Lines.", type=common.FILE),

@@ -11,8 +11,13 @@ from probeid import limits
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, error_for
 from probeid.model.launch import Target
+from probeid.model.report import ServerReport
 from probeid_orchestrator.engine.executors.fleet_link import BROKER_ERRORS, FleetLink, State
-from probeid_orchestrator.engine.executors.interface import RecordingRequest, RecordingResult
+from probeid_orchestrator.engine.executors.interface import (
+    ComparisonRequest,
+    RecordingRequest,
+    RecordingResult,
+)
 from probeid_orchestrator.engine.executors.outstanding import Outstanding
 from probeid_workers.admission.options import Progress
 from probeid_workers.fleet import wire
@@ -108,9 +113,7 @@ class CeleryExecutor:
                     self._start(job)
                 if not running:
                     return
-                while not self._admission_reports:
-                    self._advance()
-                match self._admission_reports.popleft():
+                match self._next_admission_report():
                     case _, wire.Progressed(progress):
                         on_progress(progress)
                     case job, wire.Recorded(recording):
@@ -118,12 +121,36 @@ class CeleryExecutor:
                     case job, Finished(_, cause, message, detail):
                         yield running.pop(job), error_for(cause or "")(message, detail)
         finally:
-            self._admission_reports.clear()
-            for job in running:
-                self._jobs.pop(job.id, None)
-                self._retire(job)
-            with self._riding_out_outages():
-                self._delete_retired()
+            self._withdraw(running)
+
+    def compare(self, request: ComparisonRequest, on_progress: Callable[[Progress], None]) -> ServerReport:
+        self._await_workers(wire.ADMISSIONS)
+        job = Outstanding(uuid4().hex, request.job, request.fixture)
+        try:
+            self._start(job)
+            while True:
+                match self._next_admission_report():
+                    case _, wire.Progressed(progress):
+                        on_progress(progress)
+                    case _, wire.Compared(report):
+                        return report
+                    case _, Finished(_, cause, message, detail):
+                        raise error_for(cause or "")(message, detail)
+        finally:
+            self._withdraw([job])
+
+    def _next_admission_report(self) -> tuple[Outstanding, wire.Report]:
+        while not self._admission_reports:
+            self._advance()
+        return self._admission_reports.popleft()
+
+    def _withdraw(self, jobs: Iterable[Outstanding]) -> None:
+        self._admission_reports.clear()
+        for job in jobs:
+            self._jobs.pop(job.id, None)
+            self._retire(job)
+        with self._riding_out_outages():
+            self._delete_retired()
 
     def close(self) -> None:
         self._link.close([*self._attempts, *self._retired])
@@ -199,7 +226,7 @@ class CeleryExecutor:
             return
         if isinstance(report, wire.HandedBack):
             self._retry(job, report.reason)
-        elif isinstance(report, Finished | wire.Recorded):
+        elif isinstance(report, wire.Last):
             self._end(job, report)
         elif job.is_news(report):
             self._deliver(job, report)
@@ -255,7 +282,7 @@ class CeleryExecutor:
     def _fail(self, job: Outstanding, message: str) -> None:
         self._end(job, Finished(job.id, CouldNotRunError.cause, message))
 
-    def _end(self, job: Outstanding, report: Finished | wire.Recorded) -> None:
+    def _end(self, job: Outstanding, report: wire.Last) -> None:
         self._retire(job)
         del self._jobs[job.id]
         self._deliver(job, report)

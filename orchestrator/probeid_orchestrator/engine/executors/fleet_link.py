@@ -13,6 +13,7 @@ from kombu.exceptions import KombuError
 from probeid import limits
 from probeid.bank import codec
 from probeid_orchestrator.engine.executors.outstanding import Outstanding
+from probeid_workers.comparison.job import ComparisonJob
 from probeid_workers.fleet import presence, wire
 from probeid_workers.fleet.app import make_app
 from probeid_workers.fleet.broker import Broker
@@ -46,12 +47,14 @@ class FleetLink:
     def store(self, job: Outstanding) -> str:
         """Puts a new attempt where workers can claim it, and returns its ticket."""
         ticket, work = secrets.token_hex(16), job.work
-        batch, admission = (work, None) if isinstance(work, Batch) else (None, work)
+        batch = work if isinstance(work, Batch) else None
+        admission = work if isinstance(work, wire.AdmissionJob) else None
+        comparison = work if isinstance(work, ComparisonJob) else None
         fixture_key = wire.key("fixture", work.target.fixture)
         # A retry sends the fixture afresh: the stored copy may be what went wrong.
         if job.attempts or not self._client.expire(fixture_key, limits.BROKER_KEY_SECONDS):
             self._client.set(fixture_key, job.fixture, ex=limits.BROKER_KEY_SECONDS)
-        payload = codec.encode(wire.Job(self.run, self._lease_seconds, batch, admission))
+        payload = codec.encode(wire.Job(self.run, self._lease_seconds, batch, admission, comparison))
         pipeline = self._client.pipeline()
         pipeline.set(wire.key("job", ticket), payload, ex=limits.BROKER_KEY_SECONDS)
         _add_cancels(pipeline, ticket, job)

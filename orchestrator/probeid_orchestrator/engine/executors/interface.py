@@ -6,8 +6,11 @@ from typing import Protocol, TypeAlias
 
 from probeid.bank.model import Recording
 from probeid.errors import ProbeIDError
+from probeid.model.comparison import Version
 from probeid.model.launch import Target
+from probeid.model.report import ServerReport
 from probeid_workers.admission.options import AdmissionOptions, Progress
+from probeid_workers.comparison.job import ComparisonJob
 from probeid_workers.messages import Batch, Message
 
 
@@ -19,6 +22,15 @@ class RecordingRequest:
     fixture: bytes
     secrets: Mapping[str, str] = field(repr=False)
     options: AdmissionOptions
+
+
+@dataclass(frozen=True)
+class ComparisonRequest:
+    """All that an executor needs to compare two versions."""
+
+    job: ComparisonJob
+    fixture: bytes
+    secrets: Mapping[Version, Mapping[str, str]] = field(repr=False)
 
 
 RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
@@ -52,6 +64,9 @@ class Executor(Protocol):
 
     def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
         """Admits servers side by side, in any order. A request is taken up only when there is room for it."""
+
+    def compare(self, request: ComparisonRequest, on_progress: Callable[[Progress], None]) -> ServerReport:
+        """Runs two versions side by side."""
 
     def close(self) -> None:
         """Ends whatever is still running."""

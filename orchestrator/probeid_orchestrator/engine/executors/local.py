@@ -12,7 +12,12 @@ from queue import SimpleQueue
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.launch import Target
-from probeid_orchestrator.engine.executors.interface import RecordingRequest, RecordingResult
+from probeid.model.report import ServerReport
+from probeid_orchestrator.engine.executors.interface import (
+    ComparisonRequest,
+    RecordingRequest,
+    RecordingResult,
+)
 from probeid_workers.admission.options import Progress
 from probeid_workers.batch import run_batch
 from probeid_workers.install import forget_resolutions
@@ -103,6 +108,11 @@ class LocalExecutor:
                 return
             running -= 1
             yield results.get()
+
+    def compare(self, request: ComparisonRequest, on_progress: Callable[[Progress], None]) -> ServerReport:
+        from probeid_workers.comparison.compare import compare
+
+        return compare(request.job, request.fixture, request.secrets, on_progress)
 
     def close(self) -> None:
         self._closed = True

@@ -66,8 +66,12 @@ class Outstanding:
             return True
         if not isinstance(self.work, Batch):
             failed = isinstance(report, Finished) and report.cause is not None
-            return failed or isinstance(report, wire.Progressed | wire.Recorded)
-        if isinstance(report, wire.Progressed | wire.Recorded) or report.batch != self.work.id:
+            result = wire.Recorded if isinstance(self.work, wire.AdmissionJob) else wire.Compared
+            return failed or isinstance(report, wire.Progressed | result)
+        if (
+            isinstance(report, wire.Progressed | wire.Recorded | wire.Compared)
+            or report.batch != self.work.id
+        ):
             return False
         if isinstance(report, Answered):
             probes = self.work.probes

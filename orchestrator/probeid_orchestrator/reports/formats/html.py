@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from probeid.model.report import Report
-from probeid_orchestrator.reports import coverage, opening, summary
+from probeid_orchestrator.reports import comparison, coverage, opening, summary
 from probeid_orchestrator.reports.findings import FULL, findings
 from probeid_orchestrator.reports.formats import plot
 from probeid_orchestrator.reports.text import printable
@@ -19,7 +19,7 @@ from probeid_orchestrator.reports.text import printable
 def render(report: Report) -> str:
     page = template(files(__package__) / "page.html.jinja")
     in_full = partial(findings, detail=FULL)
-    words = {"summary": summary, "coverage": coverage, "opening": opening}
+    words = {"summary": summary, "coverage": coverage, "opening": opening, "comparison": comparison}
     return page.render(report=report, chart=plot, findings=in_full, **words) + "\n"
 
 

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from probeid.model.report import Evidence, Report, ServerReport, ToolReport
-from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports import comparison, summary
 from probeid_orchestrator.reports.findings import FULL, findings
 from probeid_orchestrator.reports.text import printable
 
@@ -43,6 +43,7 @@ def _add_server(root: Element, report: Report, server: ServerReport) -> None:
     lines = [
         *_evidence_lines(server.evidence),
         *(f"code: {summary.sentence(remark)}" for remark in server.code_remarks),
+        *(f"{label}: {text}" for label, text in comparison.remarks(server)),
         *(f"package: {summary.package(change)}" for change in server.packages),
         *(f"warning: {summary.sentence(warning)}" for warning in server.warnings),
         *(f"| {line}" for line in summary.detail_lines(server)),

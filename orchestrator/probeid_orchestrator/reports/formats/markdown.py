@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from probeid.model.report import Report, ServerReport, ToolReport
-from probeid_orchestrator.reports import coverage, opening, summary
+from probeid_orchestrator.reports import comparison, coverage, opening, summary
 from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
 from probeid_orchestrator.reports.markup import as_diff, code, fenced, prose, table
 from probeid_orchestrator.reports.opening import WorstFinding
@@ -49,6 +49,7 @@ def _server(server: ServerReport, worst: WorstFinding | None) -> Iterator[str]:
     waived = [tool for tool in server.tools if tool.waiver]
     remarks = [
         *(f"- {prose(summary.sentence(remark))}" for remark in server.code_remarks),
+        *(f"- {label.capitalize()}: {code(text)}" for label, text in comparison.remarks(server)),
         *(f"- Package: {code(summary.package(change))}" for change in server.packages),
         *(f"- Tool {code(summary.name(t.name))} {prose(summary.waiver(t.waiver))}" for t in waived),
         *(f"- Warning: {prose(summary.sentence(warning))}" for warning in server.warnings),
@@ -66,6 +67,8 @@ def _checked(server: ServerReport) -> Iterator[str]:
         return
     yield f"### {code(summary.name(server.name))}"
     yield f"{summary.coverage(server)}."
+    if server.comparison:
+        yield f"{prose(comparison.headline(server.comparison))}."
     if tools := summary.settled(server):
         yield _verdicts(tools)
     if server.coverage:
@@ -91,3 +94,5 @@ def _case(finding: Finding) -> Iterator[str]:
     yield f"**Found:** {prose(finding.summary)}"
     if finding.rows():
         yield as_diff(finding)
+    if finding.replay:
+        yield fenced([finding.replay], "sh")

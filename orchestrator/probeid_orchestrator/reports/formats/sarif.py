@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from probeid.model.report import Evidence, Report, ServerReport, ToolReport
 from probeid.model.values import JsonObject
-from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports import comparison, summary
 from probeid_orchestrator.reports.findings import BRIEF, findings
 from probeid_orchestrator.reports.text import printable
 
@@ -40,6 +40,7 @@ _RULES = {
     "not-checked": _Rule("error", 5.0, "A server could not be checked", "Run `probeid doctor`."),
     "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "Restore the bank, or admit it again."),
     "requests-only": _Rule("note", 1.0, "Only a tool's requests are checked", "Admit with --replies."),
+    "not-reached": _Rule("warning", 6.0, "An update has code that was not compared", "Read that code."),
 }
 
 
@@ -87,7 +88,9 @@ def _results(server: ServerReport) -> Iterator[JsonObject]:
         elif summary.needs_attention(tool) and (tool.verdict != "accepted" or tool.weak_if_strict):
             rule = tool.verdict if tool.verdict != "accepted" else "weak" if tool.weak else "requests-only"
             yield _result(rule, server, tool, [summary.tool_reason(tool)])
-    explained = server.evidence or any(tool.verdict == server.verdict for tool in server.tools)
+    if remarks := [f"{label}: {text}" for label, text in comparison.remarks(server, doubts_only=True)]:
+        yield _result("not-reached", server, None, remarks)
+    explained = server.evidence or remarks or any(tool.verdict == server.verdict for tool in server.tools)
     if server.verdict == "error":
         fault = "untrusted-bank" if server.exit_code == 5 else "not-checked"
         yield _result(fault, server, None, [summary.server_reason(server), *summary.detail_lines(server)])

@@ -11,12 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from probeid.model.report import Report, ServerReport, ToolReport
-from probeid_orchestrator.reports import coverage, summary
+from probeid_orchestrator.reports import comparison, coverage, opening, summary
 from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
 from probeid_orchestrator.reports.text import Excerpt, count, printable
 
 _FILE_COLUMNS = 110
-_PACKAGES_SHOWN = 10
+_PACKAGES_SHOWN = _CHANGES_SHOWN = 10
 VERDICT_STYLES = {
     "accepted": "green",
     "selected": "green",
@@ -27,6 +27,7 @@ VERDICT_STYLES = {
     "skipped": "dim",
 }
 _SIDE_STYLES = {"admitted": "bold green", "-": "bold green", "observed": "bold red", "+": "bold red"}
+_SIDE_STYLES |= {"old": "bold green", "new": "bold red"}
 
 
 def render(report: Report) -> str:
@@ -48,6 +49,11 @@ def print_report(report: Report, console: Console) -> None:
 
 def print_blocks(blocks: Iterable[RenderableType], console: Console) -> None:
     for block in blocks:
+        if (
+            isinstance(block, Text) and block.no_wrap
+        ):  # A command stays on one line, so that it can be copied.
+            console.print(Text(_encodable(block.plain, console), block.style), soft_wrap=True)
+            continue
         for segments in console.render_lines(block, pad=False):
             line = Text.assemble(*((_encodable(part.text, console), part.style or "") for part in segments))
             line.rstrip()
@@ -77,14 +83,24 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
     yield verdict_line(server.name, server.verdict, summary.server_reason(server))
     if server.detail:
         yield _indented(_labelled([("|", Text(line, "dim")) for line in summary.detail_lines(server)]))
-    if tools := list(filter(summary.asked_for if alone else summary.needs_attention, server.tools)):
+    if tools := list(
+        filter(
+            summary.asked_for if alone and not server.comparison else summary.needs_attention, server.tools
+        )
+    ):
         yield _indented(_verdict_table(tools))
     if server.tools:
         yield _indented(Text(summary.coverage(server), "dim"))
+        if server.comparison:
+            yield _indented(Text(comparison.headline(server.comparison), "dim"))
         if server.coverage:
             yield _indented(Text(coverage.headline(server.coverage), "dim"))
     detail = BRIEF if alone else BRIEF._replace(findings=1)
-    for subject, evidence in [(server.name, server.evidence), *((t.name, t.evidence) for t in server.tools)]:
+    subjects = [
+        (server.name, list(server.evidence)),
+        *((tool.name, list(tool.evidence)) for tool in server.tools),
+    ]
+    for subject, evidence in opening.other_evidence(server, None) if server.comparison else subjects:
         for finding in findings(evidence, detail):
             yield Text(" ")
             yield from finding_blocks(subject, finding)
@@ -119,6 +135,8 @@ def finding_blocks(subject: str, finding: Finding) -> Iterator[RenderableType]:
     yield _indented(title)
     if rows := finding.rows():
         yield _indented(_labelled([(label, _highlighted(label, text)) for label, text in rows]), 4)
+    if finding.replay:
+        yield Text(f"    replay: {finding.replay}", "dim", no_wrap=True)
 
 
 def _highlighted(label: str, text: Excerpt) -> Text:
@@ -129,6 +147,7 @@ def _remarks(server: ServerReport) -> list[tuple[str, Text]]:
     remarks = [("package", Text(summary.package(change))) for change in server.packages[:_PACKAGES_SHOWN]]
     if hidden := len(server.packages) - len(remarks):
         remarks.append(("", Text(f"{count(hidden, 'more changed package')} in the JSON report", "dim")))
+    remarks += [(label, Text(text)) for label, text in comparison.remarks(server, _CHANGES_SHOWN)]
     remarks += [("code", Text(summary.sentence(remark))) for remark in server.code_remarks]
     remarks += [
         ("waiver", Text(f"{summary.name(tool.name)} {summary.waiver(tool.waiver)}", "yellow"))

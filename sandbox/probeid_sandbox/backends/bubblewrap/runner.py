@@ -81,7 +81,14 @@ class Runner:
         lost_aliases: Collection[Path] = (),
         host_name: str = HOST_NAME,
     ) -> Wait:
-        options = [*_isolation(), "--hostname", host_name, *self._file_system(lost_aliases), "--chdir", folder]
+        options = [
+            *_isolation(),
+            "--hostname",
+            host_name,
+            *self._file_system(lost_aliases),
+            "--chdir",
+            folder,
+        ]
         for name, value in env.items():
             options += ["--setenv", name, value]
         limits = {

@@ -118,7 +118,9 @@ class BubblewrapSandbox(BaseSandbox):
 
     def _spawn(self, streams: Streams) -> Wait:
         lost = self._layout.lost_aliases(self._disk.kind_of)
-        return self._runner.spawn(self._command, self._env, DATA, streams, lost_aliases=lost, host_name=self._host_name)
+        return self._runner.spawn(
+            self._command, self._env, DATA, streams, lost_aliases=lost, host_name=self._host_name
+        )
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
         return self._recorder.take() if self._recorder else ()

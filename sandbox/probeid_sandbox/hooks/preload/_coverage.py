@@ -7,6 +7,7 @@ It runs on the server's own Python. The reports are read by `probeid.code.covera
 
 from __future__ import annotations
 
+import dis
 import itertools
 import os
 import sys
@@ -18,6 +19,8 @@ from typing import Any
 _TOOL = 4  # An id of `sys.monitoring` that is reserved for nothing.
 _PAUSE_SECONDS = 0.0001  # Less than passes between two calls.
 _folders: set[str] = set()
+_parts: list[tuple[str, int, int, int, int]] = []  # Of lines: a path, then two lines with their columns.
+_entries: dict[int, tuple[CodeType, dict[int, list[int]]]] = {}  # By id. Holding the code keeps the id.
 _json: Any = None
 
 
@@ -40,12 +43,15 @@ class _Report:
         self._line = 0
         self._time = 0.0
 
-    def step(self, name: str, line: int) -> None:
+    def step(self, name: str, line: int, part: int | None = None) -> None:
         if perf_counter() - self._time > _PAUSE_SECONDS and not os.access(self._path, os.F_OK):
             self._path = f"/tmp/.coverage-{os.getpid()}-{next(self._numbers)}"
             self._steps.clear()
             self._line = 0
-        step, self._line = (name, line, self._line), line
+        if part is None:
+            step, self._line = (name, line, self._line), line
+        else:
+            step = name, line, -1 - part
         if step not in self._steps:
             self._steps.add(step)
             self.write("line", *step)
@@ -73,22 +79,51 @@ def _on_line(code: CodeType, line: int) -> Any:
 
 
 def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
-    return _trace_line if _paths[frame.f_code.co_filename] else None
+    if not _paths[frame.f_code.co_filename]:
+        return None
+    if _parts and _part_entries(frame.f_code):
+        frame.f_trace = _trace_line  # Python 3.12 needs it set first.
+        frame.f_trace_opcodes = True
+    return _trace_line
+
+
+def _part_entries(code: CodeType) -> dict[int, list[int]]:
+    """By its offset, each instruction that is the first within some parts. Needs Python 3.11."""
+    if id(code) not in _entries:
+        found: dict[int, list[int]] = {}
+        path = os.path.realpath(code.co_filename)
+        own = [
+            (at, part) for at, part in enumerate(_parts) if part[0] == path and hasattr(code, "co_positions")
+        ]
+        steps = [one for one in dis.get_instructions(code) if one.opname != "RESUME"] if own else []
+        spans = [(one.offset, one.positions) for one in steps if one.positions and None not in one.positions]
+        for at, part in own:
+            inside = [pair for pair in spans if part[1:3] <= pair[1][::2] and pair[1][1::2] <= part[3:]]
+            for offset, span in inside:
+                if span == inside[0][1]:  # A `finally` block is compiled more than once.
+                    found.setdefault(offset, []).append(at)
+        _entries[id(code)] = code, found
+    return _entries[id(code)][1]
 
 
 def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
     if event == "line":
         _report.step(frame.f_code.co_filename, frame.f_lineno)
+    elif event == "opcode":
+        for part in _part_entries(frame.f_code).get(frame.f_lasti, ()):
+            _report.step(frame.f_code.co_filename, frame.f_lineno, part)
     return _trace_line
 
 
 def watch(json: Any) -> None:
     global _json
     _json = json
-    _folders.update(json.loads(os.environ["PROBEID_HOOK_COVERAGE"]))
+    setting = json.loads(os.environ["PROBEID_HOOK_COVERAGE"])
+    _folders.update(one for one in setting if isinstance(one, str))
+    _parts.extend(tuple(one) for one in setting if isinstance(one, list))
     files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
     imported = {name: sys.maxsize for name in files if isinstance(name, str) and _paths[name]}
-    monitoring = vars(sys).get("monitoring")
+    monitoring = None if _parts else vars(sys).get("monitoring")
     frame: FrameType | None = sys._getframe()
     while frame:
         if _paths[name := frame.f_code.co_filename]:
@@ -96,7 +131,7 @@ def watch(json: Any) -> None:
             if frame.f_code.co_name == "<module>":
                 imported[name] = frame.f_lineno
             if not monitoring:
-                frame.f_trace = _trace_line
+                frame.f_trace = _trace_call(frame, "call", None)
         frame = frame.f_back
     for name, line in imported.items():
         _report.step(name, 0)
