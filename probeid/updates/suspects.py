@@ -33,10 +33,13 @@ class Suspect:
     position: int | None = None  # Of the input that it showed at, or soon after.
     is_answer: bool = False  # Else it lies outside any one call.
 
+    @property
+    def is_effect(self) -> bool:
+        """Then it may land on another call each time."""
+        return self.concern in ("credential read", "new host", "side effects")
+
     def is_like(self, other: "Suspect") -> bool:
-        """A side effect may land on another call each time."""
-        is_effect = self.concern in ("credential read", "new host", "side effects")
-        return other.concern == self.concern and (is_effect or other.tool == self.tool)
+        return other.concern == self.concern and (self.is_effect or other.tool == self.tool)
 
     @property
     def cause(self) -> tuple[object, ...]:

@@ -274,7 +274,13 @@ class _Comparison:
             for one in (varied if self._versions.can_vary else ())
         ]
         counts = [int(one) for one in change.mentions.numbers if 1 < one <= limits.REPEATED_CALLS]
-        if near and counts and all(target.isolated for target in self._versions.targets.values()):
+        is_explained = had_run and self._passes.has_suspects
+        if (
+            near
+            and counts
+            and not is_explained
+            and all(target.isolated for target in self._versions.targets.values())
+        ):
             plans.insert(1, Plan(near[:1] * (max(counts) + 2)))
         for plan in plans:
             if change in self._found.run and not had_run:

@@ -108,7 +108,8 @@ class Versions:
             version: ReachIndex([one for one in code.changes if one.shown.version == version])
             for version in targets
         }
-        self.threads = ThreadPoolExecutor(min(max(cores(), 2), limits.ADMISSION_SERVERS))
+        # A short run mostly waits, for side effects that come late.
+        self.threads = ThreadPoolExecutor(min(2 * cores(), limits.ADMISSION_SERVERS))
         self._timeout = timeout or limits.CALL_SECONDS
         self._opened: set[ObservedServer] = set()
         self._is_closed = False

@@ -21,7 +21,7 @@ from probeid_workers.comparison.versions import NEW, OLD, Plan, Side, Versions
 # Further processes, for as long as a difference is left. A glance is enough to choose between cases.
 _GLANCE = ([OLD, NEW], [OLD])
 _CONFIRMATION = (*_GLANCE, [OLD, NEW] * (limits.CONFIRMING_PROCESSES - 1) + [OLD])
-_LEAD_UPS = (1, 4, 16, 64)
+_LEAD_UPS = (2, 16)
 
 
 class Examiner:
@@ -72,11 +72,10 @@ class Examiner:
                 continue
             case = first
             while time.monotonic() < deadline:
-                simplified = (replace(case, surroundings=one) for one in simpler(case.surroundings))
-                if (found := next(filter(shown, simplified), None)) is None:
+                if (found := next(filter(shown, _simpler(case, suspect)), None)) is None:
                     break
                 case = found
-            if suspect.is_answer and not (case.repeats or case.earlier or case.surroundings.waited_seconds):
+            if case.calls and not (case.repeats or case.earlier or case.surroundings.waited_seconds):
                 case = replace(case, calls=self._shrunk(case, suspect, known, deadline))
             for each in (case, first):
                 if confirmed := shown(each, _CONFIRMATION):
@@ -101,13 +100,13 @@ class Examiner:
         calls, before = plan.inputs[at], tuple(plan.inputs[:at])
         calls = calls[: len(suspect.evidence.calls) or None]
         yield Case(calls, surroundings=varied)
-        if before and not suspect.is_answer:
-            yield Case(before[-1], surroundings=varied)
         if all(one == calls for one in before):
             yield Case(calls, len(before), surroundings=varied)
             return
-        if suspect.is_answer and (
-            repeats := self._repeats_needed(calls, sum(map(len, before)), suspect, varied, known)
+        if (
+            suspect.is_answer
+            and not suspect.is_effect
+            and (repeats := self._repeats_needed(calls, sum(map(len, before)), suspect, varied, known))
         ):
             yield Case(calls, repeats, surroundings=varied)
         for length in (*(one for one in _LEAD_UPS if one < at), at):
@@ -153,6 +152,18 @@ class Examiner:
                 by_line = {(one.shown.file, one.shown.line): one.shown for one in reversed(changes)}
                 return tuple(reversed(by_line.values()))[: limits.WITNESS_CHANGES]
         return ()
+
+
+def _simpler(case: Case, suspect: Suspect) -> Iterator[Case]:
+    """A side effect that nothing waits for may come from an earlier call than the one it was seen at."""
+    yield from (replace(case, surroundings=one) for one in simpler(case.surroundings))
+    if earlier := case.earlier:
+        half = (len(earlier) + 1) // 2
+        yield replace(case, earlier=earlier[half:])
+        if suspect.is_effect:
+            yield replace(case, calls=earlier[half - 1], earlier=earlier[: half - 1])
+        if half < len(earlier):
+            yield replace(case, earlier=earlier[:half])
 
 
 def _plan(case: Case) -> Plan:
