@@ -21,6 +21,7 @@ AHEAD_VARIABLE = "PROBEID_CLOCK_AHEAD_SECONDS"
 OFFSET_FILE = Path("/opt/clock/offset")
 _LIBRARY = "/opt/clock/clock.so"
 _OFFSET = struct.Struct("qq")
+_TIMERS_FOLLOW = struct.Struct("q")
 _SOURCE = Path(__file__).with_name("clock.c")
 
 
@@ -34,6 +35,10 @@ class Clock:
 
     def move(self, seconds: float, step: float = 0.0) -> None:
         os.pwrite(self._fd, _OFFSET.pack(round((self._start_seconds + seconds) * 1e9), round(step * 1e9)), 0)
+
+    def include_timers(self) -> None:
+        """From now on the monotonic clock is moved too. Call it before the command starts."""
+        os.pwrite(self._fd, _TIMERS_FOLLOW.pack(1), _OFFSET.size)
 
     def close(self) -> None:
         os.close(self._fd)
@@ -54,7 +59,11 @@ def add_clock(layout: Layout, movable: bool) -> bool:
         refuse_offset("there is no working C compiler: install gcc")
         return False
     layout.add_files(
-        {_LIBRARY: library, "/etc/ld.so.preload": _LIBRARY.encode(), str(OFFSET_FILE): bytes(_OFFSET.size)}
+        {
+            _LIBRARY: library,
+            "/etc/ld.so.preload": _LIBRARY.encode(),
+            str(OFFSET_FILE): bytes(_OFFSET.size + _TIMERS_FOLLOW.size),
+        }
     )
     return True
 

@@ -1,7 +1,7 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from probeid.canonical.folders import FixedFolders
 from probeid.canonical.form import Redact
@@ -9,16 +9,18 @@ from probeid.model.calls import SIDE_EFFECTS, Observation, Status
 from probeid.model.values import Json
 from probeid.upstream.serving import Responder
 from probeid_sandbox.hooks import Hook
+from probeid_sandbox.interface import Variation
 from probeid_workers.protocol.transport import Transport
 
 
 @dataclass(frozen=True)
 class Controls:
-    """What admission may add to a sandbox. A verification has only the stored replies."""
+    """What admission or a comparison may add to a sandbox. A verification has only the stored replies."""
 
     movable_clock: bool = False
     responder: Responder | None = None  # In place of the target's stored replies.
     hooks: tuple[Hook, ...] = ()
+    variation: Variation = field(default_factory=Variation)
 
 
 class Host(ABC):

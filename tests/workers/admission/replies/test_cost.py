@@ -99,7 +99,9 @@ def learned(command, **env):
 
 @pytest.mark.parametrize("language", ["python", pytest.param("node", marks=needs_node)])
 def test_a_server_that_polls_is_not_waited_for(tmp_path, language):
-    command = python_server(tmp_path, POLLING) if language == "python" else node_server(tmp_path, WAIT_SECONDS)
+    command = (
+        python_server(tmp_path, POLLING) if language == "python" else node_server(tmp_path, WAIT_SECONDS)
+    )
     began = time.monotonic()
     upstream = learned(command).upstream
     seconds = time.monotonic() - began

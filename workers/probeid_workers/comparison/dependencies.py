@@ -1,0 +1,41 @@
+"""Which of a server's dependencies changed, and what each can do that it could not before."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from probeid import limits
+from probeid.code.changes.capabilities import capabilities_in
+from probeid.model.comparison import Capability, ChangedPackage
+from probeid_sandbox.discovery.host_files import head_of
+from probeid_workers.install.digests.content import file_digest
+from probeid_workers.install.digests.take import Code
+
+_SOURCE = (".py", ".pth", ".js", ".cjs", ".mjs")
+_NATIVE = (".so", ".node", ".wasm")
+_NEVER_LOADED = frozenset({"test", "tests", "__tests__", "examples", "docs"})
+
+
+def changed_packages(old: Code, new: Code) -> Iterator[ChangedPackage]:
+    """A package that was removed brings nothing, so it is left out."""
+    for name, digest in new.inventory.packages.items():
+        if old.inventory.packages.get(name) != digest:
+            before, after = _files(old, name), _files(new, name)
+            known = {(inner, file_digest(path)) for inner, path in before}
+            changed = [(inner, path) for inner, path in after if (inner, file_digest(path)) not in known]
+            gained = _capabilities(changed) - {"hash"}
+            yield ChangedPackage(name, len(changed), tuple(sorted(gained and gained - _capabilities(before))))
+
+
+def _files(code: Code, name: str) -> list[tuple[str, Path]]:
+    return [(inner, Path(copy.root, inner)) for copy in code.packages.get(name, ()) for inner in copy.files]
+
+
+def _capabilities(files: Iterable[tuple[str, Path]]) -> set[Capability]:
+    found: set[Capability] = set()
+    for inner, path in files:
+        if path.suffix in _NATIVE:
+            found.add("native code")
+        elif path.suffix in _SOURCE and _NEVER_LOADED.isdisjoint(inner.split("/")):
+            text = head_of(path, limits.OWN_FILE_BYTES).decode(errors="replace")
+            found |= capabilities_in(text, is_python=path.suffix in (".py", ".pth"), beside=found)
+    return found
