@@ -27,7 +27,6 @@ class GuessingResponder(Responder):
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
         self.repeats = 0  # Requests of this run that were just like an earlier one: retries and polls.
-        self.requesting: set[str] = set()  # The tools that have sent one.
         self.pause_seconds = self.step_seconds = 0.0
         self._known = known
         self._sources = sources
@@ -99,7 +98,6 @@ class GuessingResponder(Responder):
         if guess is None:
             return Served(NO_REPLY, {})
         self.served.append(guess)
-        self.requesting.add(self._tool)
         at = self.guesses.index(guess)
         asked = at, request.unpaged, request.page
         is_repeat = asked in self._asked
