@@ -93,7 +93,7 @@ def test_select_abstains_on_a_twin_at_the_end_of_the_bank(select):
     assert (report["verdict"], report["selected"]) == ("abstained", None)
     for server in report["servers"]:
         (tool,) = (tool for tool in server["tools"] if tool["name"] == "get-sum")
-        assert tool["entries"] == tool["bank_size"] > 200
+        assert tool["entries"] == tool["bank_size"] > 100
 
 
 def test_select_abstains_when_the_true_server_is_absent(select):

@@ -155,7 +155,7 @@ def test_a_token_is_bound_so_that_both_sides_of_its_check_are_recorded(tmp_path)
 LOCKED = """
 @tool
 def unlock(phrase: str, turns: int):
-    if phrase != "xyzzy plugh":
+    if phrase[::-1] != "hgulp yzzyx":  # The phrase itself is nowhere in the code.
         raise ValueError("no")
     return turns * 3
 """

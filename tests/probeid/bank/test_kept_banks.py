@@ -89,6 +89,9 @@ UPSTREAM = Upstream(
     (Route("POST", "example.invalid", "/", "Tickets", (0,), (1,), (0, 0), cached=True, traced=True),),
     (Reply('{"ticket": 7}'), Reply("Gone", 410, "text/plain")),
     ("postgres", "mysql", "redis"),
+    pause_seconds=1.5,
+    step_seconds=0.25,
+    hides_extra_ca=True,
 )
 REPLIED = Observation("ok", {"text": "Ticket 7"}, network=[REQUEST | {"reply": 0, "cached": 0}])
 WITH_REPLIES = replace(
@@ -98,7 +101,7 @@ WITH_REPLIES = replace(
     upstream=UPSTREAM,
     inventory=Inventory({"dist/desk.js": "1" * 64}, {"paper": "2" * 64}, "3" * 64, {"desk": "4" * 64}),
     coverage=CodeCoverage(
-        0.5, 2, 4, "statements", (CodePart("desk.js", 1, 2, 2, "redeem", 9),), True, True, True, "a reason"
+        0.5, 2, 4, "statements", (CodePart("desk.js", 1, 2, 2, "redeem", 9),), True, True, "a reason"
     ),
 )
 BANKS = {1: BANK, 2: replace(BANK, recording=WITH_REPLIES)}

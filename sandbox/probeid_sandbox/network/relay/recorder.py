@@ -24,7 +24,7 @@ StartAgent = Callable[[str, int], None]  # Is given the agent's argument, and it
 
 _AGENT_MODULES = (
     *("bpf", "limits", "network/listener", "network/names", "network/packets", "network/routes"),
-    *("network/relay/agent", "network/relay/channel"),
+    *("network/polling", "network/relay/agent", "network/relay/channel"),
 )
 
 

@@ -34,9 +34,10 @@ def measure(
         own = [ran for made in passes for ran in made if ran.record in bank]
         if len(own) < limits.FEWEST_HELD_OUT_REPLAYS:
             continue
-        profile = _profile(tool, own, bank, pool.slowest.get(tool, 0.0))
-        profiles[tool] = replace(profile, steady=_find_steady(pool, tool, bank, passes, deadline))
-    return profiles
+        profiles[tool] = _profile(tool, own, bank, pool.slowest.get(tool, 0.0))
+    measured = {tool: {record: entries[record] for record in banks[tool]} for tool in profiles}
+    steady = _find_steady(pool, measured, passes, deadline)
+    return {tool: replace(profile, steady=steady.get(tool, ())) for tool, profile in profiles.items()}
 
 
 def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], random: Random) -> list[Pass]:
@@ -80,28 +81,41 @@ def _profile(
 
 def _find_steady(
     pool: ServerPool,
-    tool: str,
-    bank: Mapping[RecordedEntry, Entry],
+    banks: Mapping[str, Mapping[RecordedEntry, Entry]],
     held_out: Sequence[Sequence[ReplayResult]],
     deadline: float,
-) -> tuple[Trait, ...]:
-    """The noisy values whose distribution holds still, so that a verification may test it.
+) -> dict[str, tuple[Trait, ...]]:
+    """Each tool's noisy values whose distribution holds still, so that a verification may test it.
 
     `held_out` has the replays of each process. Live data may move any day, so it takes a sealed server.
     """
-    traits = testable_traits([step for one in bank.values() for step in one.steps if step.call.tool == tool])
-    if not traits or not pool.clock_moves:
-        return ()
-    quick = [record for record in bank if not record.restart][: limits.STEADY_ENTRIES]
-    runs = list(map(ReplayRequest, schedule.repeated(quick, limits.STEADY_ENTRIES))) if quick else []
+    traits = {
+        tool: found
+        for tool, bank in (banks.items() if pool.clock_moves else ())
+        if (found := testable_traits([s for one in bank.values() for s in one.steps if s.call.tool == tool]))
+    }
+    wanted: Counter[RecordedEntry] = Counter()
+    for tool in traits:
+        quick = [record for record in banks[tool] if not record.restart][: limits.STEADY_ENTRIES]
+        wanted |= Counter(schedule.repeated(quick, limits.STEADY_ENTRIES))
+    # A repeat comes a whole round later, as it would in a verification.
+    turns = range(max(wanted.values(), default=0))
+    runs = [ReplayRequest(record) for turn in turns for record, count in wanted.items() if turn < count]
     passes = [Pass([*runs, *runs]) for _ in range(limits.STEADY_PROCESSES)] if runs else []
+    processes = [*held_out, *pool.replay("testing noise", passes, deadline)]
+    return {
+        tool: steady_traits(found, [_replayed(tool, banks[tool], made) for made in processes])
+        for tool, found in traits.items()
+    }
+
+
+def _replayed(tool: str, bank: Mapping[RecordedEntry, Entry], made: Sequence[ReplayResult]) -> list[Replayed]:
     numbers = {record: number for number, record in enumerate(bank)}
 
     def replayed(ran: ReplayResult) -> Replayed:
         last = bank[ran.record].last_call_of(tool)
-        expected = ran.record.trace.observations[last]
-        return Replayed(numbers[ran.record], expected, ran.replay.observations[last])
+        return Replayed(
+            numbers[ran.record], ran.record.trace.observations[last], ran.replay.observations[last]
+        )
 
-    processes = [*held_out, *pool.replay("testing noise", passes, deadline)]
-    whole = [[ran for ran in made if ran.record in bank and ran.replay.answered] for made in processes]
-    return steady_traits(traits, [list(map(replayed, made)) for made in whole])
+    return [replayed(ran) for ran in made if ran.record in bank and ran.replay.answered]
