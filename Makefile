@@ -10,9 +10,10 @@ demo: .venv/installed
 	@echo "To have probeid on your PATH: . $(BIN)/activate"
 
 # Four processes on any machine: many tests wait on a server, and more would crowd two cores.
+# They start `probeid` hundreds of times, which is slow without bytecode.
 test: .venv/installed-dev
 	@scripts/need bwrap redis-server node npm git cc ip openssl
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
