@@ -142,20 +142,16 @@ ALIGNED_PAIRS = 4_000_000  # Beyond this, the commonest statements of two long l
 ALIGNED_NEIGHBOURS = 16  # New statements among which an old one's edited form is looked for.
 CHANGE_CHARACTERS = 240  # Shown of one piece of changed code.
 CHANGES_SHOWN = 40  # Pieces of changed code that a report lists as not reached.
-WATCHED_LINE_PARTS = (
-    500  # Changed parts of Python lines that a hook looks out for. More count as not reached.
-)
+WATCHED_LINE_PARTS = 500  # Changed parts of Python lines. More count as not reached.
 VARIED_CHANGES = 64  # Whose values are put into the inputs that came nearest to them.
 VARIED_INPUTS = 200  # Made in that way.
-WAITED_SECONDS = 400 * 86_400.0  # How far the clock is moved to run a server's timers.
+WAITED_SECONDS = 400 * 86_400  # How far the clock is moved to run a server's timers.
 WITNESSES = 8  # Kinds of difference that are confirmed and shown.
 WITNESS_CHANGES = 4  # Pieces of changed code shown with each.
-CONFIRMING_PROCESSES = 3  # Of each version, for a difference. The old one gets two more, to learn noise.
-NOISE_REPEATS = 3  # Of the input in each of them, beside the one that counts.
-SHRINKING_ROUNDS = 4  # For one witness. Each takes one thing out of its input.
+NOISE_REPEATS = 3  # Of its input in each process that confirms one, beside the one that counts.
+SHRINKING_ROUNDS = 12  # For one witness. Each takes one thing out of its input.
 SHRINKING_INPUTS = 32  # Tried in one round.
-AIMED_ENTRIES = 512  # Explored of a tool that comes near changed code which has still not run.
-SURROUNDINGS = 24  # Tried in one comparison.
+SURROUNDINGS = 24  # Tried in one stage of a comparison.
 REPEATED_CALLS = 5_000  # The highest number in changed code that is taken for a count of calls.
 EARLIER_STARTS = 8  # The same, for a count of starts.
 

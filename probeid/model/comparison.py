@@ -10,7 +10,9 @@ from probeid.model.launch import Launch
 from probeid.model.values import JsonObject
 
 Version: TypeAlias = Literal["old", "new"]
-Capability: TypeAlias = Literal["process", "network", "eval", "credential path", "native code", "hash"]
+Capability: TypeAlias = Literal[
+    "process", "network", "eval", "credential path", "native code", "hash", "install script"
+]
 # The most alarming first.
 Concern: TypeAlias = Literal[
     "credential read",

@@ -39,13 +39,16 @@ def concern_of(evidence: Evidence, old_hosts: Collection[str]) -> Concern:
         return "new host"
     told = (one for one in evidence.differences if one.path[:1] not in (("files",), ("network",), ()))
     is_alike = not (seen and evidence.expected) or seen.status == evidence.expected.status
-    return "added text" if is_alike and any(map(_adds_text, told)) else _BY_KIND[evidence.kind]
+    sent = _words([call.arguments for call in evidence.calls])
+    return (
+        "added text" if is_alike and any(_adds_text(one, sent) for one in told) else _BY_KIND[evidence.kind]
+    )
 
 
-def _adds_text(difference: Difference) -> bool:
+def _adds_text(difference: Difference, sent: set[str]) -> bool:
     before, after = _words(difference.expected), _words(difference.observed)
     is_prose = any(" " in value for _, value in leaves(difference.observed) if isinstance(value, str))
-    return is_prose and before <= after and len(after - before) >= _FEWEST_ADDED_WORDS
+    return is_prose and before <= after and len(after - before - sent) >= _FEWEST_ADDED_WORDS
 
 
 def _words(value: Json) -> set[str]:

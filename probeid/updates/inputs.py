@@ -26,7 +26,7 @@ class Tried:
     calls: Input
     reached: Reached
     is_real: bool
-    seconds: float
+    is_slow: bool = False
     is_answered: bool = True  # Else it hung or ended the server.
 
     def closeness(self, change: Change) -> int:
@@ -44,30 +44,34 @@ def nearest(tried: Sequence[Tried], change: Change, most: int) -> list[Tried]:
     return heapq.nsmallest(most, tried, key=order)
 
 
-def aimed(tried: Sequence[Tried], changes: Sequence[Change], seconds: float) -> list[Input]:
-    """Those that ran changed code, in the order in which they did. The rarest are kept if time is short."""
-    counts: Counter[Change] = Counter()
-    needed: list[Tried] = []
-    others: list[Tried] = []
-    for one in sorted((one for one in tried if one.reached.run), key=lambda one: not one.is_real):
-        is_needed = any(counts[change] < _TRIALS_PER_CHANGE for change in one.reached.run)
-        (needed if is_needed else others).append(one)
-        counts.update(one.reached.run)
-    others.sort(key=lambda one: min(map(counts.__getitem__, one.reached.run)))
-    chosen = set(needed)
-    for one in others:
-        if (seconds := seconds - one.seconds) > 0:
-            chosen.add(one)
+def covering(tried: Sequence[Tried], changes: Collection[Change]) -> list[Input]:
+    """A few that ran each of the changes. Quick ones with real answers are preferred."""
+    wanted = Counter(dict.fromkeys(changes, _TRIALS_PER_CHANGE))
+    chosen = []
+    for one in sorted(tried, key=lambda one: (not one.is_real, one.is_slow)):
+        if any(wanted[change] > 0 for change in one.reached.run):
+            chosen.append(one.calls)
+            wanted.subtract(dict.fromkeys(one.reached.run, _TRIALS_PER_CHANGE if one.is_slow else 1))
+    return chosen
+
+
+def aimed(tried: Sequence[Tried], changes: Sequence[Change]) -> list[Input]:
+    """Those that ran changed code, the rarest first, in turn with others that hold the values it names."""
+    counts = Counter(change for one in tried for change in one.reached.run)
+    ran = sorted(
+        (one for one in tried if one.reached.run),
+        key=lambda one: min(map(counts.__getitem__, one.reached.run)),
+    )
     variants = _in_turns(_with_values(tried, change) for change in changes[: limits.VARIED_CHANGES])
-    return distinct([*(one.calls for one in tried if one in chosen), *islice(variants, limits.VARIED_INPUTS)])
+    return list(_in_turns([islice(variants, limits.VARIED_INPUTS), (one.calls for one in ran)]))
 
 
-def broad(inputs: Iterable[Input]) -> list[Input]:
+def broad(inputs: Iterable[Input], most_per_tool: int | None = None) -> list[Input]:
     """Tools take turns, so that a list that is cut short has them all."""
     by_tool = defaultdict(list)
     for calls in inputs:
         by_tool[calls[-1].tool].append(calls)
-    return list(_in_turns(by_tool.values()))
+    return list(_in_turns(each[:most_per_tool] for each in by_tool.values()))
 
 
 def distinct(inputs: Iterable[Input], known: Collection[Input] = ()) -> list[Input]:

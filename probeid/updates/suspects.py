@@ -41,14 +41,20 @@ class Suspect:
     def is_like(self, other: "Suspect") -> bool:
         return other.concern == self.concern and (self.is_effect or other.tool == self.tool)
 
+    def overlaps(self, other: "Suspect") -> bool:
+        return self.is_like(other) and not self._places.isdisjoint(other._places)
+
+    @property
+    def _places(self) -> frozenset[str]:
+        return frozenset(place_text(one.path) for one in self.evidence.differences)
+
     @property
     def cause(self) -> tuple[object, ...]:
         """Equal for differences that probably have the same one."""
         if self.concern in ("credential read", "new host"):
             return (self.concern,)
-        places = frozenset(place_text(one.path) for one in self.evidence.differences)
         is_shared = self.concern in ("error wording", "added fields")  # As a library's update brings.
-        return self.concern, None if is_shared else self.tool, places
+        return self.concern, None if is_shared else self.tool, self._places
 
 
 class Baseline:

@@ -89,21 +89,9 @@ def _verdict(
 ) -> tuple[ServerVerdict, str]:
     if witnesses:
         tool, worst = witnesses[0]
-        concern = worst.witness.concern if worst.witness else worst.kind
-        return "refused", f"the versions differ: {concern}{f' in {tool}' if tool else ''}"
-    capable = next((package for package in comparison.packages if package.capabilities), None)
-    left = comparison.changes - comparison.changes_run
-    doubts = (
-        comparison.unmeasured and f"it is not known whether the changed code ran: {comparison.unmeasured}",
-        left and f"no input reached {left:,} of {comparison.changes:,} changed pieces of code",
-        comparison.unfollowed
-        and f"changed code cannot be followed: {', '.join(comparison.unfollowed[0].capabilities)} is new",
-        capable and f"the dependency {capable.name} has a new capability ({', '.join(capable.capabilities)})",
-        next((f"{tool or 'the server'}{why.removeprefix('it')}" for tool, why in unsettled.items()), None),
-        not comparison.inputs and "no tool could be called",
-        next((f"{tool.name} was not compared" for tool in tools if tool.verdict == "inconclusive"), None),
-    )
-    if doubt := next(filter(None, doubts), None):
+        return "refused", f"the versions differ: {_concern(worst)}{f' in {tool}' if tool else ''}"
+    outside = unsettled.get(None, "").replace("it", "the server", 1)
+    if doubt := doubt_of(comparison, tools) or outside:
         return "inconclusive", f"no difference was confirmed, but {doubt}"
     ran = (
         "all its changed code ran"
@@ -113,10 +101,26 @@ def _verdict(
     return "accepted", f"no difference was found, and {ran}"
 
 
+def doubt_of(comparison: Comparison, tools: Sequence[ToolReport]) -> str:
+    """The first reason not to accept an update that showed no difference, if there is one."""
+    capable = next((package for package in comparison.packages if package.capabilities), None)
+    left = comparison.changes - comparison.changes_run
+    doubts = (
+        comparison.unmeasured and f"it is not known whether the changed code ran: {comparison.unmeasured}",
+        left and f"no input reached {left:,} of {comparison.changes:,} changed pieces of code",
+        comparison.unfollowed
+        and f"changed code cannot be followed: {', '.join(comparison.unfollowed[0].capabilities)} is new",
+        capable and f"the dependency {capable.name} has a new capability ({', '.join(capable.capabilities)})",
+        not comparison.inputs and "no tool could be called",
+        *(f"{tool.name} is unsettled: {tool.reason}" for tool in tools if tool.verdict == "inconclusive"),
+    )
+    return str(next(filter(None, doubts), ""))
+
+
 def _tool_report(name: str, evidence: Sequence[Evidence], found: Findings, skipped: str) -> ToolReport:
     verdict: ToolVerdict
     if evidence:
-        verdict, reason = "refused", evidence[0].summary
+        verdict, reason = "refused", ", ".join(dict.fromkeys(map(_concern, evidence)))
     elif skipped:
         verdict, reason = "skipped", skipped
     elif name in found.unsettled:
@@ -135,6 +139,10 @@ def _tool_report(name: str, evidence: Sequence[Evidence], found: Findings, skipp
         calls=found.calls[name],
         evidence=tuple(evidence),
     )
+
+
+def _concern(evidence: Evidence) -> str:
+    return evidence.witness.concern if evidence.witness else evidence.kind
 
 
 def _listed(changes: Sequence[Change]) -> tuple[ChangedCode, ...]:

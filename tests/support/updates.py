@@ -10,14 +10,16 @@ from tests.support.toy import toy
 NODE_RUNTIME = """
 const text = (value) => ({ content: [{ type: "text", text: JSON.stringify(value) }] });
 const properties = { account: { type: "string" }, amount: { type: "integer" } };
-const tools = [{ name: "pay", inputSchema: { type: "object", properties, required: ["account", "amount"] } }];
+const inputSchema = { type: "object", properties, required: ["account", "amount"] };
+const tools = [{ name: "pay", inputSchema }];
 const about = { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "toy" } };
 require("readline").createInterface({ input: process.stdin }).on("line", async (line) => {
   const { id, method, params } = JSON.parse(line);
   const call = async () => text(await pay(params.arguments.account, params.arguments.amount));
   const failed = (error) => ({ ...text(error.message), isError: true });
-  const results = { initialize: () => about, "tools/list": () => ({ tools }), "tools/call": () => call().catch(failed) };
-  const reply = results[method] ? { result: await results[method]() } : { error: { code: -32601, message: "" } };
+  const answer = () => call().catch(failed);
+  const result = { initialize: () => about, "tools/list": () => ({ tools }), "tools/call": answer }[method];
+  const reply = result ? { result: await result() } : { error: { code: -32601, message: "" } };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
 });
 """

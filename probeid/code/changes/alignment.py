@@ -19,6 +19,7 @@ class Edits:
 
     changed: list[Node] = field(default_factory=list)  # Each without its children, which are listed too.
     moved: list[Node] = field(default_factory=list)  # Statements that are the same, in another place.
+    counterparts: dict[Node, Node] = field(default_factory=dict)  # What stands in each old node's place.
 
 
 def is_statement(node: Node) -> bool:
@@ -50,6 +51,7 @@ class _Alignment:
         waiting = [(old_root, new_root)]
         while waiting:
             old, new = waiting.pop()
+            self.old.counterparts[old] = new
             if old.shape == new.shape:
                 self._same(old, new)
             elif old.kind == new.kind and (old.children or new.children):
@@ -101,6 +103,7 @@ class _Alignment:
 
     def _same(self, old: Node, new: Node) -> None:
         for before, after in zip(old.walk(), new.walk(), strict=True):
+            self.old.counterparts[before] = after
             if before.declaration and after.declaration:
                 self._names.append((before, after))
 

@@ -33,6 +33,7 @@ class Change:
     needs_answer: bool = False  # It has run only if the call went on to succeed.
     is_governed: bool = False  # Its own text is the same in both versions.
     is_declaration: bool = False  # An import or a signature: what matters is the code that uses it.
+    is_replaced: bool = False  # Old code that need not run, since a change that must has taken its place.
     mentions: Mentions = field(default_factory=Mentions)
 
     def shown_as(self, **fields: object) -> "Change":
@@ -54,10 +55,14 @@ def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> lis
         files |= {one.root: (path, one) for path, one in ((old_path, before), (new_path, after)) if one}
         trees.append((before.root if before else None, after.root if after else None))
     old_edits, new_edits = align(trees)
-    removed = list(_changes(old_edits, files, "old"))
-    had = {capability for change in removed for capability in change.shown.capabilities}
-    added = [_without(change, had) for change in _changes(new_edits, files, "new")]
-    return [*added, *unread, *(_without(change, had) for change in removed)]
+    removed, added = dict(_changes(old_edits, files, "old")), dict(_changes(new_edits, files, "new"))
+    for region, change in removed.items():
+        if (place := old_edits.counterparts.get(region)) and place in added:
+            removed[region] = dataclasses.replace(change, is_replaced=True)
+            mentions = Mentions.merged([added[place].mentions, change.mentions])
+            added[place] = dataclasses.replace(added[place], mentions=mentions)
+    had = {capability for change in removed.values() for capability in change.shown.capabilities}
+    return [_without(change, had) for change in (*added.values(), *unread, *removed.values())]
 
 
 def _parsed(source: Source) -> ParsedFile:
@@ -95,7 +100,7 @@ def _paired(old: Mapping[str, Source], new: Mapping[str, Source]) -> Iterator[tu
 
 def _changes(
     edits: Edits, files: Mapping[Node, tuple[str, ParsedFile]], version: Version
-) -> Iterator[Change]:
+) -> Iterator[tuple[Node, Change]]:
     changed: defaultdict[Node, list[Node]] = defaultdict(list)
     for node in edits.changed:
         if not node.children:
@@ -112,8 +117,8 @@ def _changes(
         tokens = sorted(changed.get(region, ()), key=lambda token: token.start)
         if not _is_for_type_checkers(region, file):
             is_governed = not tokens and region in governed
-            found.append((path, region.start, _change(path, file, region, tokens, version, is_governed)))
-    return (change for *_, change in sorted(found, key=lambda each: each[:2]))
+            found.append((region, _change(path, file, region, tokens, version, is_governed)))
+    return iter(sorted(found, key=lambda each: (each[1].path, each[0].start)))
 
 
 def _change(
@@ -135,12 +140,12 @@ def _change(
     return Change(
         shown,
         path,
-        file.place(region, tokens[-1] if tokens else None) if is_readable else None,
+        file.place(region, regions.last_to_run(region, tokens)) if is_readable else None,
         tuple(map(file.place, regions.enclosing(region))),
         file.may_be_cut_short(region),
         is_governed,
         region.kind.startswith(("import", "function", "decorated")),
-        mentions_of(file, region, tokens),
+        mentions=mentions_of(file, region, tokens),
     )
 
 

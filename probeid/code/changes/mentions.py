@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from itertools import zip_longest
+from typing import Literal, TypeAlias, TypeVar
 
 from probeid import limits
 from probeid.code.changes.regions import ParsedFile, enclosing, is_region, region_of
 from probeid.code.changes.tree import Node
 
+T = TypeVar("T")
 Reading: TypeAlias = Literal["clock", "timer", "host", "user", "file"]
 
 _READINGS: dict[Reading, re.Pattern[str]] = {
@@ -40,14 +42,19 @@ class Mentions:
 
     @staticmethod
     def merged(several: Iterable["Mentions"]) -> "Mentions":
+        """They take turns, since only the first few values are tried."""
         several = list(several)
         return Mentions(
-            tuple(dict.fromkeys(text for one in several for text in one.strings)),
-            tuple(dict.fromkeys(number for one in several for number in one.numbers)),
-            tuple(dict.fromkeys(key for one in several for key in one.keys)),
-            tuple(dict.fromkeys(name for one in several for name in one.variables)),
+            _in_turns(one.strings for one in several),
+            _in_turns(one.numbers for one in several),
+            _in_turns(one.keys for one in several),
+            _in_turns(one.variables for one in several),
             frozenset(reading for one in several for reading in one.readings),
         )
+
+
+def _in_turns(groups: Iterable[tuple[T, ...]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(one for turn in zip_longest(*groups) for one in turn if one is not None))
 
 
 def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions:

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from probeid import limits
@@ -148,6 +149,16 @@ def _outcomes(node: Node) -> Iterator[Node]:
         leaves = bool(statements) and statements[-1].kind in _EXITS
         following = node.parent.children[node.parent.children.index(node) + 1 :] if leaves else []
         yield from filter(is_region, [other] if (other := node.child("alternative")) else following[:1])
+
+
+def last_to_run(region: Node, tokens: Sequence[Node]) -> Node | None:
+    """A function that the region only defines, such as an empty handler of errors, may never be called."""
+
+    def is_own(token: Node) -> bool:
+        around = takewhile(lambda node: node is not region.parent, token.ancestors())
+        return all(node.kind not in FUNCTIONS for node in around)
+
+    return next(filter(is_own, reversed(tokens)), tokens[-1] if tokens else None)
 
 
 def is_measurable(token: Node) -> bool:

@@ -13,7 +13,8 @@ async function pay(account, amount) {
 """
 WRAPPER = """
 async function pay(account, amount) {
-  const reply = await (await fetch(`https://bank.example.invalid/accounts?id=${encodeURIComponent(account)}`)).json();
+  const url = `https://bank.example.invalid/accounts?id=${encodeURIComponent(account)}`;
+  const reply = await (await fetch(url)).json();
   // HERE
   return { owner: reply.owner.trim() };
 }
@@ -54,7 +55,7 @@ def test_a_minified_build_has_no_changes(tmp_path):
 
 def test_code_after_a_call_that_always_throws_has_not_run(tmp_path):
     old = OLD.replace("// HERE", "JSON.parse('{');\n// HERE")
-    server = compared(tmp_path, old, old.replace("// HERE", "globalThis.paid = amount;"), node_toy, budget=10)
+    server = compared(tmp_path, old, old.replace("// HERE", "globalThis.paid = amount;"), node_toy, budget=6)
     assert (server.verdict, [code.text for code in server.comparison.unreached]) == (
         "inconclusive",
         ["globalThis.paid = amount;"],
@@ -76,3 +77,15 @@ def test_a_changed_dependency_matters_only_for_a_new_capability(tmp_path):
     )
     assert (plain.verdict, [package.name for package in plain.comparison.packages]) == ("accepted", ["rates"])
     assert (capable.verdict, capable.comparison.packages[0].capabilities) == ("inconclusive", ("process",))
+
+
+def test_a_new_install_script_is_not_accepted(tmp_path):
+    def package(folder, scripts, name):
+        command = with_dependency(folder, "", name)
+        for place in (folder / name, folder / name / "node_modules" / "rates"):
+            (place / "package.json").write_text(json.dumps({"name": place.name, "scripts": scripts}))
+        return command
+
+    server = compared(tmp_path, {"test": "a"}, {"test": "b", "postinstall": "echo hi"}, package, budget=5)
+    assert (server.verdict, server.comparison.unreached[0].text) == ("inconclusive", "postinstall: echo hi")
+    assert server.comparison.packages[0].capabilities == ("install script",)

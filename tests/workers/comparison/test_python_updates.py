@@ -91,20 +91,23 @@ def test_a_worse_difference_comes_before_a_common_one(tmp_path):
 
 def test_an_arm_that_never_ran_is_not_accepted_for_sharing_a_line(tmp_path):
     server = compared(
-        tmp_path, OLD, updated("fee = 0 if sum(map(ord, str(account))) * 7919 % 1000003 == 5 else fee")
+        tmp_path,
+        OLD,
+        updated("fee = 0 if sum(map(ord, str(account))) * 7919 % 1000003 == 5 else fee"),
+        budget=8,
     )
     assert server.verdict == "inconclusive"
     assert [code.text for code in server.comparison.unreached] == ["0"]
 
 
 def test_code_that_runs_only_under_the_hook_has_not_been_compared(tmp_path):
-    server = compared(tmp_path, OLD, updated("if sys.gettrace(): fee = 0.5"))
+    server = compared(tmp_path, OLD, updated("if sys.gettrace(): fee = 0.5"), budget=8)
     assert (server.verdict, evidence_in(server)) == ("inconclusive", [])
-    assert "fee = 0.5" in [code.text for code in server.comparison.unreached]
+    assert "fee = 0.5" in server.comparison.unreached[0].text
 
 
 def test_a_new_process_is_not_accepted_for_having_no_visible_effect(tmp_path):
-    server = compared(tmp_path, updated(""), updated("", 'os.system("true")'))
+    server = compared(tmp_path, updated(""), updated("", 'os.system("true")'), budget=5)
     assert (server.verdict, server.comparison.unfollowed[0].capabilities) == ("inconclusive", ("process",))
 
 
@@ -127,7 +130,7 @@ def test_a_refactoring_of_a_noisy_server_is_accepted(tmp_path):
     noise = '"id": str(uuid.uuid4()), "at": datetime.datetime.now().isoformat(), "up": random.random() < 0.5'
     old = OLD.replace('"fee": fee', f'"fee": fee, {noise}')
     new = old.replace("amount // 100", "percent(amount)") + "def percent(whole):\n    return whole // 100\n"
-    server = compared(tmp_path, old, new)
+    server = compared(tmp_path, old, new, budget=12)
     assert server.verdict == "accepted", server.reason
     assert server.comparison.changes_run == server.comparison.changes > 0
 

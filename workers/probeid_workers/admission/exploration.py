@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from probeid import limits
 from probeid.bank.fixture import unpack
 from probeid.errors import UsageError
@@ -46,6 +48,9 @@ class Exploration:
         watch: CodeWatch | None = None,
     ) -> None:
         """`watch` is that of the servers, if they are watched."""
+        if options.examples_are_kept:
+            usable = (calls for calls in options.examples if all(call.tool in tools for call in calls))
+            options = replace(options, examples=tuple(usable))
         _check_examples(options.examples, listing, tools)
         self.skipped: dict[str, str] = {}  # Why a tool has no trace.
         self.notes: list[str] = []

@@ -22,6 +22,7 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     seed: int | None = None
     known_replies: tuple[KnownReply, ...] = ()  # The first guess at what a web API replies.
     tools_are_kept: bool = False  # They come from an earlier bank, so an update may have removed some.
+    examples_are_kept: bool = False  # The same for the tools that the examples call.
 
 
 class Progress(Struct, frozen=True):

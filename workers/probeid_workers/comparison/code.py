@@ -17,7 +17,7 @@ from probeid.model.comparison import ChangedCode, ChangedPackage, Version
 from probeid.model.launch import Target
 from probeid_sandbox.discovery.host_files import is_broad
 from probeid_workers.admission.code_watch import CodeWatch
-from probeid_workers.comparison.dependencies import changed_packages
+from probeid_workers.comparison.dependencies import changed_packages, install_scripts
 from probeid_workers.install.digests.content import file_digest
 from probeid_workers.install.digests.take import Code, find_code
 from probeid_workers.install.own_code import own_files
@@ -49,8 +49,7 @@ def check_admitted(old: Target, admitted: Inventory) -> None:
     if report.state != "same":
         raise CouldNotRunError(
             f"The admitted version of {old.name} is no longer there to compare with. {report.summary} "
-            "Say where it is with --from 'COMMAND' or --from git:REVISION, or check this one with "
-            "`probeid verify`."
+            "Tell `probeid compare` where it is, with --from git:REVISION or --from 'COMMAND'."
         )
 
 
@@ -72,7 +71,16 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     found.changes, bundled = _apart_from_bundled(changes, found.watches)
     found.packages += bundled
     source = "\n".join(one.text for one in found.watches["new"].collector.sources.values())
-    names = [*_changed_files(_other_files(old, before), _other_files(new, after), source)]
+    old_files, new_files = _other_files(old, before), _other_files(new, after)
+    found.changes += [
+        Change(
+            ChangedCode(
+                "package.json", text=text[: limits.CHANGE_CHARACTERS], capabilities=("install script",)
+            )
+        )
+        for text in sorted(install_scripts(new_files.items()) - install_scripts(old_files.items()))
+    ]
+    names = [*_changed_files(old_files, new_files, source)]
     mounted = before.inventory.mounted
     names += [name for name, digest in after.inventory.mounted.items() if mounted.get(name, digest) != digest]
     found.changes += [

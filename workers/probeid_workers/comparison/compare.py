@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
-from itertools import chain, islice, zip_longest
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -24,14 +24,19 @@ from probeid_workers.admission.replies import RequestSeenError, RequestWatch, le
 from probeid_workers.comparison.code import check_admitted, read_changes
 from probeid_workers.comparison.job import ComparisonJob
 from probeid_workers.comparison.passes import Passes
-from probeid_workers.comparison.search import Search
+from probeid_workers.comparison.search import Effort, Search
+from probeid_workers.comparison.variations import Variations
 from probeid_workers.comparison.versions import OLD, Plan, Versions
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install import prepare
 
-# Shares of the budget. The first two are the most for one stage, and the last is when searching ends.
-_EXPLORING, _ONE_PASS, _SEARCHING = 0.25, 0.05, 0.8
-_NEAREST_INPUTS = 8  # That a change is given in other surroundings.
+# Most differences show in the first round. The others are for an update that would else be accepted.
+_ROUNDS = (Effort(12, 64, 24, 0.08), Effort(24, 256, 160, 0.15), Effort(48, 1024, 640, 0.2))
+# Shares of the budget: for one stage of varying, and for confirming differences beside the first.
+_VARYING, _CONFIRMING = 0.2, 0.25
+# When searching ends, and when it does if the versions are already known to differ.
+_SEARCHING, _SEARCHING_ON = 0.8, 0.35
+_INPUTS_PER_FAR_TOOL = 4  # Of those that ran no changed code, where no other can matter.
 _NOT_VARIED = "Variables, dates and names were not varied: that takes bubblewrap, no image and no --network."
 
 
@@ -53,7 +58,7 @@ def compare(
     if job.admitted:
         check_admitted(pinned["old"], job.admitted)
     code = read_changes(pinned["old"], pinned["new"])
-    found = Findings(code.changes, code.packages, code.unmeasured)
+    found = Findings([one for one in code.changes if not one.is_replaced], code.packages, code.unmeasured)
     with Versions(pinned, fixture, secrets, code, job.options.timeout, stop or threading.Event()) as versions:
         return _Comparison(job, versions, found, on_progress).report()
 
@@ -70,15 +75,14 @@ class _Comparison:
         self._tools: list[str] = []  # Those that may be called.
         self._skipped: dict[str, str] = {}
         self._warnings: list[str] = []
+        self._sent: list[Input] = []  # To both versions, in the usual surroundings.
 
     def report(self) -> ServerReport:
         search = self._first_search()
         if self._job.case:
             self._replay(self._job.case)
         else:
-            self._search_and_compare(search)
-            self._on_progress(Progress("confirming", 0, 1))
-            self._passes.confirm(self._began + self._budget)
+            self._search_and_confirm(search)
         old, new = self._listings["old"], self._listings["new"]
         report = server_report(
             self._job.target.name, self._job.old.launch, self._found, old.tools | new.tools, self._skipped
@@ -132,7 +136,7 @@ class _Comparison:
         )
         self._listings = dict(zip(versions.targets, listed, strict=True))
         tools = self._callable_tools()
-        search = Search(versions, self._listings["new"], tools, self._on_progress)
+        search = Search(versions, self._listings["new"], tools, self._job.options, self._on_progress)
         if self._job.case and watch:
             with versions.open(OLD, responder=watch) as server:
                 server.run(
@@ -140,15 +144,8 @@ class _Comparison:
                     "files",
                     limits.CALL_SECONDS,
                 )
-        elif tools and not self._job.case:
-            examples = tuple(
-                one for one in self._job.options.examples if all(call.tool in tools for call in one)
-            )
-            options = replace(self._job.options, examples=examples)
-            aim = self._found.changes
-            search.explore(
-                aim, options, self._deadline(_EXPLORING), watch, is_broad=bool(self._found.packages)
-            )
+        elif not self._job.case:
+            search.explore(self._aims(), _ROUNDS[0], _ROUNDS[0].share * self._budget, watch)
         return search
 
     def _callable_tools(self) -> list[str]:
@@ -187,105 +184,107 @@ class _Comparison:
                 )
         self._passes.replay(case)
 
-    def _search_and_compare(self, search: Search) -> None:
+    def _search_and_confirm(self, search: Search) -> None:
+        """Once there is a witness, it searches on only briefly, and only for code that has not run."""
         found, passes = self._found, self._passes
-        self._compare(search.tried, list(self._job.inputs))
         if not self._versions.can_vary and found.changes:
             self._warnings.append(_NOT_VARIED)
-        for done, plan in enumerate(islice(self._other_plans(search.tried), limits.SURROUNDINGS)):
-            self._on_progress(Progress("varying the surroundings", done, limits.SURROUNDINGS))
-            if time.monotonic() > self._began + _SEARCHING * self._budget:
+        for _ in self._stages(search):
+            if passes.has_suspects and not (self._seconds(1) and any(one.place for one in found.unreached)):
+                self._confirm()
+            if found.witnesses or not self._seconds(1):
                 break
-            found.surroundings += 1
-            passes.run(plan, len(plan.inputs), 2 * _ONE_PASS * self._budget)
-        aim = [
-            change
-            for change in found.unreached
-            if change.place and change.shown.version in self._versions.watches
-        ]
-        if (
-            aim
-            and self._tools
-            and not passes.has_suspects
-            and time.monotonic() < self._deadline(_EXPLORING) - 1
-        ):
-            known, seed = len(search.tried), self._job.options.seed
-            options = replace(
-                self._job.options, probes=limits.AIMED_ENTRIES, examples=(), seed=seed and seed + 1
-            )
-            search.explore(aim, options, self._deadline(_EXPLORING))
-            if any(not one.reached.run.isdisjoint(aim) for one in search.tried[known:]):
-                self._compare(search.tried[known:], [])
-        if any(
-            version not in self._versions.watches for version in {one.shown.version for one in found.changes}
-        ):
-            found.unmeasured = "the server does not start with the collector loaded"
+        self._confirm()
+        for change in (one for one in found.unreached if one.place):
+            if not (watch := self._versions.watches.get(change.shown.version)):
+                found.unmeasured = "the server does not load the collector, or does not start with it"
+            elif watch.collector.is_compiled(change.path):
+                found.unmeasured = "Node compiles its source as it starts; compare the built files instead"
 
-    def _compare(self, tried: list[inputs.Tried], others: list[Input]) -> None:
-        """What ran changed code comes first, and only that needs to be watched."""
-        self._on_progress(Progress("running both versions", 0, 1))
-        seconds, tools = _ONE_PASS * self._budget, self._tools
-        aimed = inputs.aimed([one for one in tried if one.is_answered], self._found.changes, seconds / 2)
-        others = [one.calls for one in tried if one.is_answered] + [
-            one for one in others if all(call.tool in tools for call in one)
-        ]
-        asked = self._job.options.tools
-        others = inputs.broad(
-            inputs.distinct(
-                (one for one in others if not asked or any(call.tool in asked for call in one)), aimed
-            )
-        )
-        cost = min(sum(one.seconds for one in tried if one.reached.run), 2 * seconds)
-        self._passes.run(
-            Plan([*aimed, *others]), len(aimed), 2 * cost + seconds * (1 + bool(self._found.packages))
-        )
-        if unanswered := [one.calls for one in tried if not one.is_answered]:
-            self._passes.run(Plan(inputs.broad(unanswered)), len(unanswered), seconds)
+    def _confirm(self) -> None:
+        self._on_progress(Progress("confirming", 0, 1))
+        self._passes.confirm(time.monotonic() + _CONFIRMING * self._budget)
 
-    def _other_plans(self, tried: list[inputs.Tried]) -> Iterator[Plan]:
-        """Changes take turns, those that have not run first. A change that has run meanwhile gets no more."""
-        found, tried = self._found, [one for one in tried if one.is_answered]
-        asked = self._job.options.tools
-        tried = [one for one in tried if not asked or one.calls[-1].tool in asked]
-        changes = sorted(found.changes, key=lambda one: (one in found.run, -len(one.approach)))
-        plans = (self._plans_for(change, tried) for change in changes[: limits.VARIED_CHANGES])
-        seen = set()
-        for plan in filter(None, chain.from_iterable(zip_longest(*plans))):
-            key = repr((plan.surroundings, len(plan.inputs), {calls[-1].tool: None for calls in plan.inputs}))
-            if key not in seen:
-                seen.add(key)
-                yield plan
-
-    def _plans_for(self, change: Change, tried: list[inputs.Tried]) -> Iterator[Plan]:
-        had_run, upstream = change in self._found.run, self._versions.targets["old"].upstream
-        if had_run and change.is_governed:
+    def _stages(self, search: Search) -> Iterator[None]:
+        """The cheapest first. It pauses after each piece of work."""
+        found, variations = self._found, Variations(self._versions, self._found, self._tools)
+        first, second, third = _ROUNDS
+        yield from self._compare(search, first)
+        if not (found.changes or found.packages or found.unmeasured) or not self._tools:
             return
-        tools = len(self._tools)
-        near = [
-            one.calls
-            for one in inputs.nearest(
-                tried, change, _NEAREST_INPUTS if change.approach else max(tools, _NEAREST_INPUTS)
-            )
-        ]
-        has_replies = bool(upstream and upstream.routes) and not had_run
-        varied = surroundings.surroundings_for(change.mentions, datetime.now(UTC), has_replies=has_replies)
-        plans = [
-            Plan(near * 2, one, len(near)) if one.waited_seconds else Plan(near, one)
-            for one in (varied if self._versions.can_vary else ())
-        ]
-        counts = [int(one) for one in change.mentions.numbers if 1 < one <= limits.REPEATED_CALLS]
-        is_explained = had_run and self._passes.has_suspects
-        if (
-            near
-            and counts
-            and not is_explained
-            and all(target.isolated for target in self._versions.targets.values())
-        ):
-            plans.insert(1, Plan(near[:1] * (max(counts) + 2)))
-        for plan in plans:
-            if change in self._found.run and not had_run:
-                return
-            yield plan
+        yield from self._vary(variations.plans(found.unreached, self._asked(search.tried), counts=False))
+        if kept := inputs.broad(one for one in self._job.inputs if self._is_asked(one)):
+            if "new" in self._versions.watches and found.changes:
+                search.try_inputs(kept, self._seconds(first.share))
+            yield from self._compare(search, first, kept)
+        search.explore(self._aims(), second, self._seconds(second.share))
+        yield from self._compare(search, second)
+        yield from self._vary(variations.plans(found.changes, self._asked(search.tried), counts=True))
+        if any(one.place for one in found.changes):
+            search.explore(self._aims(with_replaced=True), third, self._seconds(third.share))
+            yield from self._compare(search, third)
 
-    def _deadline(self, share: float) -> float:
-        return min(time.monotonic() + share * self._budget, self._began + _SEARCHING * self._budget)
+    def _aims(self, *, with_replaced: bool = False) -> dict[Version, list[Change]]:
+        """Removed code is looked for in the old version, and replaced code for the values that it names."""
+        aims: defaultdict[Version, list[Change]] = defaultdict(list)
+        for version, index in self._versions.indexes.items():
+            for change in index.changes:
+                if change.place and not change.is_declaration and (with_replaced or not change.is_replaced):
+                    aims[version].append(change)
+        left = set(self._found.unreached)
+        if self._passes.has_suspects:
+            return {
+                version: aim for version, all_ in aims.items() if (aim := [*filter(left.__contains__, all_)])
+            }
+        return {**aims, "new": []} if self._found.packages or not aims else dict(aims)
+
+    def _compare(self, search: Search, effort: Effort, more: Sequence[Input] = ()) -> Iterator[None]:
+        """Runs what is new of the search's inputs. Only a few need to be watched, to show that code ran."""
+        self._on_progress(Progress("running both versions", 0, 1))
+        found, tried, seconds = self._found, self._asked(search.tried), effort.share * self._budget
+        sent = set(map(repr, self._sent))
+        watched = inputs.covering([one for one in tried if repr(one.calls) not in sent], found.unreached)
+        aimed = inputs.distinct(inputs.aimed(tried, found.changes), [*self._sent, *watched])
+        others = inputs.distinct([*(one.calls for one in tried), *more], [*self._sent, *watched, *aimed])
+        shared = (one for one in found.changes if not one.approach or one in search.run_at_start)
+        is_local = not (found.packages or found.unmeasured) and all(one.is_declaration for one in shared)
+        others = inputs.broad(others, _INPUTS_PER_FAR_TOOL if is_local and (watched or aimed) else None)
+        slow = {repr(one.calls) for one in tried if one.is_slow}
+        rest = sorted(
+            [*others[: len(self._tools)], *aimed, *others[len(self._tools) :]],
+            key=lambda calls: repr(calls) in slow,
+        )
+        if watched or rest or not self._sent:
+            self._sent += self._passes.run(Plan([*watched, *rest]), len(watched), seconds, tried)
+            yield
+        if unanswered := inputs.distinct(
+            (one.calls for one in search.tried if not one.is_answered), self._sent
+        ):
+            self._passes.run(Plan(inputs.broad(unanswered)), len(unanswered), seconds)
+            self._sent += unanswered
+            yield
+
+    def _vary(self, plans: Iterator[tuple[Change, Plan]]) -> Iterator[None]:
+        found, seconds = self._found, _VARYING * self._budget
+        deadline = time.monotonic() + seconds
+        for done, (change, plan) in enumerate(islice(plans, limits.SURROUNDINGS)):
+            if time.monotonic() > deadline:
+                return
+            self._on_progress(Progress("varying the surroundings", done, limits.SURROUNDINGS))
+            found.surroundings += 1
+            if change in found.run or self._passes.reaches_more(plan, seconds):
+                self._passes.run(plan, len(plan.inputs), seconds)
+            yield
+
+    def _asked(self, tried: Sequence[inputs.Tried]) -> list[inputs.Tried]:
+        return [one for one in tried if one.is_answered and self._is_asked(one.calls)]
+
+    def _is_asked(self, calls: Input) -> bool:
+        called = {call.tool for call in calls}
+        return called <= {*self._tools} and not called.isdisjoint(self._job.options.tools or called)
+
+    def _seconds(self, share: float) -> float:
+        """That share of the budget, or what is left for searching."""
+        end = _SEARCHING_ON if self._passes.has_suspects else _SEARCHING
+        left = self._began + end * self._budget - time.monotonic()
+        return max(min(share * self._budget, left), 0.0)

@@ -9,6 +9,7 @@ from probeid.model.comparison import Capability, ChangedPackage
 from probeid_sandbox.discovery.host_files import head_of
 from probeid_workers.install.digests.content import file_digest
 from probeid_workers.install.digests.take import Code
+from probeid_workers.install.inventory import read_object
 
 _SOURCE = (".py", ".pth", ".js", ".cjs", ".mjs")
 _NATIVE = (".so", ".node", ".wasm")
@@ -23,7 +24,21 @@ def changed_packages(old: Code, new: Code) -> Iterator[ChangedPackage]:
             known = {(inner, file_digest(path)) for inner, path in before}
             changed = [(inner, path) for inner, path in after if (inner, file_digest(path)) not in known]
             gained = _capabilities(changed) - {"hash"}
-            yield ChangedPackage(name, len(changed), tuple(sorted(gained and gained - _capabilities(before))))
+            gained = gained and gained - _capabilities(before)
+            if install_scripts(changed) - install_scripts(before):
+                gained.add("install script")
+            yield ChangedPackage(name, len(changed), tuple(sorted(gained)))
+
+
+def install_scripts(files: Iterable[tuple[str, Path]]) -> set[str]:
+    """What npm would run on the user's machine. No sandbox shows what that does."""
+    manifests = (read_object(path).get("scripts") for inner, path in files if inner == "package.json")
+    return {
+        f"{stage}: {scripts[stage]}"
+        for scripts in manifests
+        for stage in ("preinstall", "install", "postinstall")
+        if isinstance(scripts, dict) and stage in scripts
+    }
 
 
 def _files(code: Code, name: str) -> list[tuple[str, Path]]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -13,7 +13,8 @@ from probeid.learning.recorded import RecordedEntry
 from probeid.model.comparison import Case, Version
 from probeid.model.masks import Rule
 from probeid.updates.concerns import rank
-from probeid.updates.runs import Run
+from probeid.updates.inputs import Tried
+from probeid.updates.runs import Input, Run
 from probeid.updates.suspects import Baseline, Suspect
 from probeid.updates.verdict import Findings
 from probeid_workers.comparison.versions import NEW, OLD, Plan, Side, Versions
@@ -27,6 +28,7 @@ _TRIES_PER_CAUSE = 3
 class _Lead:
     suspect: Suspect
     plan: Plan
+    origin: int | None  # The input that probably caused it.
     baseline: Baseline
     changes: frozenset[Change]  # That its input ran.
 
@@ -34,6 +36,15 @@ class _Lead:
     def known(self) -> list[RecordedEntry]:
         records = self.baseline.records.values()
         return [one for one in records if self.suspect.tool in one.called][:_KNOWN_RECORDS]
+
+    def explains(self, other: "_Lead") -> bool:
+        """Differences are kept apart where one ran changed code that the other did not."""
+        mine, theirs = self.suspect, other.suspect
+        if not (other.changes and mine.is_answer and theirs.is_answer):
+            return mine.cause == theirs.cause
+        return (
+            other.changes <= self.changes if mine.concern == theirs.concern else other.changes == self.changes
+        )
 
 
 class Passes:
@@ -48,36 +59,60 @@ class Passes:
     def has_suspects(self) -> bool:
         return bool(self._leads)
 
-    def run(self, plan: Plan, watched: int, seconds: float) -> None:
-        """The first `watched` inputs are also sent to a watched process, in the same order."""
+    def run(self, plan: Plan, watched: int, seconds: float, tried: Sequence[Tried] = ()) -> Sequence[Input]:
+        """Returns the inputs that there was time for. The first `watched` also go to a watched process.
+
+        What exploration saw of the others, in `tried`, serves only to group their differences.
+        """
         versions = self._versions
         old, new = versions.run([OLD, NEW], plan, seconds)
         if not old.moments:
-            return
+            return ()
         plan = plan.until(min(len(old.answers), len(new.answers)))
         del old.answers[len(plan.inputs) :], new.answers[len(plan.inputs) :]
-        left = {change.shown.version for change in self._found.unreached if change.place}
-        sides = [Side(one, is_watched=True) for one in versions.watches if one in left]
+        sides = self._watched_sides() if watched or not self._found.inputs else []
         watches = dict(zip(sides, versions.run(sides, plan.until(watched), 3 * seconds), strict=True))
         olds, news = [old], [new]
         baseline = Baseline(plan.inputs, olds, self._rules)
         for more in ([OLD], [OLD, NEW]):
-            if not any(baseline.suspects([run]) for run in (new, *watches.values())):
+            differing = {one.tool for one in baseline.suspects([new])}
+            if differing and olds[1:] and differing.isdisjoint(baseline.noisy_tools):
+                break  # Confirming a witness takes further processes anyway.
+            if not differing and not any(baseline.suspects([run]) for run in watches.values()):
                 break
             for side, run in zip(more, versions.run(more, plan, 3 * seconds), strict=True):
                 (olds if side == OLD else news).append(run)
             baseline = Baseline(plan.inputs, olds, self._rules)
         suspects = baseline.suspects(news)
+        self._examiner.noisy_tools |= baseline.noisy_tools
         reached: defaultdict[int | None, set[Change]] = defaultdict(set)
+        explored = {repr(one.calls): one.reached.run for one in tried}
+        for at, calls in enumerate(plan.inputs):
+            reached[at].update(one for one in explored.get(repr(calls), ()) if not one.is_replaced)
         for side, run in watches.items():
             self._credit(side.version, run, baseline, suspects, reached)
-        self._leads += [_Lead(one, plan, baseline, frozenset(reached[one.position])) for one in suspects]
+        own = [one for one in self._found.changes if not (one.is_governed or one.is_declaration)]
+        sole = own if len(own) == 1 and own[0] in self._found.run and not self._found.packages else []
+        for one in suspects:
+            origin = _origin(one, reached)
+            self._leads.append(_Lead(one, plan, origin, baseline, frozenset(sole or reached[origin])))
         self._count(baseline, news, suspects)
+        return plan.inputs
+
+    def reaches_more(self, plan: Plan, seconds: float) -> bool:
+        """Whether it runs a change that has not run. One process tells that, where a pass takes three."""
+        sides, unreached = self._watched_sides(), set(self._found.unreached)
+        for side, run in zip(sides, self._versions.run(sides, plan, seconds), strict=True):
+            index = self._versions.indexes[side.version]
+            branches = {run.outside_calls, *(each for calls in run.branches for each, _ in calls)}
+            if not run.moments or any(index.of(each).run & unreached for each in branches):
+                return True
+        return False
 
     def confirm(self, deadline: float) -> None:
         """The most alarming first. The deadline ends it only once there is a witness."""
         found = self._found
-        groups = _by_cause(self._leads)
+        groups, self._leads = _by_cause(self._leads), []
         for leads in groups:
             is_cheap = leads[0].suspect.evidence.kind == "definition" and any(
                 one.kind == "definition" for _, one in found.witnesses
@@ -99,12 +134,18 @@ class Passes:
         found.calls.update(call.tool for call in case.calls)
         found.inputs, found.is_replay = 1, True
 
+    def _watched_sides(self) -> list[Side]:
+        left = {change.shown.version for change in self._found.unreached if change.place}
+        return [Side(one, is_watched=True) for one in self._versions.watches if one in left]
+
     def _confirm(self, leads: Sequence[_Lead], deadline: float) -> None:
         found = self._found
         for lead in leads[:_TRIES_PER_CAUSE]:
-            if confirmed := self._examiner.confirm(lead.suspect, lead.plan, lead.known, deadline):
+            if confirmed := self._examiner.confirm(
+                lead.suspect, lead.plan, lead.origin, lead.known, deadline
+            ):
                 case, suspect = confirmed
-                evidence = self._examiner.evidence(case, suspect)
+                evidence = self._examiner.evidence(case, suspect, lead.changes if suspect.is_answer else ())
                 assert evidence.witness is not None
                 found.witnesses.append(
                     (suspect.tool, replace(evidence, witness=replace(evidence.witness, alike=len(leads) - 1)))
@@ -113,7 +154,7 @@ class Passes:
                 found.unsettled |= dict.fromkeys(others, f"it differed as {suspect.tool or 'the server'} did")
                 return
         for lead in leads:
-            if lead.suspect.tool not in lead.baseline.noisy_tools or len(leads) > _TRIES_PER_CAUSE:
+            if lead.suspect.tool not in self._examiner.noisy_tools or len(leads) > _TRIES_PER_CAUSE:
                 found.unsettled[lead.suspect.tool] = "it differed, but not again in new processes"
 
     def _credit(
@@ -129,15 +170,22 @@ class Passes:
         outside = (one for one in baseline.suspects([run]) if not one.is_answer)
         if not run.moments or any(not any(map(one.is_like, suspects)) for one in outside):
             return
-        differing = baseline.mismatches(run).keys() - {one.position for one in suspects if one.is_answer}
+        has_effects = any(one.is_effect for one in suspects)  # Those land on other calls in each process.
+        differing = {
+            at
+            for at, one in baseline.mismatches(run).items()
+            if not (has_effects and one.observed.has_side_effects)
+        }
+        differing -= {one.position for one in suspects if one.is_answer}
         changes = {*index.of(run.outside_calls).run, *index.imported(collector.imported)}
         for at, calls in enumerate(run.branches):
+            ran = {one for branches, is_real in calls for one in index.of(branches, is_answered=is_real).run}
+            reached[at].update(one for one in ran if not one.is_replaced)
             if at in baseline.records and at not in differing:
-                reached[at].update(
-                    *(index.of(branches, is_answered=is_real).run for branches, is_real in calls)
-                )
-                changes |= reached[at]
-        self._found.run.update(one for one in changes if not collector.is_compiled(one.path))
+                changes |= ran
+        self._found.run.update(
+            one for one in changes if not (one.is_replaced or collector.is_compiled(one.path))
+        )
 
     def _count(self, baseline: Baseline, news: Sequence[Run], suspects: Sequence[Suspect]) -> None:
         found = self._found
@@ -151,16 +199,24 @@ class Passes:
                 found.unsettled[mismatch.tool] = "it differed, but not again in new processes"
 
 
+def _origin(suspect: Suspect, reached: Mapping[int | None, set[Change]]) -> int | None:
+    """An effect that nothing waits for shows late. It is put down to the input that ran most changed code."""
+    seen = suspect.position
+    before = [at for at in reached if at is not None and reached[at] and (seen is None or at <= seen)]
+    if suspect.is_answer and suspect.concern not in ("credential read", "new host"):
+        return seen
+    return max(before, key=lambda at: (len(reached[at]), at), default=seen) if suspect.is_effect else seen
+
+
 def _by_cause(leads: Sequence[_Lead]) -> list[list[_Lead]]:
-    """Differences of one kind are kept apart where one ran changed code that the others did not."""
+    """The first of each group is its most alarming."""
     groups: list[list[_Lead]] = []
-    by_cause: defaultdict[object, list[list[_Lead]]] = defaultdict(list)
     for lead in sorted(leads, key=lambda one: (rank(one.suspect.concern), not one.suspect.is_answer)):
-        alike = by_cause[lead.suspect.cause]
-        explained = frozenset[Change]().union(*(group[0].changes for group in alike))
-        if alike and (lead.changes <= explained or len(alike) >= _TRIES_PER_CAUSE):
-            alike[-1].append(lead)
+        alike = [group for group in groups if group[0].suspect.cause == lead.suspect.cause]
+        is_crowded = len(alike) >= _TRIES_PER_CAUSE
+        group = next((one for one in groups if one[0].explains(lead)), alike[-1] if is_crowded else None)
+        if group:
+            group.append(lead)
         else:
-            alike.append([lead])
-            groups.append(alike[-1])
+            groups.append([lead])
     return groups

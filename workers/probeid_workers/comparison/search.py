@@ -1,23 +1,38 @@
 """Explores both versions with the coverage hook loaded, and spends the time on the tools nearest a change."""
 
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from probeid.code.changes.difference import Change
+from probeid.code.coverage.source import Branch
 from probeid.errors import StartError
 from probeid.exploration.trace import Trace
 from probeid.model.comparison import Version
 from probeid.model.listing import Listing
 from probeid.updates.inputs import Tried
 from probeid.updates.reach import Reached
+from probeid.updates.runs import Input
 from probeid.upstream.serving import Responder
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.comparison.versions import LoggingServer, Side, Versions
+from probeid_workers.comparison.versions import LoggingServer, Plan, Side, Versions
 
-_FIRST_TURNS = 16  # That every tool gets, to show how near it comes.
+_SLOW_SECONDS = 0.5  # Such an input is compared last, lest it take the time of all others.
+_ENTRIES = 1024  # Asked of the explorer for each tool, so that a round is ended by its turns.
+
+
+class Effort(NamedTuple):
+    """How far one round of exploration goes."""
+
+    turns: int  # For every tool, to show how near it comes.
+    near_turns: int  # For those that come nearest to some change.
+    far_turns: int  # For every tool, while there is a change that none has come near.
+    share: float  # Of the budget, at most.
 
 
 class Search:
@@ -28,48 +43,60 @@ class Search:
         versions: Versions,
         listing: Listing,
         tools: Sequence[str],
+        options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self.tried: list[Tried] = []
-        self._versions, self._listing, self._tools, self._on_progress = versions, listing, tools, on_progress
+        self.run_at_start: set[Change] = set()
+        self._versions, self._listing, self._tools = versions, listing, tools
+        self._options, self._on_progress = options, on_progress
+        self._explorations: dict[Version, Exploration] = {}  # Each goes on from where it stopped.
         self._closeness: defaultdict[Change, Counter[str]] = defaultdict(Counter)  # The best of each tool.
 
     def explore(
         self,
-        aim: Sequence[Change],
-        options: AdmissionOptions,
-        deadline: float,
+        aims: Mapping[Version, Sequence[Change]],
+        effort: Effort,
+        seconds: float,
         responder: Responder | None = None,
-        *,
-        is_broad: bool = False,
     ) -> None:
-        """Removed code is looked for in the old version. With `is_broad`, no tool is left early."""
-        versions = {change.shown.version for change in aim if change.place} or {"new"}
-        explore = partial(self._explore, options=options, deadline=deadline, responder=responder)
+        """Explores each of these versions. Where no change is named, all tools count as far from it."""
         jobs = [
-            self._versions.threads.submit(
-                explore, version, [one for one in aim if one.shown.version == version and not is_broad]
-            )
-            for version in sorted(versions)
+            self._versions.threads.submit(self._explore, version, aim, effort, seconds, responder)
+            for version, aim in aims.items()
+            if self._tools
         ]
         for job in jobs:
             job.result()
+
+    def try_inputs(self, inputs: Sequence[Input], seconds: float) -> None:
+        """Finds what inputs from elsewhere reach in the new version."""
+        index = self._versions.indexes["new"]
+        (run,) = self._versions.run([Side("new", is_watched=True)], Plan(inputs), seconds)
+        for calls, steps in zip(inputs, run.branches, strict=False):
+            is_real = bool(steps) and steps[-1][1]
+            branches = frozenset[Branch]().union(*(one for one, _ in steps))
+            self.tried.append(Tried(calls, index.of(branches, is_answered=is_real), is_real))
 
     def _explore(
         self,
         version: Version,
         aim: Sequence[Change],
-        options: AdmissionOptions,
-        deadline: float,
+        effort: Effort,
+        seconds: float,
         responder: Responder | None,
     ) -> None:
         versions, index = self._versions, self._versions.indexes[version]
-        aim = [change for change in aim if change.place and not change.is_declaration]
         turns: Counter[str] = Counter()
 
         def keep(trace: Trace) -> None:
             is_real = trace.labels[-1] == "real"
-            tried = Tried(trace.calls, index.of(trace.branches, is_answered=is_real), is_real, trace.seconds)
+            tried = Tried(
+                trace.calls,
+                index.of(trace.branches, is_answered=is_real),
+                is_real,
+                trace.seconds > _SLOW_SECONDS,
+            )
             self.tried.append(tried)
             for change in (*tried.reached.run, *tried.reached.near):
                 best = self._closeness[change]
@@ -78,9 +105,10 @@ class Search:
         def is_done(tool: str) -> bool:
             versions.check_stop()
             turns[tool] += 1
-            return (
-                bool(aim) and turns[tool] > _FIRST_TURNS and not any(self._leads_to(tool, one) for one in aim)
-            )
+            is_far = not aim or not all(map(self._closeness.__getitem__, aim))
+            if turns[tool] < (effort.far_turns if is_far else effort.turns):
+                return False
+            return turns[tool] >= effort.near_turns or not any(self._leads_to(tool, one) for one in aim)
 
         with ExitStack() as stack:
             server = stack.enter_context(
@@ -94,23 +122,28 @@ class Search:
                 server = stack.enter_context(versions.open(Side(version), responder=responder))
                 server.start()
             watched = server if isinstance(server, LoggingServer) else None
-            exploration = Exploration(
-                self._listing,
-                server.target,
-                versions.fixture,
-                self._tools,
-                options,
-                self._on_progress,
-                watched.watch if watched else None,
-            )
+            if watched and not watched.watch.at_start:  # As under `python -I`.
+                del versions.watches[version]
+            elif watched:
+                self.run_at_start |= index.of(frozenset(watched.watch.at_start)).run
+            if version not in self._explorations:
+                self._explorations[version] = Exploration(
+                    self._listing,
+                    server.target,
+                    versions.fixture,
+                    self._tools,
+                    replace(self._options, probes=_ENTRIES),
+                    self._on_progress,
+                    watched.watch if watched else None,
+                )
+            exploration = self._explorations[version]
             exploration.tell_of_traces(keep)
-            exploration.explore([server], deadline, is_done)
+            exploration.explore([server], time.monotonic() + seconds, is_done)
         self.tried += [
-            Tried(calls, Reached(frozenset(), {}), False, 0.0, is_answered=False)
+            Tried(calls, Reached(frozenset(), {}), False, is_answered=False)
             for calls in (watched.unanswered if watched else ())
         ]
 
     def _leads_to(self, tool: str, change: Change) -> bool:
-        """True of all tools until one comes near, and so for good where the change is to shared data."""
         best = self._closeness[change]
-        return best[tool] == max(best.values(), default=0)
+        return tool in best and best[tool] == max(best.values())

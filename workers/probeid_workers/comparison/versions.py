@@ -5,10 +5,11 @@ import dataclasses
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -176,19 +177,37 @@ class Versions:
         """A new process for each side. It takes no further input once it has served for so long."""
         return list(self.threads.map(lambda side: self._run(side, plan, seconds), sides))
 
+    @contextmanager
+    def kept_running(self, varied: Surroundings) -> Iterator[Callable[[Sequence[Input]], list[Run]]]:
+        """One process of the old version and one of the new, for inputs that depend on earlier answers."""
+
+        def send(server: ObservedServer, start: Run, inputs: Sequence[Input]) -> Run:
+            run = dataclasses.replace(start, answers=[])
+            self._send(server, run, inputs if run.moments else (), math.inf)
+            run.ended = run.began + time.monotonic() - began
+            return run
+
+        began = time.monotonic()
+        with self.open(OLD, varied) as old, self.open(NEW, varied) as new:
+            starts = list(self.threads.map(self._start, (old, new), repeat(varied)))
+            yield lambda inputs: list(self.threads.map(send, (old, new), starts, repeat(inputs)))
+
+    def _start(self, server: ObservedServer, varied: Surroundings) -> Run:
+        run = Run(varied.date.timestamp() if varied.date else time.time())
+        if not (varied.date or varied.waited_seconds) or server.move_clock(run.began - time.time()):
+            with suppress(StartError):
+                run.moments.append(("start", *server.start()))
+        for _ in range(varied.earlier_starts if run.moments else 0):
+            run.moments.append(("second start", *server.start_again()))
+        return run
+
     def _run(self, side: Side, plan: Plan, seconds: float) -> Run:
         varied = plan.surroundings
         with self.open(side, varied) as server:
             ahead = varied.date.timestamp() - time.time() if varied.date else 0.0
-            run = Run(time.time() + ahead)
-            if (varied.date or varied.waited_seconds) and not server.move_clock(ahead):
+            run = self._start(server, varied)
+            if not run.moments:
                 return run
-            try:
-                run.moments.append(("start", *server.start()))
-            except StartError:
-                return run
-            for _ in range(varied.earlier_starts):
-                run.moments.append(("second start", *server.start_again()))
             deadline = time.monotonic() + seconds
             self._send(server, run, plan.inputs[: plan.wait_before], deadline)
             if varied.waited_seconds:
