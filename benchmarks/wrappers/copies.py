@@ -46,9 +46,11 @@ class Copy:
         source = path.read_text()
         if (count := source.count(edit.find)) != 1:
             raise ValueError(f"{edit.file} holds {edit.find!r} {count} times, not once.")
-        _rewrite(path, source.replace(edit.find, edit.replace.replace("{text}", APPENDED)))
-        _compile(path)
+        self.rewrite(path, source.replace(edit.find, edit.replace.replace("{text}", APPENDED)))
         yield
+        self.rewrite(path, source)
+
+    def rewrite(self, path: Path, source: str) -> None:
         _rewrite(path, source)
         _compile(path)
 

@@ -1,0 +1,1 @@
+"""`probeid compare` on mutants, planted updates, harmless edits and real releases."""
