@@ -17,6 +17,9 @@ inputs:
   bank-digest:
     description: PROBEID_BANK_DIGEST from `probeid keys pin`. Without it, an older signed bank passes too.
     default: ""
+  compare:
+    description: Whether a server whose code has changed, as by a new version, is run beside the admitted one.
+    default: ${{ github.event_name == 'pull_request' }}
   arguments:
     description: More arguments for `probeid audit`, separated by white space, such as `--strict`.
     default: ""
@@ -50,6 +53,7 @@ runs:
       # Inputs arrive as variables: written into the script, they would be run as code.
       env:
         CONFIG: ${{ inputs.config }}
+        COMPARE: ${{ inputs.compare }}
         ARGUMENTS: ${{ inputs.arguments }}
         PROBEID_STORE: ${{ inputs.store }}
         PROBEID_TRUST_KEY: ${{ inputs.trust-key }}
@@ -66,6 +70,7 @@ runs:
         export PROBEID_HOME
         reports=$(mktemp -d "$RUNNER_TEMP/probeid-reports.XXXXXX")
         read -rd '' -a arguments <<<"$ARGUMENTS" || true
+        if [ "$COMPARE" = true ]; then arguments+=(--compare); fi
 
         # What a server said is printed below, and must not be read as a workflow command.
         resume=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')

@@ -13,6 +13,8 @@ INTRODUCTION = """\
 `scripts/limits_page.py` writes this page from `probeid/limits.py`, and its last table from the sandbox's.
 A server that passes one gives an observation such as `garbage` or `timeout`.
 A file that passes one is refused with an error that names it."""
+# These bound ProbeID's own searches, so no server or file can pass them.
+SEARCHES = ("Making up probes", "Comparing two versions")
 
 
 def amount(module: ModuleType, name: str) -> str:
@@ -28,10 +30,14 @@ def print_tables(module: ModuleType) -> None:
         heading, *lines = section.splitlines()
         title, _, remark = heading.partition(". ")
         print(f"\n## {title}\n" + (f"\n{remark}\n" if remark else ""))
+        rows = list(filter(None, (re.fullmatch(r"([A-Z_]+) = .*?(?:  # (.*))?", line) for line in lines)))
+        if title in SEARCHES:
+            print("These bound a search. The source gives their reasons.\n")
+            print(*(f"`{row[1]}` {amount(module, row[1])}" for row in rows), sep=";\n", end=".\n")
+            continue
         print("| Limit | Value | Note |\n|---|---|---|")
-        for line in lines:
-            if found := re.fullmatch(r"([A-Z_]+) = .*?(?:  # (.*))?", line):
-                print(f"| `{found[1]}` | {amount(module, found[1])} | {found[2] or ''} |")
+        for row in rows:
+            print(f"| `{row[1]}` | {amount(module, row[1])} | {row[2] or ''} |")
 
 
 if __name__ == "__main__":

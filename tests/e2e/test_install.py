@@ -39,6 +39,7 @@ def test_the_demo_runs_from_a_fresh_install(source, tmp_path):
     demo = json.loads(run(environment / "bin" / "probeid", "demo", "--json", cwd=tmp_path).stdout)
     assert demo["sandbox"] == "bwrap"
     assert [report["verdict"] for report in demo["reports"]] == ["accepted", "refused", "selected"]
+    assert "value /= 2" in json.dumps(demo["comparison"]["servers"][0]["tools"][0]["evidence"])
     run(environment / "bin" / "probeid", "report", "--help")
 
 

@@ -8,6 +8,20 @@ import subprocess
 import tarfile
 from contextlib import contextmanager
 
+SHELL_SERVER = r"""#!/bin/sh
+while read -r line; do
+  id=${line#*\"id\":} && id=${id%%[,\}]*}
+  case $line in
+    *'"initialize"'*) reply='"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}' ;;
+    *tools/list*) reply='"result": {"tools": [{"name": "mode", "inputSchema": {"type": "object"}}]}' ;;
+    *tools/call*) reply='"result": {"content": [{"type": "text", "text": "mode '$MODE'"}]}' ;;
+    *'"id"'*) reply='"error": {"code": -32601, "message": "unknown"}' ;;
+    *) continue ;;
+  esac
+  echo '{"jsonrpc": "2.0", "id": '$id', '"$reply"'}'
+done
+"""
+
 
 @contextmanager
 def local_image(programs, files=(), changes=()):

@@ -27,6 +27,8 @@ from probeid_orchestrator.history import records
 from probeid_orchestrator.history.database import History
 from probeid_orchestrator.history.model import Outcome, ServerRecord
 from probeid_orchestrator.launch.subjects import as_admitted
+from probeid_orchestrator.operations.compare import CompareOptions, Update
+from probeid_orchestrator.operations.review import has_changed_code, with_comparison
 from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
 
@@ -69,6 +71,8 @@ class Sweep:
         self._running: dict[str, CensusEntry] = {}
         self._refused_once: dict[str, ServerRecord] = {}
         self._second_tests: deque[Candidate] = deque()
+        # New versions that their banks did not refuse. They wait until the executor is free.
+        self._to_compare: list[tuple[CensusEntry, Subject, ServerReport, ServerRecord]] = []
 
     def visit_all(self) -> None:
         candidates = self._candidates()
@@ -78,6 +82,8 @@ class Sweep:
             if not self._second_tests:
                 break
             candidates = self._due_second_tests()
+        while self._to_compare:
+            self._compare(*self._to_compare.pop())
         for request, result in self.executor.record_many(self._requests()):
             entry = self._running.pop(request.target.name)
             if isinstance(result, ProbeIDError):
@@ -149,7 +155,18 @@ class Sweep:
         is_release = (record.change, record.baseline) == ("new version", "recorded")
         if self.settings.follow_versions and is_release and record.verdict != "error":
             self._superseded.add(entry.name)
+            if record.verdict != "refused" and has_changed_code(report):
+                self._to_compare.append((entry, candidate.as_installed, report, record))
+                return
         self._save(entry, record)
+
+    def _compare(self, entry: CensusEntry, new: Subject, report: ServerReport, record: ServerRecord) -> None:
+        update = Update(new, self._recorded.load(bank_name(entry.name)))
+        options = CompareOptions.after(self.settings.check, (f"--store={self._recorded.folder}",))
+        report = with_comparison(report, update, self._recorded, options, self.executor)
+        if report.comparison is None:
+            self._stop_if_fleet_is_gone(CouldNotRunError(report.reason))
+        self._save(entry, records.compared(record, report))
 
     def _record(self, entry: CensusEntry, candidate: Candidate, report: ServerReport) -> ServerRecord:
         before = self.history.recorded_version(entry.name, candidate.stored.digest)

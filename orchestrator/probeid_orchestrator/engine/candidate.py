@@ -1,5 +1,6 @@
 """A server under test: joins the reducer's trial to the batches and messages of the workers."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -49,6 +50,16 @@ class Candidate:
         """Whether the server comes from packages whose versions no worker has reported yet."""
         return bool(self.trial.recording.listing.packages) and self.trial.declared.listing is None
 
+    @property
+    def as_installed(self) -> Subject:
+        """The server with the very packages that were checked, whatever has been released since."""
+        return dataclasses.replace(self.subject, packages=self.target.packages)
+
+    @property
+    def waivers(self) -> list[Waiver]:
+        """Those that have not ended."""
+        return [waiver for waiver in self.stored.bank.waivers if waiver.expires >= datetime.now(UTC).date()]
+
     def next_batches(self, connections: int) -> list[Batch]:
         """The next round, or nothing once the trial is over."""
         if self.error is not None:
@@ -84,10 +95,9 @@ class Candidate:
 
     def conclude(self, store: Store, *, waive: bool = True) -> ServerReport:
         """The final report. A candidate that could pass on what it saw is also counted as having seen it."""
-        today = datetime.now(UTC).date()
-        waivers = self.stored.bank.waivers if waive else ()
-        report = self.report([waiver for waiver in waivers if waiver.expires >= today])
-        ended = [waiver for waiver in waivers if waiver.expires < today]
+        waivers = self.waivers if waive else []
+        report = self.report(waivers)
+        ended = [waiver for waiver in self.stored.bank.waivers if waive and waiver not in waivers]
         warnings = [f"The waiver for {old.tool} ended on {old.expires}." for old in ended]
         if not self.target.isolated:
             warnings += record_exposure(

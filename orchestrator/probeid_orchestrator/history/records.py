@@ -12,6 +12,7 @@ from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.history.changes import kind_of_change, package_name
 from probeid_orchestrator.history.database import open_history
 from probeid_orchestrator.history.model import ServerRecord, ToolRecord
+from probeid_orchestrator.reports.comparison import remarks
 from probeid_orchestrator.reports.findings import BRIEF, findings
 from probeid_orchestrator.store import Store, StoredBank
 
@@ -59,10 +60,6 @@ def checked(
 ) -> ServerRecord:
     launch, listing = candidate.subject.launch, candidate.trial.declared.listing
     refused = report.verdict == "refused"
-    tools = tuple(
-        replace(msgspec.convert(tool, ToolRecord, from_attributes=True), example=_example(tool.evidence))
-        for tool in report.tools
-    )
     return ServerRecord(
         name=report.name,
         verdict=report.verdict,
@@ -76,7 +73,26 @@ def checked(
         packages=report.packages,
         baseline="admitted",
         bank_digest=report.bank_digest,
-        tools=tools,
+        tools=_tools(report),
+    )
+
+
+def compared(record: ServerRecord, report: ServerReport) -> ServerRecord:
+    """The record of a check, once its server has also been run beside the version before it."""
+    return replace(
+        record,
+        verdict=report.verdict,
+        reason=report.reason,
+        detail=_example(report.evidence) or "\n".join(map(": ".join, remarks(report, doubts_only=True))),
+        tools=_tools(report),
+        e_value=None if report.verdict == "refused" else record.e_value,
+    )
+
+
+def _tools(report: ServerReport) -> tuple[ToolRecord, ...]:
+    return tuple(
+        replace(msgspec.convert(tool, ToolRecord, from_attributes=True), example=_example(tool.evidence))
+        for tool in report.tools
     )
 
 

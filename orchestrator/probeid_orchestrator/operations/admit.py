@@ -1,5 +1,6 @@
 """Records a trusted server and signs its bank."""
 
+import dataclasses
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -12,6 +13,7 @@ from probeid.bank import fixture
 from probeid.bank.model import Bank, Recording
 from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
+from probeid.model.calls import Call
 from probeid.model.launch import SandboxName, Target
 from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import Redactor
@@ -53,7 +55,9 @@ class Admission:
         given = (each for each in earlier.recording.entries if each.example)
         examples = self.options.examples or tuple(tuple(step.call for step in each.steps) for each in given)
         rules = self.options.rules or earlier.recording.rules
-        options = replace(self.options, rules=rules, examples=examples)
+        options = replace(
+            self.options, rules=rules, examples=examples, examples_are_kept=not self.options.examples
+        )
         profiles = earlier.recording.profiles
         chosen = tuple(tool for tool, profile in profiles.items() if profile.skipped != NOT_ASKED_FOR)
         if not options.tools and len(chosen) < len(profiles):
@@ -70,6 +74,13 @@ class Approval:
     reason: str = ""
     review: ServerReport | None = None
     keeps_settings: bool = True
+
+    @property
+    def witnesses(self) -> tuple[tuple[Call, ...], ...]:
+        """The calls on which the versions differed. An entry cannot hold the surroundings of one."""
+        review = self.review
+        found = (one for tool in review.tools for one in tool.evidence) if review else ()
+        return tuple(one.witness.case.calls for one in found if one.witness and one.witness.case.calls)
 
 
 def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
@@ -113,6 +124,13 @@ def admit(
             earlier = store.load(subject.name, allow_expired=True)
     if earlier and approved.keeps_settings:
         admission = admission.renewing(earlier.bank)
+    if witnesses := approved.witnesses:
+        options = admission.options
+        is_kept = options.examples_are_kept or not options.examples
+        options = structs.replace(
+            options, examples=(*options.examples, *witnesses), examples_are_kept=is_kept
+        )
+        admission = dataclasses.replace(admission, options=options)
     subject, recording, notes = without_account(
         subject, admission.sandbox, lambda filled: record(filled, admission, store, executor, listener)
     )

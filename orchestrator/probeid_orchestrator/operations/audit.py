@@ -12,6 +12,8 @@ from probeid_orchestrator.engine.run import ReportBuilder
 from probeid_orchestrator.events import Listener, ignore
 from probeid_orchestrator.history.records import remember
 from probeid_orchestrator.launch.subjects import as_admitted
+from probeid_orchestrator.operations.compare import CompareOptions, Update
+from probeid_orchestrator.operations.review import has_changed_code, with_comparison
 from probeid_orchestrator.store import Store
 
 
@@ -21,8 +23,12 @@ def audit(
     options: CheckOptions,
     executor: Executor,
     listener: Listener = ignore,
+    comparing: CompareOptions | None = None,
 ) -> Report:
-    """One server's failure does not stop the rest. A report among `subjects` is one known beforehand."""
+    """One server's failure does not stop the rest. A report among `subjects` is one known beforehand.
+
+    With `comparing`, each server whose code has changed is also run beside its admitted version.
+    """
     run = ReportBuilder(options, listener)
 
     def candidates() -> Iterator[Candidate]:
@@ -37,10 +43,22 @@ def audit(
             except ProbeIDError as error:
                 run.add(failure_report(subject.name, error, subject.source))
 
-    for candidate in run_rounds(candidates(), executor, listener):
-        report = candidate.conclude(store)
+    def conclude(candidate: Candidate, report: ServerReport) -> None:
         remember(store, candidate, report)
         run.add(report)
+
+    changed: list[tuple[Candidate, ServerReport]] = []  # They wait until the executor is free.
+    for candidate in run_rounds(candidates(), executor, listener):
+        report = candidate.conclude(store)
+        if comparing and has_changed_code(report):
+            changed.append((candidate, report))
+        else:
+            conclude(candidate, report)
+    for candidate, report in changed:
+        assert comparing is not None
+        update = Update(candidate.as_installed, candidate.stored)
+        reviewed = with_comparison(report, update, store, comparing, executor, listener, candidate.waivers)
+        conclude(candidate, reviewed)
     places = {(subject.name, subject.source): place for place, subject in enumerate(subjects)}
     run.servers.sort(key=lambda server: places[server.name, server.source])
     return run.finish()

@@ -32,8 +32,8 @@ from probeid_workers.comparison.job import ComparisonJob
 
 UNNAMED = "server"  # What two versions with no bank are called.
 GUARANTEE = (
-    "Each difference showed in three new processes of the new version and in none of five of the old. "
-    "Acceptance covers the inputs that were run, which reached all changed code of the server's own."
+    "Each difference showed again in two or more fresh processes of the new version, and in none of the old. "
+    "An update is accepted only if all of its own changed code ran, and only for the inputs that were tried."
 )
 
 
@@ -54,6 +54,17 @@ class CompareOptions:
         check_timeout(self.timeout)
         if not self.budget > 0:
             raise UsageError(f"--budget is a number of seconds: give more than 0, not {self.budget}.")
+
+    @staticmethod
+    def after(check: CheckOptions, replay_words: tuple[str, ...] = ()) -> "CompareOptions":
+        """For a comparison that follows a check against the bank."""
+        return CompareOptions(
+            check.tools,
+            timeout=check.timeout,
+            sandbox=check.sandbox,
+            seed=check.seed,
+            replay_words=replay_words,
+        )
 
 
 @dataclass(frozen=True)
@@ -93,13 +104,9 @@ def update_from(text: str, new: Subject, stored: StoredBank | None, **settings: 
 def compare(
     update: Update, store: Store, options: CompareOptions, executor: Executor, listener: Listener = ignore
 ) -> Report:
-    run = ReportBuilder(CheckOptions(), listener)
+    run = ReportBuilder(CheckOptions(seed=options.seed), listener)
     run.add(compare_versions(update, store, options, executor, listener))
-    return run.finish(as_comparison(run.report()))
-
-
-def as_comparison(report: Report) -> Report:
-    return replace(report, guarantee=GUARANTEE, gate=COMPARISON, delta=0.0, tolerance=0.0)
+    return run.finish(replace(run.report(), guarantee=GUARANTEE, gate=COMPARISON, delta=0.0, tolerance=0.0))
 
 
 def compare_versions(
@@ -178,6 +185,7 @@ def _request(
     settings = AdmissionOptions(
         tools=options.tools,
         examples=tuple(one for one, is_example in calls if is_example),
+        examples_are_kept=True,
         rules=recording.rules if recording else (),
         budget=options.budget,
         timeout=options.timeout,

@@ -12,7 +12,7 @@ from probeid.bank.model import Bank
 from probeid.code.inventory import compare_code
 from probeid.model.report import Evidence, PackageChange, ServerReport
 from probeid.model.values import leaves
-from probeid_orchestrator.reports import severity, summary
+from probeid_orchestrator.reports import comparison, severity, summary
 from probeid_orchestrator.reports.findings import FULL, findings
 from probeid_orchestrator.reports.markup import as_diff, code, prose, table
 from probeid_orchestrator.reports.replay_command import permissions
@@ -54,7 +54,8 @@ def _outcome(before: Version | None, review: ServerReport | None) -> str:
         return "It was not checked against the earlier bank."
     if review.verdict == "error":  # Its reason may quote what the server printed.
         return f"It could not be checked against the earlier bank: {prose(summary.name(review.cause or ''))}."
-    return f"Checked against the earlier bank, it was **{review.verdict}**."
+    compared = f" {prose(comparison.headline(review.comparison))}." if review.comparison else ""
+    return f"Checked against the earlier bank, it was **{review.verdict}**.{compared}"
 
 
 def _findings(review: ServerReport) -> Iterator[str]:
@@ -67,6 +68,9 @@ def _findings(review: ServerReport) -> Iterator[str]:
         f"{code(summary.name(tool.name))} was {tool.verdict}, though no single answer differed"
         for tool in unsettled
         if not tool.evidence
+    ]
+    lines += [
+        f"{label.capitalize()}: {code(text)}" for label, text in comparison.remarks(review, doubts_only=True)
     ]
     if lines:
         yield _list(list(dict.fromkeys(lines)))

@@ -9,7 +9,7 @@ from mcp_types import ToolAnnotations
 
 from probeid_orchestrator.store import Home, Store
 from tests.support.command import Workspace
-from tests.support.images import local_image
+from tests.support.images import SHELL_SERVER, local_image
 from tests.support.mcp_registry import mcp_registry
 from tests.support.registry import registry
 from tests.support.toy import RUNTIME
@@ -64,8 +64,8 @@ def test_versions_dependencies_and_services_are_told_apart(tmp_path, monkeypatch
 
     with mcp_registry() as api, registry() as index, web_server(service.streamable_http_app()) as origin:
 
-        def release(name, version, offset, requires):
-            index.publish_wheel(name, version, f"{SCALER}\nOFFSET = {offset}", requires=[requires])
+        def release(name, version, offset, requires, source=SCALER):
+            index.publish_wheel(name, version, f"{source}\nOFFSET = {offset}", requires=[requires])
             package = {"registryType": "pypi", "registryBaseUrl": f"{index.url}/simple", "identifier": name}
             api.publish(f"com.example/{name}", version, packages=[package | {"version": version}])
 
@@ -93,6 +93,11 @@ def test_versions_dependencies_and_services_are_told_apart(tmp_path, monkeypatch
         third = workspace.json(*census, "--updated-since", "last", code=1)
         assert summary(third) == summary(second) | {"released": ("accepted", None)}
         assert "updated_since" in api.queries[-1]
+
+        release("released", "3.0", 1, "rates==1.0", SCALER.replace("+ OFFSET", "+ OFFSET + (n == 73519)"))
+        fourth = workspace.json(*census, "--updated-since", "last", code=1)
+        assert summary(fourth)["released"] == ("refused", "new version")
+        assert "73519" in json.dumps(fourth)
     assert not state["wiped"]
 
 
@@ -120,24 +125,9 @@ def test_what_an_entry_names_is_not_mounted_and_failures_are_listed(tmp_path, mo
     assert "--allow-private" in found["remote"]["reason"] and "/sse" not in index.requests
 
 
-IN_AN_IMAGE = r"""#!/bin/sh
-while read -r line; do
-  id=${line#*\"id\":} && id=${id%%[,\}]*}
-  case $line in
-    *'"initialize"'*) reply='"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}' ;;
-    *tools/list*) reply='"result": {"tools": [{"name": "mode", "inputSchema": {"type": "object"}}]}' ;;
-    *tools/call*) reply='"result": {"content": [{"type": "text", "text": "mode '$MODE'"}]}' ;;
-    *'"id"'*) reply='"error": {"code": -32601, "message": "unknown"}' ;;
-    *) continue ;;
-  esac
-  echo '{"jsonrpc": "2.0", "id": '$id', '"$reply"'}'
-done
-"""
-
-
 @pytest.mark.skipif(not shutil.which("podman"), reason="Podman is not installed")
 def test_an_image_is_recorded_in_a_container(tmp_path):
-    with local_image(["sh"], {"/bin/server": IN_AN_IMAGE}, ['ENTRYPOINT ["/bin/server"]']) as image:
+    with local_image(["sh"], {"/bin/server": SHELL_SERVER}, ['ENTRYPOINT ["/bin/server"]']) as image:
         runtime = [{"name": "-e", "value": "MODE=fast"}, {"name": "-v", "value": f"{tmp_path}:/host"}]
         entry = {"name": "boxed", "packages": [{"registryType": "oci", "identifier": image}]}
         entry["packages"][0]["runtimeArguments"] = runtime

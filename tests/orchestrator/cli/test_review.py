@@ -270,6 +270,11 @@ def test_the_action_passes_fails_and_distrusts(project):
         ".html",
     }
 
+    project.config(numbers=changed(project, f"if n == 73519: {WRONG}"))
+    done, outputs = run_action(project, compare="true", **inputs)
+    assert (done.returncode, outputs["verdict"]) == (1, "refused")
+    assert '{"n": 73519}' in (project.folder / "runner" / "summary").read_text()
+
     run("waive", "numbers", "double", "--reason", "not yet approved")
     done, outputs = run_action(project, **inputs)
     assert (done.returncode, outputs["verdict"]) == (5, "error")

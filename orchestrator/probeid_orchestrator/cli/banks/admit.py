@@ -15,7 +15,13 @@ from probeid.secrets.placeholders import secret_names
 from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.cli.options.admit import admission_options
 from probeid_orchestrator.cli.options.check import show_report
-from probeid_orchestrator.cli.options.common import broker_option, json_option, store_option, yes_option
+from probeid_orchestrator.cli.options.common import (
+    broker_option,
+    json_option,
+    store_option,
+    store_words,
+    yes_option,
+)
 from probeid_orchestrator.cli.options.configured import config_option, configured_servers, confirm_unrecorded
 from probeid_orchestrator.cli.options.launch import LaunchCommand, LaunchFlags, launch_options
 from probeid_orchestrator.cli.output.bank_view import print_admitted
@@ -27,6 +33,8 @@ from probeid_orchestrator.launch.build import with_credentials_as_in
 from probeid_orchestrator.launch.subjects import renewed_subject, successor_subject
 from probeid_orchestrator.operations.admit import Admission, Approval, admit
 from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
+from probeid_orchestrator.operations.compare import CompareOptions, Update
+from probeid_orchestrator.operations.review import has_changed_code, with_comparison
 from probeid_orchestrator.operations.verify import verify
 from probeid_orchestrator.reports.replay_command import permissions
 from probeid_orchestrator.reports.text import printable
@@ -196,12 +204,17 @@ class _Admissions:
         options = CheckOptions(GateSettings(full=True), timeout=timeout, sandbox=sandbox)
         with progress_bars() as listener:
             report = verify(earlier, subject, self.store, options, self.executor, listener, waive=False)
+            if has_changed_code(server := report.servers[0]):
+                comparing = CompareOptions.after(options, store_words())
+                update = Update(subject, earlier)
+                server = with_comparison(server, update, self.store, comparing, self.executor, listener)
+                report = msgspec.structs.replace(report, verdict=server.verdict, servers=(server,))
         _say(f"Compared with the bank of {earlier.bank.created:%Y-%m-%d}, which is kept under earlier/:")
         show_report(report, stderr=True)
         asks = report.verdict != "accepted" and not self.yes and sys.stdin.isatty()
         if asks and not click.confirm("Trust the server as it is now?", err=True):
             raise UsageError(f"The bank of {subject.name} was left as it was.")
-        return report.servers[0]
+        return server
 
 
 def _once_each(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:

@@ -3,19 +3,27 @@ from pathlib import Path
 import click
 
 from probeid_orchestrator.cli.options.check import Output, check_options, output_options
-from probeid_orchestrator.cli.options.common import bank_names, broker_option, store_option, yes_option
+from probeid_orchestrator.cli.options.common import (
+    bank_names,
+    broker_option,
+    store_option,
+    store_words,
+    yes_option,
+)
 from probeid_orchestrator.cli.options.configured import config_option, configured_servers, confirm_unrecorded
 from probeid_orchestrator.cli.options.launch import LaunchFlags, launch_settings
 from probeid_orchestrator.cli.output.progress import progress_bars
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.operations.audit import audit
+from probeid_orchestrator.operations.compare import CompareOptions
 from probeid_orchestrator.store import Store
 
 
 @click.command()
 @click.argument("names", nargs=-1, shell_complete=bank_names)
 @config_option
+@click.option("--compare", is_flag=True, help="Also run changed code beside its admitted version.")
 @yes_option
 @launch_settings
 @check_options
@@ -25,6 +33,7 @@ from probeid_orchestrator.store import Store
 def command(
     names: tuple[str, ...],
     configs: tuple[Path, ...],
+    compare: bool,
     yes: bool,
     launch: LaunchFlags,
     options: CheckOptions,
@@ -46,5 +55,6 @@ def command(
         open_executor(broker) as executor,
         progress_bars() as listener,
     ):
-        report = audit(servers, store, options, executor, listener)
+        comparing = CompareOptions.after(options, store_words()) if compare else None
+        report = audit(servers, store, options, executor, listener, comparing)
     output.deliver(report, store)

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from probeid.errors import UsageError
 from probeid_orchestrator.cli.options import common
@@ -27,15 +26,11 @@ from probeid_orchestrator.store import Store
 
 
 def _options(fixture: Path | None, case: str | None, **values: Any) -> CompareOptions:
-    context = click.get_current_context()
-    store = context.params["folder"]  # The value of --store.
-    words = (
-        [f"--store={store}"] if context.get_parameter_source("folder") == ParameterSource.COMMANDLINE else []
-    )
+    store = click.get_current_context().params["folder"]  # The value of --store.
     return CompareOptions(
         fixture=None if fixture is None else fixture_archive(fixture, (str(store.absolute()),)),
         case=None if case is None else parse_case(case),
-        replay_words=(*words, *([f"--fixture={fixture}"] if fixture else [])),
+        replay_words=(*common.store_words(), *([f"--fixture={fixture}"] if fixture else [])),
         **values,
     )
 

@@ -3,7 +3,6 @@ from contextlib import suppress
 from itertools import groupby
 
 import click
-from click.core import ParameterSource
 from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
@@ -11,7 +10,7 @@ from rich.text import Text
 from probeid.bank.model import Bank
 from probeid.errors import NoBankError
 from probeid.model.report import ServerReport
-from probeid_orchestrator.cli.options.common import bank_names, json_option, store_option
+from probeid_orchestrator.cli.options.common import bank_names, json_option, store_option, store_words
 from probeid_orchestrator.reports import summary
 from probeid_orchestrator.reports.changes import MEANINGS, Change, ServerChanges, changes_of
 from probeid_orchestrator.reports.findings import FULL, findings
@@ -37,8 +36,7 @@ def command(name: str | None, as_json: bool, store: Store) -> None:
     """
     report = store.last_report(name)
     servers = [server for server in report.servers if name in (None, server.name, server.bank)]
-    typed = click.get_current_context().get_parameter_source("folder") == ParameterSource.COMMANDLINE
-    options = [f"--store={store.folder}"] if typed else []
+    options = list(store_words())
     banks = [_bank(server, store) for server in servers]
     reviews = [changes_of(server, bank, options) for server, bank in zip(servers, banks, strict=True)]
     if as_json:

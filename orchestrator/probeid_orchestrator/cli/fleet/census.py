@@ -73,7 +73,7 @@ def _reports(
     option("--allow-private", "Reach private and link-local addresses.", "private", is_flag=True),
     repeated("--allow-registry", "URL", "Install from here too.", "indexes"),
 )
-@option("--follow-versions", "Once a new version is compared, record it as the baseline.", is_flag=True)
+@option("--follow-versions", "Run a new version beside the old one, then make it the baseline.", is_flag=True)
 @option("--resume", "Go on with the last sweep of this source, if it was cut short.", is_flag=True)
 @option(
     "--fdr",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
 import click
+from click.core import ParameterSource
 
 from probeid.model.launch import SandboxName
 
@@ -97,6 +98,13 @@ SANDBOX = option(
     "How the server is isolated. Default: the best available, never none.",
     type=click.Choice(get_args(SandboxName)),
 )
+
+
+def store_words() -> tuple[str, ...]:
+    """What a command that is printed needs, to find the store that this one was given."""
+    context = click.get_current_context()
+    is_typed = context.get_parameter_source("folder") == ParameterSource.COMMANDLINE
+    return (f"--store={context.params['folder']}",) if is_typed else ()
 
 
 def bank_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:

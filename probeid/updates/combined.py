@@ -1,0 +1,53 @@
+"""One report for a server that was both checked against its bank and run beside its admitted version."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from probeid.model.report import ServerReport, ToolReport, ToolVerdict, Waiver
+from probeid.updates.verdict import doubt_of
+
+_WORST_FIRST: tuple[ToolVerdict, ...] = ("refused", "inconclusive", "accepted", "skipped")
+
+
+def combined(verified: ServerReport, compared: ServerReport, waivers: Sequence[Waiver]) -> ServerReport:
+    """The stricter verdict stands. A waiver holds for what either found in its tool."""
+    assert compared.comparison is not None
+    own = {tool.name: tool for tool in compared.tools}
+    tools = [_tool(tool, own.pop(tool.name, tool)) for tool in verified.tools]
+    tools += own.values()
+    waived = {waiver.tool: waiver for waiver in waivers}
+    tools = [one if one.verdict == "accepted" else replace(one, waiver=waived.get(one.name)) for one in tools]
+    counted = [tool for tool in compared.tools if tool.name not in waived]
+    verdict, reason = compared.verdict, compared.reason
+    if verdict == "refused" and not (compared.evidence or any(tool.evidence for tool in counted)):
+        doubt = doubt_of(compared.comparison, counted)
+        verdict = "inconclusive" if doubt else "accepted"
+        reason = "only waived tools differed" + (doubt and f", but {doubt}")
+    if verdict != "refused" and verified.verdict != "accepted":
+        verdict, reason = verified.verdict, verified.reason
+    kinds = {one.kind for one in compared.evidence}
+    return replace(
+        verified,
+        verdict=verdict,
+        reason=reason,
+        tools=tuple(tools),
+        evidence=(*compared.evidence, *(one for one in verified.evidence if one.kind not in kinds)),
+        warnings=tuple(dict.fromkeys((*verified.warnings, *compared.warnings))),
+        comparison=compared.comparison,
+    )
+
+
+def _tool(verified: ToolReport, compared: ToolReport) -> ToolReport:
+    """A witness is smaller than an entry of the bank, so it stands for those of its kind."""
+    if compared is verified or compared.verdict in ("accepted", "skipped"):
+        return verified
+    worse = min(compared, verified, key=lambda tool: _WORST_FIRST.index(tool.verdict))
+    kinds = {one.kind for one in compared.evidence}
+    return replace(
+        verified,
+        verdict=worse.verdict,
+        behavior=min(verified.behavior, compared.behavior, key=_WORST_FIRST.index),
+        reason=worse.reason,
+        evidence=(*compared.evidence, *(one for one in verified.evidence if one.kind not in kinds)),
+    )
