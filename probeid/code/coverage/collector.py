@@ -106,9 +106,12 @@ class Collector:
     def _unloaded(self, loaded: set[str]) -> Iterator[str]:
         """Those that lie among the loaded files or are named by one. Others are tooling, or another build."""
         folders = {PurePosixPath(path).parent for path in loaded}
+        stems = {PurePosixPath(path).with_suffix("") for path in loaded}
         text = "\n".join(self.sources[path].text for path in loaded)
         for path in self.sources.keys() - loaded:
             file = PurePosixPath(path)
+            if file.with_suffix("") in stems:  # As index.cjs beside index.js.
+                continue
             is_near = path.endswith(".py") or not folders.isdisjoint(file.parents)
             if not _TOOLING.fullmatch(self.sources[path].name) and (
                 is_near or f"/{file.parent.name}/{file.name}" in text
