@@ -15,11 +15,12 @@ def measure(source: Source, seen: Set[int], imported_until: int) -> MeasuredFile
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(source.text)
-    except (SyntaxError, ValueError):
+        statements = list(_statements(module, ""))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise UnmeasurableError(f"ProbeID's Python cannot parse {source.name}") from None
     early = {node.lineno for node in _run_by_import(module) if node.lineno <= imported_until}
     lines: dict[int, Line] = {}
-    for node, function in _statements(module, ""):
+    for node, function in statements:
         has_run = node.lineno in early or not seen.isdisjoint(_own_lines(node))
         lines.setdefault(node.lineno, Line(source.name, node.lineno, has_run, function))
     return MeasuredFile(list(lines.values()))
@@ -53,7 +54,7 @@ def _own_lines(node: _Statement) -> range:
 
 
 def _run_by_import(parent: ast.Module | ast.ClassDef | ast.Try) -> Iterator[ast.stmt]:
-    for node in parent.body:
+    for node in parent.body[:1] if isinstance(parent, ast.Try) else parent.body:  # The first may have raised.
         yield node
         if isinstance(node, ast.ClassDef | ast.Try):
             yield from _run_by_import(node)

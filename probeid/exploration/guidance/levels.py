@@ -35,7 +35,7 @@ def edges(place: Place) -> Iterator[Level]:
         numbers = [0, -1, 1, *(one for one in bounds if one is not None and abs(one) <= limits.LARGEST_EDGE)]
         yield from (one for one in (*numbers, "", None) if slot.fits(one))
         if slot.types == ["array"]:
-            yield from map(Length, range(slot.schema.get("minItems", 0), 3))
+            yield from map(Length, range(int(slot.schema.get("minItems", 0)), 3))
 
 
 def held(draft: Draft, path: JsonPath) -> Iterator[Level]:

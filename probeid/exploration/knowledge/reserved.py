@@ -16,8 +16,14 @@ _NETWORK_SCHEME = re.compile(
 )
 _MAILBOX = re.compile(r"(?<=\w@)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])")
+# Endings that files have too, such as .py and .md, are a host's only after `//` or `www.`, or before a path.
+_ENDINGS = "com|org|net|io|dev|ai|co|edu|gov|internal|local|info|cloud|me|tv|be|br|cn|de|eu|fr|jp|nl|ru|uk"
 _BARE_HOST = re.compile(
-    r"^(?:localhost|(?:[\w-]{1,63}\.)+(?:com|org|net|io|dev|ai|co|edu|gov|internal|local))(?=$|[:/])"
+    rf"^(?:localhost|(?:[\w-]{{1,63}}\.)+(?:{_ENDINGS}|[a-z]{{2}}(?=/))|www\.[\w.-]+)(?=$|[:/])"
+    r"|(?<=^//)[\w-]+\.[\w.-]+"
+)
+_LOCAL_IPV6 = re.compile(
+    r"(?<=^\[)::1(?=\])|^(?:::1|(?:fe80|f[cd][\da-f]{2}):[\da-f]*:[\da-f:]*)$", re.IGNORECASE
 )
 
 
@@ -34,7 +40,8 @@ def confined(text: str) -> str:
     if "@" in text:
         text = _MAILBOX.sub(lambda match: match[0] if _RESERVED.fullmatch(match[0]) else HOST, text)
     text = _ADDRESS.sub(lambda match: match[0] if _RESERVED.fullmatch(match[0]) else "192.0.2.1", text)
-    return _BARE_HOST.sub(HOST, text)
+    text = _LOCAL_IPV6.sub("2001:db8::1", text)
+    return _BARE_HOST.sub(lambda match: match[0] if _RESERVED.fullmatch(match[0]) else HOST, text)
 
 
 def names_a_host(text: str) -> bool:

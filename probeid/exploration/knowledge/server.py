@@ -2,6 +2,7 @@
 
 import csv
 import json
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -74,7 +75,10 @@ class ServerKnowledge:
 
     def is_foreign(self, text: str) -> bool:
         """Whether it names a file of the machine, which would differ wherever the bank is used."""
-        path = text.removeprefix("file://") + "/"
+        path = text.removeprefix("file://")
+        if path.startswith("~/."):  # Where settings and credentials are kept.
+            return True
+        path = (posixpath.normpath(posixpath.join(DATA, path)) if "../" in path else path) + "/"
         is_root = bool(text) and not path.strip("/")
         return not path.startswith(self._own) and (path.startswith(self._foreign) or is_root)
 

@@ -1,7 +1,9 @@
 import json
 
+import pytest
+
 from probeid.code.coverage.collector import Collector
-from probeid.code.coverage.source import Source
+from probeid.code.coverage.source import Source, UnmeasurableError
 from probeid.model.coverage import CodePart
 
 
@@ -44,3 +46,25 @@ def test_a_source_map_leaves_dependencies_out_and_gives_the_written_line():
     found = covered(MINIFIED, json.dumps(source_map))
     assert (found.run, found.total, found.unit, found.with_dependencies) == (1, 2, "lines", False)
     assert found.not_run == (CodePart("src/main.ts", 8, 8, 1, "idle"),)
+
+
+def python_coverage(text, *reports):
+    collector = Collector({"/a.py": Source("a.py", text, "")})
+    return collector.summary(collector.read("".join(f"{json.dumps(one)}\n" for one in reports).encode()))
+
+
+def test_what_follows_an_import_that_may_have_failed_is_not_taken_as_run():
+    text = "try:\n    import fast\n    SPEED = 2\nexcept ImportError:\n    SPEED = 1\nimport json\n"
+    found = python_coverage(text, ["imported", "/a.py", 6], ["line", "/a.py", 6, 0])
+    assert (found.run, found.total, found.not_run[0].line) == (3, 6, 3)
+
+
+def test_code_that_nests_too_deeply_cannot_be_measured():
+    with pytest.raises(UnmeasurableError, match=r"a\.py"):
+        python_coverage("if a: pass\n" + "elif a: pass\n" * 1100, ["line", "/a.py", 1, 0])
+
+
+def test_a_second_build_is_not_counted():
+    collector = Collector({f"/d/{name}": Source(name, "a();\n", "") for name in ("a.js", "a.cjs", "b.js")})
+    branches = collector.read(json.dumps(["start", "/d/a.js", [["", [[0, 5, 1]]]]]).encode() + b"\n")
+    assert [part.file for part in collector.summary(branches).not_run] == ["b.js"]

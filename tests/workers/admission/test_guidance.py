@@ -129,3 +129,31 @@ def test_a_tool_with_many_operations_gets_more_entries_and_each_operation(tmp_pa
     sent = [entry.steps[0].call.arguments.get("op") for entry in admitted.entries("many")]
     assert [one for one in operations if one not in sent] == []
     assert len(admitted.entries("one")) < len(operations)
+
+
+def test_a_tool_that_computes_for_long_is_not_slowed_until_it_seems_hung(tmp_path):
+    source = """
+    @tool(inputSchema={"properties": {"terms": {"type": "array", "minItems": 1.0}}})
+    def crunch(terms=()):
+        total = 0
+        for step in range(1_500_000):
+            total += step
+        return total
+    """
+    assert Admitted(tmp_path, source, probes=2, timeout=3.0, budget=40).entries("crunch")
+
+
+def test_a_json_example_in_a_description_opens_a_tool_and_the_code_adds_keys(tmp_path):
+    source = """
+    SPEC = {"type": "object", "description": 'For example: {"shape": {"kind": "k9z", "size": 3}}'}
+
+    @tool(inputSchema={"properties": {"spec": SPEC}, "required": ["spec"]})
+    def draw(spec):
+        shape = spec["shape"]
+        if shape["kind"][::-1] != "z9k":
+            raise ValueError("no")
+        return f"{'hollow' if shape.get('outline') else 'solid'} {shape['size']}"
+    """
+    answers = str(Admitted(tmp_path, source).entries("draw"))
+    assert "solid" in answers
+    assert "hollow" in answers

@@ -60,3 +60,30 @@ def test_digests_follow_content_and_not_place_or_time(tmp_path, monkeypatch, fil
 
     monkeypatch.setattr(limits, "INVENTORY_ENTRIES", 2)
     assert compare_code(admitted, take_inventory(target)).state == "unknown"
+
+
+NODE_PROJECT = {
+    "index.js": "#!/usr/bin/env node\n",
+    "package.json": '{"name": "weather"}',
+    "rates.json": "1",
+    "vendor/calc.js": "1",
+    "test/index.js": "1",
+}
+SCRIPT = {
+    "server.py": "#!/usr/bin/env python3\nimport os, helpers as h, test_runner\nopen('rules.csv')\n",
+    "helpers.py": "1",
+    "test_runner.py": "1",
+    "rules.csv": "1",
+}
+
+
+@pytest.mark.parametrize("files", [NODE_PROJECT, SCRIPT])
+def test_all_that_a_local_project_may_load_is_in_its_digests(tmp_path, monkeypatch, files):
+    target = install(tmp_path / "one", files)
+    admitted = take_inventory(target)
+    for name in (name for name, text in files.items() if text == "1"):
+        found = take_inventory(install(tmp_path / "other", files | {name: "22"}))
+        assert compare_code(admitted, found).files == (name,)
+
+    monkeypatch.setattr(limits, "OWN_FILES", 2)
+    assert compare_code(admitted, take_inventory(target)).state == "unknown"

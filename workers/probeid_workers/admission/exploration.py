@@ -63,7 +63,8 @@ class Exploration:
         databases = target.upstream.databases if target.upstream else ()
         knowledge = ServerKnowledge(unpack(fixture), target.launch, listing.instructions, databases)
         definitions = {name: listing.tools[name] for name in tools}
-        literals = watch.literals if watch else None
+        # What the code looks for may be what it forbids, so that is tried only where nothing can be harmed.
+        literals = watch.literals if watch and target.isolated else None
         self._explorer = Explorer(definitions, knowledge, Random(options.seed), literals)
         self._lock = threading.Lock()  # Held for all use of the explorer, and never during a call.
         self._seconds: dict[str, list[float]] = defaultdict(list)

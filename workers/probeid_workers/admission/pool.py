@@ -1,7 +1,6 @@
 """The servers that an admission works with, one for each core, and the replays that they run."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +20,7 @@ from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import Progress
+from probeid_workers.cores import cores
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
 
@@ -258,7 +258,3 @@ class ServerPool:
             if effects != Observation("ok") and effects not in self.idle:
                 self.idle.append(effects)
         return listing
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

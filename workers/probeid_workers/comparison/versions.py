@@ -30,8 +30,8 @@ from probeid.upstream.serving import Responder
 from probeid_sandbox import obstacle_to
 from probeid_sandbox.interface import Variation
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
-from probeid_workers.admission.pool import cores
 from probeid_workers.comparison.code import ChangedServer
+from probeid_workers.cores import cores
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer

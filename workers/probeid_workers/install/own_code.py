@@ -17,18 +17,38 @@ from probeid_workers.install.inventory import read_object
 _JAVASCRIPT = (".js", ".mjs", ".cjs")
 _TYPESCRIPT = (".ts", ".mts", ".cts", ".tsx")
 _RUNNER = re.compile(r"python[\d.]*|node(js)?|tsx|ts-node|bun|deno")
+_CODE = (*_JAVASCRIPT, *_TYPESCRIPT, ".py")
+_DATA = (".json", ".yaml", ".yml", ".toml", ".wasm", ".node", ".so")
+_FOREIGN_FOLDER = re.compile(r"\..*|node_modules|__pycache__|site-packages")
 _OTHER_FOLDER = re.compile(
-    r"\..*|node_modules|__\w+__|tests?|e2e|coverage|examples?|typings|site-packages|_?vendor(ed)?"
+    rf"{_FOREIGN_FOLDER.pattern}|__\w+__|tests?|e2e|coverage|examples?|typings|_?vendor(ed)?"
 )
 _OTHER_FILE = re.compile(r".*\.(d|test|spec)\.\w+|test_.*\.py|.*_test\.py|conftest\.py")
 _SCRIPT_IMPORT = re.compile(r"^from ([\w.]+) import .*\n(?s:.*)sys\.exit\(", re.MULTILINE)
 _SHIM_TARGET = re.compile(r'"\$basedir/(\.\./[^"]+)" +"\$@"')  # pnpm writes a shell script, not a link.
-_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w+)", re.MULTILINE)
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
+_QUOTED_FILE = re.compile(r"""["'`]/?([\w./-]{0,200}\w\.\w{1,8})["'`]""")
 _RELATIVE_IMPORT = re.compile(r"""(?:from|import|require) ?\(?["'](\.\.?/[^"'\n\0]{1,200})["']""")
+
+
+class TooMuchCodeError(Exception):
+    """The code is beyond the limits of an inventory."""
 
 
 def own_files(target: Target) -> dict[str, Path]:
     """Each file's path on the host, by its path in the sandbox. Empty for an image, a binary or a URL."""
+    return _own_files(target, is_whole=False)
+
+
+def project_files(target: Target) -> list[Path]:
+    """Also what the server may load though it is not its source: data, tests and vendored code.
+
+    Raises `TooMuchCodeError` sooner than leave any out.
+    """
+    return list(_own_files(target, is_whole=True).values())
+
+
+def _own_files(target: Target, *, is_whole: bool) -> dict[str, Path]:
     launch = target.launch
     is_installed = bool(launch.command and parse(launch.command))
     if not launch.command or (launch.untrusted and not is_installed):
@@ -41,13 +61,16 @@ def own_files(target: Target) -> dict[str, Path]:
         _, place, install = prepared.install_folders()
     words = [_moved(word, place, install) for word in prepared.command]
     hidden = [Path(path) for path in target.stores]
-    search = _Search(install if launch.untrusted else None, hidden)
+    search = _Search(install if launch.untrusted else None, hidden, is_whole)
     try:
-        files = list(islice(search.files(words, prepared.env), limits.OWN_FILES))
+        found = list(islice(search.files(words, prepared.env), limits.OWN_FILES + 1))
+        files = found[: limits.OWN_FILES]
         totals = accumulate(file.stat().st_size for file in files)
         files = [file for file, total in zip(files, totals, strict=True) if total <= limits.OWN_CODE_BYTES]
     except (OSError, RuntimeError, ValueError):  # A link that loops, or a word that can be no path.
         return {}
+    if is_whole and len(files) < len(found):
+        raise TooMuchCodeError
     return {_moved(str(file), install, place): file for file in sorted(files)}
 
 
@@ -56,9 +79,11 @@ def _moved(word: str, old: Path | None, new: Path | None) -> str:
 
 
 class _Search:
-    def __init__(self, bound: Path | None, hidden: Sequence[Path]) -> None:
+    def __init__(self, bound: Path | None, hidden: Sequence[Path], is_whole: bool) -> None:
         self._bound = bound  # Nothing outside it is read.
         self._hidden = hidden
+        self._is_whole = is_whole
+        self._skipped = _FOREIGN_FOLDER if is_whole else _OTHER_FOLDER
 
     def files(self, words: Sequence[str], env: dict[str, str]) -> Iterable[Path]:
         program = shutil.which(words[0], path=env.get("PATH")) or words[0]
@@ -148,15 +173,18 @@ class _Search:
         """A script in no package may lie among anything, so only what it imports is its own."""
         found, folder = [script], script.parent
         for file in islice(found, limits.OWN_FILES):
-            text = self._text(file)
+            text = self._text(file) if file == script or file.suffix in _CODE else ""
             if script.suffix in (*_JAVASCRIPT, *_TYPESCRIPT):
                 paths = [os.path.normpath(file.parent / name) for name in _RELATIVE_IMPORT.findall(text)]
                 files = [Path(path + end) for path in paths for end in ("", ".js", ".ts", "/index.js")]
                 files = [one for one in files if one.suffix in (*_JAVASCRIPT, *_TYPESCRIPT)]
             else:
-                names = sorted(set(_PYTHON_IMPORT.findall(text)))
+                lists = (",".join(match).split(",") for match in _PYTHON_IMPORT.findall(text))
+                names = sorted({re.split("[. ]", one.strip())[0] for each in lists for one in each} - {""})
                 files = [folder / f"{name}.py" for name in names]
                 files += [one for name in names for one in self._under(folder / name, (".py",))]
+            if self._is_whole:
+                files += [Path(os.path.normpath(file.parent / name)) for name in _QUOTED_FILE.findall(text)]
             own = (
                 one
                 for one in files
@@ -168,19 +196,21 @@ class _Search:
     def _under(self, top: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
         if self._bound and not top.resolve().is_relative_to(self._bound):
             return
-        left = limits.OWN_FOLDER_ENTRIES
+        left, suffixes = limits.OWN_FOLDER_ENTRIES, suffixes + _DATA * self._is_whole
         for folder, folders, names in os.walk(top):
             left -= len(folders) + len(names)
+            if left < 0 and self._is_whole:
+                raise TooMuchCodeError
             if left < 0:
                 return
-            folders[:] = sorted(name for name in folders if not _OTHER_FOLDER.fullmatch(name))
+            folders[:] = sorted(name for name in folders if not self._skipped.fullmatch(name))
             if "pyvenv.cfg" in names:
                 folders.clear()
             files = (Path(folder, name) for name in sorted(names) if name.endswith(suffixes))
             yield from filter(self._is_source, files)
 
     def _is_source(self, file: Path) -> bool:
-        return not _OTHER_FILE.fullmatch(file.name) and self._is_readable(file)
+        return (self._is_whole or not _OTHER_FILE.fullmatch(file.name)) and self._is_readable(file)
 
     def _is_readable(self, file: Path) -> bool:
         """A plain file of bounded size, with no link on the way to it."""

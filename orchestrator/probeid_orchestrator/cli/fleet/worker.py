@@ -1,10 +1,10 @@
-import os
 from pathlib import Path
 
 import click
 
 from probeid.errors import UsageError
 from probeid_orchestrator.cli.options.common import FILE, option, repeated
+from probeid_workers.cores import cores
 from probeid_workers.fleet.broker import Broker
 from probeid_workers.fleet.policy import Grant, WorkerPolicy
 from probeid_workers.fleet.worker import serve
@@ -44,11 +44,7 @@ def command(
     def ready(name: str) -> None:
         click.echo(f"Worker {name} is ready at {address}.", err=True)
 
-    raise click.exceptions.Exit(serve(address, policy, concurrency or _cores(), ready))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    raise click.exceptions.Exit(serve(address, policy, concurrency or cores(), ready))
 
 
 def _grants(config: Path) -> dict[str, Grant]:

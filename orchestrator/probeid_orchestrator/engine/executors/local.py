@@ -1,6 +1,5 @@
 """Runs batches on threads of this process. The servers are processes, so the cores are used all the same."""
 
-import os
 import threading
 import time
 import traceback
@@ -20,6 +19,7 @@ from probeid_orchestrator.engine.executors.interface import (
 )
 from probeid_workers.admission.options import Progress
 from probeid_workers.batch import run_batch
+from probeid_workers.cores import cores
 from probeid_workers.install import forget_resolutions
 from probeid_workers.messages import Batch, Finished, Message
 from probeid_workers.server import ObservedServer
@@ -44,7 +44,7 @@ class LocalExecutor:
 
     def __init__(self, capacity: int | None = None) -> None:
         forget_resolutions()  # A package may have been released since this process last checked it.
-        self.capacity = capacity or os.cpu_count() or 1
+        self.capacity = capacity or cores()
         self._slots = threading.Semaphore(self.capacity)
         self._inbox: SimpleQueue[Message] = SimpleQueue()
         self._jobs: dict[str, _Job] = {}

@@ -18,9 +18,11 @@ from typing import Any
 
 _TOOL = 4  # An id of `sys.monitoring` that is reserved for nothing.
 _PAUSE_SECONDS = 0.0001  # Less than passes between two calls.
+_REPEATS = 20_000  # Steps in a row with none that is new. A loop that goes on is then left to run unwatched.
 _folders: set[str] = set()
 _parts: list[tuple[str, int, int, int, int]] = []  # Of lines: a path, then two lines with their columns.
 _entries: dict[int, tuple[CodeType, dict[int, list[int]]]] = {}  # By id. Holding the code keeps the id.
+_silenced: set[int] = set()  # Lines that `sys.monitoring` is to report again in the next call.
 _json: Any = None
 
 
@@ -42,20 +44,28 @@ class _Report:
         self._steps: set[tuple[str, int, int]] = set()
         self._line = 0
         self._time = 0.0
+        self._repeats = 0
 
-    def step(self, name: str, line: int, part: int | None = None) -> None:
+    def step(self, name: str, line: int, part: int | None = None) -> bool:
+        """Returns whether the code is still worth watching."""
         if perf_counter() - self._time > _PAUSE_SECONDS and not os.access(self._path, os.F_OK):
             self._path = f"/tmp/.coverage-{os.getpid()}-{next(self._numbers)}"
             self._steps.clear()
             self._line = 0
+            if _silenced:
+                _silenced.clear()
+                vars(sys)["monitoring"].restart_events()
         if part is None:
             step, self._line = (name, line, self._line), line
         else:
             step = name, line, -1 - part
+        self._repeats += 1
         if step not in self._steps:
+            self._repeats = 0
             self._steps.add(step)
             self.write("line", *step)
         self._time = perf_counter()
+        return self._repeats < _REPEATS
 
     def write(self, kind: str, name: str, line: int, previous: int = 0) -> None:
         try:  # No descriptor is kept: the server may close those that it does not know.
@@ -73,9 +83,11 @@ _report = _Report()
 
 
 def _on_line(code: CodeType, line: int) -> Any:
-    if not _paths[code.co_filename]:
-        return vars(sys)["monitoring"].DISABLE
-    return _report.step(code.co_filename, line)
+    if _paths[code.co_filename]:
+        if _report.step(code.co_filename, line):
+            return None
+        _silenced.add(line)
+    return vars(sys)["monitoring"].DISABLE
 
 
 def _trace_call(frame: FrameType, _event: str, _argument: object) -> Any:
@@ -108,7 +120,8 @@ def _part_entries(code: CodeType) -> dict[int, list[int]]:
 
 def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
     if event == "line":
-        _report.step(frame.f_code.co_filename, frame.f_lineno)
+        if not _report.step(frame.f_code.co_filename, frame.f_lineno):
+            frame.f_trace_lines = frame.f_trace_opcodes = False
     elif event == "opcode":
         for part in _part_entries(frame.f_code).get(frame.f_lasti, ()):
             _report.step(frame.f_code.co_filename, frame.f_lineno, part)

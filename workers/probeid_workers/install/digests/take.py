@@ -20,8 +20,8 @@ from probeid_sandbox.discovery.shell_words import SHELL
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import Prepared, prepare
 from probeid_workers.install.digests.content import digest_of, file_digest, image_id, package_digests
-from probeid_workers.install.digests.trees import SITES, Package, Scanner, TooMuchCodeError
-from probeid_workers.install.own_code import own_files
+from probeid_workers.install.digests.trees import SITES, Package, Scanner
+from probeid_workers.install.own_code import TooMuchCodeError, own_files, project_files
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def find_code(target: Target) -> Code | None:
         programs, trees = _installed(prepared) if parse(launch.command) else _local(prepared, own)
         if not own and not programs:
             return None
+        if own and trees.isdisjoint(own[0].parents):  # An installed package is taken whole anyway.
+            own = project_files(target)
         scanner = Scanner(target.stores)
         mounts = _apart_from([*own, *programs], {Path(mount).resolve() for mount in launch.mounts}) - trees
         mounted = _inventory([], set(), {path for path in mounts if path.is_dir() or is_code(path)}, scanner)

@@ -10,6 +10,7 @@ from pathlib import Path
 from probeid import limits
 from probeid.launchers.packages import normalized
 from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, head_of
+from probeid_workers.install.own_code import TooMuchCodeError
 
 SITES = ("site-packages", "dist-packages")
 # What installers and interpreters write, which differs between two installs of the same packages.
@@ -18,10 +19,6 @@ _RECEIPT = re.compile(
     r"[^/]+\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)|__editable__[^/]*"
 )
 _NODE_PACKAGE = re.compile(r"(?:.*/node_modules/)?((?:@[^/]+/)?[^./][^/]*)/")
-
-
-class TooMuchCodeError(Exception):
-    """The code is beyond the limits of an inventory."""
 
 
 @dataclass(frozen=True)
