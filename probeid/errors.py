@@ -49,6 +49,12 @@ class CredentialsError(CouldNotRunError):
     cause = "needs credentials"
 
 
+class CodeGoneError(CouldNotRunError):
+    """The admitted version is not there to be compared with."""
+
+    cause = "admitted code is gone"
+
+
 class UntrustedBankError(ProbeIDError):
     """A bank failed a check of its signature, content, age or identity."""
 
@@ -58,5 +64,13 @@ class UntrustedBankError(ProbeIDError):
 
 def error_for(cause: str) -> type[ProbeIDError]:
     """The class that a cause stands for, once it has crossed a process boundary as text."""
-    kinds = (UsageError, NoBankError, StartError, InstallError, CredentialsError, UntrustedBankError)
+    kinds = (
+        UsageError,
+        NoBankError,
+        StartError,
+        InstallError,
+        CredentialsError,
+        CodeGoneError,
+        UntrustedBankError,
+    )
     return next((kind for kind in kinds if kind.cause == cause), CouldNotRunError)

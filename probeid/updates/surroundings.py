@@ -117,9 +117,8 @@ def _dates(mentions: Mentions, now: datetime) -> Iterator[Surroundings]:
     if "clock" not in mentions.readings:
         return
     noon = now.replace(hour=12, minute=0, second=0, microsecond=0)
-    named = [
-        moment + timedelta(days=days, hours=12) for moment in _named_dates(mentions) for days in (1, 0, 32)
-    ]
+    moments = (moment for moment in _named_dates(mentions) if moment.year in _YEARS)
+    named = [moment + timedelta(days=days, hours=12) for moment in moments for days in (1, 0, 32)]
     dates = [*named[: 2 * _VALUES], noon + _LATER]
     # A small number may be a weekday, an hour, a day or a month, counted from 0 or from 1.
     small = [int(number) for number in mentions.numbers if number in range(32)][:_VALUES]

@@ -1,8 +1,9 @@
 """A local project as it was at a git revision, in a temporary folder."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import replace as replace_field
 from pathlib import Path
@@ -15,7 +16,7 @@ from probeid.errors import UsageError
 from probeid.launchers import parse
 from probeid.model.launch import Target
 from probeid_orchestrator.engine.check import Subject
-from probeid_workers.install.own_code import own_files
+from probeid_workers.install.own_code import TooMuchCodeError, own_files, project_files
 
 PREFIX = "git:"
 
@@ -41,6 +42,7 @@ def at_revision(subject: Subject, revision: str) -> Iterator[Subject]:
             link = copy / parent.relative_to(top) / "node_modules"
             if (parent / "node_modules").is_dir() and link.parent.is_dir() and not os.path.lexists(link):
                 link.symlink_to(parent / "node_modules")
+        _copy_ignored(top, copy, set(_project_files(subject)) - set(files))
 
         def moved(text: str) -> str:
             paths = ((part, f"{copy}{part.removeprefix(str(top))}") for part in text.split(":"))
@@ -62,6 +64,26 @@ def at_revision(subject: Subject, revision: str) -> Iterator[Subject]:
                 "command to --from."
             )
         yield replace_field(subject, launch=old)
+
+
+def _project_files(subject: Subject) -> list[Path]:
+    try:
+        return project_files(Target(subject.name, subject.launch, ""))
+    except TooMuchCodeError:
+        return []
+
+
+def _copy_ignored(top: Path, copy: Path, data: Set[Path]) -> None:
+    """Settings that git ignores are part of neither version, so both get the present ones."""
+    listed = _git(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = {top / name for name in listed.split("\0") if name}
+    for file in data:
+        if (
+            not ignored.isdisjoint((file, *file.parents))
+            and not (to := copy / file.relative_to(top)).exists()
+        ):
+            to.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, to)
 
 
 def _git(folder: Path, *words: str, **env: str) -> str:

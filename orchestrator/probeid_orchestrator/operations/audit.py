@@ -50,7 +50,8 @@ def audit(
     changed: list[tuple[Candidate, ServerReport]] = []  # They wait until the executor is free.
     for candidate in run_rounds(candidates(), executor, listener):
         report = candidate.conclude(store)
-        if comparing and has_changed_code(report):
+        # A bank may have no digests, and still name the versions that it admitted.
+        if comparing and (has_changed_code(report) or (report.packages and report.verdict != "error")):
             changed.append((candidate, report))
         else:
             conclude(candidate, report)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank import codec, fixture
-from probeid.errors import CouldNotRunError, UsageError
+from probeid.errors import CodeGoneError, UsageError
 from probeid.launchers import parse
 from probeid.model.comparison import Case
 from probeid.model.launch import SandboxName, Target
@@ -155,7 +155,7 @@ def _old_version(update: Update) -> Iterator[Subject]:
         assert bank is not None
         is_pinned = parse(bank.launch.command) and bank.recording.listing.packages
         if not bank.recording.inventory and not is_pinned:
-            raise CouldNotRunError(
+            raise CodeGoneError(
                 f"The bank of {new.name} has no digests of its code, so the admitted version cannot be told "
                 "from this one. Say where it is with --from 'COMMAND' or --from git:REVISION."
             )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.errors import CodeGoneError, ProbeIDError
 from probeid.launchers import parse
 from probeid.model.report import ServerReport, Waiver
 from probeid.updates.combined import combined
@@ -36,7 +36,7 @@ def with_comparison(
         return combined(verified, compare_versions(update, store, options, executor, listener), waivers)
     except ProbeIDError as error:
         report = replace(verified, warnings=(*verified.warnings, f"The versions were not compared. {error}"))
-        is_local = error.cause == CouldNotRunError.cause and not parse(update.stored.bank.launch.command)
+        is_local = isinstance(error, CodeGoneError) and not parse(update.stored.bank.launch.command)
         if is_local or verified.verdict != "accepted":
             return report
         reason = f"it matches its bank, but could not be run beside the admitted version: {error.cause}"

@@ -60,9 +60,14 @@ def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> lis
         if (place := old_edits.counterparts.get(region)) and place in added:
             removed[region] = dataclasses.replace(change, is_replaced=True)
             mentions = Mentions.merged([added[place].mentions, change.mentions])
-            added[place] = dataclasses.replace(added[place], mentions=mentions)
-    had = {capability for change in removed.values() for capability in change.shown.capabilities}
-    return [_without(change, had) for change in (*added.values(), *unread, *removed.values())]
+            kept = _without(added[place], {*change.shown.capabilities})
+            added[place] = dataclasses.replace(kept, mentions=mentions)
+    # Code that has no successor in its place may have moved, and taken its capabilities along.
+    moved = {
+        one for change in removed.values() if not change.is_replaced for one in change.shown.capabilities
+    }
+    old_changes = (change.shown_as(capabilities=()) for change in removed.values())
+    return [*(_without(change, moved) for change in added.values()), *unread, *old_changes]
 
 
 def _parsed(source: Source) -> ParsedFile:

@@ -12,24 +12,17 @@ from probeid import limits
 from probeid.code.changes.difference import Change, changes_between
 from probeid.code.coverage.source import UnmeasurableError
 from probeid.code.inventory import Inventory, compare_code
-from probeid.errors import CouldNotRunError
+from probeid.errors import CodeGoneError
 from probeid.model.comparison import ChangedCode, ChangedPackage, Version
 from probeid.model.launch import Target
 from probeid_sandbox.discovery.host_files import is_broad
 from probeid_workers.admission.code_watch import CodeWatch
 from probeid_workers.comparison.dependencies import changed_packages, install_scripts
-from probeid_workers.install.digests.content import file_digest
+from probeid_workers.comparison.other_files import changed_files, names_folder
 from probeid_workers.install.digests.take import Code, find_code
 from probeid_workers.install.own_code import own_files
 
-# What describes a package or tests it. Such a file counts only if the source names it.
-_INERT = re.compile(
-    r"(?i)(.*/)?(tests?|e2e|examples?|docs?|coverage|\.[^/]+)/.*|(.*/)?\.[^/]*"
-    r"|.*\.(md|rst|map|[cm]?tsx?|pyi|lock|tsbuildinfo|(test|spec)\.\w+)|(.*/)?(test_.*|conftest)\.py"
-    r"|(.*/)?(licen[cs]e|notice|authors|changelog|readme|dockerfile|tsconfig)[^/]*"
-)
-_METADATA = re.compile(r"(.*/)?package(-lock)?\.json|.*\.(dist|egg)-info/.*")
-_UNLISTED_FOLDER = re.compile(r"\..*|node_modules|__pycache__|venv")
+_UNLISTED_FOLDER = re.compile(r"\.git|node_modules|__pycache__|\.?venv")
 
 
 @dataclass
@@ -47,7 +40,7 @@ def check_admitted(old: Target, admitted: Inventory) -> None:
     code = find_code(old)
     report = compare_code(admitted, code.inventory if code else None)
     if report.state != "same":
-        raise CouldNotRunError(
+        raise CodeGoneError(
             f"The admitted version of {old.name} is no longer there to compare with. {report.summary} "
             "Tell `probeid compare` where it is, with --from git:REVISION or --from 'COMMAND'."
         )
@@ -58,20 +51,19 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     if before is None or after is None:
         return ChangedServer(unmeasured="its files could not be found or read")
     found = ChangedServer(packages=list(changed_packages(before, after)))
+    mounted = before.inventory.mounted
+    names = [name for name, digest in after.inventory.mounted.items() if mounted.get(name, digest) != digest]
     try:
         found.watches = {"old": CodeWatch(old), "new": CodeWatch(new)}
     except UnmeasurableError as error:
-        is_same = (before.inventory.files, before.inventory.image) == (
-            after.inventory.files,
-            after.inventory.image,
-        )
-        found.unmeasured = "" if is_same else str(error)
+        own = [(one.inventory.files, one.inventory.image) for one in (before, after)]
+        found.unmeasured = "" if own[0] == own[1] and not names else str(error)
         return found
-    changes = changes_between(found.watches["old"].collector.sources, found.watches["new"].collector.sources)
-    found.changes, bundled = _apart_from_bundled(changes, found.watches)
+    sources = [found.watches[version].collector.sources for version in ("old", "new")]
+    found.changes, bundled = _apart_from_bundled(changes_between(*sources), found.watches)
     found.packages += bundled
-    source = "\n".join(one.text for one in found.watches["new"].collector.sources.values())
-    old_files, new_files = _other_files(old, before), _other_files(new, after)
+    source = "\n".join(one.text for one in sources[1].values())
+    old_files, new_files = _other_files(old, before, source), _other_files(new, after, source)
     found.changes += [
         Change(
             ChangedCode(
@@ -80,9 +72,7 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
         )
         for text in sorted(install_scripts(new_files.items()) - install_scripts(old_files.items()))
     ]
-    names = [*_changed_files(old_files, new_files, source)]
-    mounted = before.inventory.mounted
-    names += [name for name, digest in after.inventory.mounted.items() if mounted.get(name, digest) != digest]
+    names += changed_files(old_files, new_files, source)
     found.changes += [
         Change(ChangedCode(name, text="(a file whose use cannot be followed)")) for name in names
     ]
@@ -136,7 +126,7 @@ def _package(module: str) -> str:
     return "/".join(parts[: 1 + parts[0].startswith("@")]) or "(the bundler's own code)"
 
 
-def _other_files(target: Target, code: Code) -> dict[str, Path]:
+def _other_files(target: Target, code: Code, text: str) -> dict[str, Path]:
     """The files of its package that are not read as source: data, binaries and vendored code."""
     source = set(own_files(target).values())
     files = dict(code.files)
@@ -144,29 +134,21 @@ def _other_files(target: Target, code: Code) -> dict[str, Path]:
         root, top = path.parents[len(Path(name).parts) - 1], Path(name).parts[0]
         folder = root if (root / "package.json").is_file() else root / top
         if path in source and (folder == root or (folder / "__init__.py").is_file()) and not is_broad(folder):
-            inner = islice(_walk(folder, target.stores), limits.OWN_FOLDER_ENTRIES)
+            inner = islice(_walk(folder, target.stores, text), limits.OWN_FOLDER_ENTRIES)
             files |= {str(one.relative_to(root)): one for one in inner}
             break
     return {name: path for name, path in files.items() if path not in source}
 
 
-def _walk(top: Path, hidden: tuple[str, ...]) -> Iterator[Path]:
+def _walk(top: Path, hidden: tuple[str, ...], source: str) -> Iterator[Path]:
     for folder, folders, names in os.walk(top):
         folders[:] = [
-            one for one in folders if not _UNLISTED_FOLDER.fullmatch(one) and f"{folder}/{one}" not in hidden
+            one
+            for one in folders
+            if not _UNLISTED_FOLDER.fullmatch(one)
+            and f"{folder}/{one}" not in hidden
+            and (not one.startswith(".") or names_folder(one, source))
         ]
         yield from (
             path for name in names if (path := Path(folder, name)).is_file() and not path.is_symlink()
         )
-
-
-def _changed_files(old: Mapping[str, Path], new: Mapping[str, Path], source: str) -> Iterator[str]:
-    for name, path in sorted(new.items()):
-        if _METADATA.fullmatch(name) or (name in old and file_digest(old[name]) == file_digest(path)):
-            continue
-        stem = re.escape(re.sub(r"\.(py|[cm]?js)$", "", path.name))
-        is_named = re.search(
-            rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]*\b{stem}\b|\.{stem} import""", source
-        )
-        if is_named or not _INERT.fullmatch(name):
-            yield os.fsencode(name).decode(errors="backslashreplace")

@@ -14,7 +14,7 @@ from probeid_workers.install.own_code import TooMuchCodeError
 
 SITES = ("site-packages", "dist-packages")
 # What installers and interpreters write, which differs between two installs of the same packages.
-_INCIDENTAL_FOLDERS = ("__pycache__", ".bin", ".cache", ".git")
+_INCIDENTAL_FOLDER = re.compile(r".*/(__pycache__|\.git|node_modules/\.(bin|cache))")
 _RECEIPT = re.compile(
     r"[^/]+\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)|__editable__[^/]*"
 )
@@ -77,7 +77,7 @@ class Scanner:
                 for entry in entries:
                     self._entries += 1
                     if entry.is_dir(follow_symlinks=False):
-                        is_skipped = entry.name in _INCIDENTAL_FOLDERS or entry.path in self._hidden
+                        is_skipped = _INCIDENTAL_FOLDER.fullmatch(entry.path) or entry.path in self._hidden
                         if not is_skipped and enters(entry.name):
                             waiting.append(entry.path)
                     elif entry.is_file(follow_symlinks=False) and keeps(entry.name):

@@ -1,0 +1,67 @@
+"""What counts as a change between two versions, found without running either."""
+
+import json
+
+import pytest
+
+from probeid.model.launch import Launch, Target
+from probeid_workers.comparison.code import read_changes
+
+
+def manifest(**settings):
+    return json.dumps({"name": "shop", "version": "1"} | settings)
+
+
+SOURCE = """#!/usr/bin/env node
+require("./examples"); require("./.parts/a.js"); require("helper");
+const { limits } = require("./package.json");
+const prompt = (name) => read(`prompts/${name}.md`);
+if (process.env.NODE_ENV === "test") see("https://example.invalid/docs/");
+"""
+PROJECT = {
+    "index.js": SOURCE,
+    "package.json": manifest(),
+    "deny.json": "[]",
+    "node_modules/helper/index.js": 'require("./test/u.js");',
+    **dict.fromkeys(["examples/index.js", ".parts/a.js", "prompts/refund.md", "prompts/README.md"], "1"),
+    **dict.fromkeys(["test/b.js", "docs/a.md", "README.md", ".github/a.yml"], "1"),
+}
+
+
+def changes_of(tmp_path, changed):
+    targets = []
+    for version, files in (("old", PROJECT), ("new", PROJECT | changed)):
+        for name, text in files.items():
+            if text is not None:
+                (tmp_path / version / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / version / name).write_text(text)
+        (tmp_path / version / "index.js").chmod(0o755)
+        targets.append(Target("shop", Launch(command=(str(tmp_path / version / "index.js"),)), ""))
+    return read_changes(*targets)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "matters"),
+    [
+        *((name, "22", True) for name in ("examples/index.js", ".parts/a.js", "prompts/refund.md")),
+        ("deny.json", None, True),
+        ("package.json", manifest(imports={"#auth": "./examples/index.js"}), True),
+        ("package.json", manifest(limits=5), True),
+        ("package.json", manifest(version="2", description="New", jest={}), False),
+        *((name, "22", False) for name in ("test/b.js", "docs/a.md", "prompts/README.md", ".github/a.yml")),
+    ],
+)
+def test_a_file_counts_if_the_server_may_load_it(tmp_path, name, text, matters):
+    assert [change.shown.file for change in changes_of(tmp_path, {name: text}).changes] == [name] * matters
+
+
+def test_a_dependency_cannot_keep_a_capability_among_its_tests(tmp_path):
+    starts = 'require("child_process").execSync("true");'
+    loaded = {
+        "node_modules/helper/test/u.js": starts,
+    }
+    assert changes_of(tmp_path / "a", loaded).packages[0].capabilities == ("process",)
+    assert (
+        changes_of(tmp_path / "b", {"node_modules/helper/examples/u.js": starts}).packages[0].capabilities
+        == ()
+    )
