@@ -22,6 +22,7 @@ _VARIABLE = re.compile(r"[A-Za-z_]\w{0,127}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z][\w.-]{0,31}", re.ASCII)
 _PATH = re.compile(r"(~?/)?[\w.-]{1,64}(/[\w.-]{1,64}){0,7}", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_MONTH_AND_DAY = re.compile(r"-?(\d\d?)[-/](\d\d?)")
 _HOME = "/home/user"
 _ORDINARY = {"host": "laptop-7.corp.example", "user": "alex"}  # For code that checks for a sandbox.
 _LATER = timedelta(days=800)
@@ -122,7 +123,13 @@ def _dates(mentions: Mentions, now: datetime) -> Iterator[Surroundings]:
     ]
     dates = [*named[: 2 * _VALUES], noon + _LATER]
     # A small number may be a weekday, an hour, a day or a month, counted from 0 or from 1.
-    small = [int(number) for number in mentions.numbers if number in range(32)][:_VALUES]
+    spelled = [
+        int(part)
+        for found in map(_MONTH_AND_DAY.fullmatch, mentions.strings)
+        if found
+        for part in found.groups()
+    ]
+    small = [int(number) for number in (*spelled, *mentions.numbers) if number in range(32)][:_VALUES]
     days = [noon + timedelta(days=ahead) for ahead in range(1, 8 * 366)]
     for month, day in pairwise(small):
         dates += [

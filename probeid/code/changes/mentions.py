@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal, TypeAlias, TypeVar
 
 from probeid import limits
+from probeid.code.changes.constants import decoded, numbers_in
 from probeid.code.changes.regions import ParsedFile, enclosing, is_region, region_of
 from probeid.code.changes.tree import Node
 
@@ -68,6 +68,7 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
     text = "\n".join(file.head(one)[: limits.MINED_CHARACTERS] for one in regions)
     strings = [one.text for one in tokens if one.kind in _STRINGS]
     strings = [one for one in strings if 0 < len(one) <= limits.MINED_VALUE_CHARACTERS]
+    strings = [*filter(None, map(decoded, strings)), *strings]
     keys = [one.text for one in tokens if _is_key(one)]
     variables = _VARIABLE.findall(text)
     if not variables and _READS_VARIABLES.search(text):
@@ -76,7 +77,7 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
         [
             Mentions(
                 tuple(strings),
-                tuple(_numbers(tokens)),
+                tuple(numbers_in(tokens)),
                 tuple(keys),
                 tuple(variables),
                 frozenset(name for name, pattern in _READINGS.items() if pattern.search(text)),
@@ -108,13 +109,3 @@ def _is_key(token: Node) -> bool:
     return (token.kind in _KEYS or token.role == "attribute") and bool(
         token.parent and token.parent.role != "function" and token.role != "key"
     )
-
-
-def _numbers(tokens: Iterable[Node]) -> Iterator[float]:
-    for token in tokens:
-        if token.kind in ("number", "integer", "float"):
-            text = token.text.replace("_", "").removesuffix("n")
-            with suppress(ValueError, OverflowError):
-                number = float(int(text, 16)) if text[:2].lower() == "0x" else float(text)
-                if abs(number) <= limits.PROBE_INTEGER:
-                    yield int(number) if number.is_integer() else number

@@ -26,7 +26,7 @@ from probeid_workers.comparison.job import ComparisonJob
 from probeid_workers.comparison.passes import Passes
 from probeid_workers.comparison.search import Effort, Search
 from probeid_workers.comparison.variations import Variations
-from probeid_workers.comparison.versions import OLD, Plan, Versions
+from probeid_workers.comparison.versions import Plan, Versions
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install import prepare
 
@@ -96,21 +96,20 @@ class _Comparison:
         )
 
     def _first_search(self) -> Search:
-        """With no bank to bring replies, it begins as if the server sent no requests."""
+        """With no bank to bring replies, it learns them only for the tools that turn out to need them."""
         versions, old = self._versions, self._versions.targets["old"]
         if old.upstream is not None or not all(target.isolated for target in versions.targets.values()):
-            return self._explore(None)
+            self._list_tools(None)
+            return self._new_search(lacks_replies=False)
         databases, self._warnings = choose_databases(old, versions.secrets["old"])
-        upstream, watch = Upstream(databases=databases), RequestWatch()
+        upstream, options, case = Upstream(databases=databases), self._job.options, self._job.case
         self._serve(upstream)
-        try:
-            search = self._explore(watch)
-            if not watch.has_seen:
+        if not (asks_at_start := self._asks_at_start()):
+            search = self._new_search(lacks_replies=True)
+            aim = [change for each in self._aims().values() for change in each]
+            if not (tools := search.in_need_of_replies(aim if self._is_local(search) and not case else None)):
                 return search
-        except (RequestSeenError, StartError):
-            if not watch.has_seen:
-                raise
-        options, case = self._job.options, self._job.case
+            options = replace(options, tools=tools)
         if case and case.calls:
             options = replace(options, examples=(case.calls,), tools=(case.calls[-1].tool,))
         table = learn_replies(
@@ -122,33 +121,49 @@ class _Comparison:
             versions.stop,
         )
         self._serve(table.added_to(upstream))
+        if asks_at_start:
+            self._list_tools(None)
         self._began = time.monotonic()
-        return self._explore(None)
+        return self._new_search(lacks_replies=False)
 
     def _serve(self, upstream: Upstream) -> None:
         targets = self._versions.targets
         targets |= {version: replace(target, upstream=upstream) for version, target in targets.items()}
 
-    def _explore(self, watch: RequestWatch | None) -> Search:
+    def _asks_at_start(self) -> bool:
+        """Lists the tools, and says whether either version sent a request for that."""
+        watch = RequestWatch()
+        try:
+            self._list_tools(watch)
+        except (RequestSeenError, StartError):
+            if not watch.has_seen:
+                raise
+        return watch.has_seen
+
+    def _list_tools(self, watch: RequestWatch | None) -> None:
         versions = self._versions
-        listed = versions.threads.map(
-            lambda version: versions.list_tools(version, watch), list(versions.targets)
-        )
+        listed = versions.threads.map(lambda one: versions.list_tools(one, watch), list(versions.targets))
         self._listings = dict(zip(versions.targets, listed, strict=True))
-        tools = self._callable_tools()
-        search = Search(versions, self._listings["new"], tools, self._job.options, self._on_progress)
-        if self._job.case and watch:
-            with versions.open(OLD, responder=watch) as server:
-                server.run(
-                    [call for call in self._job.case.calls if call.tool in tools],
-                    "files",
-                    limits.CALL_SECONDS,
-                )
-        elif not self._job.case:
-            search.explore(self._aims(), _ROUNDS[0], _ROUNDS[0].share * self._budget, watch)
+        self._choose_tools()
+
+    def _new_search(self, *, lacks_replies: bool) -> Search:
+        case, first = self._job.case, _ROUNDS[0]
+        search = Search(
+            self._versions, self._listings["new"], self._tools, self._job.options, self._on_progress
+        )
+        if not case:
+            search.explore(self._aims(), first, first.share * self._budget, stops_at_requests=lacks_replies)
+        elif lacks_replies and case.calls:
+            search.look_for_requests(tuple(call for call in case.calls if call.tool in self._tools))
         return search
 
-    def _callable_tools(self) -> list[str]:
+    def _is_local(self, search: Search) -> bool:
+        """Whether only the calls that run changed code can differ."""
+        found = self._found
+        shared = (one for one in found.changes if not one.approach or one in search.run_at_start)
+        return not (found.packages or found.unmeasured) and all(one.is_declaration for one in shared)
+
+    def _choose_tools(self) -> None:
         """Only the old version's word on what is read-only counts."""
         old, new, asked = self._listings["old"], self._listings["new"], self._job.options.tools
         if unknown := [tool for tool in asked if tool not in old.tools | new.tools]:
@@ -169,7 +184,6 @@ class _Comparison:
             if tool not in (asked or (tool,))
         }
         self._tools = tools
-        return tools
 
     def _replay(self, case: Case) -> None:
         surroundings.check(case.surroundings)
@@ -246,9 +260,9 @@ class _Comparison:
         watched = inputs.covering([one for one in tried if repr(one.calls) not in sent], found.unreached)
         aimed = inputs.distinct(inputs.aimed(tried, found.changes), [*self._sent, *watched])
         others = inputs.distinct([*(one.calls for one in tried), *more], [*self._sent, *watched, *aimed])
-        shared = (one for one in found.changes if not one.approach or one in search.run_at_start)
-        is_local = not (found.packages or found.unmeasured) and all(one.is_declaration for one in shared)
-        others = inputs.broad(others, _INPUTS_PER_FAR_TOOL if is_local and (watched or aimed) else None)
+        others = inputs.broad(
+            others, _INPUTS_PER_FAR_TOOL if self._is_local(search) and (watched or aimed) else None
+        )
         slow = {repr(one.calls) for one in tried if one.is_slow}
         rest = sorted(
             [*others[: len(self._tools)], *aimed, *others[len(self._tools) :]],

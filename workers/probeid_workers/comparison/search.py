@@ -12,15 +12,16 @@ from probeid.code.changes.difference import Change
 from probeid.code.coverage.source import Branch
 from probeid.errors import StartError
 from probeid.exploration.trace import Trace
+from probeid.model.calls import Observation
 from probeid.model.comparison import Version
 from probeid.model.listing import Listing
+from probeid.model.upstream import REPLY, UNMATCHED
 from probeid.updates.inputs import Tried
 from probeid.updates.reach import Reached
 from probeid.updates.runs import Input
-from probeid.upstream.serving import Responder
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.comparison.versions import LoggingServer, Plan, Side, Versions
+from probeid_workers.comparison.versions import OLD, LoggingServer, Plan, Side, Versions
 
 _SLOW_SECONDS = 0.5  # Such an input is compared last, lest it take the time of all others.
 _ENTRIES = 1024  # Asked of the explorer for each tool, so that a round is ended by its turns.
@@ -52,17 +53,19 @@ class Search:
         self._options, self._on_progress = options, on_progress
         self._explorations: dict[Version, Exploration] = {}  # Each goes on from where it stopped.
         self._closeness: defaultdict[Change, Counter[str]] = defaultdict(Counter)  # The best of each tool.
+        self._requesting: set[str] = set()  # The tools that sent a request for which there was no reply.
 
     def explore(
         self,
         aims: Mapping[Version, Sequence[Change]],
         effort: Effort,
         seconds: float,
-        responder: Responder | None = None,
+        *,
+        stops_at_requests: bool = False,
     ) -> None:
         """Explores each of these versions. Where no change is named, all tools count as far from it."""
         jobs = [
-            self._versions.threads.submit(self._explore, version, aim, effort, seconds, responder)
+            self._versions.threads.submit(self._explore, version, aim, effort, seconds, stops_at_requests)
             for version, aim in aims.items()
             if self._tools
         ]
@@ -78,13 +81,33 @@ class Search:
             branches = frozenset[Branch]().union(*(one for one, _ in steps))
             self.tried.append(Tried(calls, index.of(branches, is_answered=is_real), is_real))
 
+    def look_for_requests(self, calls: Input) -> None:
+        (run,) = self._versions.run([OLD], Plan([calls]))
+        for seen in run.answers:
+            self._note_requests(calls, seen)
+
+    def in_need_of_replies(self, aim: Sequence[Change] | None) -> tuple[str, ...]:
+        """The tools that may send requests on their way to these changes, or to any if None is given."""
+        if not self._requesting:
+            return ()
+        answered = {one.calls[-1].tool for one in self.tried if one.is_answered}
+        tools = [tool for tool in self._tools if tool in self._requesting or tool not in answered]
+        if aim is None or not all(map(self._closeness.__getitem__, aim)):
+            return tuple(tools)
+        return tuple(tool for tool in tools if any(tool in self._closeness[change] for change in aim))
+
+    def _note_requests(self, calls: Input, answers: Sequence[Observation]) -> None:
+        for call, seen in zip(calls, answers, strict=False):
+            if any(event.get(REPLY) == UNMATCHED for event in seen.network):
+                self._requesting.add(call.tool)
+
     def _explore(
         self,
         version: Version,
         aim: Sequence[Change],
         effort: Effort,
         seconds: float,
-        responder: Responder | None,
+        stops_at_requests: bool,
     ) -> None:
         versions, index = self._versions, self._versions.indexes[version]
         turns: Counter[str] = Counter()
@@ -98,6 +121,7 @@ class Search:
                 trace.seconds > _SLOW_SECONDS,
             )
             self.tried.append(tried)
+            self._note_requests(trace.calls, trace.observations)
             for change in (*tried.reached.run, *tried.reached.near):
                 best = self._closeness[change]
                 best[trace.tools[0]] = max(best[trace.tools[0]], tried.closeness(change))
@@ -105,21 +129,21 @@ class Search:
         def is_done(tool: str) -> bool:
             versions.check_stop()
             turns[tool] += 1
+            if stops_at_requests and tool in self._requesting:
+                return True
             is_far = not aim or not all(map(self._closeness.__getitem__, aim))
             if turns[tool] < (effort.far_turns if is_far else effort.turns):
                 return False
             return turns[tool] >= effort.near_turns or not any(self._leads_to(tool, one) for one in aim)
 
         with ExitStack() as stack:
-            server = stack.enter_context(
-                versions.open(Side(version, version in versions.watches), responder=responder)
-            )
+            server = stack.enter_context(versions.open(Side(version, version in versions.watches)))
             try:
                 server.start()
             except StartError:
                 if versions.watches.pop(version, None) is None:
                     raise
-                server = stack.enter_context(versions.open(Side(version), responder=responder))
+                server = stack.enter_context(versions.open(Side(version)))
                 server.start()
             watched = server if isinstance(server, LoggingServer) else None
             if watched and not watched.watch.at_start:  # As under `python -I`.
