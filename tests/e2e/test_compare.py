@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -59,6 +60,13 @@ def test_what_the_bank_misses_is_refused_in_every_format_and_replays(space, upda
     command = re.search(r"replay: probeid (.*)", said)[1]
     replayed = subprocess.run(f"{PROBEID} {command}", shell=True, env=space.env, capture_output=True)
     assert (replayed.returncode, b"amount *= 2" in replayed.stdout) == (1, True)
+
+
+def test_a_case_that_calls_an_unknown_tool_is_bad_usage(tmp_path, admitted, update):
+    case = json.dumps({"calls": [{"tool": "gone", "arguments": {}}]})
+    old = shlex.join(toy(admitted, OLD, "old"))
+    done = Workspace(tmp_path).run("compare", "shop", "--from", old, "--case", case, "--", *update, code=2)
+    assert "not in both versions" in done.stderr
 
 
 def test_an_approval_shows_the_comparison_and_keeps_its_witness(space, update, admitted):

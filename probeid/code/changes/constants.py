@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 
 from probeid import limits
 from probeid.code.changes.tree import Node
@@ -16,6 +17,7 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "**": operator.pow,
     "<<": lambda number, places: number * 2.0**places,
 }
+_NUMBERS = ("number", "integer", "float")
 _DECODERS = (bytes.fromhex, partial(base64.b64decode, validate=True))
 _SHORTEST_ENCODED = 8  # Many a shorter word is valid base64 by chance.
 _DEEPEST_SUM = 8
@@ -23,9 +25,9 @@ _DEEPEST_SUM = 8
 
 def numbers_in(tokens: Iterable[Node]) -> Iterator[float]:
     """Each after the values of the expressions that are made of it and of other numbers alone."""
-    for token in tokens:
+    for token in islice((one for one in tokens if one.kind in _NUMBERS), limits.MINED_VALUES):
         values: list[float] = []
-        for node in (token, *token.ancestors()) if _value(token) is not None else ():
+        for node in chain([token], token.ancestors()):
             if (value := _value(node)) is None:
                 break
             values.insert(0, value)
@@ -45,7 +47,7 @@ def decoded(text: str) -> str:
 
 def _value(node: Node, depth: int = 0) -> float | None:
     with suppress(ValueError, ArithmeticError, TypeError):
-        if node.kind in ("number", "integer", "float"):
+        if node.kind in _NUMBERS:
             text = node.text.replace("_", "").removesuffix("n")
             return float(int(text, 16) if text[:2].lower() == "0x" else text)
         if node.kind.startswith("binary_") and len(node.children) == 3 and depth < _DEEPEST_SUM:

@@ -63,9 +63,8 @@ def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> lis
             kept = _without(added[place], {*change.shown.capabilities})
             added[place] = dataclasses.replace(kept, mentions=mentions)
     # Code that has no successor in its place may have moved, and taken its capabilities along.
-    moved = {
-        one for change in removed.values() if not change.is_replaced for one in change.shown.capabilities
-    }
+    gone = (change for change in removed.values() if not (change.is_replaced or change.is_declaration))
+    moved = {one for change in gone for one in change.shown.capabilities}
     old_changes = (change.shown_as(capabilities=()) for change in removed.values())
     return [*(_without(change, moved) for change in added.values()), *unread, *old_changes]
 

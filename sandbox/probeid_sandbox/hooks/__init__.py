@@ -1,6 +1,6 @@
 """Code that is loaded into a trusted Node or Python server at admission, to report what it reads or runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -35,3 +35,12 @@ def with_hooks(spec: Spec, hooks: Sequence[Hook]) -> Spec:
     env["NODE_OPTIONS"] = f"{required} {env.get('NODE_OPTIONS', '')}".strip()
     env["PYTHONPATH"] = ":".join(filter(None, (_PLACE, env.get("PYTHONPATH"))))
     return replace(spec, env=env, binds={**spec.binds, _PLACE: str(Path(__file__).with_name("preload"))})
+
+
+def after_hooks(env: Mapping[str, str], image_env: Mapping[str, str]) -> dict[str, str]:
+    """A variable that only the hooks set is followed by the image's own value."""
+    return {
+        name: f"{env[name]}{separator}{image_env[name]}"
+        for name, separator in (("NODE_OPTIONS", " "), ("PYTHONPATH", ":"))
+        if name in image_env and all(_PLACE in part for part in env.get(name, "").split(separator))
+    }

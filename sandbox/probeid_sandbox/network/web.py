@@ -5,7 +5,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from http import HTTPStatus
+from http.client import responses
 
 import h11
 
@@ -86,7 +86,7 @@ class HttpResponder:
 def _head_of(reply: HttpReply) -> bytes:
     """One request to a connection, so that no call depends on an earlier one."""
     return (
-        f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\nContent-Type: {reply.content_type}\r\n"
+        f"HTTP/1.1 {reply.status} {responses.get(reply.status, '')}\r\nContent-Type: {reply.content_type}\r\n"
         f"Content-Length: {len(reply.body)}\r\nConnection: close\r\n\r\n"
     ).encode()
 

@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 
 from probeid_sandbox.backends.containers import network_container
+from probeid_sandbox.hooks import Hook, with_hooks
 from probeid_sandbox.interface import HttpReply, SandboxError
 from probeid_sandbox.network.names import PUBLIC_RANGE
 from tests.support.images import local_image
 from tests.support.processes import eventually
-from tests.support.sandboxes import MIB, Guest, read, run
+from tests.support.sandboxes import MIB, Guest, read, run, spec_of
+from tests.support.updates import compared
 
 pytestmark = [
     pytest.mark.xdist_group("containers"),
@@ -114,6 +116,24 @@ def test_an_image_without_python_is_answered_and_keeps_its_node_options():
         output, effects = run("-c", script, backend="podman", image=image, entrypoint="sh", respond=respond)
     assert output == "--use-openssl-ca --own\nreply to /areply to /b"
     assert effects == run("sh", "-c", script, respond=respond)[1]
+
+
+def test_an_image_keeps_its_own_search_paths_behind_a_hook():
+    hooked = with_hooks(spec_of("true"), [Hook("reads", print)])
+    settings = {"env": hooked.env, "binds": hooked.binds, "entrypoint": "sh", "respond": respond}
+    with local_image(["sh"], changes=["ENV NODE_OPTIONS=--own", "ENV PYTHONPATH=/app"]) as image:
+        output, _ = run("-c", 'echo "$PYTHONPATH $NODE_OPTIONS"', backend="podman", image=image, **settings)
+    assert output == "/opt/hooks:/app --use-openssl-ca --require=/opt/hooks/reads.cjs --own\n"
+
+
+def test_an_update_is_not_accepted_while_its_requests_are_unwatched(tmp_path, monkeypatch):
+    monkeypatch.setattr(network_container, "_CAPABILITIES", ("NET_RAW",))
+    old = "@tool\ndef double(number: int):\n    return number * 2\n"
+    server = compared(
+        tmp_path, old, old.replace("return", "assert True\n    return"), sandbox="podman", budget=8
+    )
+    assert server.verdict == "inconclusive"
+    assert "requests unseen" in server.reason
 
 
 def test_an_agent_that_cannot_run_leaves_the_network_blocked_and_unwatched(monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from probeid_sandbox.interface import HttpReply
 from probeid_sandbox.network import names
 from probeid_sandbox.network.event_log import OVERFLOW
 from tests.support.sandboxes import LIMITS, Guest, run
@@ -94,6 +95,12 @@ def test_each_sandbox_has_an_authority_of_its_own(guest):
     effects = guest.sandbox.effects()
     assert not requests_in(effects)
     assert ("tls", HOST, 443) in contacts_in(effects)
+
+
+def test_a_reply_may_have_a_status_that_no_standard_names():
+    with Guest(respond=lambda request: HttpReply(b"busy", 529, "text/plain", {})) as guest:
+        guest("import http.client; link = http.client.HTTPConnection('api.example.invalid'); 0")
+        assert guest("link.request('GET', '/'); link.getresponse().status") == 529
 
 
 def test_a_bare_address_is_answered_too(guest):

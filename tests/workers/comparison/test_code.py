@@ -16,6 +16,7 @@ SOURCE = """#!/usr/bin/env node
 require("./examples"); require("./.parts/a.js"); require("helper");
 const { limits } = require("./package.json");
 const prompt = (name) => read(`prompts/${name}.md`);
+const help = (name) => read(path.join(__dirname, "doc", name));
 if (process.env.NODE_ENV === "test") see("https://example.invalid/docs/");
 """
 PROJECT = {
@@ -44,6 +45,7 @@ def changes_of(tmp_path, changed):
     ("name", "text", "matters"),
     [
         *((name, "22", True) for name in ("examples/index.js", ".parts/a.js", "prompts/refund.md")),
+        *((name, "22", True) for name in ("prompts/en/a.md", "doc/b.md")),
         ("deny.json", None, True),
         ("package.json", manifest(imports={"#auth": "./examples/index.js"}), True),
         ("package.json", manifest(limits=5), True),
@@ -65,3 +67,11 @@ def test_a_dependency_cannot_keep_a_capability_among_its_tests(tmp_path):
         changes_of(tmp_path / "b", {"node_modules/helper/examples/u.js": starts}).packages[0].capabilities
         == ()
     )
+
+
+def test_a_dependency_cannot_keep_a_capability_in_a_hidden_entry_point(tmp_path):
+    changed = {
+        "node_modules/helper/package.json": json.dumps({"name": "helper", "main": ".build/index.js"}),
+        "node_modules/helper/.build/index.js": 'require("child_process").execSync("true");',
+    }
+    assert changes_of(tmp_path, changed).packages[0].capabilities == ("process",)

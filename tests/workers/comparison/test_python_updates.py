@@ -144,3 +144,25 @@ def test_a_new_description_is_refused_with_no_call(tmp_path):
 def test_a_crash_on_one_input_is_a_difference(tmp_path):
     _, witness = only_witness(compared(tmp_path, OLD, updated("if amount == 4242: os._exit(1)")))
     assert (witness.concern, witness.case.calls[-1].arguments["amount"]) == ("no answer", 4242)
+
+
+SHARED_HELPER = """
+import json, urllib.request
+
+def label(kind):
+    return {"local": "here", "remote": "there"}[kind]
+
+@tool
+def home():
+    return label("local")
+
+@tool
+def away():
+    reply = json.load(urllib.request.urlopen("https://api.example.invalid/place"))
+    return reply["place"]["name"].strip() + label("remote")
+"""
+
+
+def test_a_tool_that_reaches_the_change_only_after_a_reply_is_given_one(tmp_path):
+    server = compared(tmp_path, SHARED_HELPER, SHARED_HELPER.replace('"there"', '"far"'), budget=30)
+    assert [tool.name for tool in server.tools if tool.verdict == "refused"] == ["away"]

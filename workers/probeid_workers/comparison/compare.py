@@ -76,6 +76,8 @@ class _Comparison:
         self._skipped: dict[str, str] = {}
         self._warnings: list[str] = []
         self._sent: list[Input] = []  # To both versions, in the usual surroundings.
+        self._without_replies = Upstream()
+        self._all_in_need: tuple[str, ...] = ()  # Of replies, if only some of them were given any.
 
     def report(self) -> ServerReport:
         search = self._first_search()
@@ -83,6 +85,12 @@ class _Comparison:
             self._replay(self._job.case)
         else:
             self._search_and_confirm(search)
+        if self._all_in_need and not self._found.witnesses:
+            # Any of the other tools could run the changed code once it has a reply.
+            self._learn_replies(self._all_in_need)
+            self._sent.clear()
+            self._search_and_confirm(self._new_search(lacks_replies=False))
+        self._note_unwatched_network()
         old, new = self._listings["old"], self._listings["new"]
         report = server_report(
             self._job.target.name, self._job.old.launch, self._found, old.tools | new.tools, self._skipped
@@ -102,29 +110,40 @@ class _Comparison:
             self._list_tools(None)
             return self._new_search(lacks_replies=False)
         databases, self._warnings = choose_databases(old, versions.secrets["old"])
-        upstream, options, case = Upstream(databases=databases), self._job.options, self._job.case
-        self._serve(upstream)
-        if not (asks_at_start := self._asks_at_start()):
-            search = self._new_search(lacks_replies=True)
-            aim = [change for each in self._aims().values() for change in each]
-            if not (tools := search.in_need_of_replies(aim if self._is_local(search) and not case else None)):
-                return search
-            options = replace(options, tools=tools)
+        self._without_replies = Upstream(databases=databases)
+        self._serve(self._without_replies)
+        if self._asks_at_start():
+            self._learn_replies(self._job.options.tools)
+            self._list_tools(None)
+            return self._new_search(lacks_replies=False)
+        search = self._new_search(lacks_replies=True)
+        tools = search.in_need_of_replies()
+        if self._is_local(search) and not self._job.case:
+            near = search.near(tools, [change for each in self._aims().values() for change in each])
+            tools, self._all_in_need = near, tools if near != tools else ()
+        if not tools:
+            return search
+        self._learn_replies(tools)
+        return self._new_search(lacks_replies=False)
+
+    def _learn_replies(self, tools: tuple[str, ...]) -> None:
+        versions, case, options = self._versions, self._job.case, replace(self._job.options, tools=tools)
         if case and case.calls:
             options = replace(options, examples=(case.calls,), tools=(case.calls[-1].tool,))
+        old = replace(versions.targets["old"], upstream=self._without_replies)
         table = learn_replies(
-            versions.targets["old"],
-            versions.fixture,
-            versions.secrets["old"],
-            options,
-            self._on_progress,
-            versions.stop,
+            old, versions.fixture, versions.secrets["old"], options, self._on_progress, versions.stop
         )
-        self._serve(table.added_to(upstream))
-        if asks_at_start:
-            self._list_tools(None)
+        self._serve(table.added_to(self._without_replies))
         self._began = time.monotonic()
-        return self._new_search(lacks_replies=False)
+
+    def _note_unwatched_network(self) -> None:
+        found, targets = self._found, self._versions.targets
+        is_blind = any(
+            targets[name].isolated and "network" in one.unwatched for name, one in self._listings.items()
+        )
+        if is_blind and (found.changes or found.packages):
+            found.unsettled.setdefault(None, "it may have sent requests unseen; `probeid doctor` says why")
 
     def _serve(self, upstream: Upstream) -> None:
         targets = self._versions.targets
@@ -153,8 +172,8 @@ class _Comparison:
         )
         if not case:
             search.explore(self._aims(), first, first.share * self._budget, stops_at_requests=lacks_replies)
-        elif lacks_replies and case.calls:
-            search.look_for_requests(tuple(call for call in case.calls if call.tool in self._tools))
+        elif lacks_replies and (calls := tuple(call for call in case.calls if call.tool in self._tools)):
+            search.look_for_requests(calls)
         return search
 
     def _is_local(self, search: Search) -> bool:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from probeid import limits
 from probeid.code.changes.capabilities import capabilities_in
 from probeid.model.comparison import Capability, ChangedPackage
 from probeid_sandbox.discovery.host_files import head_of
-from probeid_workers.comparison.other_files import inert_folders, names_folder
+from probeid_workers.comparison.other_files import entry_points, inert_folders, names_folder
 from probeid_workers.install.digests.content import file_digest
 from probeid_workers.install.digests.take import Code
 from probeid_workers.install.inventory import read_object
@@ -54,7 +55,8 @@ def _capabilities(
     @cache
     def is_named(folder: str) -> bool:
         others = (path for inner, path in package if path.suffix in _SOURCE and not inert_folders(inner))
-        return any(names_folder(folder, _text(path)) for path in others)
+        manifests = (entry_points(path) for inner, path in package if inner == "package.json")
+        return any(names_folder(folder, text) for text in chain(manifests, map(_text, others)))
 
     found: set[Capability] = set()
     for inner, path in files:

@@ -1,5 +1,6 @@
 """Which changes to a package's files, other than its source, could change what it does."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -45,19 +46,25 @@ def inert_folders(name: str) -> list[str]:
 
 
 def names_folder(folder: str, source: str) -> bool:
-    """As the start of a path, or as a module. In quotes alone, "test" is too common a word."""
+    """As the start of a path, or as a module. Outside a path, a quoted "test" is too common a word."""
     name = re.escape(folder)
-    quoted = "" if _INERT_FOLDER.fullmatch(folder) else rf"""|["'`]{name}["'`]"""
-    paths = rf"""(["'`]/?|[.}}]/){name}/|\./{name}["'`]{quoted}"""
-    return folder in source and bool(re.search(rf"{paths}|(from|import) [\w. ]*\b{name}\b", source))
+    before = r"(/ |(join|resolve|Path)\([^\n]{0,200})" if _INERT_FOLDER.fullmatch(folder) else ""
+    paths = rf"""(["'`]/?|[.}}]/){name}/|\./{name}["'`]|{before}["'`]{name}["'`]"""
+    return folder in source and bool(re.search(rf"{paths}|(from|import) [\w. ]{{0,200}}\b{name}\b", source))
+
+
+def entry_points(manifest: Path) -> str:
+    """The paths that a package.json loads, in quotes."""
+    return json.dumps(_settings(manifest, ""))
 
 
 def _is_named(file: PurePosixPath, source: str) -> bool:
     stem = re.escape(re.sub(r"\.(py|[cm]?js)$", "", file.name))
-    if re.search(rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]*\b{stem}\b|\.{stem} import""", source):
+    named = rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]{{0,200}}\b{stem}\b|\.{stem} import"""
+    if re.search(named, source):
         return True
     is_beside_code = file.suffix in _BUILD_OUTPUT or _PAPERWORK.fullmatch(file.name)
-    return not is_beside_code and bool(file.parent.name) and names_folder(file.parent.name, source)
+    return not is_beside_code and any(names_folder(folder, source) for folder in file.parent.parts)
 
 
 def _settings(manifest: Path | None, source: str) -> dict[str, object]:

@@ -86,14 +86,17 @@ class Search:
         for seen in run.answers:
             self._note_requests(calls, seen)
 
-    def in_need_of_replies(self, aim: Sequence[Change] | None) -> tuple[str, ...]:
-        """The tools that may send requests on their way to these changes, or to any if None is given."""
+    def in_need_of_replies(self) -> tuple[str, ...]:
+        """The tools that sent a request, or may yet."""
         if not self._requesting:
             return ()
         answered = {one.calls[-1].tool for one in self.tried if one.is_answered}
-        tools = [tool for tool in self._tools if tool in self._requesting or tool not in answered]
-        if aim is None or not all(map(self._closeness.__getitem__, aim)):
-            return tuple(tools)
+        return tuple(tool for tool in self._tools if tool in self._requesting or tool not in answered)
+
+    def near(self, tools: tuple[str, ...], aim: Sequence[Change]) -> tuple[str, ...]:
+        """Those that came near one of these changes, or all while there is a change that none came near."""
+        if not all(map(self._closeness.__getitem__, aim)):
+            return tools
         return tuple(tool for tool in tools if any(tool in self._closeness[change] for change in aim))
 
     def _note_requests(self, calls: Input, answers: Sequence[Observation]) -> None:

@@ -14,6 +14,7 @@ from probeid_sandbox.backends.containers.network_container import NetworkContain
 from probeid_sandbox.backends.containers.programs import on_image, runtime_image
 from probeid_sandbox.discovery.command_files import CommandFiles, check_words
 from probeid_sandbox.disk.disk import Disk, fixture_paths
+from probeid_sandbox.hooks import after_hooks
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
 from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
 from probeid_sandbox.network.trust import add_trust, trusting
@@ -71,8 +72,10 @@ class ContainerSandbox(BaseSandbox):
             add_trust(self._layout, self._network.certificate, self._site_packages)
             self._layout.add_files({"/etc/hosts": environment.identity_files()["/etc/hosts"]})
             own = (self._engine.settings_of(image).get("Env") or ()) if image else ()
-            options = dict(entry.split("=", 1) for entry in own if entry.startswith("NODE_OPTIONS="))
-            self._env = trusting({**options, **self._env}, hides_extra_ca=self._spec.hides_extra_ca)
+            image_env = dict(entry.partition("=")[::2] for entry in own)
+            options = {name: value for name, value in image_env.items() if name == "NODE_OPTIONS"}
+            env = options | self._env | after_hooks(self._env, image_env)
+            self._env = trusting(env, hides_extra_ca=self._spec.hides_extra_ca)
 
     def _plan_image(self, image: str, files: dict[str, File]) -> str:
         spec = self._spec
