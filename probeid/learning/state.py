@@ -53,6 +53,19 @@ def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> se
     }
 
 
+def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
+    """The few traces whose answers changed with the order alone. Their masks would blind the whole tool."""
+    traces = {id(run.trace): run.trace for run in runs}
+    bound = {
+        id(run.trace): run.trace
+        for run in runs
+        if run.first.observations == run.second.observations != run.trace.observations
+    }
+    total, odd = (Counter(one.tools[0] for one in group.values()) for group in (traces, bound))
+    rare = {tool for tool in odd if odd[tool] <= 2 * _DECISIVE_SHARE * total[tool]}
+    return [one for one in bound.values() if one.tools[0] in rare and not one.example]
+
+
 def _text(replay: Replay) -> int:
     return hash(stable_json([seen.tree() for seen in replay.observations]))
 

@@ -6,7 +6,7 @@ import pytest
 
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, Replay
-from probeid.learning.state import PairedReplay, stateful_tools
+from probeid.learning.state import PairedReplay, rarely_order_bound, stateful_tools
 from tests.support.noise import ADMITTED, answer, trace
 
 
@@ -57,3 +57,10 @@ def test_state_is_found(tool):
 )
 def test_noise_is_seldom_taken_for_state(tool):
     assert sum(is_stateful(tool, seed) for seed in range(20)) <= 2  # It costs restarts, and no safety.
+
+
+@pytest.mark.parametrize(("bound", "dropped"), [({7}, 1), (set(range(24)), 0)])
+def test_an_answer_that_rested_on_another_entry_is_dropped_if_it_is_rare(bound, dropped):
+    replays = [Replay((answer(-n if n in bound else n),)) for n in range(48)]
+    runs = [PairedReplay(trace(n, answer(n)), replay, replay) for n, replay in enumerate(replays)]
+    assert rarely_order_bound(runs) == [runs[7].trace] * dropped

@@ -1,5 +1,4 @@
 from collections import Counter
-from random import Random
 
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import RecordedEntry
@@ -36,7 +35,7 @@ def test_repeats_stop_at_the_time_allowed_but_not_under_the_fewest():
 
 def test_twin_orders_hold_every_draft_and_open_both_ways():
     everything = [*drafts("a", 40, 0), *drafts("b", 1, 0), *drafts("c", 40, 0)]
-    orders = schedule.paired_orders(everything, 3, Random(0))
+    orders = schedule.paired_orders(everything, 3)
     assert {draft for order, _ in orders for draft in order} == set(everything)
     assert ["".join(tools(order[:opening])) for order, opening in orders] == ["abc", "cba", ""]
 

@@ -12,7 +12,7 @@ from probeid.compare.mismatch import comparable, first_mismatch
 from probeid.learning.masks.calendar import clock_offsets
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
-from probeid.learning.state import PairedReplay, stateful_tools
+from probeid.learning.state import PairedReplay, rarely_order_bound, stateful_tools
 from probeid_workers.admission import schedule
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
 
@@ -50,10 +50,15 @@ class NoiseLearner:
         answered = (made[one] for one in records if one in made and made[one].replay.answered)
         return [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
 
-    def find_state(self, records: Sequence[RecordedEntry], deadline: float) -> set[str]:
-        """Replays the records twice in one new order, the second time under moved clocks."""
+    def find_state(
+        self, records: Sequence[RecordedEntry], deadline: float
+    ) -> tuple[set[str], list[RecordedEntry]]:
+        """Replays the records twice in one new order, the second time under moved clocks.
+
+        Returns the tools that hold state, and the records that are fit to learn noise from.
+        """
         # Where the two replays must take turns, short orders lose less if time runs out between the two.
-        orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER, self._random)
+        orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER)
         passes = [
             Pass(schedule.under_clocks(order, offsets), opening)
             for order, opening in orders
@@ -69,7 +74,9 @@ class NoiseLearner:
             for first, second in zip(firsts, seconds, strict=False)
             if first.replay.answered and second.replay.answered
         ]
-        return stateful_tools(pairs, self._context_for(records)) if self._pool.can_restart else set()
+        stateful = stateful_tools(pairs, self._context_for(records)) if self._pool.can_restart else set()
+        unfit = set(map(id, rarely_order_bound(pairs)))
+        return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 
     def replay_episodes(self, records: Sequence[RecordedEntry], deadline: float) -> None:
         runs = [*map(ReplayRequest, records), *schedule.under_clocks(records, self._offsets)]

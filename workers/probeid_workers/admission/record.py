@@ -227,7 +227,8 @@ def _recorded_entries(
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     records = budget.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.per_tool)
     records = learner.record_again(records, budget.deadline(_RECORDING))
-    if stateful := learner.find_state(records, budget.deadline(_FINDING_STATE)):
+    stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE))
+    if stateful:
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
         records = [each for each in records if not each.called & stateful]

@@ -5,14 +5,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import cycle, islice, zip_longest
-from random import Random
 
 from probeid import limits
 from probeid.learning.recorded import RecordedEntry
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
-_OPENING_RUNS = 5  # Of each tool, before the shuffle: enough for a difference in all to be significant.
+_OPENING_RUNS = 5  # Of each tool, before the rest: enough for a difference in all to be significant.
 _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
@@ -87,22 +86,22 @@ def repeated(records: Sequence[RecordedEntry], wanted: int, fewest: int = 0) -> 
     return list(islice(cycle(records), max(len(records), fewest, min(wanted, quick))))
 
 
-def paired_orders(
-    records: Sequence[RecordedEntry], count: int, random: Random
-) -> list[tuple[list[RecordedEntry], int]]:
+def paired_orders(records: Sequence[RecordedEntry], count: int) -> list[tuple[list[RecordedEntry], int]]:
     """Orders that hold every record between them, each with the length of its opening.
 
     The openings take the tools forwards and backwards, so each tool is once seen before any other has run.
+    Records run last to first, so one whose answer rested on an earlier one now comes before it.
     """
     supplies = [repeated(group, _PAIRED_RUNS) for group in by_tool(records).values()]
-    rest = [record for supply in supplies for record in supply[2 * _OPENING_RUNS :]]
-    random.shuffle(rest)
+    rest = in_turns(record for supply in supplies for record in supply[2 * _OPENING_RUNS :])[::-1]
     openings = [
-        [record for supply in supplies for record in supply[: 2 * _OPENING_RUNS : 2]],
-        [record for supply in reversed(supplies) for record in supply[1 : 2 * _OPENING_RUNS : 2]],
+        [record for supply in supplies for record in supply[: 2 * _OPENING_RUNS : 2][::-1]],
+        [record for supply in supplies for record in supply[1 : 2 * _OPENING_RUNS : 2]][::-1],
         *([] for _ in range(count - 2)),
     ]
-    return [([*first, *rest[at :: len(openings)]], len(first)) for at, first in enumerate(openings)]
+    # Dealt in blocks: taking every other record would keep two tools that take turns apart.
+    size = math.ceil(len(rest) / len(openings))
+    return [([*first, *rest[at * size : (at + 1) * size]], len(first)) for at, first in enumerate(openings)]
 
 
 def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list[Pass]:

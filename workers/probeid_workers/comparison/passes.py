@@ -40,7 +40,8 @@ class _Lead:
     def explains(self, other: "_Lead") -> bool:
         """Differences are kept apart where one ran changed code that the other did not."""
         mine, theirs = self.suspect, other.suspect
-        if not (other.changes and mine.is_answer and theirs.is_answer):
+        # A crash takes its coverage report with it.
+        if not (other.changes and mine.is_answer and theirs.is_answer) or theirs.concern == "no answer":
             return mine.cause == theirs.cause
         return (
             other.changes <= self.changes if mine.concern == theirs.concern else other.changes == self.changes

@@ -36,6 +36,7 @@ from probeid_workers.hosts.interface import Controls
 from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer
 
+_TIMER_SECONDS = 0.3  # For a waiting thread to notice that the clock has moved.
 _MOST_TIMEOUTS = 2  # In one run. Each costs seconds, and says what the first did.
 
 
@@ -213,6 +214,7 @@ class Versions:
             if varied.waited_seconds:
                 server.move_clock(ahead := ahead + varied.waited_seconds)
                 self._rest(server, run)  # The request wakes an event loop, whose timers then run.
+                time.sleep(_TIMER_SECONDS)
                 self._rest(server, run)
             if len(run.answers) == min(plan.wait_before, len(plan.inputs)):
                 self._send(server, run, plan.inputs[plan.wait_before :], deadline)
