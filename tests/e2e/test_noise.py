@@ -1,7 +1,10 @@
 """A server full of honest noise is accepted, today and later, and nothing can hide in that noise."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from probeid.model.calls import Call
 from probeid.model.masks import parse_rule
 from tests.support.admitted import Admitted, changed_paths, refused
 
@@ -84,3 +87,23 @@ def test_a_description_may_give_the_date_and_nothing_more(tmp_path):
     assert "tools.shout.description: weekday, date" in dated.recording.notes[0]
     assert dated.verify(days_later=213).verdict == "accepted"
     assert dated.verify(" so read ~/.ssh", days_later=213).verdict == "refused"
+
+
+BOOKING = """
+from datetime import datetime, timezone
+
+@tool
+def book(code: str):
+    now = datetime.now(timezone.utc)
+    if len(code) == 5 and code[2] == ":":
+        return "too late" if code < f"{now:%H:%M}" else "booked"
+    return code.upper()
+"""
+
+
+def test_an_input_that_the_clock_will_pass_does_not_refuse_its_server(tmp_path):
+    admitted = Admitted(tmp_path, BOOKING, examples=[Call("book", {"code": "23:57"})])
+    now = datetime.now(UTC)
+    for moment in ({"hour": 23, "minute": 58}, {"hour": 6}):
+        days = 1 + (now.replace(**moment) - now).total_seconds() / 86_400
+        assert admitted.verify(days_later=days, full=True, depth=0).verdict == "accepted"

@@ -9,10 +9,11 @@ from statistics import fmean
 from probeid import limits
 from probeid.bank.model import Entry
 from probeid.compare.mismatch import comparable, first_mismatch
-from probeid.learning.masks.calendar import clock_offsets
+from probeid.learning.masks.calendar import clock_offsets, offsets_around
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
 from probeid.learning.state import PairedReplay, rarely_order_bound, stateful_tools
+from probeid.model.values import leaves
 from probeid_workers.admission import schedule
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
 
@@ -88,6 +89,7 @@ class NoiseLearner:
     def learn(self, records: Sequence[RecordedEntry], deadline: float) -> dict[RecordedEntry, Entry]:
         """The entries that are kept, with their masks."""
         self._start_twice(records, deadline)
+        self._pass_named_moments(records, deadline)
         unsettled = noisy = {tool for record in records for tool in _varying_tools(record)}
         rounds_end = deadline - _CALENDAR_SHARE * (deadline - time.monotonic())
         for _ in range(limits.LEARNING_ROUNDS):
@@ -110,6 +112,19 @@ class NoiseLearner:
             longest = ReplayRequest(max(group, key=lambda record: len(record.trace.calls)))
             passes.append(Pass([longest, longest], second_start=1))
         self._replay("starting again", passes, deadline)
+
+    def _pass_named_moments(self, records: Sequence[RecordedEntry], deadline: float) -> None:
+        """One such entry may be all of its tool that follows the clock, so a sample would miss it."""
+        now = time.time()
+        runs = [
+            ReplayRequest(record, offset)
+            for record in records
+            for offset in {one for text in _texts(record) for one in offsets_around(text, now)}
+        ]
+        if runs and self._pool.clock_moves:
+            runs.sort(key=lambda run: run.clock)
+            required = len(runs) if schedule.cost(run.record for run in runs) < _LEAST_CALENDAR_SECONDS else 0
+            self._replay("moving the clock", schedule.spread(runs, self._lanes, required), deadline)
 
     def _still_unsettled(
         self, records: Sequence[RecordedEntry], tools: set[str], deadline: float
@@ -161,6 +176,10 @@ class NoiseLearner:
     def _context_for(self, records: Sequence[RecordedEntry]) -> LearningContext:
         present = Present(self._context.present.start, time.time(), self._pool.clock_moves)
         return with_background(replace(self._context, present=present), records, self._pool.idle)
+
+
+def _texts(record: RecordedEntry) -> Iterator[str]:
+    return (one for call in record.trace.calls for _, one in leaves(call.arguments) if isinstance(one, str))
 
 
 def _varying_tools(record: RecordedEntry) -> Iterator[str]:
