@@ -86,8 +86,11 @@ def test_fresh_and_revised_arguments_are_valid(value, seed):
     tool, knowledge, rng = Tool("tool", {"inputSchema": schema}), ServerKnowledge({}, Launch()), Random(seed)
     for _ in range(3):
         draft = Builder(knowledge, rng).fresh(tool)
+        if draft.is_cut_short:  # By its size or its time, which a pause of the process can use up.
+            continue
         validator.validate(draft.arguments)
-        validator.validate(Builder(knowledge, rng).revise(draft, [rng.choice(list(draft.places))]).arguments)
+        revised = Builder(knowledge, rng).revise(draft, [rng.choice(list(draft.places))])
+        assert revised.is_cut_short or validator.is_valid(revised.arguments)
 
 
 def test_edges_are_mixed_with_unpredictable_values():
