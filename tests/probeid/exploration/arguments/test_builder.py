@@ -1,6 +1,8 @@
 """Made-up arguments obey the schema."""
 
+import math
 from random import Random
+from unittest.mock import patch
 
 import jsonschema_rs
 from hypothesis import Phase, given, settings
@@ -84,13 +86,12 @@ def test_fresh_and_revised_arguments_are_valid(value, seed):
     schema = holding(value) | {"$defs": {"a": shared}}
     validator = jsonschema_rs.validator_for(schema)
     tool, knowledge, rng = Tool("tool", {"inputSchema": schema}), ServerKnowledge({}, Launch()), Random(seed)
-    for _ in range(3):
-        draft = Builder(knowledge, rng).fresh(tool)
-        if draft.is_cut_short:  # By its size or its time, which a pause of the process can use up.
-            continue
-        validator.validate(draft.arguments)
-        revised = Builder(knowledge, rng).revise(draft, [rng.choice(list(draft.places))])
-        assert revised.is_cut_short or validator.is_valid(revised.arguments)
+    with patch.object(limits, "PROBE_SECONDS", math.inf):  # Else a pause of the process cuts a draft short.
+        for _ in range(3):
+            draft = Builder(knowledge, rng).fresh(tool)
+            validator.validate(draft.arguments)
+            revised = Builder(knowledge, rng).revise(draft, [rng.choice(list(draft.places))])
+            validator.validate(revised.arguments)
 
 
 def test_edges_are_mixed_with_unpredictable_values():
