@@ -115,13 +115,15 @@ class NoiseLearner:
 
     def _pass_named_moments(self, records: Sequence[RecordedEntry], deadline: float) -> None:
         """One such entry may be all of its tool that follows the clock, so a sample would miss it."""
+        if not self._pool.clock_moves:
+            return
         now = time.time()
         runs = [
             ReplayRequest(record, offset)
             for record in records
             for offset in {one for text in _texts(record) for one in offsets_around(text, now)}
         ]
-        if runs and self._pool.clock_moves:
+        if runs:
             runs.sort(key=lambda run: run.clock)
             required = len(runs) if schedule.cost(run.record for run in runs) < _LEAST_CALENDAR_SECONDS else 0
             self._replay("moving the clock", schedule.spread(runs, self._lanes, required), deadline)

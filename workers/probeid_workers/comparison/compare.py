@@ -120,7 +120,8 @@ class _Comparison:
         tools = search.in_need_of_replies()
         if self._is_local(search) and not self._job.case:
             near = search.near(tools, [change for each in self._aims().values() for change in each])
-            tools, self._all_in_need = near, tools if near != tools else ()
+            if near != tools:
+                self._all_in_need, tools = tools, near
         if not tools:
             return search
         self._learn_replies(tools)
