@@ -66,6 +66,9 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
     regions += [one for one in declared if not one.kind.startswith(("function", "import", "class"))]
     tokens = [*changed, *(token for one in dict.fromkeys(regions) for token in _own_tokens(one))]
     text = "\n".join(file.head(one)[: limits.MINED_CHARACTERS] for one in regions)
+    # A callback runs when the call that it is handed to says, which may be a timer.
+    callees = (one.child("function") for one in region.ancestors())
+    text += "".join(f"\n{file.head(one)[: limits.CHANGE_CHARACTERS]}" for one in callees if one)
     strings = [one.text for one in tokens if one.kind in _STRINGS]
     strings = [one for one in strings if 0 < len(one) <= limits.MINED_VALUE_CHARACTERS]
     strings = [*filter(None, map(decoded, strings)), *strings]

@@ -49,3 +49,10 @@ def test_a_statement_has_run_though_the_handler_that_it_defines_has_not():
     source = "send(1).catch(() => {});"
     (change,) = changes("", source, "server.js")
     assert change.place.offset < source.index("() =>")
+
+
+def test_a_callback_waits_for_the_timer_that_it_is_handed_to():
+    body, _ = sorted(
+        changes("Timer(9, lambda: 0)", "Timer(9, lambda: pay())"), key=lambda one: one.is_replaced
+    )
+    assert (body.shown.text, body.mentions.readings) == ("pay()", {"timer"})

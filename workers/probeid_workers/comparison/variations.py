@@ -53,7 +53,7 @@ class Variations:
         ]
         numbers = [int(one) for one in change.mentions.numbers if 1 < one <= limits.REPEATED_CALLS]
         if counts and near and numbers and all(target.isolated for target in versions.targets.values()):
-            plans.insert(0, Plan(near[:1] * (max(numbers) + 2)))
+            plans.append(Plan(near[:1] * (max(numbers) + 2)))  # Last, since it may take all the time.
         for plan in plans:
             if change in self._found.run and not had_run:
                 return
