@@ -25,6 +25,11 @@ def bind(tool: str, arguments: JsonObject, calls: Sequence[Call], answers: Seque
     return Call(tool, arguments, tuple(bindings))
 
 
+def paths_to(call: Call, name: str, text: str) -> list[JsonPath]:
+    """Where a call gives that text to a parameter of that name."""
+    return [path for path, value in leaves(call.arguments) if text and value == text and name in path[-2:]]
+
+
 def _is_numbered(path: JsonPath) -> bool:
     return any(not _NUMBERED.isdisjoint(mining.words(key)) for key in path[-2:] if isinstance(key, str))
 

@@ -9,7 +9,7 @@ from probeid import limits
 from probeid.bank.model import Label
 from probeid.code.coverage.source import Branch
 from probeid.compare import outcome
-from probeid.exploration.bindings import bind
+from probeid.exploration.bindings import bind, paths_to
 from probeid.exploration.guidance.agenda import Seed
 from probeid.exploration.guidance.guide import Guided, Shown
 from probeid.exploration.knowledge.draft import Draft
@@ -18,7 +18,7 @@ from probeid.exploration.search.search import SLOW_SECONDS, Search
 from probeid.exploration.selection import Grade
 from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Observation, bound_arguments
-from probeid.model.values import JsonObject, JsonPath, stable_json
+from probeid.model.values import JsonObject, JsonPath, stable_json, with_value
 
 T = TypeVar("T")
 
@@ -116,16 +116,20 @@ class Episode:
                 search.guide.avoid(origin)
             raise
         self.draft = draft
-        if self._seconds[-1] <= SLOW_SECONDS or not origin:
-            seed = Seed(before, self.calls[-1], draft, self.shown[-1].branches, self.labels[-1] == "real")
+        seed = Seed(before, self.calls[-1], draft, self.shown[-1].branches, self.labels[-1] == "real")
+        is_quick = self._seconds[-1] <= SLOW_SECONDS
+        if is_quick or not origin:
             self.shown[-1] = search.guide.learn(seed, origin)
         else:
             search.guide.avoid(origin)
-        return search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
+        suspects = search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
+        if is_quick or seed.is_real:
+            search.guide.operations.learn(seed, suspects, has_written=bool(self.answers[-1].files))
+        return suspects
 
     def follow(self, guided: Guided) -> Script[int]:
         """Makes the calls that came before a seed, and then its variation. Returns the step of that."""
-        yield from self.replay(guided.seed.before)
+        yield from self.replay(tuple(self._renamed(call, guided) for call in guided.seed.before))
         guided.draft.arguments = bound_arguments(guided.call, self.answers)
         yield from self.attempt(guided.call.tool, guided.draft, guided)
         return len(guided.seed.before)
@@ -147,6 +151,15 @@ class Episode:
             for steps in (self.calls, self.answers, self.labels, self.shown, self._seconds):
                 steps.pop()
             self.draft = None
+
+    def _renamed(self, call: Call, guided: Guided) -> Call:
+        """What an earlier call made for the seed is made under the variation's name for it."""
+        old, new, arguments = guided.seed.draft, guided.draft, call.arguments
+        names = [one for one in new.revised if new.text_at(one) and "enum" not in new.filled[one].schema]
+        for path in () if self._searches[call.tool].tool.is_read_only else names:
+            for place in paths_to(call, new.filled[path].name, old.text_at(path)):
+                arguments = with_value(arguments, place, new.text_at(path))
+        return replace(call, arguments=arguments)
 
     def _make(self, call: Call) -> Script[None]:
         self.calls.append(call)

@@ -66,6 +66,7 @@ class Builder:
     setup: Facts | None = None
     optional_weight: float = 1.0  # How readily optional fields are given.
     seeks_failure: bool = False
+    seeks_known: bool = False
     forced: Mapping[JsonPath, Level] = field(default_factory=dict)  # Each is met if it fits and is safe.
 
     def __post_init__(self) -> None:
@@ -111,7 +112,8 @@ class Builder:
 
     def _context(self, slot: Slot, path: JsonPath) -> ValueContext:
         sources = (self.rng, self.server, self.setup, self._others)
-        return ValueContext(slot, path, *sources, self._draft.decisions, self._origin, self.seeks_failure)
+        aims = (self.seeks_failure, self.seeks_known)
+        return ValueContext(slot, path, *sources, self._draft.decisions, self._origin, *aims)
 
     def _is_large(self, path: JsonPath) -> bool:
         return len(path) > _SOFT_LEVELS or self._values > _SOFT_VALUES

@@ -21,6 +21,7 @@ _OPERATIONS = frozenset({"tool", "operation", "method", "op", "action"})
 _TEXT_PRIORS = {"accepted": 4.0, "seen": 3.0, "in file": 2.0, "varied": 1.5}
 _TEXT_PRIORS |= dict.fromkeys(("suggested", "pattern", "origin"), STRONG_PRIOR)
 _TEXT_PRIORS |= {"tool": 0.02, "mentioned": 0.6, "launched": 0.5, "described": 0.1, "repeated": 0.1}
+_EXISTING = frozenset({"in file", "seen", "accepted", "hinted", "file"})
 _NUMBER_PRIORS = {"accepted": 0.5, "seen": 0.2, "described": 0.5}
 _DECLARED_PRIOR = 1.5
 _CODED_PRIOR = 2.0
@@ -50,6 +51,8 @@ def make(ctx: ValueContext) -> Json:
         priors.pop("origin", None)
     if not slot.coded:
         priors.pop("coded", None)
+    if ctx.seeks_known and slot.types == ["string"]:
+        priors = {source: prior for source, prior in priors.items() if source in _EXISTING}
     start = len(ctx.decisions)
     for _ in range(_TRIES):
         source = ctx.choose("source", priors)
@@ -149,12 +152,16 @@ def _in_file(ctx: ValueContext) -> Json:
     if not named:
         return None
     path = ctx.rng.choice(named)
-    if lines := ctx.server.texts.get(path, "").splitlines():
-        line = ctx.rng.choice(lines)
-        start = ctx.rng.randrange(len(line) // 2 + 1)
-        piece = ctx.among("piece", "line", "part", "field")
-        if piece != "field":
-            return line if piece == "line" else line[start : start + ctx.rng.randint(3, 20)]
+    if not ctx.seeks_known and (lines := ctx.server.texts.get(path, "").splitlines()):
+        at = ctx.rng.randrange(len(lines))
+        start = ctx.rng.randrange(len(lines[at]) // 2 + 1)
+        pieces = {
+            "line": lines[at],
+            "part": lines[at][start : start + ctx.rng.randint(3, 20)],
+            "lines": "\n".join(ctx.rng.choice(("", "  ")) + line for line in lines[at : at + 3]),
+        }
+        if (piece := ctx.among("piece", *pieces, "field")) in pieces:
+            return pieces[piece]
     return _seen(ctx, ctx.server.contents[path], "part of file")
 
 

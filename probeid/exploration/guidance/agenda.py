@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import combinations, islice
+from pathlib import PurePosixPath
 from random import Random
 from typing import NamedTuple, TypeAlias
 
@@ -73,6 +74,7 @@ class Attempt(NamedTuple):
     branch: Branch | None = None
     guess: LiteralGroup | None = None  # Set if nothing says that the literal is about this parameter.
     tries: int = 1  # While it gets only errors.
+    is_pinned: bool = False  # No other seed will do.
 
 
 Feature: TypeAlias = Hashable
@@ -151,10 +153,10 @@ class Agenda:
     def notice_values(self, seed: Seed) -> None:
         """A parameter that holds one key of a table, whole or as a word, may hold the others in its place."""
         for slot, path in seed.paths.items() if self._by_value else ():
-            text = value_at(seed.draft.arguments, path) if path in seed.draft.filled else None
-            for word in (text, *WORD.findall(text)[:_VALUE_WORDS]) if isinstance(text, str) else ():
+            text = seed.draft.text_at(path)
+            for word in (text, PurePosixPath(text).suffix, *WORD.findall(text)[:_VALUE_WORDS]):
                 for group in self._holding(word, seed):
-                    self._replace_word(seed, slot, group, text or "", word)
+                    self._replace_word(seed, slot, group, text, word)
 
     def keys_beside(self, keys: Iterable[str], seed: Seed) -> list[str]:
         """What the code looks for in an object in which it looks for one of these."""

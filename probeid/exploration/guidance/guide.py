@@ -1,6 +1,6 @@
 """Keeps the calls of one tool that reach new code, and makes further calls out of them."""
 
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
@@ -8,24 +8,28 @@ from typing import NamedTuple
 from probeid.code.coverage.source import Branch
 from probeid.code.literals.index import CodeLiteral, LiteralIndex
 from probeid.exploration.arguments.builder import Builder, Level, is_under
+from probeid.exploration.bindings import paths_to
+from probeid.exploration.guidance import texts
 from probeid.exploration.guidance.agenda import Agenda, Attempt, Feature, Seed
+from probeid.exploration.guidance.operations import FailingOperations
 from probeid.exploration.knowledge.draft import Draft, Place
 from probeid.exploration.knowledge.facts import Facts
 from probeid.exploration.knowledge.server import ServerKnowledge
 from probeid.exploration.knowledge.slot import Slot, Tool
 from probeid.exploration.knowledge.weights import Pool
-from probeid.model.calls import WORD, Call
+from probeid.model.calls import Call
 from probeid.model.values import JsonPath, value_at
 
 _TRIES = 8
 _WORKING_SEEDS = 32
 _VARIED_PLACES = (1, 1, 1, 2, 2, 3)
 _GUESS_CHANCE = 0.55
-_VARIATION_CHANCE = 0.6
-_SPLICE_CHANCE = 0.3
+_VARIATION_CHANCE = 0.85
+_TEXT_CHANCE = 0.55
+_REPAIR_CHANCE = 0.5  # While other calls are due too.
+_KNOWN_VALUE_CHANCE = 0.6
 _ERROR_SEED_WEIGHT = 0.3
 _SETUP_COST = 0.5  # Of each call before a seed, beside its own.
-_SPLICED_CHARACTERS = 400
 
 
 @dataclass
@@ -74,10 +78,14 @@ class Guide:
         self._run: dict[bool, set[Branch]] = {True: set(), False: set()}  # By whether the answer was real.
         self._shown: set[Feature] = set()
         self._costly: set[Slot] = set()
+        self.operations = FailingOperations(server.facts, rng)
+        # By parameter: a working call that uses what an earlier call made, and attempts that wait for one.
+        self._after_making: dict[Slot, Seed] = {}
+        self._unmade: dict[Slot, list[Attempt]] = defaultdict(list)
 
     @property
     def has_due(self) -> bool:
-        return bool(self._agenda.due)
+        return bool(self._agenda.due) or self.operations.has_due
 
     @property
     def has_guesses(self) -> bool:
@@ -96,6 +104,7 @@ class Guide:
             agenda.confirm(attempt)
         if attempt and attempt.tries > 1 and not seed.is_real:
             agenda.due.append(attempt._replace(tries=attempt.tries - 1))
+        self._retry_after_making(seed, attempt)
         new = seed.branches - self._run[True] - self._run[seed.is_real]
         self._run[seed.is_real] |= new
         self.gains += not new <= self._code.run
@@ -120,11 +129,39 @@ class Guide:
         """A call for about that share of the tool's turns while any is due, and for fewer afterwards."""
         if self._rng.random() >= share:
             return None
+        is_repair_turn = not self._agenda.due or self._rng.random() < _REPAIR_CHANCE
+        if is_repair_turn and (repair := self._repair(setup)):
+            return repair
         if due := self._next(self._agenda.due, setup):
             return due
         if self._rng.random() < _GUESS_CHANCE and (guess := self._next(self._agenda.guesses, setup)):
             return guess
         return self._variation(setup) if self._rng.random() < _VARIATION_CHANCE else None
+
+    def _repair(self, setup: Facts | None) -> Guided | None:
+        while self.operations.has_due:
+            seed, paths, forced = self.operations.next()
+            seeks_known = self._rng.random() < _KNOWN_VALUE_CHANCE
+            builder = Builder(self._server, self._rng, setup, forced=forced, seeks_known=seeks_known)
+            draft = builder.revise(seed.draft, paths)
+            if draft.arguments != seed.draft.arguments and self._tool.validity.allows(draft.arguments):
+                return Guided(seed, draft)
+        return None
+
+    def _retry_after_making(self, seed: Seed, attempt: Attempt | None) -> None:
+        """A name from the code may fail only because nothing has that name yet."""
+        if seed.is_real:
+            for slot, path in seed.paths.items() if seed.before else ():
+                if any(paths_to(call, slot.name, seed.draft.text_at(path)) for call in seed.before):
+                    self._after_making.setdefault(slot, seed)
+        elif attempt and len(attempt.settings) == 1 and not (attempt.guess or attempt.is_pinned):
+            ((slot, level, _),) = attempt.settings
+            self._unmade[slot] += [attempt] * (isinstance(level, str) and "enum" not in slot.schema)
+        for slot in [one for one in self._unmade if one in self._after_making]:
+            made = self._after_making[slot]
+            self._agenda.due.extend(
+                Attempt(one.settings, made, is_pinned=True) for one in self._unmade.pop(slot)
+            )
 
     def _variation(self, setup: Facts | None) -> Guided | None:
         """Of a seed that has had little use, which a new one has not."""
@@ -141,8 +178,8 @@ class Guide:
         places = list(seed.draft.places)
         for _ in range(_TRIES if places else 0):
             paths = self._rng.sample(places, min(self._rng.choice(_VARIED_PLACES), len(places)))
-            spliced = self._spliced(seed, paths[0]) if self._rng.random() < _SPLICE_CHANCE else {}
-            draft = self._revised(seed, spliced, list(spliced) or paths, setup)
+            forced = self._changed_text(seed) if self._rng.random() < _TEXT_CHANCE else {}
+            draft = self._revised(seed, forced, list(forced) or paths, setup)
             if draft and draft.arguments != seed.draft.arguments:
                 return Guided(seed, draft)
         return None
@@ -190,7 +227,7 @@ class Guide:
     def _seed_for(self, attempt: Attempt) -> Seed:
         """Any working call that will do, so that one call's other values cannot hide every effect."""
         slots = {one.slot for one in attempt.settings}
-        working = self._working.values if slots else []
+        working = self._working.values if slots and not attempt.is_pinned else []
         for seed in self._rng.sample(working, min(len(working), _TRIES)):
             is_short = len(seed.before) <= len(attempt.seed.before)
             if (
@@ -214,16 +251,18 @@ class Guide:
         )
         return draft if self._tool.validity.allows(draft.arguments) or not seed.is_real else None
 
-    def _spliced(self, seed: Seed, path: JsonPath) -> dict[JsonPath, Level]:
-        """Text with a piece of another seed's, or one that the code looks for, put in at a word."""
-        text = value_at(seed.draft.arguments, path) if path in seed.draft.filled else None
-        if not isinstance(text, str) or "enum" in seed.draft.filled[path].schema:
+    def _changed_text(self, seed: Seed) -> dict[JsonPath, Level]:
+        rng, filled = self._rng, seed.draft.filled.items()
+        given = {
+            path: text
+            for path, slot in filled
+            if "enum" not in slot.schema and (text := seed.draft.text_at(path))
+        }
+        if not given:
             return {}
-        other = self._rng.choice(self._seeds).draft
-        pieces = [value_at(other.arguments, path)] if path in other.filled else []
-        pieces += self._rng.sample(self._agenda.texts, min(len(self._agenda.texts), 2))
-        start, end = self._rng.choice(
-            [(0, 0), (len(text),) * 2, *(word.span() for word in WORD.finditer(text))]
-        )
-        piece = str(self._rng.choice(pieces or [""]))[:_SPLICED_CHARACTERS]
-        return {path: text[:start] + piece + text[self._rng.choice((start, end, end)) :]}
+        path = rng.choice(list(given))
+        pieces = [
+            rng.choice(self._seeds).draft.text_at(path),
+            *rng.sample(self._agenda.texts, min(len(self._agenda.texts), 2)),
+        ]
+        return {path: texts.changed(given[path], [*filter(None, pieces)], rng)}

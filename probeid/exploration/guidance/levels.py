@@ -16,6 +16,7 @@ from probeid.model.values import Json, JsonPath, value_at
 _LONGEST_LIST = 128
 _PATTERN_SAMPLES = (0, 2, 6)  # How far a repeat runs on in each.
 _FILLER = "probe text "
+_INHERITED_KEY = "constructor"  # Every JavaScript object that serves as a table already has it.
 
 
 def choices(place: Place) -> Iterator[Level]:
@@ -32,8 +33,15 @@ def edges(place: Place) -> Iterator[Level]:
         if "enum" in slot.schema or is_wait(slot):
             continue
         bounds = (slot.schema.get(key) for key in ("minimum", "maximum"))
-        numbers = [0, -1, 1, *(one for one in bounds if one is not None and abs(one) <= limits.LARGEST_EDGE)]
-        yield from (one for one in (*numbers, "", None) if slot.fits(one))
+        numbers = [
+            0,
+            -1,
+            1,
+            1.5,
+            *(one for one in bounds if one is not None and abs(one) <= limits.LARGEST_EDGE),
+        ]
+        names = [_INHERITED_KEY] * slot.is_identifier
+        yield from (one for one in (*numbers, "", *names, None) if slot.fits(one))
         if slot.types == ["array"]:
             yield from map(Length, range(int(slot.schema.get("minItems", 0)), 3))
 

@@ -41,6 +41,11 @@ class Draft:
     is_repair: bool = False  # Whether it was revised where an error pointed.
     revised: tuple[JsonPath, ...] = ()  # Where it differs from the draft that it was made from.
 
+    def text_at(self, path: JsonPath) -> str:
+        """Empty if there is none."""
+        value = value_at(self.arguments, path) if path in self.filled else None
+        return value if isinstance(value, str) else ""
+
     def without(self, path: JsonPath) -> JsonObject:
         """The arguments, less the field at `path`."""
         rest = {key: each for key, each in value_at(self.arguments, path[:-1]).items() if key != path[-1]}
@@ -60,6 +65,7 @@ class ValueContext:
     decisions: list[Decision]
     origin: str = ""  # The tool whose arguments the neighbouring fields were copied from.
     seeks_failure: bool = False
+    seeks_known: bool = False  # Whether text is to name something that exists.
 
     def choose(self, question: str, priors: Mapping[str, float]) -> str:
         """Picks an option, favouring those that have worked in this place. One of weight 0 is left out."""

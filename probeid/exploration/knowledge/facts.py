@@ -18,6 +18,7 @@ from probeid.model.values import Json, JsonObject, leaves
 _AFFINITY = {"any": 0.1, "named": 2, "id": 0.5, "around": 1.5, "related": 0.7}
 _ENVELOPE = frozenset({"content", "text", "structuredContent", "result", "type", "mimeType", "annotations"})
 _LABELLED = re.compile(r"([A-Za-z][\w ]{0,24})[:=] ?['\"]?([^\n'\",]{1,80})")
+_ATTRIBUTE = re.compile(r'\b(\w{1,40})="([^"]{1,80})"')
 _CREATE_TABLE = re.compile(
     r"CREATE TABLE (?:IF NOT EXISTS )?(?:public\.)?[\"`]?(\w+)[\"`]?\s*\(([^;]{1,2000})", re.I
 )
@@ -158,6 +159,9 @@ class _FactReader:
         if self._source == "from" and (not keys or "\n" in text) and text not in self._echoes:
             for label, value in _LABELLED.findall(text)[:20]:
                 self._add((*keys, label.split()[-1]), value.strip())
+            for line in text.splitlines()[: limits.MINED_VALUES]:
+                if len(attributes := dict(_ATTRIBUTE.findall(line))) > 1:
+                    self._facts._keep_record(self._origin, attributes)
             for each in mining.quoted(text)[:20]:
                 self._add((*keys, "quoted"), each)
             for word in WORD.findall(text)[:60]:

@@ -7,7 +7,7 @@ answer and a new one come from one distribution, the trait is as likely to have 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from probeid import limits
@@ -68,6 +68,12 @@ def testable_traits(steps: Sequence[Step]) -> list[Trait]:
     allowed = limits.STEADY_MOVABLE_SHARE * len(steps)
     traits = _traits_at({trait.place for trait in jittering})
     return [trait for trait in traits if trait in jittering and movable[trait] <= allowed]
+
+
+def moving_traits(traits: Sequence[Trait], replays: Iterable[Replayed]) -> list[Trait]:
+    """Only these are worth further replays. The length of a hash, for one, never moves."""
+    rows = [leanings(traits, one.expected, one.observed) for one in replays] if traits else []
+    return [trait for at, trait in enumerate(traits) if any(row[at] for row in rows)]
 
 
 def steady_traits(traits: Sequence[Trait], processes: Sequence[Sequence[Replayed]]) -> tuple[Trait, ...]:

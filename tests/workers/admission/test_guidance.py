@@ -157,3 +157,20 @@ def test_a_json_example_in_a_description_opens_a_tool_and_the_code_adds_keys(tmp
     answers = str(Admitted(tmp_path, source).entries("draw"))
     assert "solid" in answers
     assert "hollow" in answers
+
+
+def test_a_suffix_from_a_table_is_tried_on_a_file_that_an_earlier_call_makes(tmp_path):
+    source = """
+    import os, pathlib
+    KINDS = {".txt": "text", ".zq7": "sound", ".png": "picture"}
+
+    @tool
+    def write_file(path: str, content: str):
+        return pathlib.Path(path).write_text(content)
+
+    @tool
+    def open_file(path: str):
+        size, suffix = len(pathlib.Path(path).read_bytes()), os.path.splitext(path)[1]
+        return {"size": size, "kind": KINDS[suffix] if suffix in KINDS else "other"}
+    """
+    assert "'kind': 'sound'" in str(Admitted(tmp_path, source, probes=None).entries("open_file"))

@@ -7,8 +7,10 @@ import pytest
 from probeid.bank import fixture
 from probeid.model.launch import Launch, Target
 from probeid.model.upstream import Upstream
+from probeid_workers.admission import record
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.replies import learn_replies
+from probeid_workers.admission.schedule import TimeBudget
 from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
 
@@ -76,3 +78,19 @@ def test_a_server_that_keeps_its_token_is_accepted_and_a_dropped_item_is_refused
     assert [route.path for route in admitted.recording.upstream.routes if route.cached] == ["/token"]
     assert admitted.verify().verdict == "accepted"
     assert "search" in refused(admitted.verify("drop"))
+
+
+def test_the_budget_counts_the_learning_of_a_reply_that_is_asked_for_at_the_start(tmp_path, monkeypatch):
+    events, begin, learn = [], TimeBudget.begin, record.learn_replies
+    monkeypatch.setattr(TimeBudget, "begin", lambda budget: events.append("begin") or begin(budget))
+    monkeypatch.setattr(record, "learn_replies", lambda *given: events.append("learn") or learn(*given))
+    source = """
+    import urllib.request
+    GREETING = json.load(urllib.request.urlopen("http://api.example.invalid/hello"))["greeting"]
+
+    @tool
+    def greet(name: str):
+        return f"{GREETING} {name}"
+    """
+    Admitted(tmp_path, source)
+    assert events[:2] == ["begin", "learn"]

@@ -81,7 +81,7 @@ def record(
     if target.isolated:
         target = replace(target, upstream=Upstream(databases=databases))
         learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
-        recording = _with_replies(run, learn, target)
+        recording = _with_replies(run, learn, target, budget)
     else:
         recording = run(target, lambda _: None)
     recording = with_folders_if_quoted(recording)
@@ -93,6 +93,7 @@ def _with_replies(
     run: Callable[[Target, Callable[[bool], Responder]], Recording],
     learn: Callable[[], GrowingTable],
     target: Target,
+    budget: schedule.TimeBudget,
 ) -> Recording:
     """Begins as if the server sent no requests, and begins again once it has sent one."""
     watch = RequestWatch()
@@ -101,6 +102,7 @@ def _with_replies(
     except (RequestSeenError, StartError):
         if not watch.has_seen:
             raise
+    budget.begin()  # A request as it starts ends the first run before that has begun it.
     table = learn()
     # A replay gets only the routes that a verification would.
     fixed = RouteTable(table.routes, table.replies)

@@ -6,7 +6,7 @@ from probeid.bank.model import Step, Trait
 from probeid.model.calls import Call, Observation
 from probeid.model.masks import Mask, Span
 from probeid.stats.distances import shift
-from probeid.stats.distances.shift import Replayed, default_distance, leanings, steady_traits
+from probeid.stats.distances.shift import Replayed, default_distance, leanings, moving_traits, steady_traits
 from probeid.stats.gates.factory import make_gate
 from probeid.stats.gates.settings import GateSettings, Reference, Sample
 from tests.support.banks import run
@@ -150,3 +150,11 @@ def test_a_real_server_with_a_bias_inside_its_masks_is_refused(tmp_path):
     assert "reading runs higher than admitted" in " ".join(biased.stdout.split())
     assert "runs higher" in " ".join(run("diff").stdout.split())
     assert run("verify", "sensor").exit_code == 0
+
+
+def test_the_length_of_a_hash_is_not_worth_further_replays():
+    traits = [Trait("output.hash", "length"), Trait("output.name", "length")]
+    recorded, seen = (
+        Observation("ok", {"hash": one * 8, "name": one * size}) for one, size in (("a", 3), ("b", 4))
+    )
+    assert moving_traits(traits, [Replayed(0, recorded, seen)]) == traits[1:]

@@ -13,7 +13,7 @@ from probeid.compare.mismatch import comparable, first_mismatch
 from probeid.learning.masks.calendar import BANK_LIFE_SECONDS
 from probeid.learning.recorded import RecordedEntry
 from probeid.stats.distances.paired import structural
-from probeid.stats.distances.shift import Replayed, steady_traits, testable_traits
+from probeid.stats.distances.shift import Replayed, moving_traits, steady_traits, testable_traits
 from probeid.summary.weak import weakness
 from probeid_workers.admission import schedule
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
@@ -89,11 +89,11 @@ def _find_steady(
 
     `held_out` has the replays of each process. Live data may move any day, so it takes a sealed server.
     """
-    traits = {
-        tool: found
-        for tool, bank in (banks.items() if pool.clock_moves else ())
-        if (found := testable_traits([s for one in bank.values() for s in one.steps if s.call.tool == tool]))
-    }
+    traits = {}
+    for tool, bank in banks.items() if pool.clock_moves else ():
+        found = testable_traits([s for one in bank.values() for s in one.steps if s.call.tool == tool])
+        if found := moving_traits(found, (one for made in held_out for one in _replayed(tool, bank, made))):
+            traits[tool] = found
     wanted: Counter[RecordedEntry] = Counter()
     for tool in traits:
         quick = [record for record in banks[tool] if not record.restart][: limits.STEADY_ENTRIES]
