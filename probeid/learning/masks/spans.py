@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -40,8 +41,8 @@ class SpanLearner:
     def learn(self, place: Hashable, text: str, samples: Sequence[ReplayedValue]) -> tuple[Span, ...]:
         versions = [sample.value for sample in samples]
         whole = self._sites.visit([(place, "whole")], [text, *versions])
-        if not (whole or set(versions) - {text} or self._present.hint.search(text)):
-            return ()
+        if not (whole or set(versions) - {text}):
+            return self._of_the_present(text)
         pieces = with_durations(cut(text, versions))
         sites = [self._site(place, pieces, at) if whole else None for at in range(len(pieces))]
         if self._sites.surveying:
@@ -65,6 +66,14 @@ class SpanLearner:
                 spans.append(_span(piece, seen, slow=True))
         return tuple(spans)
 
+    def _of_the_present(self, text: str) -> tuple[Span, ...]:
+        """For a text that never varied."""
+        if self._sites.surveying or not self._present.hint.search(text):
+            return ()
+        pieces = _steady_pieces(text)
+        now = sorted(self._present.find(pieces, self._given, self._today_given))
+        return tuple(_span(pieces[at], Counter(pieces[at].values), slow=True) for at in now)
+
     def _site(self, place: Hashable, pieces: Sequence[Piece], at: int) -> Site | None:
         if pieces[at].kind in ("space", "other") and not pieces[at].varies:
             return None
@@ -76,6 +85,11 @@ class SpanLearner:
         elif pieces[at].kind == "duration":
             places.append((place, "duration"))
         return self._sites.visit(places, pieces[at].values)
+
+
+@lru_cache(maxsize=64)  # A document's styles and settings recur in every answer.
+def _steady_pieces(text: str) -> list[Piece]:
+    return with_durations(cut(text, ()))
 
 
 def _context(near: Sequence[Piece]) -> tuple[str, ...]:

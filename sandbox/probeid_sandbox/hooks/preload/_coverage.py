@@ -3,20 +3,23 @@
 It runs on the server's own Python. The reports are read by `probeid.code.coverage.collector`.
 """
 
-# ruff: noqa: PTH120  # Importing pathlib would slow the start.
+# ruff: noqa: PTH120, PTH123  # Importing pathlib would slow the start.
 
 from __future__ import annotations
 
 import dis
+import fcntl
 import itertools
 import os
 import sys
 import threading
+from contextlib import suppress
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
 _TOOL = 4  # An id of `sys.monitoring` that is reserved for nothing.
+_DESCRIPTOR = 900
 _PAUSE_SECONDS = 0.0001  # Less than passes between two calls.
 _REPEATS = 20_000  # Steps in a row with none that is new. A loop that goes on is then left to run unwatched.
 _folders: set[str] = set()
@@ -41,6 +44,7 @@ class _Report:
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._path = ""
+        self._file = -1
         self._steps: set[tuple[str, int, int]] = set()
         self._line = 0
         self._time = 0.0
@@ -50,6 +54,7 @@ class _Report:
         """Returns whether the code is still worth watching."""
         if perf_counter() - self._time > _PAUSE_SECONDS and not os.access(self._path, os.F_OK):
             self._path = f"/tmp/.coverage-{os.getpid()}-{next(self._numbers)}"
+            self._open()
             self._steps.clear()
             self._line = 0
             if _silenced:
@@ -68,14 +73,22 @@ class _Report:
         return self._repeats < _REPEATS
 
     def write(self, kind: str, name: str, line: int, previous: int = 0) -> None:
-        try:  # No descriptor is kept: the server may close those that it does not know.
-            file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        text = f'["{kind}",{_paths[name]},{line or 0},{previous or 0}]\n'.encode()
+        for _ in range(2):
             try:
-                os.write(file, f'["{kind}",{_paths[name]},{line or 0},{previous or 0}]\n'.encode())
-            finally:
-                os.close(file)
-        except OSError:
-            pass
+                os.write(self._file, text)
+                return
+            except OSError:  # A server may close the descriptors that it does not know.
+                self._file = -1
+                self._open()
+
+    def _open(self) -> None:
+        """Under a number so high that the server will not be given it, should it close this one."""
+        with suppress(OSError), open(self._path, "ab", buffering=0) as file:
+            if self._file < 0:
+                self._file = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, _DESCRIPTOR)
+            else:
+                os.dup2(file.fileno(), self._file, inheritable=False)
 
 
 _paths = _OwnPaths()
