@@ -27,7 +27,8 @@ def bind(tool: str, arguments: JsonObject, calls: Sequence[Call], answers: Seque
 
 def paths_to(call: Call, name: str, text: str) -> list[JsonPath]:
     """Where a call gives that text to a parameter of that name."""
-    return [path for path, value in leaves(call.arguments) if text and value == text and name in path[-2:]]
+    holding = (path for path, value in leaves(call.arguments) if text and value == text)
+    return [path for path in holding if next(key for key in reversed(path) if isinstance(key, str)) == name]
 
 
 def _is_numbered(path: JsonPath) -> bool:

@@ -66,9 +66,10 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
     regions += [one for one in declared if not one.kind.startswith(("function", "import", "class"))]
     tokens = [*changed, *(token for one in dict.fromkeys(regions) for token in _own_tokens(one))]
     text = "\n".join(file.head(one)[: limits.MINED_CHARACTERS] for one in regions)
-    # A callback runs when the call that it is handed to says, which may be a timer.
-    callees = (one.child("function") for one in region.ancestors())
-    text += "".join(f"\n{file.head(one)[: limits.CHANGE_CHARACTERS]}" for one in callees if one)
+    readings = {name for name, pattern in _READINGS.items() if pattern.search(text)}
+    callees = filter(None, (one.child("function") for one in region.ancestors()))
+    if any(_READINGS["timer"].search(file.head(one)[: limits.CHANGE_CHARACTERS]) for one in callees):
+        readings.add("timer")  # It is a callback that waits for one.
     strings = [one.text for one in tokens if one.kind in _STRINGS]
     strings = [one for one in strings if 0 < len(one) <= limits.MINED_VALUE_CHARACTERS]
     strings = [*filter(None, map(decoded, strings)), *strings]
@@ -83,7 +84,7 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
                 tuple(numbers_in(tokens)),
                 tuple(keys),
                 tuple(variables),
-                frozenset(name for name, pattern in _READINGS.items() if pattern.search(text)),
+                frozenset(readings),
             )
         ]
     )

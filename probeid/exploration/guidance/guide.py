@@ -26,7 +26,7 @@ _VARIED_PLACES = (1, 1, 1, 2, 2, 3)
 _GUESS_CHANCE = 0.55
 _VARIATION_CHANCE = 0.85
 _TEXT_CHANCE = 0.55
-_REPAIR_CHANCE = 0.5  # While other calls are due too.
+_REPAIR_CHANCE = 0.5
 _KNOWN_VALUE_CHANCE = 0.6
 _ERROR_SEED_WEIGHT = 0.3
 _SETUP_COST = 0.5  # Of each call before a seed, beside its own.
@@ -124,13 +124,13 @@ class Guide:
         """The call was slow, or never answered."""
         self._costly.update(one.slot for one in (origin.attempt.settings if origin.attempt else ()))
         origin.seed.uses += _TRIES
+        self.operations.give_up(origin.draft)
 
     def next(self, share: float, setup: Facts | None = None) -> Guided | None:
         """A call for about that share of the tool's turns while any is due, and for fewer afterwards."""
         if self._rng.random() >= share:
             return None
-        is_repair_turn = not self._agenda.due or self._rng.random() < _REPAIR_CHANCE
-        if is_repair_turn and (repair := self._repair(setup)):
+        if self._rng.random() < _REPAIR_CHANCE and (repair := self._repair(setup)):
             return repair
         if due := self._next(self._agenda.due, setup):
             return due
@@ -252,12 +252,11 @@ class Guide:
         return draft if self._tool.validity.allows(draft.arguments) or not seed.is_real else None
 
     def _changed_text(self, seed: Seed) -> dict[JsonPath, Level]:
-        rng, filled = self._rng, seed.draft.filled.items()
-        given = {
-            path: text
-            for path, slot in filled
-            if "enum" not in slot.schema and (text := seed.draft.text_at(path))
-        }
+        rng, draft = self._rng, seed.draft
+        free = (
+            path for path in draft.places if draft.text_at(path) and "enum" not in draft.filled[path].schema
+        )
+        given = {path: draft.text_at(path) for path in free}
         if not given:
             return {}
         path = rng.choice(list(given))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from probeid.exploration.arguments.builder import Level, Presence
 from probeid.exploration.guidance.agenda import Seed
+from probeid.exploration.knowledge.draft import Draft
 from probeid.exploration.knowledge.facts import Facts
 from probeid.model.values import JsonPath
 
@@ -45,11 +46,8 @@ class FailingOperations:
         return bool(self._working) and any(one.tries_left for one in self._failures.values())
 
     def learn(self, seed: Seed, suspects: list[JsonPath], *, has_written: bool) -> None:
-        for path, slot in seed.draft.filled.items():
-            member = seed.draft.arguments.get(str(path[0])) if len(path) == 1 else None
-            if not (isinstance(member, str) and member in slot.schema.get("enum", ())):
-                continue
-            key, known = (path, member), self._failures.get((path, member))
+        for key in _operations(seed.draft):
+            known = self._failures.get(key)
             gain = len(seed.branches) - len(known.seed.branches) if known else 1
             if seed.is_real:
                 self._working.add(key)
@@ -60,6 +58,11 @@ class FailingOperations:
                 self._failures[key] = _Failure(
                     seed, suspects, known.tries_left if known and not gain else _TRIES
                 )
+
+    def give_up(self, draft: Draft) -> None:
+        """The call was slow, or never answered."""
+        for key in self._failures.keys() & _operations(draft):
+            self._failures[key].tries_left = 0
 
     def next(self) -> Repair:
         """Only while `has_due`."""
@@ -95,3 +98,10 @@ class FailingOperations:
         return Repair(
             seed, paths, dict.fromkeys(paths, Presence.OMITTED if move == "omit" else Presence.GIVEN)
         )
+
+
+def _operations(draft: Draft) -> list[tuple[JsonPath, str]]:
+    texts = ((path, draft.text_at(path)) for path in draft.places if len(path) == 1)
+    return [
+        (path, text) for path, text in texts if text and text in draft.filled[path].schema.get("enum", ())
+    ]

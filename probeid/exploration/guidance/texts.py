@@ -8,6 +8,7 @@ from probeid.model.calls import WORD
 
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\s+|\W")
 _BRACKETED = re.compile(r"(?<=\{).+(?=\})|(?<=\[).+(?=\])|(?<=\().+(?=\))|(?<=\")[^\"]+(?=\")", re.DOTALL)
+_DIGITS = re.compile(r"\d{1,15}")
 _MARKS = ".,:;-+*/=<>#'\"\\ \n"
 _PIECE_CHARACTERS = 400
 _SPLICE_CHANCE = 0.35
@@ -20,7 +21,13 @@ def changed(text: str, pieces: Sequence[str], rng: Random) -> str:
         start, end = rng.choice([(0, 0), (len(text), len(text)), *words])
         return text[:start] + rng.choice(pieces)[:_PIECE_CHARACTERS] + text[rng.choice((start, end, end)) :]
     results = [change(text, rng) for change in _CHANGES]
-    return rng.choice([one for one in results if one != text] or [text])
+    return rng.choice([one for one in results if one != text and not _may_take_long(one, text)] or [text])
+
+
+def _may_take_long(new: str, old: str) -> bool:
+    """A number may be a count or a power, and two of them may have been joined."""
+    largest_new, largest_old = (max(map(int, _DIGITS.findall(text)), default=0) for text in (new, old))
+    return largest_new > largest_old + 1 or new.count("**") > old.count("**")
 
 
 def _at(pattern: str | re.Pattern[str], new: Callable[[str, Random], str]) -> Callable[[str, Random], str]:
@@ -42,10 +49,9 @@ def _respaced(text: str, rng: Random) -> str:
     return "\n".join(before + line.strip() + after for line in text.split("\n"))
 
 
-# No number grows by more than one: it may be a count, or a power.
 _CHANGES = (
     _at(r"\d+", lambda *_: "0"),
-    _at(r"\d{1,15}", lambda old, rng: str(rng.choice((1, -1, int(old) + 1, int(old) - 1)))),
+    _at(_DIGITS, lambda old, rng: str(rng.choice((1, -1, int(old) + 1, int(old) - 1)))),
     _at(_TOKEN, lambda *_: ""),
     _at(_TOKEN, lambda old, rng: old + rng.choice(_MARKS)),
     _at(r"[^\w\s]", lambda _, rng: rng.choice(_MARKS)),

@@ -9,11 +9,14 @@ from probeid.model.values import Json, leaves
 
 NO_ROWS = "WHERE 1 = 0"
 
+_DELETES_NOTHING = re.compile(rf"DELETE FROM \w+ {NO_ROWS}")
 _DESTINATIONS = mining.words("host hostname domain ip url uri endpoint website href")
 _WRITING = re.compile(
-    r"\b(?:(?:insert|replace|merge) into|update \S+ set|delete from|(?:drop|alter|create|truncate) table)\b"
+    r"\b(?:(?:insert|replace|merge)\s+into|update\s+\S+\s+set|delete\s+from)\b"
+    r"|\b(?:drop|alter|create|truncate)\s+table\b"
     # A server's list of forbidden commands is among the literals that probes are made from.
-    r"|(?:^|[;|&])\s*(?:(?:drop|alter|create|truncate|grant|revoke|kill|del|rm|mv|dd|chmod|sudo)\s"
+    r"|(?:^|[;|&\n])[^\S\n]*"
+    r"(?:(?:delete|drop|alter|create|truncate|grant|revoke|kill|del|rm|mv|dd|chmod|sudo)\s"
     r"|(?:flushall|flushdb|shutdown|reboot|vacuum|mkfs)\b)",
     re.IGNORECASE,
 )
@@ -29,7 +32,7 @@ def is_safe(ctx: ValueContext, value: Json) -> bool:
         if _is_destination(name) and not is_safe_destination(text):
             return False
         # Such a tool may be probed on live data, and its claim may rest on nothing that is enforced.
-        if ctx.slot.tool.is_read_only and _WRITING.search(text) and not text.endswith(NO_ROWS):
+        if ctx.slot.tool.is_read_only and _WRITING.search(text) and not _DELETES_NOTHING.fullmatch(text):
             return False
     return True
 

@@ -73,7 +73,8 @@ def testable_traits(steps: Sequence[Step]) -> list[Trait]:
 def moving_traits(traits: Sequence[Trait], replays: Iterable[Replayed]) -> list[Trait]:
     """Only these are worth further replays. The length of a hash, for one, never moves."""
     rows = [leanings(traits, one.expected, one.observed) for one in replays] if traits else []
-    return [trait for at, trait in enumerate(traits) if any(row[at] for row in rows)]
+    is_known = len(rows) >= limits.STEADY_ENTRIES
+    return [trait for at, trait in enumerate(traits) if not is_known or any(row[at] for row in rows)]
 
 
 def steady_traits(traits: Sequence[Trait], processes: Sequence[Sequence[Replayed]]) -> tuple[Trait, ...]:

@@ -174,3 +174,31 @@ def test_a_suffix_from_a_table_is_tried_on_a_file_that_an_earlier_call_makes(tmp
         return {"size": size, "kind": KINDS[suffix] if suffix in KINDS else "other"}
     """
     assert "'kind': 'sound'" in str(Admitted(tmp_path, source, probes=None).entries("open_file"))
+
+
+def test_a_field_that_only_another_field_requires_is_sent_and_does_not_end_the_admission(tmp_path):
+    source = """
+    SCHEMA = {"properties": {"card": {"type": "string"}}, "required": ["card"]}
+
+    @tool(inputSchema=SCHEMA | {"dependentRequired": {"card": ["billing"]}})
+    def pay(card=None, billing=None):
+        return f"{card} {billing}"
+    """
+    steps = [one.steps[0] for one in Admitted(tmp_path, source, probes=None).entries("pay")]
+    assert any("billing" in step.call.arguments for step in steps if step.label == "real")
+
+
+def test_a_server_that_closes_every_descriptor_is_still_measured(tmp_path):
+    source = """
+    import os
+
+    @tool
+    def tidy(word: str):
+        os.closerange(3, 4096)
+        if word == "zorkmid":
+            return "found"
+        return word
+    """
+    admitted = Admitted(tmp_path, source)
+    assert "tidy" not in [part.function for part in admitted.recording.coverage.not_run]
+    assert "found" in str(admitted.entries("tidy"))

@@ -53,7 +53,8 @@ class Variations:
         ]
         numbers = [int(one) for one in change.mentions.numbers if 1 < one <= limits.REPEATED_CALLS]
         if counts and near and numbers and all(target.isolated for target in versions.targets.values()):
-            plans.append(Plan(near[:1] * (max(numbers) + 2)))  # Last, since it may take all the time.
+            # Second: it may take all the time, and the first varies everything else at once.
+            plans.insert(1, Plan(near[:1] * (max(numbers) + 2)))
         for plan in plans:
             if change in self._found.run and not had_run:
                 return

@@ -74,13 +74,11 @@ class _Report:
 
     def write(self, kind: str, name: str, line: int, previous: int = 0) -> None:
         text = f'["{kind}",{_paths[name]},{line or 0},{previous or 0}]\n'.encode()
-        for _ in range(2):
-            try:
-                os.write(self._file, text)
-                return
-            except OSError:  # A server may close the descriptors that it does not know.
-                self._file = -1
-                self._open()
+        try:
+            os.write(self._file, text)
+        except OSError:  # A server may close the descriptors that it does not know, or allow too few.
+            with suppress(OSError), open(self._path, "ab", buffering=0) as file:
+                file.write(text)
 
     def _open(self) -> None:
         """Under a number so high that the server will not be given it, should it close this one."""

@@ -29,5 +29,7 @@ def test_a_piece_from_the_code_takes_the_place_of_a_word():
     assert "sort by desc" in changes("sort by name", ["desc"])
 
 
-def test_no_number_grows_by_more_than_one():
-    assert max(int(number) for text in changes("2 ** 9") for number in re.findall(r"\d+", text)) == 10
+def test_no_number_grows_by_more_than_one_and_no_product_becomes_a_power():
+    found = changes("2.75*9")
+    assert max(int(number) for text in found for number in re.findall(r"\d+", text)) == 76
+    assert not any("**" in text for text in found)

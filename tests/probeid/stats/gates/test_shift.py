@@ -157,4 +157,5 @@ def test_the_length_of_a_hash_is_not_worth_further_replays():
     recorded, seen = (
         Observation("ok", {"hash": one * 8, "name": one * size}) for one, size in (("a", 3), ("b", 4))
     )
-    assert moving_traits(traits, [Replayed(0, recorded, seen)]) == traits[1:]
+    assert moving_traits(traits, [Replayed(0, recorded, seen)] * 32) == traits[1:]
+    assert moving_traits(traits, [Replayed(0, recorded, seen)] * 8) == traits
