@@ -121,7 +121,7 @@ class Episode:
         if is_quick or not origin:
             self.shown[-1] = search.guide.learn(seed, origin)
         else:
-            search.guide.avoid(origin)
+            self.shown[-1] = search.guide.learn_slow(seed, origin)
         suspects = search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
         if is_quick or seed.is_real:
             search.guide.operations.learn(seed, suspects, has_written=bool(self.answers[-1].files))

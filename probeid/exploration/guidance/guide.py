@@ -120,6 +120,13 @@ class Guide:
         self._shown |= settings | pairs
         return Shown(seed.branches, frozenset(settings), frozenset(pairs))
 
+    def learn_slow(self, seed: Seed, origin: Guided) -> Shown:
+        """It is not varied. But a case that the schema names is kept, since a busy machine slows any call."""
+        self.avoid(origin)
+        is_choice = origin.attempt is not None and origin.attempt.tries > 1
+        settings, _ = self._agenda.features(seed.draft, is_real=seed.is_real)
+        return Shown(seed.branches, frozenset(settings if is_choice else ()))
+
     def avoid(self, origin: Guided) -> None:
         """The call was slow, or never answered."""
         self._costly.update(one.slot for one in (origin.attempt.settings if origin.attempt else ()))

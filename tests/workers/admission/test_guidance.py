@@ -117,12 +117,15 @@ def test_fields_come_from_a_validators_errors(tmp_path):
 def test_a_tool_with_many_operations_gets_more_entries_and_each_operation(tmp_path):
     operations = [f"op{number}" for number in range(200)]
     source = f"""
+    import time
+
     @tool
     def one(text: str):
         return text.upper()
 
     @tool(inputSchema={{"properties": {{"op": {{"enum": {operations}}}}}, "required": ["op"]}})
     def many(op=None):
+        time.sleep(dict.fromkeys({operations[150:154]}, 1.1).get(str(op), 0))  # A busy machine may hold up any call.
         return f"did {{op}}"
     """
     admitted = Admitted(tmp_path, source, probes=None)
