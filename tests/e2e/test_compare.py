@@ -107,6 +107,17 @@ def test_code_that_was_edited_in_place_is_found_at_its_revision(tmp_path):
     assert "no longer there" in gone.stderr
 
 
+def test_settings_that_git_ignores_are_given_to_the_old_revision_too(tmp_path):
+    source = OLD.replace("100", 'json.load(open(__file__.replace("server.py", "local.json")))')
+    space, command, project = Workspace(tmp_path), toy(tmp_path, source, "project"), tmp_path / "project"
+    for name, text in {"pyproject.toml": "", ".gitignore": "local.json", "local.json": "50"}.items():
+        (project / name).write_text(text)
+    for words in ("init", "add .", "-c user.name=A -c user.email=a@example.invalid commit -m First"):
+        subprocess.run(["git", *words.split()], cwd=project, check=True, capture_output=True)
+    toy(tmp_path, f"# A comment.\n{source}", "project")
+    assert space.json("compare", "--from=git:HEAD", "--", *command)["verdict"] == "accepted"
+
+
 def test_a_release_is_not_accepted_because_the_old_one_was_withdrawn(tmp_path, monkeypatch):
     space = Workspace(tmp_path)
     with registry() as index:
