@@ -53,6 +53,20 @@ def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> se
     }
 
 
+def remembering_tools(explored: Sequence[Trace], recorded: Sequence[Trace]) -> set[str]:
+    """The tools that lost most of their real answers when the same calls were made on a new process.
+
+    They had used what the explored process remembered, such as a token. No later replay would show that.
+    """
+    labels = {id(trace.calls): trace.labels for trace in explored}
+    balance: Counter[str] = Counter()
+    for trace in recorded:
+        for call, before, after in zip(trace.calls, labels[id(trace.calls)], trace.labels, strict=True):
+            if before == "real":
+                balance[call.tool] += 1 if after == "real" else -1
+    return {tool for tool, kept in balance.items() if kept < 0}
+
+
 def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
     """The few traces whose answers changed with the order alone. Their masks would blind the whole tool."""
     traces = {id(run.trace): run.trace for run in runs}

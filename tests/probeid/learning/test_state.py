@@ -3,10 +3,11 @@ from datetime import timedelta
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, Replay
-from probeid.learning.state import PairedReplay, rarely_order_bound, stateful_tools
+from probeid.learning.state import PairedReplay, rarely_order_bound, remembering_tools, stateful_tools
 from tests.support.noise import ADMITTED, answer, trace
 
 
@@ -64,3 +65,11 @@ def test_an_answer_that_rested_on_another_entry_is_dropped_if_it_is_rare(bound, 
     replays = [Replay((answer(-n if n in bound else n),)) for n in range(48)]
     runs = [PairedReplay(trace(n, answer(n)), replay, replay) for n, replay in enumerate(replays)]
     assert rarely_order_bound(runs) == [runs[7].trace] * dropped
+
+
+@pytest.mark.parametrize(("lost", "expected"), [(0, set()), (2, set()), (3, {"tool"}), (5, {"tool"})])
+def test_a_tool_that_loses_most_real_answers_on_a_new_process_had_used_its_memory(lost, expected):
+    explored = [trace(n, answer(n)) for n in range(8)]
+    # The last three were not recorded again, which says nothing of the tool.
+    recorded = [replace(one, labels=("error",)) for one in explored[:lost]] + explored[lost:5]
+    assert remembering_tools(explored, recorded) == expected

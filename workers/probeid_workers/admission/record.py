@@ -22,6 +22,7 @@ from probeid.learning.listings import listing_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.learning.rules import rule_masks
+from probeid.learning.state import remembering_tools
 from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
@@ -229,7 +230,9 @@ def _recorded_entries(
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     records = budget.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.per_tool)
     records = learner.record_again(records, budget.deadline(_RECORDING))
+    remembering = remembering_tools(traces, [each.trace for each in records])
     stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE))
+    stateful |= remembering
     if stateful:
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
