@@ -100,6 +100,13 @@ class Episode:
             moved = replace(call, bindings=bindings)
             yield from self._make(replace(moved, arguments=bound_arguments(moved, self.answers)))
 
+    def adopt(self, calls: tuple[Call, ...]) -> Script[None]:
+        """Makes calls from elsewhere, and lets the search vary them as if they were its own."""
+        for call in calls:
+            yield from self._make(replace(call, arguments=bound_arguments(call, self.answers)))
+            if draft := self._searches[call.tool].given(self.calls[-1].arguments):
+                self._learn(draft)
+
     def send(self, tool: str, arguments: JsonObject, *, is_invalid: bool = False) -> Script[None]:
         yield from self._make(bind(tool, arguments, self.calls, self.answers))
         if is_invalid:
@@ -107,25 +114,15 @@ class Episode:
 
     def attempt(self, tool: str, draft: Draft, origin: Guided | None = None) -> Script[list[JsonPath]]:
         """Returns the places that an error seems to be about."""
-        search, before = self._searches[tool], tuple(self.calls)
+        search = self._searches[tool]
         try:
             yield from self.send(tool, draft.arguments)
         except UnansweredError:
-            search.learn(draft, Observation("timeout"), 0.0, is_first=not before)
+            search.learn(draft, Observation("timeout"), 0.0, is_first=not self.calls)
             if origin:
                 search.guide.avoid(origin)
             raise
-        self.draft = draft
-        seed = Seed(before, self.calls[-1], draft, self.shown[-1].branches, self.labels[-1] == "real")
-        is_quick = self._seconds[-1] <= SLOW_SECONDS
-        if is_quick or not origin:
-            self.shown[-1] = search.guide.learn(seed, origin)
-        else:
-            self.shown[-1] = search.guide.learn_slow(seed, origin)
-        suspects = search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
-        if is_quick or seed.is_real:
-            search.guide.operations.learn(seed, suspects, has_written=bool(self.answers[-1].files))
-        return suspects
+        return self._learn(draft, origin)
 
     def follow(self, guided: Guided) -> Script[int]:
         """Makes the calls that came before a seed, and then its variation. Returns the step of that."""
@@ -151,6 +148,21 @@ class Episode:
             for steps in (self.calls, self.answers, self.labels, self.shown, self._seconds):
                 steps.pop()
             self.draft = None
+
+    def _learn(self, draft: Draft, origin: Guided | None = None) -> list[JsonPath]:
+        """From the last call."""
+        search, before = self._searches[self.calls[-1].tool], tuple(self.calls[:-1])
+        self.draft = draft
+        seed = Seed(before, self.calls[-1], draft, self.shown[-1].branches, self.labels[-1] == "real")
+        is_quick = self._seconds[-1] <= SLOW_SECONDS
+        if is_quick or not origin:
+            self.shown[-1] = search.guide.learn(seed, origin)
+        else:
+            self.shown[-1] = search.guide.learn_slow(seed, origin)
+        suspects = search.learn(draft, self.answers[-1], self._seconds[-1], is_first=not before)
+        if is_quick or seed.is_real:
+            search.guide.operations.learn(seed, suspects, has_written=bool(self.answers[-1].files))
+        return suspects
 
     def _renamed(self, call: Call, guided: Guided) -> Call:
         """What an earlier call made for the seed is made under the variation's name for it."""

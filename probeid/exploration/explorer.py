@@ -122,7 +122,7 @@ class Explorer:
         """Keeps the calls as an entry and learns from them. Returns what went wrong, if anything did."""
         episode = Episode(self._searches, keeps_failures=True)
         try:
-            yield from episode.replay(calls)
+            yield from episode.adopt(calls)
         except UnansweredError as failure:
             return f"An example was left out: {failure.tool} {_FAILURES[failure.status]}."
         self.on_trace(episode.trace(calls[-1].tool))

@@ -17,7 +17,7 @@ _ATTEMPTS_PER_ENTRY = 2.5
 _UNREACHED_ATTEMPTS = 5  # A tool with no real answer yet gets so many times `_FEWEST_ATTEMPTS`,
 _UNREACHED_REPEATS = 4  # and so many times `_MOST_REPEATS`.
 _FEWEST_RESTARTS = 16
-# Attempts without new code after which a tool is left, by whether each costs a start.
+# Attempts without a gain after which a tool is left, by whether each costs a start.
 _PATIENCE = {False: 24, True: 2}
 _PATIENCE_SHARE = 0.5  # Of the attempts up to the last gain, which is added to that.
 _MOST_IMBALANCE = 3  # Between the commonest and the rarest kind of real answer.
@@ -46,6 +46,7 @@ class ToolProgress:
         self._guide = guide
         self._gains = guide.gains
         self._last_gain = 0  # The attempt that last ran new code.
+        self._last_real = 0
         self._features: set[Hashable] = set()
         self._restarts = restarts
         self._bytes_left = most_bytes
@@ -69,6 +70,7 @@ class ToolProgress:
         self._kinds[graded.grade, graded.kind] += 1
         if graded.grade == "real":
             self.real.append(graded)
+            self._last_real = self.attempts
         elif self._kinds[graded.grade, graded.kind] > _KEPT_PER_KIND and not adds:
             return
         self.kept.append(graded)
@@ -114,7 +116,8 @@ class ToolProgress:
             return self.attempts >= most or len(self.real) >= self.size
         fewest = _FEWEST_ATTEMPTS * (1 if self.real else _UNREACHED_ATTEMPTS)
         if self.attempts >= _ATTEMPTS_PER_ENTRY * self.size + fewest:
-            return True
+            # Calls that look for new code mostly fail, and may have taken most of the attempts.
+            return len(self.real) >= self.size or self.attempts - self._last_real >= _PATIENCE[False]
         counts = [count for (grade, _), count in self._kinds.items() if grade == "real"]
         is_even = max(counts, default=0) <= _MOST_IMBALANCE * min(counts, default=0)
         is_settled = is_even or len(self.real) >= _SURPLUS * self.size

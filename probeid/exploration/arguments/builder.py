@@ -83,6 +83,11 @@ class Builder:
         self._draft.arguments = arguments if isinstance(arguments, dict) else {}
         return self._draft
 
+    def given(self, tool: Tool, arguments: JsonObject) -> Draft | None:
+        """Arguments from elsewhere, if they would do as made-up ones."""
+        self._draft.arguments = arguments
+        return self._draft if self._takes(tool.root, (), arguments) else None
+
     def revise(self, base: Draft, paths: Collection[JsonPath]) -> Draft:
         """The same arguments, but for new values at `paths`. An optional field there may come or go."""
         tops = [path for path in paths if not any(is_under(path, other) and path != other for other in paths)]

@@ -92,6 +92,10 @@ class Search:
         # A schema that nothing seems to satisfy may be stricter than the tool.
         return unfit if unfit and not self._fits and self._mark_tried(unfit.arguments) else None
 
+    def given(self, arguments: JsonObject) -> Draft | None:
+        self._mark_tried(arguments)
+        return Builder(self._server, self._rng).given(self.tool, arguments)
+
     def following(self, setup: Facts) -> Draft:
         """Arguments that build on the earlier calls of an episode."""
         for _ in range(_TRIES):
