@@ -145,6 +145,7 @@ CHANGES_SHOWN = 40  # Pieces of changed code that a report lists as not reached.
 WATCHED_LINE_PARTS = 500  # Changed parts of Python lines. More count as not reached.
 VARIED_CHANGES = 64  # Whose values are put into the inputs that came nearest to them.
 VARIED_INPUTS = 200  # Made in that way.
+RANDOM_VARIANTS = 1_500  # Of those inputs, at a time.
 WAITED_SECONDS = 400 * 86_400  # How far the clock is moved to run a server's timers.
 WITNESSES = 8  # Kinds of difference that are confirmed and shown.
 WITNESS_CHANGES = 4  # Pieces of changed code shown with each.

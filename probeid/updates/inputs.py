@@ -1,22 +1,23 @@
-"""Chooses the inputs that both versions get, and makes others out of them."""
+"""Chooses the inputs that both versions get, and makes smaller ones."""
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from probeid import limits
 from probeid.code.changes.difference import Change
 from probeid.model.calls import Call
-from probeid.model.values import Json, JsonObject, JsonPath, leaves, value_at, with_value
+from probeid.model.values import JsonObject, JsonPath, value_at, with_value
 from probeid.updates.reach import Reached
 from probeid.updates.runs import Input
 
+T = TypeVar("T")
+
 _TRIALS_PER_CHANGE = 3
-_VALUES_PER_CHANGE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +56,12 @@ def covering(tried: Sequence[Tried], changes: Collection[Change]) -> list[Input]
     return chosen
 
 
-def aimed(tried: Sequence[Tried], changes: Sequence[Change]) -> list[Input]:
-    """Those that ran changed code, the rarest first, in turn with others that hold the values it names."""
+def aimed(tried: Sequence[Tried]) -> Iterator[Input]:
+    """Those that ran changed code, the rarest first."""
     counts = Counter(change for one in tried for change in one.reached.run)
-    ran = sorted(
-        (one for one in tried if one.reached.run),
-        key=lambda one: min(map(counts.__getitem__, one.reached.run)),
-    )
-    variants = _in_turns(_with_values(tried, change) for change in changes[: limits.VARIED_CHANGES])
-    return list(_in_turns([islice(variants, limits.VARIED_INPUTS), (one.calls for one in ran)]))
+    ran = [one for one in tried if one.reached.run]
+    ran.sort(key=lambda one: min(map(counts.__getitem__, one.reached.run)))
+    return (one.calls for one in ran)
 
 
 def broad(inputs: Iterable[Input], most_per_tool: int | None = None) -> list[Input]:
@@ -71,7 +69,7 @@ def broad(inputs: Iterable[Input], most_per_tool: int | None = None) -> list[Inp
     by_tool = defaultdict(list)
     for calls in inputs:
         by_tool[calls[-1].tool].append(calls)
-    return list(_in_turns(each[:most_per_tool] for each in by_tool.values()))
+    return list(in_turns(each[:most_per_tool] for each in by_tool.values()))
 
 
 def distinct(inputs: Iterable[Input], known: Collection[Input] = ()) -> list[Input]:
@@ -109,26 +107,5 @@ def _smaller_values(arguments: JsonObject, path: JsonPath, bound: Sequence[JsonP
         yield from _smaller_values(arguments, (*path, key), bound)
 
 
-def _with_values(tried: Sequence[Tried], change: Change) -> Iterator[Input]:
-    """Code can depend on a value with no branch for coverage to show, as a table does."""
-    numbers = [
-        near
-        for number in change.mentions.numbers[:_VALUES_PER_CHANGE]
-        for near in (number, number + 1, number - 1)
-    ]
-    values: list[Json] = [*change.mentions.strings[:_VALUES_PER_CHANGE], *numbers]
-    if not values or change.is_governed:
-        return
-    for one in nearest(tried, change, _TRIALS_PER_CHANGE):
-        *before, last = one.calls
-        for value in values:
-            for path, present in leaves(last.arguments):
-                if isinstance(
-                    present, str if isinstance(value, str) else int | float
-                ) and present is not bool(present):
-                    bindings = tuple(each for each in last.bindings if each.argument != path)
-                    yield (*before, Call(last.tool, with_value(last.arguments, path, value), bindings))
-
-
-def _in_turns(groups: Iterable[Iterable[Input]]) -> Iterator[Input]:
+def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     return filter(None, chain.from_iterable(zip_longest(*groups)))

@@ -25,7 +25,7 @@ class ReachIndex:
         self._by_path: defaultdict[str, list[Change]] = defaultdict(list)
         for change in changes:
             self._by_path[change.path].append(change)
-        parts = dict.fromkeys((one.path, one.place) for one in changes if one.place and one.place.columns)
+        parts = dict.fromkeys((one.path, place) for one in changes for place in one.places if place.columns)
         # The Python hook reports a part of a line as a step from a line that cannot exist.
         self._ways = {part: -1 - at for at, part in enumerate(list(parts)[: limits.WATCHED_LINE_PARTS])}
         self._known: dict[frozenset[Branch], Reached] = {}
@@ -36,7 +36,7 @@ class ReachIndex:
         return [
             (path, place.lines[0], place.columns[0], place.lines[-1], place.columns[1])
             for path, place in self._ways
-            if place and place.columns
+            if place.columns
         ]
 
     def of(self, branches: frozenset[Branch], *, is_answered: bool = True) -> Reached:
@@ -54,7 +54,7 @@ class ReachIndex:
             change
             for path, line in lines.items()
             for change in self._by_path.get(path, ())
-            if change.place and change.place.at_import and change.place.lines[0] <= line
+            if any(place.at_import and place.lines[0] <= line for place in change.places)
         }
 
     def _find(self, branches: frozenset[Branch]) -> Reached:
@@ -64,10 +64,10 @@ class ReachIndex:
         run, near = set(), {}
         for path in by_path.keys() & self._by_path.keys():
             changes = self._by_path[path]
-            places = {place for change in changes for place in (change.place, *change.approach) if place}
+            places = {place for change in changes for place in (*change.places, *change.approach)}
             shown = self._shown(path, places, by_path[path])
             for change in changes:
-                if change.place in shown:
+                if not shown.isdisjoint(change.places):
                     run.add(change)
                 elif steps := len(shown.intersection(change.approach)):
                     near[change] = steps

@@ -34,7 +34,12 @@ class Change:
     is_governed: bool = False  # Its own text is the same in both versions.
     is_declaration: bool = False  # An import or a signature: what matters is the code that uses it.
     is_replaced: bool = False  # Old code that need not run, since a change that must has taken its place.
+    other_places: tuple[Place, ...] = ()  # It has also run if any of these has.
     mentions: Mentions = field(default_factory=Mentions)
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return (self.place, *self.other_places) if self.place else ()
 
     def shown_as(self, **fields: object) -> "Change":
         return dataclasses.replace(self, shown=replace(self.shown, **fields))
@@ -122,6 +127,14 @@ def _changes(
         if not _is_for_type_checkers(region, file):
             is_governed = not tokens and region in governed
             found.append((region, _change(path, file, region, tokens, version, is_governed)))
+    due = {region for region, _ in found}
+    for region, change in list(found):
+        file = files[[region, *region.ancestors()][-1]][1]
+        for token in changed.get(region, ())[:1]:
+            readers = {regions.region_of(name): name for name in file.readers(region, token)}
+            if readers and readers.keys().isdisjoint(due):
+                due.add(next(iter(readers)))
+                found.append((next(iter(readers)), _reading(change, file, readers)))
     return iter(sorted(found, key=lambda each: (each[1].path, each[0].start)))
 
 
@@ -150,6 +163,17 @@ def _change(
         is_governed,
         region.kind.startswith(("import", "function", "decorated")),
         mentions=mentions_of(file, region, tokens),
+    )
+
+
+def _reading(value: Change, file: ParsedFile, readers: Mapping[Node, Node]) -> Change:
+    """A table or constant is set at every start. It has been put to the test once some code has read it."""
+    first = _change(value.path, file, next(iter(readers)), [], value.shown.version, is_governed=True)
+    return dataclasses.replace(
+        first,
+        other_places=tuple(file.place(region, name) for region, name in readers.items()),
+        needs_answer=False,
+        mentions=Mentions.merged([value.mentions, first.mentions]),
     )
 
 

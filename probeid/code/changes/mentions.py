@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Literal, TypeAlias, TypeVar
 
 from probeid import limits
@@ -70,7 +70,8 @@ def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions
     callees = filter(None, (one.child("function") for one in region.ancestors()))
     if any(_READINGS["timer"].search(file.head(one)[: limits.CHANGE_CHARACTERS]) for one in callees):
         readings.add("timer")  # It is a callback that waits for one.
-    strings = [one.text for one in tokens if one.kind in _STRINGS]
+    strings = [key for token in changed[:1] for key in _table_keys(token, region)]
+    strings += [one.text for one in tokens if one.kind in _STRINGS]
     strings = [one for one in strings if 0 < len(one) <= limits.MINED_VALUE_CHARACTERS]
     strings = [*filter(None, map(decoded, strings)), *strings]
     keys = [one.text for one in tokens if _is_key(one)]
@@ -100,6 +101,13 @@ def _own_tokens(region: Node) -> Iterator[Node]:
             yield node
         elif node is region or not (is_region(node) and node.kind.endswith(("statement", "clause"))):
             waiting += () if node.kind.endswith("block") else reversed(node.children)
+
+
+def _table_keys(token: Node, region: Node) -> Iterator[str]:
+    """Those under which it is found, from the inside out."""
+    for node in takewhile(lambda node: node is not region.parent, token.ancestors()):
+        key = node.child("key") if node.kind == "pair" else None
+        yield from (one.text for one in (key.walk() if key else ()) if one.kind in (*_STRINGS, *_KEYS))
 
 
 def _is_key(token: Node) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -18,6 +19,7 @@ _BLOCKS = ("block", "statement_block", "class_body", "switch_body")
 _CLAUSES = ("_clause", "switch_case", "switch_default", "decorator")
 _COMPREHENSIONS = ("_comprehension", "generator_expression")
 _SHORT_CIRCUITS = frozenset({"and", "or", "&&", "||", "??", "&&=", "||=", "??="})
+_ASSIGNED = {"variable_declarator": "name", "assignment": "left", "assignment_expression": "left"}
 _GOVERNED = ("consequence", "body")
 _EXITS = ("return_statement", "throw_statement", "raise_statement", "continue_statement", "break_statement")
 # Python compiles these to nothing, so they have run if the code around them has.
@@ -93,6 +95,23 @@ class ParsedFile:
         in_handler = any(one.kind == "catch_clause" for one in statement.ancestors())
         ends = statement.kind in ("throw_statement", "return_statement")
         return in_handler or (ends and bool(_ERROR_PATH.search(self._bytes, statement.start, statement.end)))
+
+    def readers(self, region: Node, token: Node) -> list[Node]:
+        """The names in other regions that stand for the file's own variable whose value holds the token."""
+        within = takewhile(lambda node: node is not region.parent, token.ancestors())
+        names = (node.child(_ASSIGNED[node.kind]) for node in within if node.kind in _ASSIGNED)
+        declaration = next((name.declaration for name in names if name), None)
+        if declaration is None or any(node.kind in FUNCTIONS for node in declaration.ancestors()):
+            return []
+        return [name for name in self._uses[declaration] if region_of(name) is not region]
+
+    @cached_property
+    def _uses(self) -> defaultdict[Node, list[Node]]:
+        uses = defaultdict(list)
+        for node in self.root.walk():
+            if node.declaration and node.declaration is not node:
+                uses[node.declaration].append(node)
+        return uses
 
     @cached_property
     def _line_starts(self) -> list[int]:

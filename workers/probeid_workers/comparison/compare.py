@@ -5,18 +5,21 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
+from operator import attrgetter
+from random import Random
 
 from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.changes.difference import Change
 from probeid.errors import StartError, UsageError
+from probeid.model.calls import Call
 from probeid.model.comparison import USUAL, Case, Version
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.report import PackageChange, ServerReport, SkipReason
 from probeid.model.upstream import Upstream
-from probeid.updates import inputs, surroundings
+from probeid.updates import inputs, surroundings, variants
 from probeid.updates.runs import Input
 from probeid.updates.verdict import Findings, server_report
 from probeid_workers.admission.options import Progress
@@ -32,6 +35,8 @@ from probeid_workers.install import prepare
 
 # Most differences show in the first round. The others are for an update that would else be accepted.
 _ROUNDS = (Effort(12, 64, 24, 0.08), Effort(24, 256, 160, 0.15), Effort(48, 1024, 640, 0.2))
+_VARIANTS_SHARE = 0.05  # Of the budget, for one generation.
+_LATE_GENERATIONS = 3
 # Shares of the budget: for one stage of varying, and for confirming differences beside the first.
 _VARYING, _CONFIRMING = 0.2, 0.25
 # When searching ends, and when it does if the versions are already known to differ.
@@ -70,6 +75,7 @@ class _Comparison:
         self._job, self._versions, self._found, self._on_progress = job, versions, found, on_progress
         self._budget = job.options.budget
         self._began = time.monotonic()
+        self._rng = Random(job.options.seed)
         self._passes = Passes(versions, found, job.options.rules)
         self._listings: dict[Version, Listing] = {}
         self._tools: list[str] = []  # Those that may be called.
@@ -106,7 +112,7 @@ class _Comparison:
     def _first_search(self) -> Search:
         """With no bank to bring replies, it learns them only for the tools that turn out to need them."""
         versions, old = self._versions, self._versions.targets["old"]
-        if old.upstream is not None or not all(target.isolated for target in versions.targets.values()):
+        if old.upstream is not None or not versions.are_isolated:
             self._list_tools(None)
             return self._new_search(lacks_replies=False)
         databases, self._warnings = choose_databases(old, versions.secrets["old"])
@@ -212,7 +218,7 @@ class _Comparison:
                 "The case varies the sandbox, which takes bubblewrap, no image and no --network."
             )
         for tool in (call.tool for calls in (*case.earlier, case.calls) for call in calls):
-            if tool not in self._tools:
+            if tool not in self._tools and not self._is_unlisted(tool):
                 raise UsageError(
                     f"The case calls {tool!r}, which is {self._skipped.get(tool, 'not in both versions')}."
                 )
@@ -243,20 +249,42 @@ class _Comparison:
         """The cheapest first. It pauses after each piece of work."""
         found, variations = self._found, Variations(self._versions, self._found, self._tools)
         first, second, third = _ROUNDS
-        yield from self._compare(search, first)
+        yield from self._compare(search, first.share)
         if not (found.changes or found.packages or found.unmeasured) or not self._tools:
             return
         yield from self._vary(variations.plans(found.unreached, self._asked(search.tried), counts=False))
+        yield from self._compare_unlisted(search)
         if kept := inputs.broad(one for one in self._job.inputs if self._is_asked(one)):
-            if "new" in self._versions.watches and found.changes:
-                search.try_inputs(kept, self._seconds(first.share))
-            yield from self._compare(search, first, kept)
+            search.tried += search.try_inputs(kept, self._seconds(first.share)) if found.changes else []
+            yield from self._compare(search, first.share, kept)
         search.explore(self._aims(), second, self._seconds(second.share))
-        yield from self._compare(search, second)
+        yield from self._compare(search, second.share)
         yield from self._vary(variations.plans(found.changes, self._asked(search.tried), counts=True))
         if any(one.place for one in found.changes):
+            yield from self._compare_variants(search)
             search.explore(self._aims(with_replaced=True), third, self._seconds(third.share))
-            yield from self._compare(search, third)
+            yield from self._compare(search, third.share)
+            for _ in range(_LATE_GENERATIONS):
+                yield from self._compare_variants(search)
+
+    def _compare_unlisted(self, search: Search) -> Iterator[None]:
+        """Only where they run changed code: each update of an SDK may word the error anew."""
+        names = filter(self._is_unlisted, variants.unlisted_names(self._found.changes))
+        calls: list[Input] = [(Call(name, {}),) for name in names if self._found.changes]
+        tried = search.try_inputs(calls, self._seconds(_VARIANTS_SHARE)) if calls else []
+        if ran := [one for one in tried if one.reached.run]:
+            self._passes.run(Plan([one.calls for one in ran]), len(ran), _VARIANTS_SHARE * self._budget, ran)
+            yield
+
+    def _compare_variants(self, search: Search) -> Iterator[None]:
+        """Those that come nearer are the parents of the next generation."""
+        if not self._versions.are_isolated:
+            return
+        found, tried = self._found, self._asked(search.tried)
+        changes = [*filter(attrgetter("place"), (*found.unreached, *found.changes))]
+        made = inputs.distinct(variants.at_random(tried, changes, self._rng), [one.calls for one in tried])
+        search.tried += search.try_inputs(made, self._seconds(_VARIANTS_SHARE))
+        yield from self._compare(search, _VARIANTS_SHARE)
 
     def _aims(self, *, with_replaced: bool = False) -> dict[Version, list[Change]]:
         """Removed code is looked for in the old version, and replaced code for the values that it names."""
@@ -272,13 +300,15 @@ class _Comparison:
             }
         return {**aims, "new": []} if self._found.packages or not aims else dict(aims)
 
-    def _compare(self, search: Search, effort: Effort, more: Sequence[Input] = ()) -> Iterator[None]:
+    def _compare(self, search: Search, share: float, more: Sequence[Input] = ()) -> Iterator[None]:
         """Runs what is new of the search's inputs. Only a few need to be watched, to show that code ran."""
         self._on_progress(Progress("running both versions", 0, 1))
-        found, tried, seconds = self._found, self._asked(search.tried), effort.share * self._budget
+        found, tried, seconds = self._found, self._asked(search.tried), share * self._budget
         sent = set(map(repr, self._sent))
         watched = inputs.covering([one for one in tried if repr(one.calls) not in sent], found.unreached)
-        aimed = inputs.distinct(inputs.aimed(tried, found.changes), [*self._sent, *watched])
+        # What the code looks for may be what it forbids, so that is tried only where nothing can be harmed.
+        named = variants.with_named_values(tried, found.changes if self._versions.are_isolated else ())
+        aimed = inputs.distinct(inputs.in_turns([named, inputs.aimed(tried)]), [*self._sent, *watched])
         others = inputs.distinct([*(one.calls for one in tried), *more], [*self._sent, *watched, *aimed])
         others = inputs.broad(
             others, _INPUTS_PER_FAR_TOOL if self._is_local(search) and (watched or aimed) else None
@@ -312,6 +342,11 @@ class _Comparison:
 
     def _asked(self, tried: Sequence[inputs.Tried]) -> list[inputs.Tried]:
         return [one for one in tried if one.is_answered and self._is_asked(one.calls)]
+
+    def _is_unlisted(self, tool: str) -> bool:
+        """Whether it may be called although neither version lists it."""
+        is_listed = any(tool in listing.tools for listing in self._listings.values())
+        return not (is_listed or self._job.options.tools) and self._versions.are_isolated
 
     def _is_asked(self, calls: Input) -> bool:
         called = {call.tool for call in calls}

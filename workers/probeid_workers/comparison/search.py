@@ -12,7 +12,7 @@ from probeid.code.changes.difference import Change
 from probeid.code.coverage.source import Branch
 from probeid.errors import StartError
 from probeid.exploration.trace import Trace
-from probeid.model.calls import Observation
+from probeid.model.calls import NO_ANSWER, Observation
 from probeid.model.comparison import Version
 from probeid.model.listing import Listing
 from probeid.model.upstream import REPLY, UNMATCHED
@@ -72,14 +72,17 @@ class Search:
         for job in jobs:
             job.result()
 
-    def try_inputs(self, inputs: Sequence[Input], seconds: float) -> None:
-        """Finds what inputs from elsewhere reach in the new version."""
-        index = self._versions.indexes["new"]
+    def try_inputs(self, inputs: Sequence[Input], seconds: float) -> list[Tried]:
+        """What inputs from elsewhere reach in the new version. It keeps none of them."""
+        if "new" not in self._versions.watches:
+            return []
+        index, tried = self._versions.indexes["new"], []
         (run,) = self._versions.run([Side("new", is_watched=True)], Plan(inputs), seconds)
-        for calls, steps in zip(inputs, run.branches, strict=False):
+        for calls, steps, answers in zip(inputs, run.branches, run.answers, strict=False):
             is_real = bool(steps) and steps[-1][1]
-            branches = frozenset[Branch]().union(*(one for one, _ in steps))
-            self.tried.append(Tried(calls, index.of(branches, is_answered=is_real), is_real))
+            reached = index.of(frozenset[Branch]().union(*(one for one, _ in steps)), is_answered=is_real)
+            tried.append(Tried(calls, reached, is_real, is_answered=answers[-1].status not in NO_ANSWER))
+        return tried
 
     def look_for_requests(self, calls: Input) -> None:
         (run,) = self._versions.run([OLD], Plan([calls]))

@@ -52,7 +52,7 @@ class Variations:
             for one in (varied if versions.can_vary else ())
         ]
         numbers = [int(one) for one in change.mentions.numbers if 1 < one <= limits.REPEATED_CALLS]
-        if counts and near and numbers and all(target.isolated for target in versions.targets.values()):
+        if counts and near and numbers and versions.are_isolated:
             # Second: it may take all the time, and the first varies everything else at once.
             plans.insert(1, Plan(near[:1] * (max(numbers) + 2)))
         for plan in plans:

@@ -126,6 +126,10 @@ class Versions:
         self.threads.shutdown(wait=False, cancel_futures=True)
 
     @property
+    def are_isolated(self) -> bool:
+        return all(target.isolated for target in self.targets.values())
+
+    @property
     def can_vary(self) -> bool:
         """Whether both run under bubblewrap, and with no network."""
         return obstacle_to("bwrap") is None and all(
