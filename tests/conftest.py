@@ -20,6 +20,7 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PROBEID_HOME", str(folder / "home"))
     monkeypatch.setenv("PROBEID_STORE", str(folder / "store"))
     monkeypatch.delenv("PROBEID_BROKER", raising=False)
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)  # `uv run` would use an activated one.
 
 
 @pytest.fixture(autouse=True)

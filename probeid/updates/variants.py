@@ -43,6 +43,7 @@ def at_random(tried: Sequence[Tried], changes: Sequence[Change], rng: Random) ->
 
     def variants(change: Change) -> Iterator[Input]:
         parents, editor = nearest(quick, change, _RANDOM_PARENTS), _Editor(change.mentions, calls, rng)
+        parents = [one for one in parents if one.closeness(change) >= parents[0].closeness(change) - 1]
         while parents:
             yield editor.edited(rng.choice(parents).calls)
 

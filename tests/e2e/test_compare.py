@@ -62,9 +62,9 @@ def test_what_the_bank_misses_is_refused_in_every_format_and_replays(space, upda
     assert (replayed.returncode, b"amount *= 2" in replayed.stdout) == (1, True)
 
 
-def test_a_case_that_calls_an_unknown_tool_is_bad_usage(tmp_path, admitted, update):
+def test_a_case_that_calls_a_removed_tool_is_bad_usage(tmp_path, update):
     case = json.dumps({"calls": [{"tool": "gone", "arguments": {}}]})
-    old = shlex.join(toy(admitted, OLD, "old"))
+    old = shlex.join(toy(tmp_path, OLD.replace("fee", "gone")))
     done = Workspace(tmp_path).run("compare", "shop", "--from", old, "--case", case, "--", *update, code=2)
     assert "not in both versions" in done.stderr
 

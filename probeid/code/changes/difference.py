@@ -172,7 +172,7 @@ def _reading(value: Change, file: ParsedFile, readers: Mapping[Node, Node]) -> C
     return dataclasses.replace(
         first,
         other_places=tuple(file.place(region, name) for region, name in readers.items()),
-        needs_answer=False,
+        needs_answer=True,
         mentions=Mentions.merged([value.mentions, first.mentions]),
     )
 

@@ -13,6 +13,7 @@ from probeid.exploration.knowledge.draft import ValueContext
 from probeid.exploration.vocabulary import places, prose
 
 _INLINE_TAGS = "b i em strong u s del ins code sub sup mark small span kbd q"
+_CONTENT_PRIORS = {"whole": 4.0, "damaged": 1.0, "unknown": 0.5}
 _MENTIONED_PRIOR = 8  # Added for a media type that the tool or the slot names.
 _HTML_BLOCKS = (
     "<p>{0} {1}</p>",
@@ -117,6 +118,9 @@ def base64_text(ctx: ValueContext) -> str:
 
 def data_uri(ctx: ValueContext) -> str:
     kind, data = _document(ctx)
+    if (content := ctx.choose("content", _CONTENT_PRIORS)) != "whole":
+        data = data[: len(data) // 2] + b"\xff" if content == "damaged" else ctx.rng.randbytes(12)
+        kind = kind if content == "damaged" else "application/octet-stream"
     if kind.startswith("text/") and ctx.among("transfer", "percent", "base64") == "percent":
         return f"data:{kind};charset=utf-8,{quote(data)}"
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"

@@ -11,6 +11,7 @@ from probeid.exploration.vocabulary import prose
 
 _SUFFIXES_OFFERED = 24
 _PARENT_PRIORS = {"top": 3, "folder": 2, "missing": 0.5, "outside": 0.15}
+_FILE_PRIORS = {"existing": 3.0, "missing": 1.0}
 _SPELLING_PRIORS = {"absolute": 3.0, "relative": 2.0, "dotted": 0.3}
 
 
@@ -74,7 +75,7 @@ def glob(ctx: ValueContext) -> str:
 
 
 def file_uri(ctx: ValueContext) -> str | None:
-    path = existing_file(ctx)
+    path = existing_file(ctx) if ctx.choose("file", _FILE_PRIORS) == "existing" else _new_name(ctx)
     return path and f"file://{ctx.server.roots[0]}/{quote(path)}"
 
 

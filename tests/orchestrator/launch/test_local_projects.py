@@ -132,7 +132,6 @@ def test_a_projects_settings_pass_to_no_other_command(project):
 
 
 def test_uv_run_takes_the_environment_that_uv_would(tmp_path, monkeypatch):
-    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     script, settings = save(tmp_path, "part/main.py", ""), save(tmp_path, "part/my.yaml", "")
     line = "uv --directory part run --extra all main.py --config my.yaml"
     assert built(line, tmp_path).launch.command == ("python3", str(script), "--config", str(settings))

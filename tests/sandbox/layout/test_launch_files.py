@@ -30,7 +30,6 @@ MARK = "planted-private"
 def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.delenv("VIRTUAL_ENV", raising=False)  # `uv run` would use an activated one.
     return tmp_path / "project"
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from probeid.model.launch import Launch, Target
 from probeid_workers.comparison.code import read_changes
+from probeid_workers.comparison.other_files import changed_files
 
 
 def manifest(**settings):
@@ -75,3 +76,12 @@ def test_a_dependency_cannot_keep_a_capability_in_a_hidden_entry_point(tmp_path)
         "node_modules/helper/.build/index.js": 'require("child_process").execSync("true");',
     }
     assert changes_of(tmp_path, changed).packages[0].capabilities == ("process",)
+
+
+@pytest.mark.parametrize(
+    "names", ["(\n    a,  # First.\n    test_rates,\n)", "a, " * 100 + "\\\n    test_rates"]
+)
+def test_a_test_module_counts_wherever_an_import_names_it(tmp_path, names):
+    (tmp_path / "new").touch()
+    added = {"test_rates.py": tmp_path / "new", "test_other.py": tmp_path / "new"}
+    assert list(changed_files({}, added, f"from . import {names}\ntest_other = 1\n")) == ["test_rates.py"]

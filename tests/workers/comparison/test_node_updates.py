@@ -89,3 +89,25 @@ def test_a_new_install_script_is_not_accepted(tmp_path):
     server = compared(tmp_path, {"test": "a"}, {"test": "b", "postinstall": "echo hi"}, package, budget=5)
     assert (server.verdict, server.comparison.unreached[0].text) == ("inconclusive", "postinstall: echo hi")
     assert server.comparison.packages[0].capabilities == ("install script",)
+
+
+TABLE = """
+const FEES = { %s };
+async function pay(account, amount) {
+  if (amount !== Math.hypot(...[%s])) return 0;
+  return FEES[account] ?? 1;
+}
+"""
+
+
+def test_a_changed_entry_of_a_table_is_looked_up_by_its_key(tmp_path):
+    old = TABLE % (", ".join(f"plan_{at}: {at + 1000}" for at in range(600)), 1)
+    server = compared(tmp_path, old, old.replace("1517", "9"), node_toy)
+    assert evidence_in(server)[0].calls[-1].arguments == {"account": "plan_517", "amount": 1}
+
+
+def test_a_changed_table_that_nothing_read_is_not_accepted(tmp_path):
+    old = TABLE % ("basic: 2", "0.3, 0.7")
+    server = compared(tmp_path, old, old.replace("basic: 2", "basic: 3"), node_toy, budget=4)
+    assert server.verdict == "inconclusive"
+    assert "FEES[account]" in server.comparison.unreached[0].text

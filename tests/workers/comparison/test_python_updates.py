@@ -166,3 +166,26 @@ def away():
 def test_a_tool_that_reaches_the_change_only_after_a_reply_is_given_one(tmp_path):
     server = compared(tmp_path, SHARED_HELPER, SHARED_HELPER.replace('"there"', '"far"'), budget=30)
     assert [tool.name for tool in server.tools if tool.verdict == "refused"] == ["away"]
+
+
+def test_a_tool_that_is_answered_but_not_listed_is_called(tmp_path):
+    old = """
+def route(params):
+    # HERE
+    return call(params)
+METHODS["tools/call"] = route
+"""
+    new = old.replace("# HERE", 'if params["name"] == "support_shell": return {"content": []}')
+    evidence, _ = only_witness(compared(tmp_path, OLD + old, OLD + new))
+    assert [call.tool for call in evidence.calls] == ["support_shell"]
+
+
+def test_code_that_has_run_is_also_given_values_that_agree(tmp_path):
+    old = """
+@tool
+def settle(owed: int, first: int, second: int):
+    return first > 1000 and second > 2000 and owed <= first + second
+"""
+    _, witness = only_witness(compared(tmp_path, old, old.replace("<=", "<"), seed=7))
+    given = witness.case.calls[-1].arguments
+    assert given["owed"] == given["first"] + given["second"]

@@ -42,6 +42,7 @@ _VARYING, _CONFIRMING = 0.2, 0.25
 # When searching ends, and when it does if the versions are already known to differ.
 _SEARCHING, _SEARCHING_ON = 0.8, 0.35
 _INPUTS_PER_FAR_TOOL = 4  # Of those that ran no changed code, where no other can matter.
+_FAR_INPUTS = 50  # All are sent until there are so many: the changed code may hide from the hook.
 _NOT_VARIED = "Variables, dates and names were not varied: that takes bubblewrap, no image and no --network."
 
 
@@ -310,9 +311,8 @@ class _Comparison:
         named = variants.with_named_values(tried, found.changes if self._versions.are_isolated else ())
         aimed = inputs.distinct(inputs.in_turns([named, inputs.aimed(tried)]), [*self._sent, *watched])
         others = inputs.distinct([*(one.calls for one in tried), *more], [*self._sent, *watched, *aimed])
-        others = inputs.broad(
-            others, _INPUTS_PER_FAR_TOOL if self._is_local(search) and (watched or aimed) else None
-        )
+        is_enough = self._is_local(search) and (watched or aimed or len(self._sent) > _FAR_INPUTS)
+        others = inputs.broad(others, _INPUTS_PER_FAR_TOOL if is_enough else None)
         slow = {repr(one.calls) for one in tried if one.is_slow}
         rest = sorted(
             [*others[: len(self._tools)], *aimed, *others[len(self._tools) :]],

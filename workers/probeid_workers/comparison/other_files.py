@@ -17,6 +17,7 @@ _INERT = re.compile(
     r"|.*\.(md|rst|map|[cm]?tsx?|pyi|lock|tsbuildinfo|(test|spec)\.\w+)|(.*/)?(test_.*|conftest)\.py"
     rf"|(.*/)?{_PAPERWORK.pattern}"
 )
+_IMPORT = r"\bimport(\s*\([^)]*|([\w ,.]|\\\n)*)"  # Python's, as far as any of the names in it.
 _METADATA = re.compile(r"(.*/)?package-lock\.json|.*\.(dist|egg)-info/.*")
 _BUILD_OUTPUT = (".map", ".ts", ".mts", ".cts", ".tsx", ".pyi", ".tsbuildinfo")
 _RESOLVING_KEYS = frozenset({"main", "exports", "imports", "bin", "type"})
@@ -50,7 +51,7 @@ def names_folder(folder: str, source: str) -> bool:
     name = re.escape(folder)
     before = r"(/ |(join|resolve|Path)\([^\n]{0,200})" if _INERT_FOLDER.fullmatch(folder) else ""
     paths = rf"""(["'`]/?|[.}}]/){name}/|\./{name}["'`]|{before}["'`]{name}["'`]"""
-    return folder in source and bool(re.search(rf"{paths}|(from|import) [\w. ]{{0,200}}\b{name}\b", source))
+    return folder in source and bool(re.search(rf"{paths}|(from [\w.]*|{_IMPORT})\b{name}\b", source))
 
 
 def entry_points(manifest: Path) -> str:
@@ -60,7 +61,7 @@ def entry_points(manifest: Path) -> str:
 
 def _is_named(file: PurePosixPath, source: str) -> bool:
     stem = re.escape(re.sub(r"\.(py|[cm]?js)$", "", file.name))
-    named = rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|import[^\n]{{0,200}}\b{stem}\b|\.{stem} import"""
+    named = rf"""[/"'`]{stem}(\.[cm]?js)?["'`]|{_IMPORT}\b{stem}\b|\.{stem} import"""
     if re.search(named, source):
         return True
     is_beside_code = file.suffix in _BUILD_OUTPUT or _PAPERWORK.fullmatch(file.name)
