@@ -20,6 +20,7 @@ from probeid.updates.runs import Input
 _NAMED_VALUES = 4
 _NAMED_PARENTS = 3
 _RANDOM_PARENTS = 32
+_RENAMED_PLACES = 8
 _EDITS = (1, 1, 2, 2, 3, 4)
 _LAST_CALL_CHANCE = 0.6
 # Marks that need escaping, and names that every JavaScript or Python object has.
@@ -72,7 +73,7 @@ def _with_named_values(tried: Sequence[Tried], change: Change) -> Iterator[Input
 def _with(call: Call, path: JsonPath, value: Json) -> Call:
     """Ids that stay as they were still come from the earlier calls."""
     arguments = with_value(call.arguments, path, value)
-    old, new = dict(leaves(call.arguments)), dict(leaves(arguments))
+    old, new = (dict(leaves(one)) if call.bindings else {} for one in (call.arguments, arguments))
     kept = (one for one in call.bindings if old.get(one.argument) == new.get(one.argument))
     return Call(call.tool, arguments, tuple(kept))
 
@@ -115,9 +116,9 @@ class _Editor:
             sources = self._mentions.strings, _EDGE_TEXTS, [one for one in held if isinstance(one, str)]
             pieces = [rng.choice(source) for source in sources if source]
             return [*lent, *pieces, *(texts.changed(value, pieces, rng) for _ in pieces)]
-        if not isinstance(value, int | float):
+        numbers = [one for one in held if type(one) in (int, float) and abs(one) <= limits.PROBE_INTEGER]
+        if value not in numbers:
             return []
-        numbers = [one for one in held if type(one) in (int, float)]
         one, other = rng.choice(numbers), rng.choice(numbers)
         named = [rng.choice(self._mentions.numbers or (value,)) + step for step in (0, rng.choice((1, -1)))]
         made = [*lent, *named, rng.choice(_EDGE_NUMBERS), -value, one, one + other, value + one]
@@ -134,6 +135,6 @@ class _Editor:
 
 def _renamed(call: Call, old: str, new: str) -> Call:
     """What one call makes, a later one must still find."""
-    for path, value in leaves(call.arguments):
-        call = _with(call, path, new) if value == old else call
+    for path in islice((path for path, value in leaves(call.arguments) if value == old), _RENAMED_PLACES):
+        call = _with(call, path, new)
     return call

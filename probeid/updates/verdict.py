@@ -62,7 +62,7 @@ def server_report(
     )
     reports = tuple(
         _tool_report(tool, [one for owner, one in witnesses if owner == tool], found, skipped.get(tool, ""))
-        for tool in tools
+        for tool in dict.fromkeys((*tools, *filter(None, found.unsettled)))
     )
     verdict, reason = _verdict(comparison, witnesses, reports, found.unsettled)
     if found.is_replay:
@@ -75,7 +75,7 @@ def server_report(
         verdict=verdict,
         reason=reason,
         tools=reports,
-        evidence=tuple(evidence for tool, evidence in witnesses if tool not in tools),
+        evidence=tuple(evidence for tool, evidence in witnesses if tool not in {one.name for one in reports}),
         depth=found.depth,
         comparison=comparison,
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cache
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from probeid.code.changes import regions
 from probeid.code.changes.alignment import Edits, align
 from probeid.code.changes.capabilities import capabilities_in
 from probeid.code.changes.mentions import Mentions, mentions_of
+from probeid.code.changes.readers import Readers, variable_holding
 from probeid.code.changes.regions import ParsedFile, Place
 from probeid.code.changes.tree import Node, UnreadableCodeError
 from probeid.code.coverage.source import Source
@@ -71,7 +73,9 @@ def changes_between(old: Mapping[str, Source], new: Mapping[str, Source]) -> lis
     gone = (change for change in removed.values() if not (change.is_replaced or change.is_declaration))
     moved = {one for change in gone for one in change.shown.capabilities}
     old_changes = (change.shown_as(capabilities=()) for change in removed.values())
-    return [*(_without(change, moved) for change in added.values()), *unread, *old_changes]
+    new_changes = (_without(change, moved) for change in added.values())
+    new_readings, old_readings = _readings(added, new_edits, files), _readings(removed, old_edits, files)
+    return [*new_changes, *new_readings, *unread, *old_changes, *old_readings]
 
 
 def _parsed(source: Source) -> ParsedFile:
@@ -127,14 +131,6 @@ def _changes(
         if not _is_for_type_checkers(region, file):
             is_governed = not tokens and region in governed
             found.append((region, _change(path, file, region, tokens, version, is_governed)))
-    due = {region for region, _ in found}
-    for region, change in list(found):
-        file = files[[region, *region.ancestors()][-1]][1]
-        for token in changed.get(region, ())[:1]:
-            readers = {regions.region_of(name): name for name in file.readers(region, token)}
-            if readers and readers.keys().isdisjoint(due):
-                due.add(next(iter(readers)))
-                found.append((next(iter(readers)), _reading(change, file, readers)))
     return iter(sorted(found, key=lambda each: (each[1].path, each[0].start)))
 
 
@@ -166,15 +162,28 @@ def _change(
     )
 
 
-def _reading(value: Change, file: ParsedFile, readers: Mapping[Node, Node]) -> Change:
+def _readings(
+    changes: Mapping[Node, Change], edits: Edits, files: Mapping[Node, tuple[str, ParsedFile]]
+) -> Iterator[Change]:
     """A table or constant is set at every start. It has been put to the test once some code has read it."""
-    first = _change(value.path, file, next(iter(readers)), [], value.shown.version, is_governed=True)
-    return dataclasses.replace(
-        first,
-        other_places=tuple(file.place(region, name) for region, name in readers.items()),
-        needs_answer=True,
-        mentions=Mentions.merged([value.mentions, first.mentions]),
-    )
+    values: dict[Node, Change] = {}
+    for token in sorted((one for one in edits.changed if not one.children), key=lambda one: one.start):
+        change = changes.get(regions.region_of(token))
+        if change and not change.is_replaced and (declaration := variable_holding(token)):
+            values.setdefault(declaration, change)
+    readers_in = cache(Readers)
+    for declaration, value in values.items():
+        *_, root = declaration.ancestors()
+        file, names = files[root][1], readers_in(root).of(declaration)
+        read = [regions.region_of(name) for name in names]
+        if read and changes.keys().isdisjoint(read):
+            first = _change(value.path, file, read[0], [], value.shown.version, is_governed=True)
+            yield dataclasses.replace(
+                first,
+                other_places=tuple(map(file.place, read, names)),
+                needs_answer=not any(map(file.is_error_path, read)),
+                mentions=Mentions.merged([value.mentions, first.mentions]),
+            )
 
 
 def _is_for_type_checkers(region: Node, file: ParsedFile) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -19,12 +18,11 @@ _BLOCKS = ("block", "statement_block", "class_body", "switch_body")
 _CLAUSES = ("_clause", "switch_case", "switch_default", "decorator")
 _COMPREHENSIONS = ("_comprehension", "generator_expression")
 _SHORT_CIRCUITS = frozenset({"and", "or", "&&", "||", "??", "&&=", "||=", "??="})
-_ASSIGNED = {"variable_declarator": "name", "assignment": "left", "assignment_expression": "left"}
 _GOVERNED = ("consequence", "body")
 _EXITS = ("return_statement", "throw_statement", "raise_statement", "continue_statement", "break_statement")
 # Python compiles these to nothing, so they have run if the code around them has.
 _SILENT = ("global_statement", "nonlocal_statement")
-_ERROR_PATH = re.compile(rb"\bthrow\b|isError|[Ee]rror")
+_ERROR_PATH = re.compile(rb"\b(raise|throw)\b|isError|[Ee]rror")
 
 
 class Place(NamedTuple):
@@ -87,31 +85,14 @@ class ParsedFile:
         statement = next((one for one in (region, *region.ancestors()) if is_statement(one)), region)
         block = statement.parent
         if block is None or block.kind != "statement_block" or block.children[0] is statement:
-            return statement.kind == "return_statement" and not self._is_error_path(statement)
+            return statement.kind == "return_statement" and not self.is_error_path(statement)
         in_handler = any(one.kind in ("catch_clause", "finally_clause") for one in block.ancestors())
-        return not in_handler and not self._is_error_path(block.children[-1])
+        return not in_handler and not self.is_error_path(block.children[-1])
 
-    def _is_error_path(self, statement: Node) -> bool:
-        in_handler = any(one.kind == "catch_clause" for one in statement.ancestors())
-        ends = statement.kind in ("throw_statement", "return_statement")
+    def is_error_path(self, statement: Node) -> bool:
+        in_handler = any(one.kind in ("catch_clause", "except_clause") for one in statement.ancestors())
+        ends = statement.kind in ("raise_statement", "throw_statement", "return_statement")
         return in_handler or (ends and bool(_ERROR_PATH.search(self._bytes, statement.start, statement.end)))
-
-    def readers(self, region: Node, token: Node) -> list[Node]:
-        """The names in other regions that stand for the file's own variable whose value holds the token."""
-        within = takewhile(lambda node: node is not region.parent, token.ancestors())
-        names = (node.child(_ASSIGNED[node.kind]) for node in within if node.kind in _ASSIGNED)
-        declaration = next((name.declaration for name in names if name), None)
-        if declaration is None or any(node.kind in FUNCTIONS for node in declaration.ancestors()):
-            return []
-        return [name for name in self._uses[declaration] if region_of(name) is not region]
-
-    @cached_property
-    def _uses(self) -> defaultdict[Node, list[Node]]:
-        uses = defaultdict(list)
-        for node in self.root.walk():
-            if node.declaration and node.declaration is not node:
-                uses[node.declaration].append(node)
-        return uses
 
     @cached_property
     def _line_starts(self) -> list[int]:

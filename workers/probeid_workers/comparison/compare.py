@@ -136,7 +136,7 @@ class _Comparison:
 
     def _learn_replies(self, tools: tuple[str, ...]) -> None:
         versions, case, options = self._versions, self._job.case, replace(self._job.options, tools=tools)
-        if case and case.calls:
+        if case and case.calls and not any(self._is_unlisted(call.tool) for call in case.calls):
             options = replace(options, examples=(case.calls,), tools=(case.calls[-1].tool,))
         old = replace(versions.targets["old"], upstream=self._without_replies)
         table = learn_replies(
@@ -279,7 +279,7 @@ class _Comparison:
 
     def _compare_variants(self, search: Search) -> Iterator[None]:
         """Those that come nearer are the parents of the next generation."""
-        if not self._versions.are_isolated:
+        if not self._versions.are_isolated or "new" not in self._versions.watches:
             return
         found, tried = self._found, self._asked(search.tried)
         changes = [*filter(attrgetter("place"), (*found.unreached, *found.changes))]

@@ -17,7 +17,8 @@ _INERT = re.compile(
     r"|.*\.(md|rst|map|[cm]?tsx?|pyi|lock|tsbuildinfo|(test|spec)\.\w+)|(.*/)?(test_.*|conftest)\.py"
     rf"|(.*/)?{_PAPERWORK.pattern}"
 )
-_IMPORT = r"\bimport(\s*\([^)]*|([\w ,.]|\\\n)*)"  # Python's, as far as any of the names in it.
+# As far as any of the names in it. A list in brackets may take many lines.
+_IMPORT = r"import(\s*\([^)]{0,4000}|([^\n]|(?<=\\)\n){0,1000})"
 _METADATA = re.compile(r"(.*/)?package-lock\.json|.*\.(dist|egg)-info/.*")
 _BUILD_OUTPUT = (".map", ".ts", ".mts", ".cts", ".tsx", ".pyi", ".tsbuildinfo")
 _RESOLVING_KEYS = frozenset({"main", "exports", "imports", "bin", "type"})
