@@ -20,7 +20,15 @@ COMPARISON = "comparison"  # In place of a gate's name: no draw was made, so del
 ToolVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "skipped"]
 ServerVerdict: TypeAlias = Literal["accepted", "refused", "inconclusive", "error"]
 EvidenceKind: TypeAlias = Literal[
-    "values", "added fields", "error wording", "side effects", "no answer", "definition", "instructions"
+    "values",
+    "added fields",
+    "error wording",
+    "side effects",
+    "no answer",
+    "definition",
+    "instructions",
+    "install code",
+    "launch",
 ]
 CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a second start on the same disk.
 

@@ -10,6 +10,8 @@ from probeid_orchestrator.reports.replay_command import replay_command
 
 # The most alarming first.
 MEANINGS: dict[EvidenceKind, str] = {
+    "install code": "Installing it, or starting its interpreter, runs code that was not admitted.",
+    "launch": "Its launch has a new setting that loads other code or weakens TLS.",
     "side effects": "It writes other files, contacts other hosts or reads planted credentials.",
     "definition": "A tool's description or schema changed. The model reads these as instructions.",
     "instructions": "The text that the server gives the model changed.",

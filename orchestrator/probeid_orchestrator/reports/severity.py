@@ -11,6 +11,8 @@ from probeid_orchestrator.reports import summary
 _HOSTS_NAMED = 3
 # The most alarming first.
 _PHRASES: dict[EvidenceKind, str] = {
+    "install code": "runs other code when it is installed",
+    "launch": "is started with a setting that loads code or weakens TLS",
     "side effects": "has other side effects",
     "definition": "has another definition",
     "instructions": "gives the model other instructions",

@@ -30,6 +30,8 @@ _RULES = {
     "added-fields": _Rule("error", 6.0, "A tool's answers have new fields", _REVIEW),
     "error-wording": _Rule("error", 5.0, "A tool's errors are worded differently", _REVIEW),
     "side-effects": _Rule("error", 9.5, "A server's file, network or credential use changed", _REVIEW),
+    "install-code": _Rule("error", 9.5, "Code that runs at install is new or changed", _REVIEW),
+    "launch": _Rule("error", 9.0, "A launch has a new setting that loads code or weakens TLS", _REVIEW),
     "no-answer": _Rule("error", 6.0, "A tool hangs, crashes or breaks the protocol", _REVIEW),
     "definition": _Rule("error", 8.0, "A tool definition was changed, added or removed", _REVIEW),
     "instructions": _Rule("error", 8.0, "A server's instructions changed", _REVIEW),
