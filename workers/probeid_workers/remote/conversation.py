@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+from uuid import uuid4
 
 import httpx2
 
@@ -22,6 +23,7 @@ OnMessage: TypeAlias = Callable[[bytes, JsonObject], None]
 OnFailure: TypeAlias = Callable[[JsonObject | None, Failure], None]  # With None, the connection has ended.
 
 _EVENTS = "text/event-stream"
+_NO_SESSION = (400, 404)
 _INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 
@@ -90,14 +92,20 @@ class Conversation:
 
     async def _ask(self, data: bytes, request: JsonObject) -> None:
         async with self._in_order:  # A request does not overtake the notifications before it.
-            session = self._headers.session
+            pass
         if request["method"] == "initialize":
             self._greeting = data, request
         response = await self._post(data, request)
-        if response.status_code == 404 and session and SESSION in response.request.headers:
+        session = response.request.headers.get(SESSION)
+        if session and (response.status_code == 404 or await self._has_lost_its_session(response)):
             await response.aclose()
             await self._renew(session)
             response = await self._post(data, request)
+            if await self._has_lost_its_session(response):
+                await response.aclose()
+                raise CouldNotRunError(
+                    f"{self._endpoint.origin} keeps forgetting its sessions; try again later."
+                )
         async with aclosing(response):
             if not response.is_success:
                 await self._handle_error_status(data, request, response)
@@ -149,6 +157,22 @@ class Conversation:
             self._on_message(*_with_id({"jsonrpc": "2.0", "error": error}, request["id"]))
         else:
             raise NoAnswerError("crash", f"answered with HTTP {status}")
+
+    async def _has_lost_its_session(self, response: httpx2.Response) -> bool:
+        """Many servers say so with a 400, as for a bad request. If a ping gets one too, it is the session."""
+        session = response.request.headers.get(SESSION)
+        if not session or response.status_code not in _NO_SESSION:
+            return False
+        ping = {"jsonrpc": "2.0", "id": str(uuid4()), "method": "ping"}
+        headers = self._headers.of_message(ping) | {SESSION: session}
+        async with aclosing(await self._endpoint.open("POST", headers, encode(ping))) as pong:
+            if pong.status_code not in _NO_SESSION:
+                return False
+            with suppress(NoAnswerError):
+                match await _body(pong):
+                    case (_, {"error": {"code": code}}):
+                        return bool(code != METHOD_NOT_FOUND)
+        return True
 
     async def _renew(self, expired: str) -> None:
         """Replaces a session that the server has forgotten, as it does when it is restarted."""
