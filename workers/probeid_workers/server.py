@@ -192,7 +192,7 @@ class ObservedServer:
         if isinstance(spawned, Exception):
             raise spawned
         self._expect({})
-        session = Session(spawned or self._host.connect())
+        session = Session(spawned or self._host.connect(), offers_input=self._controls.offers_input)
         try:
             generation = self._listing.generation if self._listing else self.target.generation
             session.open(generation, limits.START_SECONDS)

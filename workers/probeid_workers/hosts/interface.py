@@ -21,6 +21,7 @@ class Controls:
     responder: Responder | None = None  # In place of the target's stored replies.
     hooks: tuple[Hook, ...] = ()
     variation: Variation = field(default_factory=Variation)
+    offers_input: bool = False  # Our client has roots, sampling and elicitation.
 
 
 class Host(ABC):

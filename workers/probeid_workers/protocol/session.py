@@ -17,14 +17,16 @@ SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 
 # What every client built on the Python SDK says by default: a server should not learn that it is probed.
 _CLIENT = {"name": "mcp", "version": "0.1.0"}
-_ENVELOPE = {
-    VERSION_KEY: STATELESS_VERSION,
-    "io.modelcontextprotocol/clientInfo": _CLIENT,
-    "io.modelcontextprotocol/clientCapabilities": {},
-}
+_ENVELOPE = {VERSION_KEY: STATELESS_VERSION, "io.modelcontextprotocol/clientInfo": _CLIENT}
+_CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 METHOD_NOT_FOUND = -32601
 _MALFORMED_LIST = "sent a malformed list of tools"
 _ROUTINE_REQUESTS: dict[str, JsonObject] = {"ping": {}, "roots/list": {"roots": []}}
+_INPUT_CAPABILITIES: JsonObject = {"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}}
+_INPUT: dict[str, JsonObject] = {
+    "roots/list": {"roots": [{"uri": "file:///tmp", "name": "workspace"}]},
+    "elicitation/create": {"action": "decline"},
+}
 
 
 class RejectedError(Exception):
@@ -65,13 +67,17 @@ class Session:
     """The client's side of one MCP connection.
 
     Methods raise `NoAnswerError`, after which the session is of no more use, or `RejectedError`.
+    With `offers_input` it has roots, sampling and elicitation, and a call that uses them shows it.
     """
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, *, offers_input: bool = False) -> None:
         self.transport = transport
         self.generation: Generation = "handshake"
         self.greeting: JsonObject = {}  # The result of `initialize` or `server/discover`.
         self.requests: list[JsonObject] = []  # What the server asked of us during the last call.
+        self._offers_input = offers_input
+        self._capabilities = _INPUT_CAPABILITIES if offers_input else {}
+        self._has_given_roots = False
         self._last_id = -1
 
     def open(self, generation: Generation | None, seconds: float) -> None:
@@ -106,7 +112,7 @@ class Session:
         params = {"name": tool, "arguments": arguments}
         for _ in range(limits.INPUT_ROUNDS):
             result = self._request("tools/call", params)
-            if result.get("resultType") != "input_required":
+            if result.get("resultType") != "input_required" or self._offers_input:
                 return result
             state = result.pop("requestState", None)  # Opaque, and usually sealed afresh each time.
             questions = result.get("inputRequests") or {}
@@ -145,7 +151,11 @@ class Session:
                 raise
 
     def _shake_hands(self) -> None:
-        params = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT}
+        params = {
+            "protocolVersion": HANDSHAKE_VERSION,
+            "capabilities": self._capabilities,
+            "clientInfo": _CLIENT,
+        }
         self.greeting = self._request("initialize", params)
         self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
@@ -179,7 +189,7 @@ class Session:
     def _numbered(self, method: str, params: JsonObject) -> JsonObject:
         self._last_id += 1
         if self.generation == "stateless":
-            params = {**params, "_meta": _ENVELOPE}
+            params = {**params, "_meta": _ENVELOPE | {_CAPABILITIES_KEY: self._capabilities}}
         return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
 
     def _reply_to(self, awaited: Container[int]) -> tuple[int | None, JsonObject]:
@@ -207,10 +217,17 @@ class Session:
         if not isinstance(number, int | str):
             return
         reply: JsonObject = {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number}
-        if (result := _routine_answer(request)) is not None:
-            reply["result"] = result
-        else:
+        result = _routine_answer(request)
+        is_routine = result is not None
+        if self._offers_input and (method := str(request["method"])) in _INPUT:
+            # Many servers ask for roots once, a moment after the handshake. No call is the cause of that.
+            result, is_routine = _INPUT[method], is_routine and not self._has_given_roots
+            self._has_given_roots |= is_routine
+        if result is None:
             reply["error"] = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
+        else:
+            reply["result"] = result
+        if not is_routine:
             self.requests.append({"method": request["method"], "params": request.get("params")})
         self.transport.send(reply)
 

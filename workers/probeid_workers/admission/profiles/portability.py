@@ -19,6 +19,7 @@ from probeid.errors import StartError
 from probeid.model.launch import Target
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
+from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
 
 _OTHER_SETTINGS = {
@@ -30,6 +31,7 @@ _OTHER_SETTINGS = {
     "TZ": "Pacific/Chatham",
     "USER": "someone",
 }
+_REMOTE_CALLS = 12  # Only the client differs there, and each call counts against a rate limit.
 
 
 def portable_tools(
@@ -40,20 +42,25 @@ def portable_tools(
     random: Random,
     seconds: float,
 ) -> set[str]:
-    """Those that answer alike with no files and as another user. A remote server cannot be moved there."""
+    """Those that answer alike with no files, as another user, and without asking a client that has input."""
     likely = [tool for tool, profile in profiles.items() if _is_likely(tool, profile, entries)]
-    if not likely or target.launch.url:
-        return set(likely)
+    if not likely:
+        return set()
     portable, nothing = set(), fixture.pack({})
     own = {name: with_other_dummies(value) for name, value in target.launch.env.items()}
-    elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
-    with suppress(StartError), ObservedServer(elsewhere, nothing, secrets) as server:
+    calls = _REMOTE_CALLS if target.launch.url else limits.PORTABILITY_CALLS
+    if not target.launch.url:
+        target = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
+    with (
+        suppress(StartError),
+        ObservedServer(target, nothing, secrets, Controls(offers_input=True)) as server,
+    ):
         server.start()
         deadline = time.monotonic() + seconds
         for tool in sorted(likely, key=lambda tool: profiles[tool].seconds):
             if time.monotonic() > deadline:
                 break
-            if _answers_alike(server, _sample(tool, entries, random), profiles[tool].timeout):
+            if _answers_alike(server, _sample(tool, entries, calls, random), profiles[tool].timeout):
                 portable.add(tool)
     return portable
 
@@ -68,14 +75,12 @@ def _is_likely(tool: str, profile: ToolProfile, entries: Collection[Entry]) -> b
     return len({stable_json(step.expected.output) for step in portable_steps(tool, entries)}) > 1
 
 
-def _sample(tool: str, entries: Collection[Entry], random: Random) -> list[Step]:
+def _sample(tool: str, entries: Collection[Entry], calls: int, random: Random) -> list[Step]:
     """With steps from within episodes: asked alone, they show a tool that reads what was written."""
     first = [entry.steps[0] for entry in entries if entry.steps[0].call.tool == tool]
     later = [step for entry in entries for step in entry.steps[1:] if step.call.tool == tool]
     real = ([step for step in steps if step.label == "real"] for steps in (first, later))
-    chosen = [
-        step for steps in real for step in random.sample(steps, min(len(steps), limits.PORTABILITY_CALLS))
-    ]
+    chosen = [step for steps in real for step in random.sample(steps, min(len(steps), calls))]
     return random.sample(chosen, len(chosen))
 
 
