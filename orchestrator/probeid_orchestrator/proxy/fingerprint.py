@@ -6,6 +6,7 @@ import stat
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from probeid import limits
 from probeid.model.launch import Target
@@ -15,16 +16,25 @@ from probeid_workers.install import prepare
 from probeid_workers.install.digests.content import image_id
 
 # What a server or its user writes beside the code in the ordinary course of things.
-_NOT_CODE = ("__pycache__", ".git", ".probeid", ".log")
+_NOT_CODE = (".git", ".probeid", ".log")
+_BYTECODE_FOLDER = f"{os.sep}__pycache__{os.sep}"
 
 
-def code_fingerprint(target: Target, ours: Collection[Path]) -> str | None:
+class Fingerprint(NamedTuple):
+    """Digests of a server's files. Python loads its bytecode, but also writes it, so that is kept apart."""
+
+    code: str
+    bytecode: str = ""
+
+
+def code_fingerprint(target: Target, ours: Collection[Path]) -> Fingerprint | None:
     """None if it cannot be told. `ours` are the files and folders that ProbeID itself writes."""
     if target.launch.url:
-        return "remote"
+        return Fingerprint("remote")
     prepared = prepare(target)
     if prepared.image:
-        return image_id(prepared.backend or "docker", prepared.image)
+        image = image_id(prepared.backend or "docker", prepared.image)
+        return None if image is None else Fingerprint(image)
     try:
         needs = CommandFiles(prepared.command, prepared.env, {}, binds=prepared.binds)
     except (SandboxError, OSError):
@@ -34,7 +44,13 @@ def code_fingerprint(target: Target, ours: Collection[Path]) -> str | None:
     stamps = list(islice(_stamps(sorted(roots), skipped), limits.FINGERPRINT_FILES))
     if len(stamps) == limits.FINGERPRINT_FILES:
         return None
-    return hashlib.sha256(repr((sorted(needs.links.items()), stamps)).encode()).hexdigest()
+    code = [stamp for stamp in stamps if _BYTECODE_FOLDER not in stamp[0]]
+    bytecode = [stamp for stamp in stamps if _BYTECODE_FOLDER in stamp[0]]
+    return Fingerprint(_digest((sorted(needs.links.items()), code)), _digest(bytecode))
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 def _stamps(roots: list[str], skipped: Collection[str]) -> Iterator[tuple[str, int, int, int]]:

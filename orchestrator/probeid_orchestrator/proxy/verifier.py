@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,6 +19,19 @@ from probeid_orchestrator.proxy.decisions.policy import Verdicts
 from probeid_orchestrator.proxy.fingerprint import code_fingerprint
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.files import read_file, transaction
+
+
+class _Place(NamedTuple):
+    """Where a verdict is cached. The bytecode is noted inside, so that writing more clears no turn."""
+
+    file: Path
+    bytecode: str
+
+
+class _Cached(msgspec.Struct, array_like=True):
+    made: float
+    verdicts: Verdicts
+    bytecode: str | None = None
 
 
 @dataclass(repr=False)
@@ -34,7 +48,7 @@ class Verifier:
     note: Callable[[JsonObject], None]
     cache_seconds: float
     own_files: Collection[Path]
-    _place: Path | None = None
+    _place: _Place | None = None
     _stopped: bool = False
 
     def verdicts(self, broker: str | None = None, listener: Listener = ignore) -> Verdicts:
@@ -86,28 +100,32 @@ class Verifier:
                 self.store.save_report(report)
         return Verdicts.of(server, strict=self.options.strict)
 
-    def _cache_place(self) -> Path | None:
+    def _cache_place(self) -> _Place | None:
         from importlib.metadata import version
 
         subject, ours = self.subject, (self.store.folder, self.store.home.folder, *self.own_files)
-        code = code_fingerprint(target_for(subject, self.stored, self.options), ours)
-        facts = version("probeid"), self.stored.digest, code, subject.launch, dict(subject.secrets)
+        files = code_fingerprint(target_for(subject, self.stored, self.options), ours)
+        if files is None:
+            return None
+        facts = version("probeid"), self.stored.digest, files.code, subject.launch, dict(subject.secrets)
         key = hashlib.sha256(msgspec.json.encode((facts, asdict(self.options)), order="sorted")).hexdigest()
-        return None if code is None else self.store.home.folder / "verdicts" / f"{key}.json"
+        return _Place(self.store.home.folder / "verdicts" / f"{key}.json", files.bytecode)
 
-    def _recall(self, place: Path) -> Verdicts | None:
+    def _recall(self, place: _Place) -> Verdicts | None:
         with suppress(OSError, msgspec.DecodeError):
-            saved = read_file(place, limits.HOME_FILE_BYTES)
-            made, verdicts = msgspec.json.decode(saved, type=tuple[float, Verdicts])
-            if 0 <= time.time() - made < self.cache_seconds:
-                return verdicts
+            cached = msgspec.json.decode(read_file(place.file, limits.HOME_FILE_BYTES), type=_Cached)
+            applies = cached.verdicts.turned or cached.bytecode == place.bytecode
+            if applies and 0 <= time.time() - cached.made < self.cache_seconds:
+                return cached.verdicts
         return None
 
-    def _remember(self, place: Path, verdicts: Verdicts) -> None:
-        with suppress(CouldNotRunError), transaction(place.parent, 0o700) as change:
+    def _remember(self, place: _Place, verdicts: Verdicts) -> None:
+        with suppress(CouldNotRunError), transaction(place.file.parent, 0o700) as change:
             if (earlier := self._recall(place)) and earlier.turned:
                 return  # Another proxy has caught it meanwhile.
-            change.commit(place, msgspec.json.encode((time.time(), verdicts)), 0o600)
-            for old in place.parent.glob("*.json"):
+            change.commit(
+                place.file, msgspec.json.encode(_Cached(time.time(), verdicts, place.bytecode)), 0o600
+            )
+            for old in place.file.parent.glob("*.json"):
                 if time.time() - old.stat().st_mtime > 30 * max(self.cache_seconds, limits.VERDICT_SECONDS):
                     old.unlink()

@@ -179,8 +179,9 @@ class CodeFiles:
         broad = is_broad(folder)
         for entry in folder.iterdir() if os.access(folder, os.R_OK) else ():
             real = Path(os.path.realpath(entry))  # A symlink's name says nothing of what it leads to.
+            may_hold_code = entry.name == "__pycache__" or (not broad and entry.name.isidentifier())
             is_package = os.path.isfile(real / "__init__.py") or (
-                not broad and entry.name.isidentifier() and os.path.isdir(entry) and not entry.is_symlink()
+                may_hold_code and os.path.isdir(entry) and not entry.is_symlink()
             )
             if is_package or real.suffix in host_files.MODULE_SUFFIXES or real.name == "package.json":
                 self.projects.add(self.follow(entry))
