@@ -15,18 +15,24 @@ from pydantic import RootModel
 from probeid import limits
 from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
+from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator import api
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.decisions.decider import DueCheck, WaitingCall
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Policy, Verdicts
+from probeid_orchestrator.proxy.decisions.tasks import POLL, RunningTask, task_in
 from probeid_orchestrator.proxy.state import ProxyState
-from probeid_workers.protocol.session import ToolPages
+from probeid_workers.protocol.session import STATELESS_VERSION, ToolPages
 from probeid_workers.protocol.transport import NoAnswerError
 
 __all__ = ["Guard", "Policy", "guard"]
 
 _AsSent = RootModel[JsonObject]
+
+
+class _Poll(Request[JsonObject, str]):
+    name_param = "taskId"  # Over HTTP, it is repeated in a header.
 
 
 @asynccontextmanager
@@ -59,6 +65,9 @@ class Guard:
         self._state = state
         self._decider = state.decider
         self._deciding = asyncio.Lock()
+        self._generation: Generation = (
+            "handshake" if client.protocol_version < STATELESS_VERSION else "stateless"
+        )
 
     @property
     def instructions(self) -> str | None:
@@ -68,7 +77,7 @@ class Guard:
 
     async def list_tools(self) -> list[Tool]:
         """All pages, with changed tools as they were admitted and unknown ones left out."""
-        tools = self._decider.screen_tools(await self._listing())
+        tools = self._decider.screen_tools(await self._listing(), self._generation)
         self._flush()
         return [Tool.model_validate(tool) for tool in tools]
 
@@ -106,13 +115,22 @@ class Guard:
 
     async def _do(self, check: DueCheck) -> None:
         if isinstance(check, Step):
-            # The SDK reports a 429 or an outage as it does a server's error, so neither counts as drift.
-            call = {"name": check.call.tool, "arguments": check.call.arguments}
-            self._decider.probed(check, await self._request("tools/call", call), rejected=False)
+            answer, rejected = await self._probe(check)
+            self._decider.probed(check, answer, self._generation, rejected=rejected)
         elif check == "list":
-            self._decider.listed(await self._listing())
+            self._decider.listed(await self._listing(), self._generation)
         else:
             self._decider.verified(await asyncio.to_thread(self._verdicts))
+
+    async def _probe(self, step: Step) -> tuple[JsonObject, bool]:
+        """The SDK raises for a 429 or an outage as for a server's error, so neither counts as drift."""
+        result = await self._request("tools/call", {"name": step.call.tool, "arguments": step.call.arguments})
+        state = task_in(result) or (result, False)
+        async with asyncio.timeout(limits.LIVE_PROBE_SECONDS):
+            while isinstance(state, RunningTask):
+                await asyncio.sleep(state.wait_seconds)
+                state = state.after(await self._request(POLL, state.params))
+        return state
 
     async def _listing(self) -> Sequence[Json]:
         pages = ToolPages()
@@ -128,7 +146,7 @@ class Guard:
 
     async def _request(self, method: str, params: JsonObject) -> JsonObject:
         """The SDK's typed methods would drop the fields that it does not know, and answer from a cache."""
-        request = Request[JsonObject, str](method=method, params=params)
+        request = (_Poll if method == POLL else Request[JsonObject, str])(method=method, params=params)
         return (await self._client.session.send_request(request, _AsSent, limits.LIVE_PROBE_SECONDS)).root
 
     def _flush(self) -> None:

@@ -1,6 +1,6 @@
 """Definitions and instructions that differ on every start, as when a description gives today's date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -9,9 +9,13 @@ from probeid.learning.masks.present import Present
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask
+from probeid.model.values import Json, JsonPath
 
 # A model obeys these texts, so no mask may leave room for a sentence.
 _PROSE_SHAPES = ("line", "text")
+_SETS = frozenset({"enum", "required", "type", "anyOf", "oneOf", "allOf"})  # Their order has no meaning.
+_SCHEMAS_BY_NAME = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
+_DATA = frozenset({"const", "default", "enum", "examples"})
 
 
 def listing_masks(first: Listing, others: Sequence[Listing], present: Present) -> tuple[Mask, ...]:
@@ -30,3 +34,28 @@ def listing_masks(first: Listing, others: Sequence[Listing], present: Present) -
         if mask.kind in ("text", "number", "unordered")
         and not any(span.shape in _PROSE_SHAPES for span in mask.spans)
     )
+
+
+def schema_order_masks(listing: Listing) -> tuple[Mask, ...]:
+    """For a server that cannot be restarted, whose next process may list a schema's sets in another order."""
+    return tuple(
+        Mask(path, "unordered", "order")
+        for name, tool in listing.tools.items()
+        for key in ("inputSchema", "outputSchema")
+        for path in _sets_in(tool.get(key), ("tools", name, key))
+    )
+
+
+def _sets_in(schema: Json, path: JsonPath) -> Iterator[JsonPath]:
+    if isinstance(schema, list):
+        for place, child in enumerate(schema):
+            yield from _sets_in(child, (*path, place))
+    elif isinstance(schema, dict):
+        for key, value in schema.items():
+            if key in _SETS and isinstance(value, list) and len(value) > 1:
+                yield (*path, key)
+            if key in _SCHEMAS_BY_NAME and isinstance(value, dict):
+                for name, child in value.items():
+                    yield from _sets_in(child, (*path, key, name))
+            elif key not in _DATA:
+                yield from _sets_in(value, (*path, key))

@@ -108,7 +108,7 @@ def test_an_answer_in_flight_is_withheld_if_its_tool_changes_meanwhile():
     proxy.call()
     proxy.silent = True
     proxy.call(number="slow")
-    proxy.decider.screen_tools([TOOLS["square"] | {"description": POISON}])
+    proxy.decider.screen_tools([TOOLS["square"] | {"description": POISON}], "handshake")
     proxy.server_says({"id": proxy.sent("tools/call")[-1]["id"], "result": result(POISON)})
     assert b"which did run" in proxy.agent_got[-1]
 

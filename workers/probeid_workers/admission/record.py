@@ -18,7 +18,7 @@ from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
 from probeid.errors import StartError, UsageError
 from probeid.learning.background import background_effects
-from probeid.learning.listings import listing_masks
+from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.learning.rules import rule_masks
@@ -177,7 +177,7 @@ def _record(
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
         later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
-        listing_masks=masks,
+        listing_masks=(*masks, *schema_order_masks(listing)) if target.launch.url else masks,
         rules=options.rules,
         upstream=None if "network" in listing.unwatched else target.upstream,
         coverage=coverage,

@@ -44,7 +44,9 @@ class Headers:
         from mcp.shared import inbound  # The SDK takes seconds to import.
 
         headers = {_VERSION: version, inbound.MCP_METHOD_HEADER: method}
-        name = params.get(inbound.NAME_BEARING_METHODS.get(method, ""))
+        name = params.get(
+            "taskId" if method.startswith("tasks/") else inbound.NAME_BEARING_METHODS.get(method, "")
+        )
         try:
             if isinstance(name, str):
                 headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)

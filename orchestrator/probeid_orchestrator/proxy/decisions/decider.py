@@ -15,9 +15,10 @@ from probeid.bank.model import Recording, Step
 from probeid.canonical.form import Redact
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.calls import Observation
-from probeid.model.launch import Launch
+from probeid.model.launch import Generation, Launch
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.decisions.definitions import Definitions
+from probeid_orchestrator.proxy.decisions.generations import handshake_result
 from probeid_orchestrator.proxy.decisions.live_probes import LiveProbes
 from probeid_orchestrator.proxy.decisions.logs import scrubbed
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Ground, Policy, Verdicts
@@ -119,27 +120,28 @@ class CallDecider:
         )
         self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._probes.tools})
 
-    def listed(self, tools: Sequence[Json]) -> None:
+    def listed(self, tools: Sequence[Json], generation: Generation) -> None:
         """Takes the whole list."""
-        listed = {tool["name"] for tool in self.screen_tools(tools) if _is_tool(tool)}
+        listed = {tool["name"] for tool in self.screen_tools(tools, generation) if _is_tool(tool)}
         self._absent = self._admitted - listed
         self._probes.leave_out(self._absent)
 
     def list_changed(self) -> None:
         self._list_again_at = -math.inf
 
-    def probed(self, step: Step, answer: JsonObject, *, rejected: bool) -> None:
+    def probed(self, step: Step, answer: JsonObject, generation: Generation, *, rejected: bool) -> None:
         """Raises `CouldNotRunError` if the answer cannot be judged."""
         tool = step.call.tool
         if answer.get("resultType") == "input_required":
             raise CouldNotRunError(
                 f"A live probe of {tool} was asked for input; leave it out with --probe-tool."
             )
+        forms = [answer, handshake_result(answer)] if generation == "stateless" else [answer]
         try:
-            seen = Observation(*outcome(answer, self._redact, rejected=rejected))
+            seen = [Observation(*outcome(dict(form), self._redact, rejected=rejected)) for form in forms]
         except NoAnswerError:
-            seen = Observation("garbage")
-        self._note({"event": "probe", "tool": tool, "matched": not self._probes.observe(step, seen)})
+            seen = [Observation("garbage")]
+        self._note({"event": "probe", "tool": tool, "matched": not self._probes.observe(step, *seen)})
         if self._probes.turned:
             self._note({"event": "cut off", "tool": tool})
             self._probes.retire(self._probes.tools)
@@ -154,14 +156,15 @@ class CallDecider:
         """Blocks every call from now on, as when decisions can no longer be logged."""
         self._halted = True
 
-    def screen_tools(self, tools: Sequence[Json]) -> list[Json]:
+    def screen_tools(self, tools: Sequence[Json], generation: Generation) -> list[Json]:
         """Part of a list as a model may see it: changed tools as admitted, and unknown ones left out."""
         shown = []
         for tool in filter(_is_tool, tools):
             name = tool["name"]
             admitted = self._definitions.admitted(name)
-            if self._definitions.is_unchanged(tool) or (admitted is None and name in self._waived):
-                shown.append(tool)
+            unchanged = self._definitions.unchanged(tool, generation)
+            if unchanged or (admitted is None and name in self._waived):
+                shown.append(unchanged or tool)
                 continue
             shown += [admitted] if admitted else []
             name = self._label(name)

@@ -71,10 +71,10 @@ class LiveProbes:
         if self._usable and self.due is None:
             self.due = self._draw(tool if tool in self._usable else self._random.choice(self._usable))
 
-    def observe(self, step: Step, seen: Observation) -> bool:
-        """Whether the answer differs. One that does is asked again, and then others of the same tool."""
+    def observe(self, step: Step, *forms: Observation) -> bool:
+        """Whether the answer differs in all its `forms`. If so it is asked again, then others of its tool."""
         tool = step.call.tool
-        is_wrong = differs(step.expected.without(SIDE_EFFECTS), step.masks, seen)
+        is_wrong = all(differs(step.expected.without(SIDE_EFFECTS), step.masks, seen) for seen in forms)
         if tool not in self._pools:  # It was retired while the probe was under way.
             return False
         self._evidence.observe(is_wrong, self._bounds[tool])

@@ -61,10 +61,11 @@ class ClientStyle:
         in_order = {key: params[key] for key in self.last["params"] if key in params}
         return self.last | {"id": number, "params": in_order | params}
 
-    def listing(self, number: RequestId, params: JsonObject) -> JsonObject:
+    def request(self, number: RequestId, method: str, params: JsonObject) -> JsonObject:
+        """Any but a call."""
         meta = {key: value for key, value in meta_of(self.last).items() if key.startswith(_PROTOCOL_KEYS)}
         params = params | ({"_meta": meta} if meta else {})
-        return self.last | {"id": number, "method": "tools/list", "params": params}
+        return self.last | {"id": number, "method": method, "params": params}
 
     def _fresh(self, key: str, value: Json, earlier: Json, number: RequestId) -> Json:
         """A value that is new on each call must be new on ours too."""

@@ -5,8 +5,10 @@ from collections.abc import Collection
 
 import msgspec
 
+from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_workers.protocol.framing import decode
+from probeid_workers.protocol.session import VERSION_KEY
 from probeid_workers.protocol.transport import NoAnswerError
 
 _ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
@@ -45,6 +47,10 @@ def meta_of(message: JsonObject, part: str = "params") -> JsonObject:
     body = message.get(part)
     meta = body.get("_meta") if isinstance(body, dict) else None
     return meta if isinstance(meta, dict) else {}
+
+
+def generation_of(request: JsonObject) -> Generation:
+    return "stateless" if VERSION_KEY in meta_of(request) else "handshake"
 
 
 def rewrite(data: bytes, message: JsonObject, value: Json, *path: str) -> bytes:

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.routing.client_style import PROGRESS_TOKEN, IdSequence, RequestId
-from probeid_orchestrator.proxy.routing.messages import meta_of, rewrite
+from probeid_orchestrator.proxy.routing.messages import generation_of, meta_of, rewrite
 
 ID_TYPES = (int, str, float)
 
@@ -18,6 +19,7 @@ class Pending(Struct, frozen=True):
 
     method: str
     agent_id: RequestId | None  # None for a request of our own.
+    generation: Generation
     tool: str | None = None
     token: Json = None  # For progress, as the server knows it.
     agent_token: Json = None
@@ -53,12 +55,14 @@ class PendingRequests:
         if token == agent_id or type(token) is int:  # Most clients count these as they do ids.
             token = number
             data = rewrite(data, request, token, "params", "_meta", PROGRESS_TOKEN)
-        self._pending[number] = Pending(request["method"], agent_id, tool, token, agent_token)
+        self._pending[number] = Pending(
+            request["method"], agent_id, generation_of(request), tool, token, agent_token
+        )
         return rewrite(data, request, number, "id")
 
     def enter_own(self, request: JsonObject) -> None:
         token = meta_of(request).get(PROGRESS_TOKEN)
-        self._pending[request["id"]] = Pending(request["method"], None, token=token)
+        self._pending[request["id"]] = Pending(request["method"], None, generation_of(request), token=token)
 
     def settle(self, number: Json) -> Pending | None:
         """None for an answer to nothing, or a second answer."""

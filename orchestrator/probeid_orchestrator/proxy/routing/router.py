@@ -9,14 +9,16 @@ from msgspec import Struct, field
 from probeid import limits
 from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError
+from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.decisions.decider import CallDecider, DueCheck, WaitingCall
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Verdicts
+from probeid_orchestrator.proxy.decisions.tasks import POLL, RunningTask, task_in
 from probeid_orchestrator.proxy.routing import messages
 from probeid_orchestrator.proxy.routing.client_style import ClientStyle, RequestId
 from probeid_orchestrator.proxy.routing.pending import ID_TYPES, Pending, PendingRequests
 from probeid_workers.protocol.framing import encode
-from probeid_workers.protocol.session import VERSION_KEY, ToolPages
+from probeid_workers.protocol.session import ToolPages
 from probeid_workers.protocol.transport import NoAnswerError
 
 _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
@@ -51,6 +53,9 @@ class _RunningCheck(Struct):
     number: RequestId | None = None  # Of our request in flight. A verification makes none.
     deadline: float | None = None
     pages: ToolPages = field(default_factory=ToolPages)
+    task: RunningTask | None = None  # What a probe has become, while no poll of it is in flight.
+    polled: RunningTask | None = None  # The same, while one is.
+    poll_at: float | None = None
 
 
 class Router:
@@ -144,7 +149,7 @@ class Router:
         elif now >= running.deadline:
             self.check_failed("The server did not answer a check in time.")
             return None
-        return running.deadline
+        return min(filter(None, (running.deadline, self._poll(running, now))), default=None)
 
     def _hold(self, data: bytes, call: JsonObject) -> None:
         params = call.get("params")
@@ -188,7 +193,7 @@ class Router:
             return
         if pending.agent_id is None:
             try:
-                self._check_answered(answer, len(data))
+                self._check_answered(answer, len(data), pending.generation)
             except (CouldNotRunError, NoAnswerError) as error:
                 self.check_failed(f"The server {error}." if isinstance(error, NoAnswerError) else str(error))
         elif pending.tool is not None and not (decision := self._decider.answered(pending.tool)).allowed:
@@ -204,7 +209,8 @@ class Router:
         result = {key: given[key] for key in given if not messages.is_respelt(key, _READ_BY_A_MODEL)}
         if pending.method == "tools/list":
             tools = result.get("tools")
-            result["tools"] = self._decider.screen_tools(tools if isinstance(tools, list) else [])
+            listed = tools if isinstance(tools, list) else []
+            result["tools"] = self._decider.screen_tools(listed, pending.generation)
         elif "instructions" in result:
             result["instructions"] = self._decider.screen_instructions(result["instructions"])
         self._io.to_agent(messages.write(answer | {"id": pending.agent_id, "result": result}))
@@ -218,19 +224,36 @@ class Router:
 
     def _ask(self, running: _RunningCheck) -> None:
         running.number = number = self._pending.new_id(self._style.last["id"], own=True)
-        if isinstance(running.check, Step):
+        if running.polled:
+            request = self._style.request(number, POLL, running.polled.params)
+        elif isinstance(running.check, Step):
             request = self._style.call(number, running.check.call.tool, running.check.call.arguments)
         else:
-            request = self._style.listing(number, running.pages.next_params)
+            request = self._style.request(number, "tools/list", running.pages.next_params)
         self._pending.enter_own(request)
         self._io.to_server(encode(request), request)
 
-    def _check_answered(self, answer: JsonObject, size: int) -> None:
+    def _poll(self, running: _RunningCheck, now: float) -> float | None:
+        """Asks about a probe's task if that is due, or says when it will be."""
+        if running.task is None:
+            return None
+        running.poll_at = running.poll_at or now + running.task.wait_seconds
+        if now >= running.poll_at:
+            running.polled, running.task, running.poll_at = running.task, None, None
+            self._ask(running)
+        return running.poll_at
+
+    def _check_answered(self, answer: JsonObject, size: int, generation: Generation) -> None:
         running, result, error = self._running, answer.get("result"), answer.get("error")
         assert running is not None
         if isinstance(running.check, Step):
             body, rejected = (result, False) if error is None else (error, True)
-            self._decider.probed(running.check, body if isinstance(body, dict) else {}, rejected=rejected)
+            body = body if isinstance(body, dict) else {}
+            state = running.polled.after(body) if running.polled else task_in(body) or (body, rejected)
+            if isinstance(state, RunningTask):
+                running.task = state
+                return
+            self._decider.probed(running.check, state[0], generation, rejected=state[1])
         else:
             running.pages.add(result, size)
             if not running.pages.complete:
@@ -238,11 +261,11 @@ class Router:
                     raise CouldNotRunError("The server did not list its tools.")
                 self._ask(running)
                 return
-            self._decider.listed(running.pages.tools)
+            self._decider.listed(running.pages.tools, generation)
         self._running = None
 
     def _result(self, number: Json, result: JsonObject) -> None:
-        if VERSION_KEY in messages.meta_of(self._style.last):
+        if messages.generation_of(self._style.last) == "stateless":
             result = result | {"resultType": "complete"}
         self._io.to_agent(messages.write({"jsonrpc": "2.0", "id": number, "result": result}))
 
