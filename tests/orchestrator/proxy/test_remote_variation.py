@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, RootModel
 from starlette.responses import JSONResponse
 
 from benchmarks.agent import Agent, text_of
+from probeid_workers.protocol.session import STATELESS_VERSION, VERSION_KEY
 from tests.support.command import PROBEID, Workspace
 from tests.support.sdk_server import READ_ONLY
 from tests.support.web import Front, is_call, web_server
@@ -126,3 +127,13 @@ def test_a_schemas_sets_may_come_in_another_order(remote):
     remote.run("verify", "remote")
     remote.axes.append("z")
     assert "definition changed" in remote.run("verify", "remote", code=1).stdout
+
+
+def test_a_stateless_connection_keeps_its_routing_headers(remote):
+    envelope = {VERSION_KEY: STATELESS_VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
+    agent = Agent(PROXY, env=remote.env)
+    with agent.process:
+        agent.request("tasks/get", {"taskId": "t1", "_meta": envelope})
+        assert "_meta" in agent.request("tools/list", {})["error"]["message"]
+    polls = [request for _, request, message in remote.front.seen if message.get("method") == "tasks/get"]
+    assert [poll.headers["mcp-name"] for poll in polls] == ["t1"]

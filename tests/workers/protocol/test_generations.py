@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from probeid.errors import StartError
-from tests.support.serving import serving, text_of
+from probeid_workers.hosts.interface import Controls
+from probeid_workers.server import ObservedServer
+from tests.support.serving import NO_FILES, serving, target_of, text_of
 from tests.support.toy import toy
 
 SDK_SERVER = [sys.executable, str(Path(__file__).parents[2] / "support" / "sdk_server.py")]
@@ -85,6 +87,9 @@ METHODS["tools/call"] = ask
             "inputRequests": {"q": {"method": "elicitation/create"}},
             "resultType": "input_required",
         }
+    target = target_of(toy(tmp_path, source))
+    with ObservedServer(target, NO_FILES, {}, Controls(offers_input=True)) as server:
+        assert server.call("roots/list", {}, 30).output["resultType"] == "input_required"
 
 
 def test_what_a_server_asks_of_the_client_is_part_of_its_answer(tmp_path):

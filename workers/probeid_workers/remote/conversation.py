@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 from uuid import uuid4
@@ -95,18 +95,14 @@ class Conversation:
             pass
         if request["method"] == "initialize":
             self._greeting = data, request
-        response = await self._post(data, request)
-        session = response.request.headers.get(SESSION)
-        if session and (response.status_code == 404 or await self._has_lost_its_session(response)):
-            await response.aclose()
-            await self._renew(session)
-            response = await self._post(data, request)
-            if await self._has_lost_its_session(response):
-                await response.aclose()
-                raise CouldNotRunError(
-                    f"{self._endpoint.origin} keeps forgetting its sessions; try again later."
-                )
-        async with aclosing(response):
+        async with AsyncExitStack() as opened:
+            response = await opened.enter_async_context(aclosing(await self._post(data, request)))
+            session = response.request.headers.get(SESSION)
+            if session and (response.status_code == 404 or await self._has_lost_its_session(response)):
+                await self._renew(session)
+                response = await opened.enter_async_context(aclosing(await self._post(data, request)))
+                if await self._has_lost_its_session(response):
+                    raise CouldNotRunError(f"{self._endpoint.origin} keeps losing sessions; try again later.")
             if not response.is_success:
                 await self._handle_error_status(data, request, response)
             elif self._legacy_url is None:

@@ -12,9 +12,13 @@ class Headers:
 
     def __init__(self) -> None:
         self.session: str | None = None
-        self.stateless = False
+        self._stateless_version: str | None = None
         self._version: str | None = None
         self._schemas: dict[str, JsonObject] = {}
+
+    @property
+    def stateless(self) -> bool:
+        return self._stateless_version is not None
 
     def of_connection(self) -> dict[str, str]:
         return {name: value for name, value in ((SESSION, self.session), (_VERSION, self._version)) if value}
@@ -24,11 +28,13 @@ class Headers:
         method, params = message.get("method"), _field(message, "params")
         version = _field(params, "_meta").get(VERSION_KEY)
         if method == "initialize":
-            self.stateless = False
+            self._stateless_version = None
             return headers
+        if not isinstance(version, str) and self.session is None:
+            version = self._stateless_version  # Or the server would take it for the older generation.
         if not (isinstance(version, str) and isinstance(method, str)):
             return headers | self.of_connection()
-        self.stateless = True
+        self._stateless_version = version
         return headers | self._routing(version, method, params)
 
     def learn(self, request: JsonObject, answer: JsonObject) -> None:
