@@ -1,0 +1,1 @@
+"""Runs the official conformance suite's server scenarios with the proxy and without it."""
