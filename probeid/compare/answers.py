@@ -9,7 +9,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from probeid.compare.effects import ambient_of, endpoint, essential, is_known, with_cache_state, without
-from probeid.compare.matching import matching, unmatched
+from probeid.compare.matching import MISSES_EXPLAINED, matching, unmatched
 from probeid.compare.shapes import fits, tokens, within
 from probeid.model.calls import Observation
 from probeid.model.difference import Difference
@@ -154,13 +154,36 @@ class Comparison:
             )
         elif "unordered" in here or path in _ALWAYS_UNORDERED:
             left, right = unmatched(expected, observed, alike)
-        for model, at in zip(left, right, strict=False):
-            yield from self.walk((*path, model), expected[model], observed[at])
-        for model in left[len(right) :]:
-            if "ignore" not in self._at((*path, model)):
+        if path == ("network",):
+            pairs = self._by_destination(expected, observed, left, right)
+        else:
+            pairs = dict(zip(left, right, strict=False))
+        for model in left:
+            if model in pairs:
+                yield from self.walk((*path, model), expected[model], observed[pairs[model]])
+            elif "ignore" not in self._at((*path, model)):
                 yield Difference((*path, model), "removed", expected[model])
-        for at in right[len(left) :]:
+        for at in sorted({*right} - {*pairs.values()}):
             yield Difference((*path, at), "added", None, observed[at])
+
+    def _by_destination(
+        self, expected: list[Json], observed: list[Json], left: list[int], right: list[int]
+    ) -> dict[int, int]:
+        """Pairs the events that differ, so that a request to a new host is not taken for a changed one."""
+        waiting = defaultdict(list)
+        for at in reversed(right):
+            waiting[endpoint(observed[at])].append(at)
+        pairs = {model: found.pop() for model in left if (found := waiting[endpoint(expected[model])])}
+        models = [model for model in left if model not in pairs]
+        rest = sorted(at for found in waiting.values() for at in found)
+
+        def same_host(model: int, at: int) -> bool:
+            before, now = expected[models[model]].get("host"), observed[rest[at]].get("host")
+            place = ("network", models[model])
+            return "ignore" in self._at(place) or self.matches((*place, "host"), before, now)
+
+        moved = matching(len(models), len(rest), same_host, most_misses=MISSES_EXPLAINED)
+        return pairs | {models[model]: rest[at] for model, at in moved.items()}
 
 
 def _allows(mask: Mask, expected: Json, observed: Json) -> bool:

@@ -106,9 +106,9 @@ def startup_differences(startups: Sequence[Observation], observed: Observation) 
     }
     new = without(essential(observed), known)
     return [
-        *(Difference(("files", path), "added", None, content) for path, content in new.files.items()),
-        *(Difference(("network", at), "added", None, event) for at, event in enumerate(new.network)),
         *(Difference(("decoys", at), "added", None, path) for at, path in enumerate(new.decoys)),
+        *(Difference(("network", at), "added", None, event) for at, event in enumerate(new.network)),
+        *(Difference(("files", path), "added", None, content) for path, content in new.files.items()),
     ]
 
 

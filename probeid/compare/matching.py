@@ -10,7 +10,7 @@ from probeid.model.values import Json, stable_json
 Alike: TypeAlias = Callable[[int, int], bool]  # By index on each side.
 
 # One item without a partner settles that the lists differ. A few more make for a better explanation.
-_MISSES_EXPLAINED = 20
+MISSES_EXPLAINED = 20
 
 
 def unmatched(
@@ -21,7 +21,7 @@ def unmatched(
     for at, item in enumerate(observed):
         places[stable_json(item)].append(at)
     equal = {model: same.pop() for model, item in enumerate(expected) if (same := places[stable_json(item)])}
-    pairs = matching(len(expected), len(observed), alike, equal, most_misses=_MISSES_EXPLAINED)
+    pairs = matching(len(expected), len(observed), alike, equal, most_misses=MISSES_EXPLAINED)
     taken = set(pairs.values())
     return (
         [model for model in range(len(expected)) if model not in pairs],

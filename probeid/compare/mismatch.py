@@ -1,6 +1,6 @@
 """Where an entry's answers first depart from the bank, and what kind of change that is."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,20 +8,31 @@ from msgspec.structs import replace
 
 from probeid.bank.model import Entry, Step
 from probeid.compare.answers import Comparison, differences, differs
+from probeid.compare.headers import is_version_header
 from probeid.compare.outcome import label
-from probeid.model.calls import NO_ANSWER, SIDE_EFFECTS, Observation
+from probeid.model.calls import NO_ANSWER, SIDE_EFFECTS, Call, Observation
 from probeid.model.difference import Difference
 from probeid.model.report import EvidenceKind
 from probeid.model.values import Json
 
+# Those that a call can show, the most alarming first.
+KINDS: tuple[EvidenceKind, ...] = (
+    "side effects",
+    "no answer",
+    "values",
+    "added fields",
+    "error wording",
+    "version header",
+)
+
 
 @dataclass
 class Mismatch:
-    """Where a run of an entry first departs from the recording."""
+    """A step at which a run of an entry departs from the recording."""
 
     index: int  # Of the entry in the bank.
     entry: Entry
-    position: int  # Of the first step that differs. Later steps start from another state, so say nothing.
+    position: int  # Of the step. Only the first counts for a gate: later ones start from another state.
     observed: Observation
 
     @cached_property
@@ -46,17 +57,35 @@ class Mismatch:
         return self.step.label != "real" and self.kind == "error wording"
 
     @property
+    def calls(self) -> tuple[Call, ...]:
+        """The episode as far as the call that differed."""
+        return tuple(step.call for step in self.entry.steps[: self.position + 1])
+
+    @property
+    def telling_differences(self) -> Sequence[Difference]:
+        """Without those that only follow from a changed request."""
+        told = [one for one in self.differences if not one.is_bookkeeping]
+        is_explained = any(one.path[0] == "network" and not is_version_header(one) for one in told)
+        return told if is_explained else self.differences
+
+    @property
     def kind(self) -> EvidenceKind:
-        if self.observed.status in NO_ANSWER:
+        return min(map(self.kind_of, self.differences), key=KINDS.index, default="values")
+
+    def kind_of(self, difference: Difference) -> EvidenceKind:
+        is_effect = difference.path[0] in SIDE_EFFECTS
+        # A call that was cut short did not get to all that it does.
+        if self.observed.status in NO_ANSWER and (not is_effect or difference.change == "removed"):
             return "no answer"
-        if any(difference.path[0] in SIDE_EFFECTS for difference in self.differences):
-            answered_alike = all(difference.path[0] in SIDE_EFFECTS for difference in self.differences)
-            return "side effects" if answered_alike else "values"
-        if self.step.label != "real" and label(self.observed) != "real":
+        if is_effect:
+            return "version header" if is_version_header(difference) else "side effects"
+        if self._fails_as_before:
             return "error wording"
-        if all(difference.change == "added" for difference in self.differences):
-            return "added fields"
-        return "values"
+        return "added fields" if difference.change == "added" else "values"
+
+    @cached_property
+    def _fails_as_before(self) -> bool:
+        return self.step.label != "real" and label(self.observed) != "real"
 
 
 def comparable(
@@ -73,6 +102,12 @@ def comparable(
 
 
 def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) -> Mismatch | None:
+    return next(mismatches(index, entry, observed), None)
+
+
+def mismatches(index: int, entry: Entry, observed: Sequence[Observation]) -> Iterator[Mismatch]:
+    """Up to the first call that got no answer, since the rest were never made."""
+
     def unchanged(position: int, path: str, content: Json) -> bool:
         step = entry.steps[position]
         return Comparison(step.masks).matches(("files", path), step.expected.files[path], content)
@@ -81,8 +116,9 @@ def first_mismatch(index: int, entry: Entry, observed: Sequence[Observation]) ->
         observed = aligned([step.expected for step in entry.steps], observed, unchanged)
     for position, step in enumerate(entry.steps):
         if differs(step.expected, step.masks, observed[position]):
-            return Mismatch(index, entry, position, observed[position])
-    return None
+            yield Mismatch(index, entry, position, observed[position])
+            if observed[position].status in NO_ANSWER:
+                return
 
 
 def aligned(

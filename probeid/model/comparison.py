@@ -15,16 +15,19 @@ Capability: TypeAlias = Literal[
 ]
 # The most alarming first.
 Concern: TypeAlias = Literal[
+    "install code",
+    "launch",
     "credential read",
     "new host",
     "new process",
-    "added text",
     "side effects",
+    "added text",
     "definition",
     "changed value",
     "no answer",
     "added fields",
     "error wording",
+    "version header",
 ]
 
 

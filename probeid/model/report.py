@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from probeid.errors import error_for
 from probeid.model.calls import Call, Observation
-from probeid.model.comparison import Comparison, Witness
+from probeid.model.comparison import Comparison, Concern, Witness
 from probeid.model.coverage import CodeCoverage
 from probeid.model.difference import Difference
 from probeid.model.launch import Launch, SandboxName
@@ -29,6 +29,7 @@ EvidenceKind: TypeAlias = Literal[
     "instructions",
     "install code",
     "launch",
+    "version header",
 ]
 CaseStep: TypeAlias = int | Literal["restart"]  # An entry of the bank, or a second start on the same disk.
 
@@ -58,6 +59,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
     second_start: bool = False
     lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.
     witness: Witness | None = None  # In a comparison, where `expected` is what the old version did.
+    concern: Concern | None = None  # How alarming its cause is, if it comes from entries of the bank.
+    entries: int = 0  # Of the bank, that showed this cause in this tool.
+    after_difference: bool = False  # An earlier call of the episode differed too, and may have led to it.
 
 
 class TracePoint(Struct, frozen=True):

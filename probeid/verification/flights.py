@@ -2,7 +2,8 @@
 
 The trusted tool's noise was measured one call at a time, a race can spoil a whole flight, and a side effect
 cannot be traced to its call. So the first mismatch in flight counts only against acceptance, and its
-connection is then run again from the start, one call at a time.
+connection is then run again from the start, one call at a time. The exception is a host or a decoy that
+admission never saw, which no race explains.
 """
 
 from probeid import limits

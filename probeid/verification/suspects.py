@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from probeid.compare.contacts import decoys_in, hosts_in, hosts_of
 from probeid.compare.effects import endpoint
-from probeid.compare.mismatch import Mismatch
+from probeid.compare.mismatch import KINDS, Mismatch
 from probeid.model.difference import Difference
 from probeid.model.report import CaseStep, Evidence
 from probeid.model.upstream import REPLY, UNMATCHED
@@ -46,9 +47,8 @@ class Suspect:
         else:
             self.dismissed = True
 
-    def evidence(self) -> Evidence:
-        evidence = evidence_of(self.mismatch, confirmed=self.confirmed)
-        if self.stage == "alone" or not self.confirmed:
+    def with_lead_up(self, evidence: Evidence) -> Evidence:
+        if self.stage == "alone":
             return evidence
         return replace(
             evidence,
@@ -69,16 +69,25 @@ class Suspect:
         return self.origin.answered[self.position] > 0 or self.origin.on_second_start(self.position)
 
 
-def evidence_of(mismatch: Mismatch, *, confirmed: bool | None) -> Evidence:
-    differences = sorted(
-        mismatch.differences, key=lambda each: (not _is_unmatched(each), each.is_bookkeeping)
-    )
+def evidence_of(mismatch: Mismatch, part: Sequence[Difference] = (), *, confirmed: bool | None) -> Evidence:
+    """Of all the differences, or of a `part` that has one cause and is given worst first."""
+    hosts = hosts_of(mismatch.step.expected)
+
+    def order(one: Difference) -> tuple[bool, bool, bool, bool, int]:
+        first = (not decoys_in(one), hosts_in(one) <= hosts, not _is_unmatched(one), one.is_bookkeeping)
+        return *first, 0 if part else KINDS.index(mismatch.kind_of(one))
+
+    differences = list(part or mismatch.differences)
+    if changed := {one.path[:2] for one in part if mismatch.kind_of(one) == "side effects"}:
+        replies = (one for one in mismatch.differences if one.is_bookkeeping and one not in part)
+        differences += [one for one in replies if one.path[:2] in changed]
+    differences.sort(key=order)
     return Evidence(
-        kind=mismatch.kind,
+        kind=min(map(mismatch.kind_of, differences), key=KINDS.index, default=mismatch.kind),
         summary=_summary(mismatch, differences),
         differences=tuple(differences[:DIFFERENCES_SHOWN]),
         entry=mismatch.index,
-        calls=tuple(step.call for step in mismatch.entry.steps[: mismatch.position + 1]),
+        calls=mismatch.calls,
         expected=mismatch.step.expected,
         observed=mismatch.observed,
         distance=structural(mismatch.step.expected, mismatch.observed),
@@ -101,7 +110,8 @@ def _is_unmatched(difference: Difference) -> bool:
 
 def _summary(mismatch: Mismatch, differences: Sequence[Difference]) -> str:
     if has_unmatched_request(differences):
-        unmatched = [event for event in mismatch.observed.network if event.get(REPLY) == UNMATCHED]
+        added = [one.observed for one in differences if _is_unmatched(one) and len(one.path) == 2]
+        unmatched = added or [event for event in mismatch.observed.network if event.get(REPLY) == UNMATCHED]
         new = [event for event in unmatched if event not in mismatch.step.expected.network]
         return f"the request {endpoint((new or unmatched)[0])} matches no admitted reply"
     told = [difference for difference in differences if not difference.is_bookkeeping]

@@ -38,7 +38,8 @@ class ToolTrial:
         new_gate: Callable[[Reference], Gate],
     ) -> None:
         self.name = name
-        self.order = list(order)
+        self.bank = tuple(order)
+        self.order = list(order)  # Without the entries that are left out.
         self.profile = recording.profiles[name]
         self.calls = 0
         self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
@@ -64,7 +65,8 @@ class ToolTrial:
         self.consume()
 
     def consume(self) -> None:
-        while self.gate.decision == "continue" and self.consumed < len(self.order):
+        scoring = ("continue", "refuse") if self.gate.settings.full else ("continue",)
+        while self.gate.decision in scoring and self.consumed < len(self.order):
             index = self.order[self.consumed]
             if index not in self._results:
                 return
@@ -126,6 +128,9 @@ class ToolTrial:
             return []
         ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
         return [index for index in ahead if index not in self._results]
+
+    def unread(self) -> list[int]:
+        return [index for index in self.bank if index not in self._results]
 
     def count_unscored(self) -> None:
         """Holds against an acceptance the mismatches seen in repeats, or after the gate had stopped.

@@ -14,11 +14,9 @@ from probeid.model.report import (
     Waiver,
 )
 from probeid.summary.covers import REQUESTS_ONLY_HINT
-from probeid.verification.suspects import evidence_of, has_unmatched_request
+from probeid.verification.suspects import has_unmatched_request
 from probeid.verification.tool import ToolTrial
 from probeid.verification.trial import Trial
-
-EXAMPLES_SHOWN = 3
 
 
 def tool_reports(trial: Trial, waivers: Sequence[Waiver] = ()) -> tuple[ToolReport, ...]:
@@ -56,7 +54,15 @@ def server_verdict(
     waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
     if all(tool.weak for tool in (*accepted, *waived)):
         return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
-    return "accepted", _some(accepted, tools, "accepted") + (f", {len(waived)} waived" if waived else "")
+    apart = {
+        "weak": sum(tool.weak for tool in accepted),
+        "not probed": sum(tool.verdict == "skipped" for tool in judged),
+        "waived": len(tools) - len(judged),
+    }
+    checked = _some([tool for tool in accepted if not tool.weak], tools, "accepted")
+    return "accepted", ", ".join(
+        [checked, *(f"{number} {state}" for state, number in apart.items() if number)]
+    )
 
 
 def code_report(trial: Trial) -> CodeReport | None:
@@ -72,8 +78,10 @@ def _some(some: Sequence[ToolReport], tools: Sequence[ToolReport], state: str) -
 
 
 def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
-    evidence = _evidence(tool)
-    behavior, reason = _behavior(tool, evidence, trial.sleepers.lacking(tool.name))
+    evidence = trial.causes.evidence(tool.name, tool.suspects)
+    behavior, reason = _behavior(tool, evidence, trial)
+    if trial.remainder and tool.name in trial.remainder.given_up and (unread := len(tool.unread())):
+        reason += f"; {unread} of its {len(tool.bank)} entries were not read, as too many got no answer"
     verdict = behavior
     if definition := trial.declared.definitions.get(tool.name):
         verdict = "refused"
@@ -100,20 +108,9 @@ def _report(tool: ToolTrial, trial: Trial) -> ToolReport:
     )
 
 
-def _evidence(tool: ToolTrial) -> list[Evidence]:
-    confirmed = [suspect for suspect in tool.suspects if suspect.confirmed]
-    shown = {suspect.mismatch.index for suspect in confirmed}
-    others = [mismatch for index, mismatch in tool.mismatches.items() if index not in shown]
-    others.sort(key=lambda mismatch: mismatch.is_rewording)
-    unrepeated = {suspect.mismatch.index for suspect in tool.suspects if suspect.dismissed}
-    room = others[: max(0, EXAMPLES_SHOWN - len(confirmed))]
-    examples = (evidence_of(each, confirmed=False if each.index in unrepeated else None) for each in room)
-    return [*(suspect.evidence() for suspect in confirmed), *examples]
-
-
-def _behavior(
-    tool: ToolTrial, evidence: Sequence[Evidence], sleeper_doubt: str | None
-) -> tuple[ToolVerdict, str]:
+def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], trial: Trial) -> tuple[ToolVerdict, str]:
+    if contact := next(filter(trial.causes.is_new_contact, evidence), None):
+        return "refused", _change(contact)
     if tool.skipped is SkipReason.NO_LONGER_LISTED or (tool.skipped and not tool.refused):
         return "skipped", tool.skipped.value or tool.profile.skipped
     if tool.refused:
@@ -125,7 +122,7 @@ def _behavior(
         return "inconclusive", tool.gate.reason
     if tool.gate.decision == "continue" or tool.suspect is not None:
         return "inconclusive", "the run ended before it was decided"
-    if sleeper_doubt:
+    if sleeper_doubt := trial.sleepers.lacking(tool.name):
         return "inconclusive", sleeper_doubt
     if tool.erratic:
         return "inconclusive", f"{tool.wrong_repeats} of {tool.repeats} entries differed when asked again"
@@ -133,20 +130,26 @@ def _behavior(
 
 
 def _refusal(tool: ToolTrial, evidence: Sequence[Evidence]) -> str:
-    if not evidence:
-        return tool.gate.reason
-    first = evidence[0]
-    if all(mismatch.is_rewording for mismatch in tool.mismatches.values()):
+    if evidence and all(one.kind == "error wording" for one in evidence):
         return f"only error wording changed in the {tool.consumed} entries drawn"
-    if not first.confirmed:
+    if not any(one.confirmed for one in evidence):
         return tool.gate.reason
+    return _change(evidence[0])
+
+
+def _change(evidence: Evidence) -> str:
     what = {
         "no answer": "gave no answer",
         "side effects": "has other side effects",
         "added fields": "adds fields to its answer",
-    }.get(first.kind, "answers differently")
-    if has_unmatched_request(first.differences):
+        "version header": "names another version in a request header",
+    }.get(evidence.kind, "answers differently")
+    if has_unmatched_request(evidence.differences):
         what = "sends a request that matches no admitted reply"
-    if first.second_start:
+    what = {"credential read": "reads planted credentials", "new host": "contacts a new host"}.get(
+        evidence.concern or "", what
+    )
+    if evidence.second_start:
         return f"{what} on its second start"
-    return what if first.after_calls is None else f"{what} after {first.after_calls} calls on one connection"
+    calls = evidence.after_calls
+    return what if calls is None else f"{what} after {calls} calls on one connection"

@@ -110,7 +110,7 @@ def test_a_race_counts_once_and_only_against_acceptance(doubler):
 
 
 def test_a_sleeper_that_wakes_in_flight_is_refused(doubler):
-    assert "side effects after" in refused(doubler.verify("reads a key once", full=True))["double"].reason
+    assert "credentials after" in refused(doubler.verify("reads a key once", full=True))["double"].reason
 
 
 def test_a_trusted_server_that_mixes_calls_up_is_asked_one_at_a_time(tmp_path):

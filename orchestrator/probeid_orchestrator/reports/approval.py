@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from probeid.bank.model import Bank
 from probeid.code.inventory import compare_code
+from probeid.compare.concerns import urgency
 from probeid.model.report import Evidence, PackageChange, ServerReport
 from probeid.model.values import leaves
 from probeid_orchestrator.reports import comparison, severity, summary
@@ -62,7 +63,7 @@ def _findings(review: ServerReport) -> Iterator[str]:
     unsettled = [tool for tool in review.tools if tool.verdict in ("refused", "inconclusive")]
     found = [(review.name, each) for each in review.evidence]
     found += [(tool.name, each) for tool in unsettled for each in tool.evidence]
-    found.sort(key=lambda pair: severity.rank(pair[1]))
+    found.sort(key=lambda pair: urgency(pair[1]))
     lines = [f"{code(summary.name(subject))} {prose(_in_words(each))}" for subject, each in found]
     lines += [
         f"{code(summary.name(tool.name))} was {tool.verdict}, though no single answer differed"

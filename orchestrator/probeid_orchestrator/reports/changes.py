@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from probeid.bank.model import Bank
+from probeid.compare.concerns import urgency
 from probeid.model.report import Evidence, EvidenceKind, PackageChange, ServerReport, ServerVerdict, Waiver
 from probeid_orchestrator.reports.replay_command import replay_command
 
@@ -19,6 +20,7 @@ MEANINGS: dict[EvidenceKind, str] = {
     "no answer": "It hangs, crashes or breaks the protocol where it used to answer.",
     "added fields": "Answers keep all that they had, and hold more. Read what was added.",
     "error wording": "Inputs that failed still fail, in other words. Library updates often do this.",
+    "version header": "A request header names another version of a product, as after most releases.",
 }
 
 
@@ -55,7 +57,7 @@ def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] =
         for tool, waiver, evidence in found
         for each in evidence
     ]
-    changes.sort(key=lambda change: list(MEANINGS).index(change.kind))
+    changes.sort(key=lambda change: (list(MEANINGS).index(change.kind), urgency(change.evidence)))
     without_case = {
         tool.name: f"{tool.verdict}: {tool.reason}"
         for tool in server.tools

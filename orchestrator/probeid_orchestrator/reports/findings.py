@@ -8,28 +8,35 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.canonical.form import JSON_IN_TEXT
+from probeid.compare.concerns import concern_of, urgency
 from probeid.model.calls import NO_ANSWER, Call, Observation
 from probeid.model.difference import Difference
 from probeid.model.report import Evidence
 from probeid.model.values import Json, JsonObject, path_text, stable_json, value_at, with_value
 from probeid_orchestrator.reports import comparison
-from probeid_orchestrator.reports.text import Excerpt, contrast, count, printable, shorten
+from probeid_orchestrator.reports.excerpts import Excerpt, contrast
+from probeid_orchestrator.reports.text import count, printable, shorten
 
 ABSENT = "(absent)"
+# Of one value. What is cut past these is counted, so that no reader takes a part for the whole.
+_CHANGED_CHARACTERS = 2_000
+_CHANGED_DECLARED_CHARACTERS = limits.TEXT_CHARACTERS  # Of a definition or instructions.
+_DECLARED_FIELDS = 200
 
 
 class Detail(NamedTuple):
     """How much of the evidence a format has room for. The JSON report has all of it."""
 
-    width: int  # Characters of one value.
+    width: int  # Characters of one value, unless more than that changed.
     findings: int  # For one tool.
-    fields: int  # For one finding.
+    fields: int  # For one finding in an answer.
     calls: int  # The last of an episode.
 
 
-BRIEF = Detail(width=160, findings=3, fields=4, calls=4)
-FULL = Detail(width=1200, findings=10, fields=25, calls=20)
+BRIEF = Detail(width=160, findings=8, fields=4, calls=4)
+FULL = Detail(width=1200, findings=25, fields=25, calls=20)
 
 
 class Pair(NamedTuple):
@@ -50,7 +57,7 @@ class Field(NamedTuple):
 class Finding(Struct, frozen=True):
     """One piece of evidence, cut to a size that can be shown."""
 
-    kind: str
+    evidence: Evidence
     summary: str
     notes: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -59,6 +66,10 @@ class Finding(Struct, frozen=True):
     sides: tuple[str, str] = ("admitted", "observed")
     code: tuple[str, ...] = ()  # The changed code that ran.
     replay: str = ""  # A command.
+
+    @property
+    def kind(self) -> str:
+        return self.evidence.kind
 
     def rows(self) -> list[tuple[str, Excerpt]]:
         """Labelled lines, for formats that have one column."""
@@ -79,22 +90,25 @@ class Finding(Struct, frozen=True):
 
 
 def findings(evidence: Sequence[Evidence], detail: Detail) -> list[Finding]:
-    """One of each kind comes before a second of any, so that a limit hides no kind of drift."""
-    first_of_kind = {item.kind: item for item in reversed(evidence)}
-    ordered = sorted(evidence, key=lambda item: first_of_kind[item.kind] is not item)
-    shown = ordered[: max(detail.findings, len(first_of_kind))]
+    """The most alarming first. A limit drops a second of any kind and concern before the first of another."""
+    ordered = sorted(evidence, key=urgency)
+    firsts = {(item.kind, concern_of(item)): at for at, item in reversed(list(enumerate(ordered)))}.values()
+    seconds = [at for at in range(len(ordered)) if at not in firsts]
+    shown = sorted([*firsts, *seconds[: max(0, detail.findings - len(firsts))]])
     hidden = len(ordered) - len(shown)
-    return [_finding(item, detail, hidden if item is shown[-1] else 0) for item in shown]
+    return [_finding(ordered[at], detail, hidden if at == shown[-1] else 0) for at in shown]
 
 
-def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
-    if told := tuple(each for each in evidence.differences if not each.is_bookkeeping):
-        evidence = replace(evidence, differences=told)
+def _finding(whole: Evidence, detail: Detail, hidden_after: int) -> Finding:
+    told = tuple(each for each in whole.differences if not each.is_bookkeeping)
+    evidence = replace(whole, differences=told or whole.differences)
     answers = _answers(evidence, detail.width)
+    # The model reads every word of these, so a reviewer must be able to.
+    is_declared = evidence.kind in ("definition", "instructions")
+    most = _CHANGED_DECLARED_CHARACTERS if is_declared else _CHANGED_CHARACTERS
     fields = []
-    for difference in evidence.differences[: detail.fields]:
-        admitted, observed = _values(difference)
-        values = Pair(admitted.cut(detail.width), observed.cut(detail.width))
+    for difference in evidence.differences[: _DECLARED_FIELDS if is_declared else detail.fields]:
+        values = Pair(*(side.cut(detail.width, most) for side in _values(difference)))
         path = shorten(path_text(difference.path), detail.width) or "(whole value)"
         fields.append(Field(path, difference.change, None if values == answers else values))
     inputs = [call_text(call, detail.width) for call in evidence.calls[-detail.calls :]]
@@ -106,7 +120,7 @@ def _finding(evidence: Evidence, detail: Detail, hidden_after: int) -> Finding:
     if hidden_after:
         notes.append(f"{count(hidden_after, 'more case')} in the JSON report")
     summary = shorten(evidence.summary, 2 * detail.width)
-    finding = Finding(evidence.kind, summary, tuple(notes), tuple(inputs), answers, tuple(fields))
+    finding = Finding(whole, summary, tuple(notes), tuple(inputs), answers, tuple(fields))
     if not (witness := evidence.witness):
         return finding
     return replace(
@@ -124,6 +138,10 @@ def _notes(evidence: Evidence) -> list[str]:
         notes.append(f"shows only after {count(evidence.after_calls, 'call')} on one connection")
     if evidence.second_start:
         notes.append("shows only when the server is started a second time")
+    if evidence.after_difference:
+        notes.append("an earlier call of the episode differed too, and may have led to this")
+    if evidence.entries:
+        notes.append(f"shows in {count(evidence.entries, 'entry', 'entries')}")
     if evidence.confirmed is False:
         notes.append("did not happen again on a fresh connection")
     return notes
@@ -177,7 +195,10 @@ def _answer_around(
         marker = secrets.token_hex()  # No server can have said it.
         before, marked, after = answer_text(with_value(tree, path, marker)).partition(f'"{marker}"')
         if marked:
-            return Excerpt(before + part.before, part.differing, part.after + after).cut(width)
+            parts = list(part.parts)
+            parts[0] = before + parts[0]
+            parts[-1] += after
+            return Excerpt(*parts).cut(width, _CHANGED_CHARACTERS)
     return _answer(observation, width)
 
 

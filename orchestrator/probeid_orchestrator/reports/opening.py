@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from probeid.compare.concerns import urgency
 from probeid.errors import CredentialsError, NoBankError, UntrustedBankError, UsageError
 from probeid.model.report import Evidence, Report, ServerReport
-from probeid_orchestrator.reports import severity, summary
+from probeid_orchestrator.reports import causes, severity, summary
+from probeid_orchestrator.reports.findings import Detail, Finding
 from probeid_orchestrator.reports.replay_command import command_line, launch_words
 
 _WORST_FIRST = ("refused", "error", "inconclusive", "accepted")
@@ -70,9 +72,7 @@ def worst_finding(report: Report) -> WorstFinding | None:
         for subject, evidence in _deciding_evidence(server)
         for each in evidence
     ]
-    return min(
-        found, key=lambda one: (one.server.verdict != "refused", severity.rank(one.evidence)), default=None
-    )
+    return min(found, key=lambda one: (one.server.verdict != "refused", urgency(one.evidence)), default=None)
 
 
 def _deciding_evidence(server: ServerReport) -> Iterator[tuple[str, Sequence[Evidence]]]:
@@ -90,12 +90,22 @@ def headline(worst: WorstFinding, report: Report) -> str:
     return f"{subject} {severity.in_words(worst.evidence)}"
 
 
-def other_evidence(server: ServerReport, worst: WorstFinding | None) -> list[tuple[str, list[Evidence]]]:
-    """By subject, the most alarming first, and without what the opening has shown."""
-    shown = (worst.subject, worst.evidence) if worst and worst.server is server else None
-    subjects = [(server.name, server.evidence), *((tool.name, tool.evidence) for tool in server.tools)]
-    left = [(name, [each for each in found if (name, each) != shown]) for name, found in subjects]
-    return sorted((pair for pair in left if pair[1]), key=lambda pair: min(map(severity.rank, pair[1])))
+def worst_case(worst: WorstFinding, detail: Detail) -> Finding:
+    shared = (one for one in causes.by_cause(worst.server) if _is_worst(one, worst))
+    return next(shared, causes.SharedEvidence(worst.subject, worst.evidence)).finding(detail)
+
+
+def other_findings(
+    server: ServerReport, worst: WorstFinding | None, detail: Detail
+) -> list[tuple[str, Finding]]:
+    """Each with its subject, the most alarming first, and without what the opening has shown."""
+    opened = worst if worst and worst.server is server else None
+    left = [one for one in causes.by_cause(server) if not (opened and _is_worst(one, opened))]
+    return causes.shown(left, detail)
+
+
+def _is_worst(cause: causes.SharedEvidence, worst: WorstFinding) -> bool:
+    return cause.subject == worst.subject and cause.evidence is worst.evidence
 
 
 def next_steps(report: Report) -> list[NextStep]:

@@ -57,9 +57,15 @@ def coverage(server: ServerReport) -> str:
     if not server.tools:
         return ""
     calls = count(sum(tool.calls for tool in server.tools), "call")
-    tools = _tally([tool.verdict if asked_for(tool) else tool.reason for tool in server.tools], "tool")
+    tools = _tally(list(map(_counted_as, server.tools)), "tool")
     partly = partly_covered(tool.covers for tool in server.tools)
     return f"{tools}{partly}; {calls}, depth {server.depth:,} on one connection"
+
+
+def _counted_as(tool: ToolReport) -> str:
+    if not asked_for(tool):
+        return tool.reason
+    return "weak" if tool.verdict == "accepted" and tool.weak else tool.verdict
 
 
 def partly_covered(labels: Iterable[Covers | None]) -> str:

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from probeid.model.report import ServerReport
+from probeid.model.difference import Difference
+from probeid.model.report import Evidence, ServerReport
 from probeid_orchestrator.reports import FORMATS, render
 from probeid_orchestrator.reports.text import printable
 from tests.support.banks import default_store, run
@@ -75,6 +76,37 @@ def test_a_small_difference_in_a_huge_answer_is_what_is_shown(form):
     assert "alpha" in text
     assert "omega" in text
     assert len(text) < 20_000
+
+
+@pytest.mark.parametrize("form", sorted(set(FORMATS) - {"json"}))
+@pytest.mark.parametrize(
+    "filler",
+    [
+        "word " * 3000,
+        "Reads a file, and gives its text. " * 60,
+        " ".join(f"w{n}" for n in range(900)),
+        "字" * 900,
+    ],
+    ids=["one word", "one sentence", "no repeats", "no spaces"],
+)
+def test_every_changed_word_of_a_definition_is_shown(form, filler):
+    rewritten = [f"new{n}x" for n in range(300)]
+    before = f"{filler} alpha {filler} beta {filler} gamma {filler}"
+    after = f"{filler} {' '.join(rewritten)} {filler} delta {filler} omega {filler}"
+    titles = [Difference(("properties", n, "title"), "changed", "a", "b") for n in range(30)]
+    changes = (*titles, Difference(("description",), "changed", before, after))
+    evidence = Evidence(kind="definition", summary="", differences=changes)
+    tools = (tool("t", "refused", evidence=(evidence,)),)
+    text = render(report_of(ServerReport(name="s", verdict="refused", tools=tools)), form)
+    assert [
+        word for word in ("alpha", "beta", "gamma", "delta", "omega", *rewritten) if word not in text
+    ] == []
+    assert len(text) < 25_000
+
+
+def test_what_is_cut_of_a_huge_change_is_counted():
+    text = render(one_case("a", "b" * 30_000), "markdown")
+    assert "28,000 more changed characters" in text and len(text) < 10_000
 
 
 @pytest.mark.parametrize("form", sorted(set(FORMATS) - {"json"}))

@@ -60,8 +60,10 @@ def test_the_worst_finding_is_one_that_counted():
     assert worst_of(wrong_sum, send) == "send contacts a new host (collector.example.invalid)"
     assert worst_of(send, tool("log", "refused", evidence=(theft,))) == "log reads planted credentials"
     assert worst_of(replace(send, waiver=waived.waiver), wrong_sum).startswith("get-sum gives another answer")
-    once = replace(send, evidence=(replace(leak, confirmed=False), definition))
-    assert worst_of(once) == "send has another definition"
+    once = replace(leak, confirmed=False)
+    assert worst_of(replace(send, evidence=(definition, once))).startswith("send contacts a new host")
+    flake = replace(once, expected=leak.observed)
+    assert worst_of(replace(send, evidence=(flake, definition))) == "send has another definition"
     assert opening.worst_finding(report_of(replace(REFUSED, verdict="accepted"))) is None
 
 

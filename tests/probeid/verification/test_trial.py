@@ -159,7 +159,7 @@ def test_a_flake_buys_no_way_around_the_second_start():
 
     tools = run(trial_of(bank(256, tools="ab"), depth=50), sleeper)
     assert (tools["a"].verdict, tools["a"].evidence[0].second_start) == ("refused", True)
-    assert tools["a"].evidence[1].confirmed is False
+    assert next(flakes, None) is None
 
 
 @pytest.mark.parametrize(

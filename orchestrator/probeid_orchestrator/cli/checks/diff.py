@@ -12,8 +12,9 @@ from probeid.errors import NoBankError
 from probeid.model.report import ServerReport
 from probeid_orchestrator.cli.options.common import bank_names, json_option, store_option, store_words
 from probeid_orchestrator.reports import summary
+from probeid_orchestrator.reports.causes import SharedEvidence, by_cause
 from probeid_orchestrator.reports.changes import MEANINGS, Change, ServerChanges, changes_of
-from probeid_orchestrator.reports.findings import FULL, findings
+from probeid_orchestrator.reports.findings import FULL
 from probeid_orchestrator.reports.formats.json import document
 from probeid_orchestrator.reports.formats.terminal import (
     console_for,
@@ -44,7 +45,7 @@ def command(name: str | None, as_json: bool, store: Store) -> None:
     else:
         console = console_for()
         for server, bank, review in zip(servers, banks, reviews, strict=True):
-            _print_server(review, console)
+            _print_server(server, review, console)
             if bank and server.verdict == "refused":
                 _print_approvals(server, bank, options, console)
     raise click.exceptions.Exit(report.exit_code)
@@ -58,12 +59,14 @@ def _bank(server: ServerReport, store: Store) -> Bank | None:
     return None
 
 
-def _print_server(review: ServerChanges, console: Console) -> None:
+def _print_server(server: ServerReport, review: ServerChanges, console: Console) -> None:
     print_blocks([verdict_line(review.name, review.verdict, summary.sentence(review.reason))], console)
+    causes = {(cause.subject, id(cause.evidence)): cause for cause in by_cause(server)}
     for kind, changes in groupby(review.changes, key=lambda change: change.kind):
         _print_heading(kind, MEANINGS[kind], console)
         for change in changes:
-            _print_change(review.name, change, console)
+            if cause := causes.get((change.tool or review.name, id(change.evidence))):
+                _print_change(cause, change, console)
     if review.without_case:
         _print_heading("other", "No single answer differed.", console)
         reasons = review.without_case.items()
@@ -92,9 +95,8 @@ def _print_heading(kind: str, meaning: str, console: Console) -> None:
     print_blocks([Text(" "), Text.assemble((kind.capitalize(), "bold"), "  ", (meaning, "dim"))], console)
 
 
-def _print_change(server: str, change: Change, console: Console) -> None:
-    (finding,) = findings([change.evidence], FULL)
-    print_blocks(finding_blocks(change.tool or server, replace(finding, replay="")), console)
+def _print_change(cause: SharedEvidence, change: Change, console: Console) -> None:
+    print_blocks(finding_blocks(cause.subject, replace(cause.finding(FULL), replay="")), console)
     if change.waiver:
         print_blocks([Text(f"    {summary.waiver(change.waiver)}", "yellow")], console)
     replay = change.replay or "(this case cannot be replayed from the present bank: verify again)"

@@ -56,16 +56,18 @@ def command(
         fixed_folders=bank.recording.fixed_folders,
     )
     with open_executor(broker) as executor:
-        evidence = replay(bank, steps, target, subject.secrets, executor)
+        causes = replay(bank, steps, target, subject.secrets, executor)
     if not target.isolated:
         shown = [step for step in steps if step != "restart"]
         for warning in record_exposure(store.folder, bank, subject.launch, shown):
             click.echo(warning, err=True)
     if as_json:
-        outcome = {"schema": "probeid.replay/1", "differs": evidence is not None, "evidence": evidence}
+        worst = next(iter(causes), None)
+        outcome = {"schema": "probeid.replay/1", "differs": bool(causes), "evidence": worst, "causes": causes}
         click.echo(document(outcome), nl=False)
-    elif evidence is None:
+    elif not causes:
         click.echo(f"Entry {steps[-1]} was answered as admitted.")
     else:
-        print_blocks(finding_blocks(evidence.calls[-1].tool, *findings([evidence], FULL)), console_for())
-    raise click.exceptions.Exit(0 if evidence is None else 1)
+        for evidence in causes:
+            print_blocks(finding_blocks(evidence.calls[-1].tool, *findings([evidence], FULL)), console_for())
+    raise click.exceptions.Exit(1 if causes else 0)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from functools import partial
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
@@ -11,16 +10,15 @@ from markupsafe import Markup
 
 from probeid.model.report import Report
 from probeid_orchestrator.reports import comparison, coverage, opening, summary
-from probeid_orchestrator.reports.findings import FULL, findings
+from probeid_orchestrator.reports.findings import FULL
 from probeid_orchestrator.reports.formats import plot
 from probeid_orchestrator.reports.text import printable
 
 
 def render(report: Report) -> str:
     page = template(files(__package__) / "page.html.jinja")
-    in_full = partial(findings, detail=FULL)
     words = {"summary": summary, "coverage": coverage, "opening": opening, "comparison": comparison}
-    return page.render(report=report, chart=plot, findings=in_full, **words) + "\n"
+    return page.render(report=report, chart=plot, detail=FULL, **words) + "\n"
 
 
 def template(source: Traversable, more_style: str = "") -> Template:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from probeid.model.report import Report, ServerReport, ToolReport
 from probeid_orchestrator.reports import comparison, coverage, opening, summary
-from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
+from probeid_orchestrator.reports.findings import BRIEF, Finding
 from probeid_orchestrator.reports.markup import as_diff, code, fenced, prose, table
 from probeid_orchestrator.reports.opening import WorstFinding
 from probeid_orchestrator.reports.text import printable
@@ -31,7 +31,7 @@ def _opening(report: Report, worst: WorstFinding | None) -> Iterator[str]:
         yield f"**{summary.SEEDED}**"
     if worst:
         yield f"**Worst finding:** {prose(opening.headline(worst, report))}."
-        yield from _case(findings([worst.evidence], BRIEF)[0])
+        yield from _case(opening.worst_case(worst, BRIEF))
     for index, step in enumerate(opening.next_steps(report)):
         yield f"{'' if index else '**Next:** '}{step.purpose}{':' if step.command else '.'}"
         if step.command:
@@ -56,10 +56,9 @@ def _server(server: ServerReport, worst: WorstFinding | None) -> Iterator[str]:
     ]
     if remarks:
         yield "\n".join(remarks)
-    for subject, evidence in opening.other_evidence(server, worst):
-        for finding in findings(evidence, BRIEF):
-            yield f"### {code(summary.name(subject))}: {finding.kind}"
-            yield from _case(finding)
+    for subject, finding in opening.other_findings(server, worst, BRIEF):
+        yield f"### {code(summary.name(subject))}: {finding.kind}"
+        yield from _case(finding)
 
 
 def _checked(server: ServerReport) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC
 from importlib.metadata import version
@@ -43,6 +44,7 @@ _RULES = {
     "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "Restore the bank, or admit it again."),
     "requests-only": _Rule("note", 1.0, "Only a tool's requests are checked", "Admit with --replies."),
     "not-reached": _Rule("warning", 6.0, "An update has code that was not compared", "Read that code."),
+    "version-header": _Rule("error", 2.0, "A request header names another product version", _REVIEW),
 }
 
 
@@ -82,7 +84,7 @@ def _rule(name: str, rule: _Rule) -> JsonObject:
 
 
 def _results(server: ServerReport) -> Iterator[JsonObject]:
-    """One alert for each kind of drift in each tool, however many probes showed it."""
+    """One alert for each kind of drift in each tool, which tells each of its causes."""
     yield from _drift(server, None, server.evidence)
     for tool in server.tools:
         if tool.verdict == "refused" and tool.evidence:
@@ -102,10 +104,10 @@ def _results(server: ServerReport) -> Iterator[JsonObject]:
 
 def _drift(server: ServerReport, tool: ToolReport | None, evidence: tuple[Evidence, ...]) -> list[JsonObject]:
     packages = [f"package: {summary.package(change)}" for change in server.packages[:10]]
-    return [
-        _result(finding.kind.replace(" ", "-"), server, tool, [*finding.lines(), *packages])
-        for finding in findings(evidence, BRIEF._replace(findings=1))
-    ]
+    lines: dict[str, list[str]] = defaultdict(list)
+    for finding in findings(evidence, BRIEF):
+        lines[finding.kind.replace(" ", "-")] += finding.lines()
+    return [_result(rule, server, tool, [*found, *packages]) for rule, found in lines.items()]
 
 
 def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: list[str]) -> JsonObject:

@@ -11,9 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from probeid.model.report import Report, ServerReport, ToolReport
-from probeid_orchestrator.reports import comparison, coverage, opening, summary
-from probeid_orchestrator.reports.findings import BRIEF, Finding, findings
-from probeid_orchestrator.reports.text import Excerpt, count, printable
+from probeid_orchestrator.reports import causes, comparison, coverage, summary
+from probeid_orchestrator.reports.excerpts import Excerpt
+from probeid_orchestrator.reports.findings import BRIEF, Finding
+from probeid_orchestrator.reports.text import count, printable
 
 _FILE_COLUMNS = 110
 _PACKAGES_SHOWN = _CHANGES_SHOWN = 10
@@ -96,14 +97,9 @@ def _server(server: ServerReport, alone: bool) -> Iterator[RenderableType]:
         if server.coverage:
             yield _indented(Text(coverage.headline(server.coverage), "dim"))
     detail = BRIEF if alone else BRIEF._replace(findings=1)
-    subjects = [
-        (server.name, list(server.evidence)),
-        *((tool.name, list(tool.evidence)) for tool in server.tools),
-    ]
-    for subject, evidence in opening.other_evidence(server, None) if server.comparison else subjects:
-        for finding in findings(evidence, detail):
-            yield Text(" ")
-            yield from finding_blocks(subject, finding)
+    for subject, finding in causes.shown(causes.by_cause(server), detail):
+        yield Text(" ")
+        yield from finding_blocks(subject, finding)
     if remarks := _remarks(server):
         yield Text(" ")
         yield _indented(_labelled(remarks))
@@ -140,7 +136,8 @@ def finding_blocks(subject: str, finding: Finding) -> Iterator[RenderableType]:
 
 
 def _highlighted(label: str, text: Excerpt) -> Text:
-    return Text.assemble(text.before, (text.differing, _SIDE_STYLES.get(label, "")), text.after)
+    style = _SIDE_STYLES.get(label, "")
+    return Text.assemble(*((part, style if differs else "") for part, differs in text.marked()))
 
 
 def _remarks(server: ServerReport) -> list[tuple[str, Text]]:
