@@ -63,7 +63,7 @@ def test_every_report_says_what_is_covered(admitted):
     assert tools_of(report)["search"]["covers"] == "requests only"
     for form in ("terminal", "markdown", "html", "junit"):
         text = workspace.run("report", "--format", form).stdout
-        assert "3 tools: 3 accepted; 1 on requests only, 1 on errors only" in text
+        assert "3 tools: 2 accepted, 1 weak; 1 on requests only, 1 on errors only" in text
         assert "accepted (requests only)" in text
     (run,) = json.loads(workspace.run("report", "--format", "sarif").stdout)["runs"]
     alerts = {result["ruleId"]: result["properties"]["covers"] for result in run["results"]}

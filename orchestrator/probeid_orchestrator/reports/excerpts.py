@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 
 from probeid_orchestrator.reports.text import count, printable
 
@@ -11,9 +12,9 @@ _WORD_CHARACTERS = 16  # How far a difference is widened to take in a whole word
 _TOKEN = re.compile(rf"\w{{1,{_WORD_CHARACTERS}}} ?|.", re.DOTALL)
 _LEAST_SHARED_CHARACTERS = 12  # Fewer between two changes read best as a part of one.
 _LEAST_CONTEXT_CHARACTERS = 24  # On each side of a change.
-# Matching takes time in proportion to the pairs of equal tokens, for each change that it finds.
-_EXACT_PAIRS = 250_000
-_MATCHED_TOKENS = 20_000
+# Pairs of tokens that are tried for one value, since a server can choose a text that takes cubic time.
+_MATCHING_STEPS = 2_000_000
+_SEARCHES_AFFORDED = 8  # If the steps allow fewer, the commonest tokens begin no match.
 
 
 class Excerpt:
@@ -72,15 +73,29 @@ def contrast(first: str, second: str) -> tuple[Excerpt, Excerpt]:
     return Excerpt(before, *ours, after), Excerpt(before, *theirs, after)
 
 
+class _BoundedMatcher(SequenceMatcher[str]):
+    """Finds no more matches once its steps are spent. What is left then counts as changed."""
+
+    def __init__(self, left: list[str], right: list[str]) -> None:
+        counts = Counter(right)
+        is_repetitive = _SEARCHES_AFFORDED * sum(counts[token] for token in left) > _MATCHING_STEPS
+        super().__init__(None, left, right, autojunk=is_repetitive)
+        places = self.b2j  # type: ignore[attr-defined]  # Documented, but not in the stubs.
+        self._costs = [0, *accumulate(1 + len(places.get(token, ())) for token in left)]
+        self._steps_left = _MATCHING_STEPS
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        self._steps_left -= self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        return super().find_longest_match(alo, ahi, blo, bhi) if self._steps_left >= 0 else Match(alo, blo, 0)
+
+
 def _split(first: str, second: str) -> tuple[list[str], list[str]]:
     """Each text as parts that differ, with what the two share between them."""
     left, right = _TOKEN.findall(first), _TOKEN.findall(second)
-    if max(len(left), len(right)) > _MATCHED_TOKENS:
-        return [first], [second]
-    counts = Counter(right)
-    is_repetitive = sum(counts[token] for token in left) > _EXACT_PAIRS
     ours, theirs, a, b = [], [], 0, 0
-    for block in SequenceMatcher(None, left, right, autojunk=is_repetitive).get_matching_blocks():
+    for block in _BoundedMatcher(left, right).get_matching_blocks():
         shared = "".join(left[block.a : block.a + block.size])
         if len(shared) >= _LEAST_SHARED_CHARACTERS:
             ours += ["".join(left[a : block.a]), shared]

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from probeid.model.difference import Difference
 from probeid.model.report import Evidence, ServerReport
 from probeid_orchestrator.reports import FORMATS, render
+from probeid_orchestrator.reports.excerpts import contrast
 from probeid_orchestrator.reports.text import printable
 from tests.support.banks import default_store, run
 from tests.support.reports import HOSTILE, changed_text, refusal, report_of, saying, tool
@@ -102,6 +103,12 @@ def test_every_changed_word_of_a_definition_is_shown(form, filler):
         word for word in ("alpha", "beta", "gamma", "delta", "omega", *rewritten) if word not in text
     ] == []
     assert len(text) < 25_000
+
+
+def test_texts_too_costly_to_match_lose_no_word():
+    words = [f"w{n}" for n in range(120)] * 50
+    texts = " ".join(words), " z ".join(words)
+    assert tuple(map(str, contrast(*texts))) == texts
 
 
 def test_what_is_cut_of_a_huge_change_is_counted():
