@@ -16,9 +16,9 @@ from benchmarks.compare.updates import Update
 from benchmarks.corpus import banks
 from benchmarks.corpus.fixtures import write_fixture
 from benchmarks.processor_time import processor_time
+from probeid.compare.concerns import rank
 from probeid.model.comparison import Witness
 from probeid.model.report import Report, ServerReport
-from probeid.updates.concerns import rank
 
 FOLDER = banks.RESULTS / "compare"
 

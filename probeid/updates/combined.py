@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from probeid.model.report import ServerReport, ToolReport, ToolVerdict, Waiver
+from probeid.compare.concerns import covers, urgency
+from probeid.model.report import Evidence, ServerReport, ToolReport, ToolVerdict, Waiver
 from probeid.updates.verdict import doubt_of
 
 _WORST_FIRST: tuple[ToolVerdict, ...] = ("refused", "inconclusive", "accepted", "skipped")
@@ -26,28 +27,35 @@ def combined(verified: ServerReport, compared: ServerReport, waivers: Sequence[W
         reason = "only waived tools differed" + (doubt and f", but {doubt}")
     if verdict != "refused" and verified.verdict != "accepted":
         verdict, reason = verified.verdict, verified.reason
-    kinds = {one.kind for one in compared.evidence}
     return replace(
         verified,
         verdict=verdict,
         reason=reason,
         tools=tuple(tools),
-        evidence=(*compared.evidence, *(one for one in verified.evidence if one.kind not in kinds)),
+        evidence=_evidence(verified.evidence, compared.evidence),
         warnings=tuple(dict.fromkeys((*verified.warnings, *compared.warnings))),
         comparison=compared.comparison,
     )
 
 
 def _tool(verified: ToolReport, compared: ToolReport) -> ToolReport:
-    """A witness is smaller than an entry of the bank, so it stands for those of its kind."""
     if compared is verified or compared.verdict in ("accepted", "skipped"):
         return verified
     worse = min(compared, verified, key=lambda tool: _WORST_FIRST.index(tool.verdict))
-    kinds = {one.kind for one in compared.evidence}
     return replace(
         verified,
         verdict=worse.verdict,
         behavior=min(verified.behavior, compared.behavior, key=_WORST_FIRST.index),
         reason=worse.reason,
-        evidence=(*compared.evidence, *(one for one in verified.evidence if one.kind not in kinds)),
+        evidence=_evidence(verified.evidence, compared.evidence),
     )
+
+
+def _evidence(verified: Sequence[Evidence], witnesses: Sequence[Evidence]) -> tuple[Evidence, ...]:
+    """A witness is smaller than an entry of the bank, so it stands for those that have its cause."""
+    others = [one for one in verified if not any(covers(witness, one) for witness in witnesses)]
+    counted = (
+        replace(witness, entries=max((one.entries for one in verified if covers(witness, one)), default=0))
+        for witness in witnesses
+    )
+    return tuple(sorted((*counted, *others), key=urgency))

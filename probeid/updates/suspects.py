@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from probeid.bank.model import Entry, Recording, Step
+from probeid.compare.concerns import cause_of, concern_of
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
 from probeid.compare.outcome import label
 from probeid.exploration.trace import Trace
@@ -17,7 +18,6 @@ from probeid.model.difference import Difference
 from probeid.model.masks import Rule
 from probeid.model.report import Evidence
 from probeid.model.values import place_text
-from probeid.updates.concerns import concern_of
 from probeid.updates.runs import Input, Run
 from probeid.verification.declarations import Declarations
 from probeid.verification.suspects import evidence_of
@@ -53,8 +53,7 @@ class Suspect:
         """Equal for differences that probably have the same one."""
         if self.concern in ("credential read", "new host"):
             return (self.concern,)
-        is_shared = self.concern in ("error wording", "added fields")  # As a library's update brings.
-        return self.concern, None if is_shared else self.tool, self._places
+        return cause_of(self.concern, self.tool, self.evidence.differences)
 
 
 class Baseline:

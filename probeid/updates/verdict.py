@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.code.changes.capabilities import UNFOLLOWED
 from probeid.code.changes.difference import Change
+from probeid.compare.concerns import rank
 from probeid.model.comparison import ChangedCode, ChangedPackage, Comparison
 from probeid.model.launch import Launch
 from probeid.model.report import Evidence, ServerReport, ServerVerdict, ToolReport, ToolVerdict
-from probeid.updates.concerns import rank
 
 
 @dataclass

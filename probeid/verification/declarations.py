@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from probeid.bank.model import Recording
+from probeid.compare.concerns import merged
 from probeid.compare.effects import startup_differences
 from probeid.compare.listings import denoised
 from probeid.model.calls import Observation
@@ -60,7 +61,8 @@ class Declarations:
                 summary = f"definition changed ({path_text(found[0].path)})"
             else:
                 continue
-            self.definitions.setdefault(name, _evidence("definition", summary + _WHEN[moment], found, moment))
+            evidence = _evidence("definition", summary + _WHEN[moment], found, moment)
+            self.definitions[name] = merged(self.definitions.get(name), evidence)
 
     def _check_instructions(self, listing: Listing, moment: Moment) -> None:
         admitted = self._recording.listing.instructions
@@ -90,7 +92,7 @@ class Declarations:
             self._keep(_evidence("side effects", summary, found, moment, effects))
 
     def _keep(self, finding: Evidence) -> None:
-        self.findings.setdefault(finding.kind, finding)
+        self.findings[finding.kind] = merged(self.findings.get(finding.kind), finding)
 
 
 def _evidence(

@@ -15,9 +15,11 @@ from probeid.model.report import CodeReport, SkipReason
 from probeid.stats.gates.factory import make_gate
 from probeid.stats.gates.gate import Gate
 from probeid.stats.gates.settings import GateSettings, Reference
+from probeid.verification.causes import Causes
 from probeid.verification.declarations import Declarations
 from probeid.verification.flights import Flights
 from probeid.verification.plan import Plan, Planner
+from probeid.verification.remainder import Remainder
 from probeid.verification.sleepers import SleeperChecks
 from probeid.verification.suspects import FollowUps
 from probeid.verification.tool import PausedTools, Result, ToolTrial
@@ -66,6 +68,9 @@ class Trial:
             elif not bank:
                 tool.skipped = SkipReason.NOT_RECORDED if tool.profile.skipped else SkipReason.NOT_HARMLESS
         self._paused = PausedTools(self.tools)
+        # Only where the user asked for the whole bank, and not where changed code implies it.
+        self.remainder = Remainder(self.tools, self._planner, scope.depth) if scope.gate.full else None
+        self.causes = Causes(recording, whole_episodes=scope.gate.full)
 
     def next_plans(self, connections: int = 1) -> list[Plan]:
         """The next round, to be asked for once the last has ended. None are left when the trial is over."""
@@ -87,7 +92,7 @@ class Trial:
             banks = {name: tool.order for name, tool in live.items()}
             self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
         elif not wanted and self.declared.listing is not None and not self.awaits_inventory:
-            return []
+            return self.remainder.plans(connections) if self.remainder else []
         return plans
 
     def listed(self, moment: Moment, listing: Listing, effects: Observation) -> None:
@@ -129,11 +134,16 @@ class Trial:
             self.tools[step.call.tool].calls += 1
         served = before + len(seen)
         self.depth = max(self.depth, served)
-        if self.flights.voids(plan, in_flight=in_flight):
-            return
-
         observed = comparable(entry, seen, self.declared.blind)
         mismatch = first_mismatch(index, entry, observed)
+        is_void = self.flights.voids(plan, in_flight=in_flight)
+        if mismatch is not None:
+            self.causes.add(mismatch, observed, is_traced=not (in_flight or is_void))
+        if is_void:
+            return
+
+        if self.remainder:
+            self.remainder.answered(index, entry, observed)
         if suspect := self._follow_ups.due_at(plan, position):
             suspect.retried(mismatch)
             self._paused.review([suspect.mismatch.tool])
@@ -161,6 +171,8 @@ class Trial:
 
     def unwanted(self) -> frozenset[str] | None:
         """The tools whose remaining probes of this round can be dropped; None if that is all of them."""
+        if self.remainder and self.remainder.is_under_way and not self.flights.spoiled:
+            return self.remainder.given_up
         all_paused = len(self._paused.names) == len(self.tools) and not self._follow_ups.plans
         return None if all_paused or self.flights.spoiled else self._paused.names
 

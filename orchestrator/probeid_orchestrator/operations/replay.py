@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from uuid import uuid4
 
 from probeid.bank.model import Bank, Entry
-from probeid.compare.mismatch import comparable, first_mismatch
+from probeid.compare.mismatch import comparable
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import CaseStep, Evidence
-from probeid.verification.suspects import evidence_of
+from probeid.verification.causes import causes_in
 from probeid_orchestrator.engine.candidate import probe_for
 from probeid_orchestrator.engine.executors.interface import Executor
 from probeid_workers.messages import Answered, Batch, Finished, Listed
@@ -29,8 +29,8 @@ def parse_case(text: str, bank: Bank) -> tuple[CaseStep, ...]:
 
 def replay(
     bank: Bank, case: Sequence[CaseStep], target: Target, secrets: Mapping[str, str], executor: Executor
-) -> Evidence | None:
-    """How the answers to the case's last entry differ from the bank's, if they do."""
+) -> list[Evidence]:
+    """How the answers to the case's last entry differ from the bank's, the most alarming cause first."""
     indexes = [step for step in case if step != "restart"]
     entries = [bank.recording.entries[index] for index in indexes]
     _check_harmless(bank, entries, target)
@@ -47,8 +47,7 @@ def replay(
             last = message.observations
     if last is None:
         raise message.error() or CouldNotRunError("The server did not get as far as the case.")
-    mismatch = first_mismatch(indexes[-1], entries[-1], comparable(entries[-1], last, blind))
-    return None if mismatch is None else evidence_of(mismatch, confirmed=True)
+    return causes_in(bank.recording, indexes[-1], comparable(entries[-1], last, blind))
 
 
 def _check_harmless(bank: Bank, entries: Sequence[Entry], target: Target) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.coverage.source import UnmeasurableError
+from probeid.compare.contacts import hosts_of
 from probeid.errors import StartError
 from probeid.learning.recorded import RecordedEntry, Replay
 from probeid.model.calls import Observation
@@ -70,6 +71,8 @@ class ServerPool:
         self.listings: list[Listing] = []
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
+        self.occasional_hosts: set[str] = set()  # In a replay or in its recording, but not in both.
+        self.occasional_decoys: set[str] = set()
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
@@ -168,6 +171,12 @@ class ServerPool:
                 made = self._replay(server, one, deadline, advance)
             with self._lock:
                 self._opened.remove(server)
+                for ran in made:
+                    for first, again in zip(
+                        ran.record.trace.observations, ran.replay.observations, strict=False
+                    ):
+                        self.occasional_hosts |= hosts_of(first) ^ hosts_of(again)
+                        self.occasional_decoys |= {*first.decoys} ^ {*again.decoys}
             return made
 
         if not self.can_restart:

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.changes.difference import Change
+from probeid.compare.concerns import rank
 from probeid.learning.recorded import RecordedEntry
 from probeid.model.comparison import Case, Version
 from probeid.model.masks import Rule
-from probeid.updates.concerns import rank
 from probeid.updates.inputs import Tried
 from probeid.updates.runs import Input, Run
 from probeid.updates.suspects import Baseline, Suspect

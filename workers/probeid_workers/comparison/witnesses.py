@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.changes.difference import Change
+from probeid.compare.concerns import rank
 from probeid.learning.recorded import RecordedEntry
 from probeid.model.comparison import Case, ChangedCode, Surroundings, Version, Witness
 from probeid.model.masks import Rule
 from probeid.model.report import Evidence
-from probeid.updates.concerns import rank
 from probeid.updates.inputs import smaller
 from probeid.updates.runs import Input, Run
 from probeid.updates.surroundings import simpler
