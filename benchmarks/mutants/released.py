@@ -45,6 +45,7 @@ def coverage_of(bank: Bank) -> CodeCoverage:
         fixture.digest(bank.fixture),
         upstream=recording.upstream,
         fixed_folders=recording.fixed_folders,
+        watch=recording.watch,
     )
     with ServerPool(target, bank.fixture, {}, None, lambda _: None, lambda _: None) as pool:
         pool.start()

@@ -130,7 +130,11 @@ def _renamed(seen: Observation, old: str, new: str) -> Observation:
 
 def _ask(bank: Bank, launch: Launch, entries: Sequence[Entry]) -> list[list[Observation]]:
     target = Target(
-        bank.name, launch, fixture.digest(bank.fixture), fixed_folders=bank.recording.fixed_folders
+        bank.name,
+        launch,
+        fixture.digest(bank.fixture),
+        fixed_folders=bank.recording.fixed_folders,
+        watch=bank.recording.watch,
     )
     with ObservedServer(target, bank.fixture, {}) as server:
         server.start()

@@ -30,7 +30,7 @@ from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
 from probeid.canonical.folders import quotes_a_place
 from probeid.errors import UntrustedBankError, UsageError
-from probeid.model.launch import Launch
+from probeid.model.launch import Launch, Watch
 from probeid.model.report import Waiver
 from probeid.model.upstream import Upstream
 
@@ -110,7 +110,7 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
     needs_folders = bank.recording.fixed_folders and quotes_a_place(content)
-    version = 2 if needs_folders or _needs_upstream(bank.recording) else 1
+    version = 2 if needs_folders or _needs_upstream(bank.recording) or bank.recording.watch != Watch() else 1
     statement = _Statement(
         "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
     )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Call, Observation, Reset
 from probeid.model.coverage import CodeCoverage
-from probeid.model.launch import Launch
+from probeid.model.launch import Launch, Watch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule
 from probeid.model.report import Waiver
@@ -85,6 +85,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     inventory: Inventory | None = None  # None for a remote server, and in banks of the first release.
     coverage: CodeCoverage | None = None  # None in banks of the first release.
     fixed_folders: bool = False  # Its observations have fixed places for the folders of the server's code.
+    watch: Watch = Watch()
 
 
 class Bank(Struct, frozen=True):

@@ -16,7 +16,7 @@ from probeid.model.difference import Difference
 from probeid.model.masks import Kind, Mask, Span
 from probeid.model.values import Json, JsonObject, JsonPath, stable_json
 
-_ALWAYS_UNORDERED = (("network",), ("decoys",))
+_ALWAYS_UNORDERED = (("network",), ("decoys",), ("programs",))
 
 
 def differences(expected: Observation, masks: Sequence[Mask], observed: Observation) -> list[Difference]:

@@ -75,13 +75,14 @@ def _not_among(events: Sequence[JsonObject], others: Sequence[JsonObject]) -> li
 def without(observation: Observation, ambient: Ambient) -> Observation:
     if not any(ambient.values()):
         return observation
-    files, network, decoys = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
+    files, network, decoys, programs = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
     network = {*network, *_preludes(network)}
     return replace(
         observation,
         files={path: content for path, content in observation.files.items() if not is_known(path, files)},
         network=[event for event in observation.network if not is_known(endpoint(event), network)],
         decoys=[path for path in observation.decoys if not is_known(path, decoys)],
+        programs=[name for name in observation.programs if name not in programs],
     )
 
 
@@ -109,6 +110,7 @@ def startup_differences(startups: Sequence[Observation], observed: Observation) 
         *(Difference(("files", path), "added", None, content) for path, content in new.files.items()),
         *(Difference(("network", at), "added", None, event) for at, event in enumerate(new.network)),
         *(Difference(("decoys", at), "added", None, path) for at, path in enumerate(new.decoys)),
+        *(Difference(("programs", at), "added", None, name) for at, name in enumerate(new.programs)),
     ]
 
 
@@ -119,7 +121,7 @@ def names_in(observation: Observation, channel: str) -> list[str]:
 
 
 def patterns_of(names: Collection[str], channel: str) -> set[str]:
-    if channel == "decoys":
+    if channel in ("decoys", "programs"):
         return set(names)
     patterns = set()
     series = defaultdict(set)

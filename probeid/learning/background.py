@@ -33,13 +33,14 @@ def background_masks(ambient: Ambient, seen: Sequence[Observation], present: Pre
 
 def background_effects(ambient: Ambient, seen: Sequence[Observation]) -> Observation:
     """The names of the background effects, which a server may also show outside any call."""
-    files, network, decoys = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
+    files, network, decoys, programs = (ambient.get(channel, ()) for channel in SIDE_EFFECTS)
     events = {endpoint(event): event for one in seen for event in one.network}
     return Observation(
         "ok",
         files={path: "" for one in seen for path in one.files if is_known(path, files)},
         network=[event for name, event in events.items() if is_known(name, network)],
         decoys=sorted(decoys),
+        programs=sorted(programs),
     )
 
 
@@ -82,7 +83,10 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
         loose.update(garbled)
     for seen in idle:  # What a server does unasked, it may do a moment later, in the middle of a call.
         intermittent |= {
-            (channel, name) for channel in ("network", "decoys") for name in names_in(seen, channel)
+            (channel, name)
+            for channel in SIDE_EFFECTS
+            if channel != "files"
+            for name in names_in(seen, channel)
         }
     # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
     ambient = {effect for effect in intermittent if tied[effect] <= _TIED_PER_LOOSE * loose[effect]}

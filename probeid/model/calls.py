@@ -15,7 +15,7 @@ NO_ANSWER: frozenset[Status] = frozenset({"timeout", "crash", "garbage"})
 # What makes an entry independent of those before it, cheapest first.
 Reset: TypeAlias = Literal["none", "files", "restart"]
 
-SIDE_EFFECTS = ("files", "network", "decoys")
+SIDE_EFFECTS = ("files", "network", "decoys", "programs")
 
 WORD = re.compile(r"[\w/]+(?:[-.][\w/]+)*")
 
@@ -44,11 +44,12 @@ class Observation(Struct, frozen=True, omit_defaults=True):
     output: Json = None
     files: JsonObject = {}  # Path in the sandbox to new content, or to None if the call deleted it.
     network: list[JsonObject] = []  # Each has a `kind` (dns, tcp, udp, tls, http) and a `host`.
-    decoys: list[str] = []  # Planted credentials that were read.
+    decoys: list[str] = []  # Planted credentials: files that were read, and variables (`$NAME`) given away.
+    programs: list[str] = []  # The names of those that were run.
 
     @property
     def has_side_effects(self) -> bool:
-        return bool(self.files or self.network or self.decoys)
+        return bool(self.files or self.network or self.decoys or self.programs)
 
     def tree(self) -> JsonObject:
         """The channels as one value. The paths of masks and differences start here."""

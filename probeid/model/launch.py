@@ -32,6 +32,13 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     untrusted: bool = False
 
 
+class Watch(Struct, frozen=True, omit_defaults=True):
+    """What is looked for beyond the side effects that every bank holds."""
+
+    programs: bool = False
+    decoy_variables: tuple[str, ...] = ()  # Planted where the launch does not set them.
+
+
 class Target(Struct, frozen=True, omit_defaults=True):
     """All that a worker needs in order to bring a server up."""
 
@@ -44,6 +51,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     upstream: Upstream | None = None  # As in its bank.
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
     fixed_folders: bool = False  # As in its bank.
+    watch: Watch = Watch()  # As in its bank.
 
     @property
     def isolated(self) -> bool:

@@ -104,6 +104,7 @@ class Spec:
     entrypoint: str | None = None  # In place of the image's own.
     workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False
+    watches_programs: bool = False  # Only bubblewrap can.
     variation: Variation = Variation()
     # With this, names resolve to addresses that pass for public. Without it, all requests get one reply.
     respond: Respond | None = None
@@ -120,6 +121,7 @@ class Effects:
     files: Mapping[str, File | None] = field(default_factory=dict)  # By absolute path; None if deleted.
     network: tuple[Mapping[str, Any], ...] = ()
     decoys: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()  # The paths that were asked for, whether or not they exist.
 
 
 class Process(Protocol):

@@ -16,3 +16,4 @@ DATABASE_MEMORY_BYTES = 2048 << 20
 DATABASE_PROCESSES = 256
 DATABASE_OUTPUT_BYTES = 64 << 20  # The most that is read of a database's content.
 DATABASE_REPLY_SECONDS = 120.0  # For a database to start, or to load its seed.
+PROGRAMS = 4_096  # Paths of programs that are reported at once. Each folder of PATH that is tried counts.

@@ -67,6 +67,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
+        watch=stored.bank.recording.watch,
     )
 
 

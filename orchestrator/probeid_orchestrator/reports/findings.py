@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from probeid.canonical.form import JSON_IN_TEXT
-from probeid.model.calls import NO_ANSWER, Call, Observation
+from probeid.model.calls import NO_ANSWER, SIDE_EFFECTS, Call, Observation
 from probeid.model.difference import Difference
 from probeid.model.report import Evidence
 from probeid.model.values import Json, JsonObject, path_text, stable_json, value_at, with_value
@@ -186,7 +186,7 @@ def answer_text(tree: JsonObject) -> str:
     parts = [] if status == "ok" else [f"no answer ({status})" if status in NO_ANSWER else f"{status}:"]
     if tree["output"] is not None or status == "ok":
         parts.append(_json(_unwrapped(tree["output"])))
-    parts += [f"{name}={_json(tree[name])}" for name in ("files", "network", "decoys") if tree[name]]
+    parts += [f"{name}={_json(tree[name])}" for name in SIDE_EFFECTS if tree[name]]
     return " ".join(parts)
 
 

@@ -53,6 +53,8 @@ class BaseSandbox(ABC):
         self._closed = False
         with self._cleanup, self._in_use():
             self._open()
+            if spec.watches_programs and self._take_programs() is None:
+                self.unwatched += ("programs",)
             self._cleanup = self._cleanup.pop_all()
 
     @abstractmethod
@@ -67,6 +69,10 @@ class BaseSandbox(ABC):
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
         return ()
+
+    def _take_programs(self) -> tuple[str, ...] | None:
+        """None if they are not watched."""
+        return None
 
     def start(self) -> Process:
         with self._in_use():
@@ -85,7 +91,7 @@ class BaseSandbox(ABC):
     def effects(self) -> Effects:
         with self._in_use():
             files, decoys = self._disk.take_changes()
-            return Effects(files, self._take_network_events(), decoys)
+            return Effects(files, self._take_network_events(), decoys, self._take_programs() or ())
 
     def remove(self, path: str) -> None:
         with self._in_use():

@@ -29,6 +29,7 @@ from probeid.model.listing import Listing
 from probeid.model.masks import Mask
 from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
+from probeid.secrets.decoys import watch_for
 from probeid.summary.covers import with_covers
 from probeid.summary.masks import mask_row
 from probeid.upstream.learning.table import GrowingTable
@@ -67,7 +68,7 @@ def record(
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
     stop = stop or threading.Event()
-    target = replace(target, fixed_folders=True)
+    target = replace(target, fixed_folders=True, watch=watch_for(target))
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     run = partial(
@@ -181,6 +182,7 @@ def _record(
         rules=options.rules,
         upstream=None if "network" in listing.unwatched else target.upstream,
         coverage=coverage,
+        watch=target.watch,
         notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 
@@ -280,6 +282,9 @@ def _notes(
     for mask in masks:
         yield f"The listing differs from one start to the next, at {mask_row(mask)}."
     steps = [step for entry in entries for step in entry.steps]
+    seen = (*pool.idle, *(step.expected for step in steps))
+    if given := sorted({name for one in seen for name in one.decoys if name.startswith("$")}):
+        yield f"It gives away {', '.join(given)}, which the launch does not set. Decoys stood in."
     for rule in options.rules:
         if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):
             yield f"The {rule.kind} rule {rule.text!r} matches nothing that was recorded."

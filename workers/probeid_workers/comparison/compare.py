@@ -19,6 +19,7 @@ from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.report import PackageChange, ServerReport, SkipReason
 from probeid.model.upstream import Upstream
+from probeid.secrets.decoys import watch_for
 from probeid.updates import inputs, surroundings, variants
 from probeid.updates.runs import Input
 from probeid.updates.verdict import Findings, server_report
@@ -56,9 +57,10 @@ def compare(
     """Raises `CouldNotRunError` soon after `stop` is set."""
     on_progress(Progress("reading the changes", 0, 1))
     targets: dict[Version, Target] = {"old": job.old, "new": job.target}
+    watch = watch_for(job.old if job.target.isolated else job.target)
     # A release could come out between one install and the next.
     pinned = {
-        version: replace(target, packages=prepare(target).packages, fixed_folders=True)
+        version: replace(target, packages=prepare(target).packages, fixed_folders=True, watch=watch)
         for version, target in targets.items()
     }
     if job.admitted:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -14,6 +14,7 @@ from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import Observation, Status
 from probeid.model.launch import Launch, Target
 from probeid.model.values import Json
+from probeid.secrets.decoys import decoy_values, decoys_in
 from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import with_hooks
@@ -23,6 +24,7 @@ from probeid_workers.hosts.databases import database_specs
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.interface import Controls, Host
 from probeid_workers.hosts.network_events import network_events
+from probeid_workers.hosts.programs import program_names
 from probeid_workers.hosts.replies import http_reply
 from probeid_workers.install import prepare
 from probeid_workers.protocol.stdio import StdioTransport
@@ -72,7 +74,7 @@ class SandboxedHost(Host):
         spec = Spec(
             command=launch.command,
             limits=LIMITS,
-            env=launch.env,
+            env=decoy_values(target.watch.decoy_variables) | launch.env,
             files=files,
             mounts=tuple(prepared.mounts),
             binds=prepared.binds,
@@ -83,6 +85,7 @@ class SandboxedHost(Host):
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,
             movable_clock=controls.movable_clock,
+            watches_programs=target.watch.programs,
             hides_extra_ca=bool(target.upstream and target.upstream.hides_extra_ca),
             variation=controls.variation,
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
@@ -98,6 +101,7 @@ class SandboxedHost(Host):
         if controls.hooks:
             spec = with_hooks(spec, controls.hooks)
         self._hooks = controls.hooks
+        self._planted = target.watch.decoy_variables
         self.packages = dict(prepared.packages)
         self.advice = "check that its command starts an MCP server on stdio"
         self._hint = prepared.hint
@@ -139,22 +143,24 @@ class SandboxedHost(Host):
                 # What a server reads or compares goes into stored replies, and may be a secret.
                 hook.on_report((self._redact(report) if self._redact else report).encode())
             effects = replace(effects, files=files)
-        happened = bool(effects.files or effects.network or effects.decoys)
+        happened = bool(effects.files or effects.network or effects.decoys or effects.programs)
         if happened:
             self._gathered.append(effects)
         return happened
 
     def observe(self, status: Status, output: Json = None) -> Observation:
         self.gather()
-        if not self._gathered:
-            return Observation(status, output)
         gathered, self._gathered = self._gathered, []
+        decoys = set(self._given_away(output, gathered))
+        if not gathered:
+            return Observation(status, output, decoys=sorted(decoys))
         return Observation(
             status,
             output,
             files=self._files.describe({path: file for one in gathered for path, file in one.files.items()}),
             network=network_events((event for one in gathered for event in one.network), self.neutral),
-            decoys=sorted({decoy for one in gathered for decoy in one.decoys}),
+            decoys=sorted(decoys.union(*(one.decoys for one in gathered))),
+            programs=program_names((path for one in gathered for path in one.programs), self.neutral),
         )
 
     def checkpoint(self) -> None:
@@ -179,6 +185,14 @@ class SandboxedHost(Host):
         self._sandbox.close()
         with self._connecting:
             self._disconnect()
+
+    def _given_away(self, output: Json, gathered: Sequence[Effects]) -> list[str]:
+        """Searched before anything is masked, cut short or put down to the background."""
+        if not self._planted:
+            return []
+        return decoys_in(
+            ascii((output, [(one.files, one.network) for one in gathered])).encode(), self._planted
+        )
 
     def _disconnect(self) -> None:
         if self._transport:

@@ -54,6 +54,7 @@ def command(
         upstream=bank.recording.upstream,
         stores=store.private_folders,
         fixed_folders=bank.recording.fixed_folders,
+        watch=bank.recording.watch,
     )
     with open_executor(broker) as executor:
         evidence = replay(bank, steps, target, subject.secrets, executor)

@@ -10,6 +10,7 @@ import os
 import resource
 import select
 import socket
+import struct
 import sys
 import time
 
@@ -17,6 +18,7 @@ MESSAGE_BYTES = 1 << 17
 _MEMORY_CHECK_SECONDS = 0.25
 _SIGKILL = 9
 _NO_SUID, _NO_DEV, _NO_EXEC, _NO_ATIME = 0x2, 0x4, 0x8, 0x400
+_SET_FILTER, _NEW_LISTENER, _INSTRUCTION_BYTES = 1, 8, 8
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 Reply = tuple[int | None, list[int]]
@@ -39,6 +41,14 @@ def make_socket(_: list[int], family: int, kind: int, protocol: int) -> Reply:
         return None, [socket.socket(family, kind, protocol).detach()]
     except OSError as error:
         return error.errno, []
+
+
+def add_filter(_: list[int], program: bytes, seccomp: int) -> Reply:
+    """Every command inherits it. Returns its listener, if the kernel gives one."""
+    steps = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // _INSTRUCTION_BYTES, ctypes.addressof(steps))
+    listener = _LIBC.syscall(seccomp, _SET_FILTER, _NEW_LISTENER, header)
+    return None, [listener] * (listener >= 0)
 
 
 def start(fds: list[int], command: list[str], limits: dict[int, int], user: int | None) -> Reply:
@@ -116,7 +126,7 @@ def _proc_value(process: int, file: str, fields: tuple[bytes, ...]) -> int:
 
 
 def serve(owner: socket.socket, memory_bytes: int) -> None:
-    actions = {action.__name__: action for action in (mount, make_socket, start, poll, end_children)}
+    actions = {one.__name__: one for one in (mount, make_socket, add_filter, start, poll, end_children)}
     next_check = 0.0
     while True:
         if time.monotonic() >= next_check:

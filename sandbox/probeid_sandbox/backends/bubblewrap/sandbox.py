@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from probeid_sandbox import clock, environment
 from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait
 from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
+from probeid_sandbox.backends.bubblewrap.programs import ProgramRecorder
 from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, empty_files, fixture_paths
@@ -25,6 +26,7 @@ class BubblewrapSandbox(BaseSandbox):
     """A sandbox made of Linux namespaces."""
 
     _recorder: NetworkRecorder | None = None
+    _programs: ProgramRecorder | None = None
     _databases: tuple["Database", ...] = ()
 
     def _open(self) -> None:
@@ -63,6 +65,8 @@ class BubblewrapSandbox(BaseSandbox):
             add_trust(layout, trusted, required.site_packages)
             self._env = trusting(self._env, hides_extra_ca=spec.hides_extra_ca)
         self._runner.mount()
+        if spec.watches_programs:
+            self._programs = ProgramRecorder.open(self._runner.namespaces, self._cleanup)
         ignored = {str(path) for path in layout.mount_points()}
         self._disk = Disk(self._runner.disk, files, spec.limits, owner=user, ignored=ignored)
         self._cleanup.callback(self._disk.close)
@@ -117,6 +121,8 @@ class BubblewrapSandbox(BaseSandbox):
             return super().move_clock(seconds, step)
 
     def _spawn(self, streams: Streams) -> Wait:
+        if self._programs:
+            self._programs.expect_launch()
         lost = self._layout.lost_aliases(self._disk.kind_of)
         return self._runner.spawn(
             self._command, self._env, DATA, streams, lost_aliases=lost, host_name=self._host_name
@@ -124,6 +130,9 @@ class BubblewrapSandbox(BaseSandbox):
 
     def _take_network_events(self) -> tuple[Mapping[str, Any], ...]:
         return self._recorder.take() if self._recorder else ()
+
+    def _take_programs(self) -> tuple[str, ...] | None:
+        return self._programs.take() if self._programs else None
 
     def _kill(self) -> None:
         with suppress(SandboxError):  # Without its init process the namespace is empty already.

@@ -1,7 +1,8 @@
-"""Refuses the system calls that reach past namespaces and limits, and that no server needs."""
+"""Refuses the system calls that reach past namespaces and limits, and reports those that run a program."""
 
 import errno
 import platform
+import re
 import socket
 from collections.abc import Collection
 
@@ -10,6 +11,7 @@ from probeid_sandbox import bpf
 _MACHINES = ("x86_64", "aarch64")  # Each tuple below has a number for each of these.
 _ARCHITECTURE = (0xC000003E, 0xC00000B7)
 _SOCKET = (41, 198)
+_SECCOMP, _EXECVE, _EXECVEAT = (317, 277), (59, 221), (322, 281)
 _REFUSED = {
     # The caller's keyring, with tickets and disk keys, is inherited through every namespace.
     "add_key": (248, 217),
@@ -30,7 +32,8 @@ _REFUSED = {
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
 _NUMBER_AT, _ARCHITECTURE_AT, _FIRST_ARGUMENT_AT = 0, 4, 16
 _FIRST_X32_NUMBER = 0x40000000
-_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_ALLOW, _FAIL, _NOTIFY = 0x7FFF0000, 0x00050000, 0x7FC00000
+_FIRST_KERNEL_THAT_LETS_CALLS_GO_ON = (5, 5)
 
 
 def system_call_filter(allowed: Collection[str] = ()) -> bytes | None:
@@ -53,3 +56,22 @@ def system_call_filter(allowed: Collection[str] = ()) -> bytes | None:
         bpf.instruction(bpf.RETURN, _FAIL | errno.EAFNOSUPPORT),
     ]
     return b"".join(steps)
+
+
+def program_filter() -> tuple[bytes, int] | None:
+    """With the number of the call that installs it. None where programs cannot be watched."""
+    kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    if platform.machine() not in _MACHINES or kernel < _FIRST_KERNEL_THAT_LETS_CALLS_GO_ON:
+        return None
+    machine = _MACHINES.index(platform.machine())
+    steps = [
+        bpf.instruction(bpf.LOAD_WORD, _NUMBER_AT),  # The other filter refuses other architectures.
+        *(bpf.return_if(bpf.IF_EQUAL, numbers[machine], _NOTIFY) for numbers in (_EXECVE, _EXECVEAT)),
+        bpf.instruction(bpf.RETURN, _ALLOW),
+    ]
+    return b"".join(steps), _SECCOMP[machine]
+
+
+def path_argument(call: int) -> int:
+    """Which argument names the program, in a call that `program_filter` reports."""
+    return int(call in _EXECVEAT)

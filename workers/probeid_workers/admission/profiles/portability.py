@@ -16,7 +16,7 @@ from probeid.bank.model import Entry, Step, ToolProfile
 from probeid.bank.portable import portable_steps
 from probeid.compare.answers import differs
 from probeid.errors import StartError
-from probeid.model.launch import Target
+from probeid.model.launch import Target, Watch
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
 from probeid_workers.server import ObservedServer
@@ -46,7 +46,7 @@ def portable_tools(
         return set(likely)
     portable, nothing = set(), fixture.pack({})
     own = {name: with_other_dummies(value) for name, value in target.launch.env.items()}
-    elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
+    elsewhere = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own), watch=Watch())
     with suppress(StartError), ObservedServer(elsewhere, nothing, secrets) as server:
         server.start()
         deadline = time.monotonic() + seconds
