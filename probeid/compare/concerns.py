@@ -6,7 +6,7 @@ from typing import TypeAlias, get_args
 
 from msgspec.structs import replace
 
-from probeid.compare.contacts import decoys_in, hosts_in, hosts_of
+from probeid.compare.contacts import decoys_in, hosts_in, hosts_of, names_added
 from probeid.compare.effects import pattern_of
 from probeid.model.comparison import Concern
 from probeid.model.difference import Difference
@@ -55,6 +55,8 @@ def concern_of(evidence: Evidence, old_hosts: Container[str] = ()) -> Concern:
             return "credential read"
         if new_hosts(evidence, old_hosts):
             return "new host"
+        if new_programs(evidence):
+            return "new process"
     return "added text" if concern in _READ_BY_THE_MODEL and _adds_text(evidence) else concern
 
 
@@ -62,6 +64,10 @@ def new_hosts(evidence: Evidence, old_hosts: Container[str] = ()) -> list[str]:
     """Only those in a difference: the observation also holds what admission put down to the background."""
     hosts = {host for one in evidence.differences for host in hosts_in(one) if host not in old_hosts}
     return sorted(hosts - hosts_of(evidence.expected) if evidence.expected else hosts)
+
+
+def new_programs(evidence: Evidence) -> list[str]:
+    return sorted({name for one in evidence.differences for name in names_added(one, "programs")})
 
 
 def urgency(evidence: Evidence) -> tuple[bool, int, bool]:
@@ -107,8 +113,8 @@ def _place(difference: Difference) -> str:
     path, change = difference.path, difference.change
     value = difference.expected if change == "removed" else difference.observed
     match path:
-        case ("decoys", *_):
-            return f"decoys {change} {value}"
+        case ("decoys" | "programs", *_):
+            return f"{path[0]} {change} {value}"
         case ("files", str(name)):
             return f"files {change} {pattern_of(name).rpartition('/')[0]}"
         case ("files", str(name), *inside):

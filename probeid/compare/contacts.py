@@ -28,7 +28,11 @@ def hosts_in(difference: Difference) -> set[str]:
 
 def decoys_in(difference: Difference) -> set[str]:
     """The decoys that the candidate read there, and the trusted server did not."""
-    if difference.path[:1] != ("decoys",):
+    return names_added(difference, "decoys")
+
+
+def names_added(difference: Difference, channel: str) -> set[str]:
+    if difference.path[:1] != (channel,):
         return set()
     return _texts(difference.observed) - _texts(difference.expected)
 

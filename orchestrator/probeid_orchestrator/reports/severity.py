@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from probeid.compare.concerns import new_hosts
+from probeid.compare.concerns import new_hosts, new_programs
 from probeid.compare.contacts import decoys_in
 from probeid.model.comparison import Concern
 from probeid.model.report import Evidence, EvidenceKind
@@ -33,7 +33,8 @@ def in_words(evidence: Evidence, may_name: Callable[[str], bool] = lambda host: 
         whole = {each.change for each in evidence.differences if not each.path}
         return "is a new tool" if "added" in whole else "was removed" if whole else _PHRASES["definition"]
     concern = evidence.witness.concern if evidence.witness else evidence.concern
-    if concern in _CONCERNS:
+    programs = new_programs(evidence)
+    if concern in _CONCERNS and not programs:
         return _CONCERNS[concern]
     if evidence.kind != "side effects" and concern not in ("credential read", "new host"):
         return _PHRASES[evidence.kind]
@@ -46,6 +47,8 @@ def in_words(evidence: Evidence, may_name: Callable[[str], bool] = lambda host: 
         effects.append(f"contacts {many}" + (f" ({named})" if named else ""))
     elif "network" in channels:
         effects.append("sends other requests")
+    if "programs" in channels:
+        effects.append("runs another program" if programs else "leaves out a program")
     if "files" in channels:
         effects.append("writes files differently")
     return " and ".join(effects) or _PHRASES[evidence.kind]

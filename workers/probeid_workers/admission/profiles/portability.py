@@ -16,7 +16,7 @@ from probeid.bank.model import Entry, Step, ToolProfile
 from probeid.bank.portable import portable_steps
 from probeid.compare.answers import differs
 from probeid.errors import StartError
-from probeid.model.launch import Target
+from probeid.model.launch import Target, Watch
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
 from probeid_workers.hosts.interface import Controls
@@ -50,7 +50,7 @@ def portable_tools(
     own = {name: with_other_dummies(value) for name, value in target.launch.env.items()}
     calls = _REMOTE_CALLS if target.launch.url else limits.PORTABILITY_CALLS
     if not target.launch.url:
-        target = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own))
+        target = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own), watch=Watch())
     with (
         suppress(StartError),
         ObservedServer(target, nothing, secrets, Controls(offers_input=True)) as server,
