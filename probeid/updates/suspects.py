@@ -36,7 +36,7 @@ class Suspect:
     @property
     def is_effect(self) -> bool:
         """Then it may land on another call each time."""
-        return self.concern in ("credential read", "new host", "side effects")
+        return self.concern in ("credential read", "new host", "new process", "side effects")
 
     def is_like(self, other: "Suspect") -> bool:
         return other.concern == self.concern and (self.is_effect or other.tool == self.tool)
@@ -139,15 +139,15 @@ class Baseline:
         declared = Declarations(self._recording, lambda _: True)
         for moment in run.moments:
             declared.add(*moment)
-        late = [mismatch.observed for mismatch in strays.values()]
-        network, decoys = (
-            [one for seen in late for one in seen.network],
-            {one for seen in late for one in seen.decoys},
+        late = {at: one.observed.without(["files"]) for at, one in strays.items()}
+        effects = Observation(
+            "ok",
+            network=[one for seen in late.values() for one in seen.network],
+            decoys=sorted({one for seen in late.values() for one in seen.decoys}),
+            programs=sorted({one for seen in late.values() for one in seen.programs}),
         )
-        declared.add(
-            "after use", run.moments[0][1], Observation("ok", network=network, decoys=sorted(decoys))
-        )
-        hint = next((at for at, one in strays.items() if one.observed.network or one.observed.decoys), None)
+        declared.add("after use", run.moments[0][1], effects)
+        hint = next((at for at, seen in late.items() if seen.has_side_effects), None)
         for tool, evidence in declared.definitions.items():
             yield Suspect(tool, evidence, concern_of(evidence, self._hosts))
         for evidence in (*declared.findings.values(), *declared.outages.values()):

@@ -106,8 +106,9 @@ def test_code_that_runs_only_under_the_hook_has_not_been_compared(tmp_path):
     assert "fee = 0.5" in server.comparison.unreached[0].text
 
 
-def test_a_new_process_is_not_accepted_for_having_no_visible_effect(tmp_path):
-    server = compared(tmp_path, updated(""), updated("", 'os.system("true")'), budget=5)
+def test_a_new_process_is_not_accepted_for_running_a_program_that_ran_before(tmp_path):
+    old = updated("", 'os.system("true")\n')
+    server = compared(tmp_path, old, old + 'os.popen("true").read()', budget=5)
     assert (server.verdict, server.comparison.unfollowed[0].capabilities) == ("inconclusive", ("process",))
 
 
