@@ -178,6 +178,9 @@ INSTALL_DISK_BYTES = 4096 * MIB
 INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each core.
 INVENTORY_ENTRIES = 300_000  # Files and folders of a server and its dependencies. More get no digests.
 INVENTORY_BYTES = 2048 * MIB  # Nor do larger ones.
+INSTALL_CODE_FILES = 400  # That one install script runs.
+INSTALL_CODE_BYTES = 64 * MIB  # Each.
+INSTALL_COMMAND_CHARACTERS = 2000  # Shown. All are compared.
 
 # Configs, examples and known replies
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.

@@ -85,6 +85,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     inventory: Inventory | None = None  # None for a remote server, and in banks of the first release.
     coverage: CodeCoverage | None = None  # None in banks of the first release.
     fixed_folders: bool = False  # Its observations have fixed places for the folders of the server's code.
+    binds_launch: bool = False  # A new setting that loads code or weakens TLS refuses. Not in earlier banks.
 
 
 class Bank(Struct, frozen=True):

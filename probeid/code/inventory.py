@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from probeid.model.report import CodeReport
+from probeid.code.install_code import InstallStep, new_steps
+from probeid.model.report import CodeReport, Evidence
 
 _FILES_NAMED = 2
 
@@ -16,6 +17,14 @@ class Inventory(Struct, frozen=True, omit_defaults=True):
     packages: dict[str, str] = {}  # Its dependencies, by name.
     image: str = ""
     mounted: dict[str, str] = {}  # Other code that its launch mounts, by the name of the file or folder.
+    install_code: tuple[InstallStep, ...] | None = None  # None for an image, and in earlier banks.
+
+
+def compare_install_code(admitted: Inventory | None, found: Inventory | None) -> tuple[Evidence, ...]:
+    """What would run at install or interpreter start and was not admitted, by package."""
+    if admitted is None or admitted.install_code is None or found is None:
+        return ()
+    return new_steps(admitted.install_code, found.install_code or ())
 
 
 def compare_code(admitted: Inventory, found: Inventory | None) -> CodeReport:

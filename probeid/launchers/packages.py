@@ -41,6 +41,7 @@ class NpmRequest:
     arguments: tuple[str, ...]
     install_options: tuple[str, ...] = ()
     node_options: str = ""
+    is_for_npm: bool = False  # And not for pnpm, Yarn or Bun, which never run npm's global packages.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class PythonRequest:
     python: str | None = None
     index_options: tuple[str, ...] = ()
     resolver_options: tuple[str, ...] = ()
+    takes_installed_tool: bool = False  # Whether a copy from `uv tool install` may run in its place.
 
 
 def parse_npm(command: Sequence[str]) -> NpmRequest | None:
@@ -84,6 +86,7 @@ def parse_npm(command: Sequence[str]) -> NpmRequest | None:
         arguments=tuple(tail),
         install_options=_kept(options, ("--registry", "--before")),
         node_options=dict(options).get("--node-options", ""),
+        is_for_npm=arguments_after(command, "npx", "npm") is not None,
     )
 
 
@@ -107,6 +110,7 @@ def parse_python(command: Sequence[str]) -> PythonRequest | None:
     version = _PYTHON_VERSION.fullmatch(python or "")
     if python and not version:
         raise UsageError(f"Give --python a version such as 3.12, not {python}.")
+    is_fresh = "--isolated" in given or (source or rest[0]).endswith("@latest")
     return PythonRequest(
         requirements=(main, *others),
         program=rest[0] if source else re.split(r"[^\w.-]", rest[0])[0],
@@ -114,6 +118,7 @@ def parse_python(command: Sequence[str]) -> PythonRequest | None:
         python=version[1] if version else None,
         index_options=_kept(options, _UV_INDEX),
         resolver_options=_kept(options, _UV_RESOLVER),
+        takes_installed_tool=not (is_fresh or arguments_after(command, "pipx")),
     )
 
 

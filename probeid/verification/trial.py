@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from probeid.bank.model import Recording
-from probeid.code.inventory import Inventory, compare_code
+from probeid.code.inventory import Inventory, compare_code, compare_install_code
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing, Moment
-from probeid.model.report import CodeReport, SkipReason
+from probeid.model.report import CodeReport, Evidence, SkipReason
 from probeid.stats.gates.factory import make_gate
 from probeid.stats.gates.gate import Gate
 from probeid.stats.gates.settings import GateSettings, Reference
@@ -46,6 +46,7 @@ class Trial:
         self.results: dict[int, Result] = {}
         self.depth = 0
         self.code: CodeReport | None = None
+        self.install_code: tuple[Evidence, ...] = ()
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
         self.flights = Flights(recording, isolated=scope.harmless is None)
@@ -107,6 +108,7 @@ class Trial:
         """Other code may differ on one entry alone, which a sample would miss."""
         assert self.recording.inventory is not None
         self.code, gate = compare_code(self.recording.inventory, found), self.scope.gate
+        self.install_code = compare_install_code(self.recording.inventory, found)
         if self.code.state == "same":
             return
         if self.scope.harmless is not None and not gate.full:

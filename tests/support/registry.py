@@ -31,7 +31,7 @@ class Registry:
         page = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
         self.pages[f"/npm/{name}"] = ("application/json", json.dumps(page).encode())
 
-    def publish_wheel(self, name, version, source, requires=(), python=">=3"):
+    def publish_wheel(self, name, version, source, requires=(), python=">=3", files=None):
         """The package is one module, whose `main` is its executable."""
         module = name.replace("-", "_")
         info = f"{module}-{version}.dist-info"
@@ -43,6 +43,7 @@ class Registry:
         ]
         members = {
             f"{module}.py": source,
+            **(files or {}),
             f"{info}/METADATA": "\n".join([*metadata, *(f"Requires-Dist: {one}" for one in requires)]),
             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {module}:main\n",
@@ -53,9 +54,11 @@ class Registry:
                 archive.writestr(path, text)
         self._publish_python(name, f"{module}-{version}-py3-none-any.whl", buffer.getvalue())
 
-    def publish_source(self, name, version):
+    def publish_source(self, name, version, files=None):
         stem = f"{name.replace('-', '_')}-{version}"
-        self._publish_python(name, f"{stem}.tar.gz", _tar({f"{stem}/setup.py": "raise SystemExit('built')"}))
+        files = files or {"setup.py": "raise SystemExit('built')"}
+        archive = _tar({f"{stem}/{path}": text for path, text in files.items()})
+        self._publish_python(name, f"{stem}.tar.gz", archive)
 
     def _publish_python(self, name, file, content):
         self.pages[f"/files/{file}"] = ("application/octet-stream", content)

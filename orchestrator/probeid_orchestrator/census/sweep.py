@@ -144,7 +144,7 @@ class Sweep:
             record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
         else:
             record = self._record(entry, candidate, report)
-            if report.verdict == "refused" and not _definitions_changed(report):
+            if report.verdict == "refused" and not _is_certain(report):
                 if (level := self._levels.strict) is not None:
                     self._refused_once[entry.name] = record
                     self._second_tests.append(_second_test(candidate, report, level))
@@ -212,10 +212,11 @@ def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> Ser
     return ServerRecord(name=entry.name, verdict=verdict, reason=reason, cause=cause, version=entry.version)
 
 
-def _definitions_changed(report: ServerReport) -> bool:
-    """Definitions and instructions are compared whole, so chance plays no part."""
+def _is_certain(report: ServerReport) -> bool:
+    """These are compared whole, so chance plays no part."""
     judged = [found for tool in report.tools if tool.waiver is None for found in tool.evidence]
-    return any(found.kind in ("definition", "instructions") for found in (*judged, *report.evidence))
+    kinds = ("definition", "instructions", "install code", "launch")
+    return any(found.kind in kinds for found in (*judged, *report.evidence))
 
 
 def _second_test(first: Candidate, report: ServerReport, level: float) -> Candidate:

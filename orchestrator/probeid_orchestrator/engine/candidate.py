@@ -10,15 +10,20 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Entry, Recording
+from probeid.bank.waivers import apply_waivers, for_tools
 from probeid.errors import ProbeIDError
-from probeid.model.report import ServerReport, Waiver
+from probeid.launchers import NpmRequest, PythonRequest, parse
+from probeid.model.report import ServerReport, ToolReport, Waiver
 from probeid.verification.plan import Plan, secret_order
 from probeid.verification.trial import Scope, Trial
 from probeid.verification.verdict import code_report, server_verdict, tool_reports
 from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_report, target_for
+from probeid_orchestrator.engine.launch_check import check_launch
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.exposure import record_exposure
 from probeid_workers.messages import Answered, Batch, Listed, Message, Probe
+
+_UNREAD = "its install code could not be read, or is beyond the limits"
 
 
 class Candidate:
@@ -39,6 +44,7 @@ class Candidate:
         tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
         scope = Scope(options.gate, options.depth, options.rivals, tools, harmless)
         self.trial = Trial(recording, order, scope)
+        self._launch = check_launch(stored.bank, subject)
 
     @staticmethod
     def with_own_draw(subject: Subject, stored: StoredBank, options: CheckOptions) -> "Candidate":
@@ -107,12 +113,13 @@ class Candidate:
 
     def report(self, waivers: Sequence[Waiver] = ()) -> ServerReport:
         trial, declared = self.trial, self.trial.declared
-        tools = tool_reports(trial, waivers) if declared.listing is not None else ()
-        findings = tuple(declared.findings.values())
+        tools = self._tool_reports(waivers) if declared.listing is not None else ()
+        install_code, waived = apply_waivers(trial.install_code, waivers)
+        findings = (*install_code, *self._launch.evidence, *declared.findings.values())
         asked = [tool for tool in tools if trial.scope.covers(tool.name) or tool.verdict != "skipped"]
         verdict, reason = server_verdict(asked, findings, strict=self.options.strict)
         report = ServerReport(name=self.name, verdict=verdict, reason=reason)
-        warnings = []
+        warnings = [*waived, *self._launch.warnings]
         if self.error is not None and verdict == "refused":
             warnings.append(f"The run ended early: {self.error}")
         elif self.error is not None:
@@ -137,6 +144,19 @@ class Candidate:
             launch=self.subject.launch if self.name == self.subject.name else None,
             sandbox=self.options.sandbox,
             warnings=tuple(warnings),
+        )
+
+    def _tool_reports(self, waivers: Sequence[Waiver]) -> tuple[ToolReport, ...]:
+        """A release must not escape the check of its install code by being too large to read."""
+        trial, inventory = self.trial, self.trial.recording.inventory
+        tools = tool_reports(trial, for_tools(waivers, trial.recording))
+        is_signed = inventory is not None and inventory.install_code is not None
+        is_unread = is_signed and trial.code is not None and trial.code.state == "unknown"
+        if not is_unread or not isinstance(parse(self.target.launch.command), NpmRequest | PythonRequest):
+            return tools
+        return tuple(
+            replace(tool, verdict="inconclusive", reason=_UNREAD) if tool.verdict == "accepted" else tool
+            for tool in tools
         )
 
     def _batch(self, batch: str, plan: Plan) -> Batch:

@@ -16,7 +16,8 @@ from probeid.errors import UsageError
 from probeid.launchers import parse
 from probeid.model.launch import Target
 from probeid_orchestrator.engine.check import Subject
-from probeid_workers.install.own_code import TooMuchCodeError, own_files, project_files
+from probeid_workers.install.inventory import TooMuchCodeError
+from probeid_workers.install.own_code import own_files, project_files
 
 PREFIX = "git:"
 

@@ -1,6 +1,7 @@
 """Records a trusted server and signs its bank."""
 
 import dataclasses
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from probeid.bank import fixture
 from probeid.bank.model import Bank, Recording
+from probeid.bank.renewal import keeps_entries, with_tools_renewed
 from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
 from probeid.model.calls import Call
@@ -19,13 +21,14 @@ from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import Redactor
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
+from probeid_orchestrator.engine.launch_check import check_launch
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.known_replies.scrubbing import scrubbed
 from probeid_orchestrator.launch.no_account import without_account
 from probeid_orchestrator.reports import approval
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.fixtures import read_fixture
-from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
+from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Conditions, Progress
 
 LIFETIME = timedelta(days=365)
 
@@ -58,6 +61,11 @@ class Admission:
         options = replace(
             self.options, rules=rules, examples=examples, examples_are_kept=not self.options.examples
         )
+        if keeps_entries(earlier.recording, options.tools):
+            if self.fixture not in (None, earlier.fixture):
+                raise UsageError("The other tools' entries need their fixture: drop --fixture, or --tool.")
+            conditions = Conditions(earlier.recording.upstream, earlier.recording.fixed_folders)
+            options = replace(options, conditions=conditions)
         profiles = earlier.recording.profiles
         chosen = tuple(tool for tool, profile in profiles.items() if profile.skipped != NOT_ASKED_FOR)
         if not options.tools and len(chosen) < len(profiles):
@@ -81,6 +89,13 @@ class Approval:
         review = self.review
         found = (one for tool in review.tools for one in tool.evidence) if review else ()
         return tuple(one.witness.case.calls for one in found if one.witness and one.witness.case.calls)
+
+    def found_drift_only_in(self, tools: Collection[str]) -> bool:
+        """Whether the whole bank was read, and all but these tools are as admitted."""
+        review = self.review
+        if review is None or review.verdict == "error" or review.evidence:
+            return False
+        return all(tool.verdict in ("accepted", "skipped") or tool.name in tools for tool in review.tools)
 
 
 def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
@@ -124,6 +139,9 @@ def admit(
             earlier = store.load(subject.name, allow_expired=True)
     if earlier and approved.keeps_settings:
         admission = admission.renewing(earlier.bank)
+    kept = earlier.bank if earlier and admission.options.conditions else None
+    if kept and (refusal := check_launch(kept, subject).evidence):
+        raise UsageError(f"--tool cannot approve this, as it bears on every tool: {refusal[0].summary}.")
     if witnesses := approved.witnesses:
         options = admission.options
         is_kept = options.examples_are_kept or not options.examples
@@ -135,6 +153,11 @@ def admit(
         subject, admission.sandbox, lambda filled: record(filled, admission, store, executor, listener)
     )
     recording = structs.replace(recording, notes=(*notes, *recording.notes))
+    if kept:
+        tools = admission.options.tools
+        recording = with_tools_renewed(
+            kept.recording, recording, tools, signs_code=approved.found_drift_only_in(tools)
+        )
     name, archive = subject.name, admission.archive
     lifetime = LIFETIME if admission.lifetime is None else admission.lifetime
     stored = store.save(name, subject.launch, recording, archive, replace=replace, lifetime=lifetime)

@@ -52,7 +52,12 @@ def summarize_bank(stored: StoredBank) -> BankSummary:
         tools=coverage(recording),
         rules=tuple(f"{rule.kind} {rule.text}" for rule in recording.rules),
         waivers=bank.waivers,
-        notes=(*recording.notes, *_missing_inventory(bank), *_gains_from_renewal(bank)),
+        notes=(
+            *recording.notes,
+            *_missing_inventory(bank),
+            *_missing_checks(bank),
+            *_gains_from_renewal(bank),
+        ),
         coverage=recording.coverage,
     )
 
@@ -73,6 +78,19 @@ def _gains_from_renewal(bank: Bank) -> list[str]:
         f"This bank has no replies or databases for {count(len(reaching), 'tool')} that used the network. "
         f"`probeid admit {bank.name} --replace` would try to add them, and so check what is done with them."
     ]
+
+
+def _missing_checks(bank: Bank) -> list[str]:
+    inventory, is_earlier = bank.recording.inventory, not bank.recording.binds_launch
+    is_unsigned = inventory is not None and inventory.install_code is None and not inventory.image
+    lacks = {
+        "new code that runs at install": is_earlier or is_unsigned,
+        "a launch with a new setting that loads code or weakens TLS": is_earlier,
+    }
+    missing = " or ".join(what for what, is_lacking in lacks.items() if is_lacking)
+    if bank.launch.url or not missing:
+        return []
+    return [f"This bank does not refuse {missing}. After `probeid admit {bank.name} --replace` it would."]
 
 
 def _missing_inventory(bank: Bank) -> list[str]:

@@ -18,8 +18,11 @@ from probeid.upstream.serving import RouteTable
 class GrowingTable(RouteTable):
     """The learned routes, for exploration. One that it lacks is added last, so no earlier reply changes."""
 
-    def __init__(self, responder: GuessingResponder, *, hides_extra_ca: bool) -> None:
-        super().__init__([], [])
+    def __init__(
+        self, responder: GuessingResponder, *, hides_extra_ca: bool, kept: Upstream | None = None
+    ) -> None:
+        """The routes and replies of `kept` come first, so that entries which name them still hold."""
+        super().__init__(list(kept.routes if kept else ()), list(kept.replies if kept else ()))
         self._responder = responder
         self._hides_extra_ca = hides_extra_ca
         self._numbers: dict[Reply, int] = {}

@@ -5,9 +5,16 @@ from msgspec import Struct
 from probeid import limits
 from probeid.model.calls import Call
 from probeid.model.masks import Rule
-from probeid.model.upstream import KnownReply
+from probeid.model.upstream import KnownReply, Upstream
 
 NOT_ASKED_FOR = "left out of the admission by --tool"
+
+
+class Conditions(Struct, frozen=True):
+    """What the entries of an earlier bank were recorded under, and so what new ones beside them must be."""
+
+    upstream: Upstream | None
+    fixed_folders: bool
 
 
 class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +30,7 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     known_replies: tuple[KnownReply, ...] = ()  # The first guess at what a web API replies.
     tools_are_kept: bool = False  # They come from an earlier bank, so an update may have removed some.
     examples_are_kept: bool = False  # The same for the tools that the examples call.
+    conditions: Conditions | None = None  # Set if the other tools' entries are kept.
 
 
 class Progress(Struct, frozen=True):

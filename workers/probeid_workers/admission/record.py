@@ -67,7 +67,8 @@ def record(
 ) -> Recording:
     """Raises `CouldNotRunError` soon after `stop` is set."""
     stop = stop or threading.Event()
-    target = replace(target, fixed_folders=True)
+    kept = options.conditions
+    target = replace(target, fixed_folders=kept.fixed_folders if kept else True)
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     run = partial(
@@ -79,15 +80,16 @@ def record(
         on_progress=on_progress,
         stop=stop,
     )
-    if target.isolated:
-        target = replace(target, upstream=Upstream(databases=databases))
+    if target.isolated and (kept is None or kept.upstream):
+        target = replace(target, upstream=kept.upstream if kept else Upstream(databases=databases))
         learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
         recording = _with_replies(run, learn, target, budget)
     else:
         recording = run(target, lambda _: None)
     recording = with_folders_if_quoted(recording)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
-    return with_covers(replace(recording, inventory=inventory, notes=(*hints, *recording.notes)))
+    notes = (*hints, *recording.notes)
+    return with_covers(replace(recording, inventory=inventory, binds_launch=True, notes=notes))
 
 
 def _with_replies(

@@ -71,7 +71,8 @@ def learn_replies(
     deadline = time.monotonic() + _SHARE_OF_BUDGET * options.budget
     # A Node server that is told of an extra authority may parse all of its own roots for each connection.
     # Few need to be told, so that is done only if no request arrives without it.
-    for hides in (True, False):
+    kept = options.conditions.upstream if options.conditions else None
+    for hides in (kept.hides_extra_ca,) if kept else (True, False):
         upstream = replace(target.upstream or Upstream(), hides_extra_ca=hides)
         responder = GuessingResponder(options.known_replies, sources)
         learning = replace(target, upstream=upstream)
@@ -82,7 +83,7 @@ def learn_replies(
                 exploration.explore([server], deadline, server.has_nothing_to_learn)
         if responder.guesses:
             break
-    return GrowingTable(responder, hides_extra_ca=hides)
+    return GrowingTable(responder, hides_extra_ca=hides, kept=kept)
 
 
 class _LearningServer(ObservedServer):

@@ -12,6 +12,7 @@ from probeid.model.launch import Target
 from probeid_sandbox.own_folders import cache_folder
 from probeid_workers.install import cache
 from probeid_workers.install.installers.installer import Installer
+from probeid_workers.install.inventory import TooMuchCodeError
 
 _PIN_NAME = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*")
 _PIN_VERSIONS = re.compile(r"git\+(ssh|https)://\S+|((npm:[@\w./~-]+@)?\d[\w.!+-]*(, |$))+")
@@ -68,6 +69,10 @@ def _install(installer: Installer, request_key: str, target: Target) -> Install:
                 installer.install(build)
                 build.publish(folder)
         cache.remember(cache.key_of(request_key, resolution.packages), folder)
+    except TooMuchCodeError:
+        raise InstallError(
+            "Its install scripts are too large to be read, so they were not allowed."
+        ) from None
     except OSError as error:
         message = f"Could not install into {cache_folder()} ({error.strerror}): set PROBEID_CACHE."
         raise InstallError(message) from error

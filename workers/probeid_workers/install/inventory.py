@@ -13,6 +13,10 @@ from probeid.model.values import JsonObject
 from probeid_sandbox.discovery.host_files import is_venv
 
 
+class TooMuchCodeError(Exception):
+    """The code is beyond the limits of an inventory."""
+
+
 def packages_around(command: Sequence[str]) -> dict[str, str]:
     """The packages of the virtual environment or `node_modules` that a plain command sits in."""
     program = shutil.which(command[0]) or command[0]
@@ -61,7 +65,7 @@ def npm_versions(lock: JsonObject) -> dict[str, str]:
         elif entry.get("name", name) != name:
             version = f"npm:{entry['name']}@{version}"
         versions[name].add(version)
-    return {name: ", ".join(sorted(versions[name], key=_release_order)) for name in sorted(versions)}
+    return {name: ", ".join(sorted(versions[name], key=release_order)) for name in sorted(versions)}
 
 
 def leaves_registry(lock: JsonObject) -> bool:
@@ -84,5 +88,11 @@ def own_executable(manifest: JsonObject) -> str | None:
     return name if name in programs else None
 
 
-def _release_order(version: str) -> tuple[list[int], str]:
+def script_of(manifest: JsonObject, name: str) -> str:
+    scripts = manifest.get("scripts")
+    script = scripts.get(name) if isinstance(scripts, dict) else None
+    return script if isinstance(script, str) else ""
+
+
+def release_order(version: str) -> tuple[list[int], str]:
     return [int(number) for number in re.findall(r"\d{1,16}", version)[:3]], version

@@ -12,7 +12,7 @@ from probeid import limits
 from probeid.launchers import parse
 from probeid.model.launch import Target
 from probeid_workers.install import prepare
-from probeid_workers.install.inventory import read_object
+from probeid_workers.install.inventory import TooMuchCodeError, read_object
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs")
 _TYPESCRIPT = (".ts", ".mts", ".cts", ".tsx")
@@ -29,10 +29,6 @@ _SHIM_TARGET = re.compile(r'"\$basedir/(\.\./[^"]+)" +"\$@"')  # pnpm writes a s
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
 _QUOTED_FILE = re.compile(r"""["'`]/?([\w./-]{0,200}\w\.\w{1,8})["'`]""")
 _RELATIVE_IMPORT = re.compile(r"""(?:from|import|require) ?\(?["'](\.\.?/[^"'\n\0]{1,200})["']""")
-
-
-class TooMuchCodeError(Exception):
-    """The code is beyond the limits of an inventory."""
 
 
 def own_files(target: Target) -> dict[str, Path]:

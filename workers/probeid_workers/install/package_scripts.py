@@ -10,15 +10,9 @@ from probeid.errors import UsageError
 from probeid.model.launch import Launch
 from probeid.model.values import JsonObject
 from probeid_workers.install.cache import key_of
-from probeid_workers.install.inventory import read_object
+from probeid_workers.install.inventory import read_object, script_of
 
 STAMP = "PROBEID_SCRIPTS"
-
-
-def script_of(manifest: JsonObject, name: str) -> str:
-    scripts = manifest.get("scripts")
-    script = scripts.get(name) if isinstance(scripts, dict) else None
-    return script if isinstance(script, str) else ""
 
 
 def stamp(scripts: Sequence[tuple[Path, str]]) -> str:

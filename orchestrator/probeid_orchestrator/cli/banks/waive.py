@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 import click
 
 from probeid.bank.model import Bank
+from probeid.bank.waivers import waiver_name
 from probeid.errors import UsageError
 from probeid.model.report import Waiver
 from probeid_orchestrator.cli.options.common import bank_names, option, store_option
@@ -31,7 +32,7 @@ def command(
     """Keep TOOL's verdict from counting against the server NAME, until a date.
 
     The tool is still probed and reported. Any change to it passes meanwhile, not only the one you saw.
-    The waiver is signed into the bank.
+    The waiver is signed into the bank. As TOOL, install:PACKAGE waives the install code of that package.
     """
     bank = store.load(name).bank
     if lift:
@@ -61,10 +62,11 @@ def _last_day(until: datetime | None) -> date:
 
 
 def _check_tool(tool: str, bank: Bank, store: Store) -> None:
-    """A tool that the server has added is known only from the run that refused it."""
+    """A tool or install code that the server has added is known only from the run that refused it."""
     known = [*bank.recording.listing.tools, *(waiver.tool for waiver in bank.waivers)]
     with suppress(UsageError):
-        servers = store.last_report(bank.name).servers
-        known += [each.name for server in servers if server.bank == bank.name for each in server.tools]
+        servers = [server for server in store.last_report(bank.name).servers if server.bank == bank.name]
+        known += [each.name for server in servers for each in server.tools]
+        known += filter(None, (waiver_name(each) for server in servers for each in server.evidence))
     if tool not in known:
         raise UsageError(f"{bank.name} has no tool {tool!r}; it has {', '.join(dict.fromkeys(known))}.")

@@ -8,10 +8,9 @@ from probeid.errors import UsageError
 from probeid.launchers import NpmRequest, parse
 from probeid.launchers.words import split_line
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
-from probeid_orchestrator.launch.local_projects.node_modules import file_meant, resolve
 from probeid_orchestrator.text_files import read_text
 from probeid_sandbox.discovery.host_files import upwards
-from probeid_workers.install.inventory import own_executable, read_object
+from probeid_workers.install.node_modules import file_meant, resolve
 
 TSCONFIG_VARIABLES = {"tsx": "TSX_TSCONFIG_PATH", "ts-node": "TS_NODE_PROJECT"}
 
@@ -25,10 +24,7 @@ _SOURCES = ("-e", "--eval", "-p", "--print")
 def spell_out(command: LocalCommand) -> None:
     request = parse(command.words)
     if isinstance(request, NpmRequest):
-        if _use_own_copy(command, request):
-            request = None
-        else:
-            command.derived |= _project_registries(command.folder)
+        command.derived |= _project_registries(command.folder)
     elif request is not None:
         return
     program = (request.program or request.packages[0][0]) if request else command.program
@@ -75,27 +71,13 @@ def _spelled_options(command: LocalCommand, rest: list[str], used: set[str]) -> 
 def _preload(command: LocalCommand, flag: str, name: str) -> str:
     if re.match(r"\w+:", name):
         return f"{flag}={name}"
-    file = resolve(name, command.folder, "require" if flag == "--require" else "import")
+    module = str(command.path(name)) if name.startswith("~/") else name
+    file = resolve(module, command.folder, "require" if flag == "--require" else "import")
     if file is None and not name.startswith((".", "/")) and "NODE_PATH" not in command.env:
         raise UsageError(
             f"{flag} {name} is not installed in {command.folder}: install it, or start from its project."
         )
     return f"{flag}={command.paths.add_code(file) if file else name}"
-
-
-def _use_own_copy(command: LocalCommand, request: NpmRequest) -> bool:
-    """Given no version, npx prefers the project's own copy to the registry's."""
-    name, versions = request.packages[0]
-    if versions or request.program:
-        return False
-    for modules in upwards(command.folder, "node_modules"):
-        program = modules / ".bin" / (own_executable(read_object(modules / name / "package.json")) or name)
-        if os.access(program, os.X_OK):
-            command.paths.add_code(modules)
-            command.note(f"npx would run the project's own copy, so that is what is started: {program}.")
-            command.words = (str(program), *request.arguments)
-            return True
-    return False
 
 
 def _project_registries(cwd: Path) -> dict[str, str]:

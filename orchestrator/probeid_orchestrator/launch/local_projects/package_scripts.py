@@ -10,8 +10,8 @@ from probeid.launchers import parse
 from probeid.launchers.words import read_options, without_env
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_sandbox.discovery.host_files import upwards
-from probeid_workers.install.inventory import read_object
-from probeid_workers.install.package_scripts import STAMP, script_of, stamp
+from probeid_workers.install.inventory import read_object, script_of
+from probeid_workers.install.package_scripts import STAMP, stamp
 
 _FOLDER_FLAGS = ("--prefix", "-C", "--dir", "--cwd")
 _WORKSPACE_FLAGS = ("-w", "--workspace", "-F", "--filter")

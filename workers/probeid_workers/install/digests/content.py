@@ -14,8 +14,7 @@ from probeid_sandbox.atomic import replacing
 from probeid_sandbox.own_folders import cache_folder
 from probeid_workers.install.cache import key_of
 from probeid_workers.install.digests.trees import Package
-from probeid_workers.install.inventory import read_object
-from probeid_workers.install.own_code import TooMuchCodeError
+from probeid_workers.install.inventory import TooMuchCodeError, read_object
 
 _HEAD_BYTES = 64 * limits.KIB
 # pip and uv put a long path to the interpreter on a second line.

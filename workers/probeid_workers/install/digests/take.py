@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.code.install_code import InstallStep
 from probeid.code.inventory import Inventory
 from probeid.errors import ProbeIDError
 from probeid.launchers import parse
@@ -21,7 +22,10 @@ from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import Prepared, prepare
 from probeid_workers.install.digests.content import digest_of, file_digest, image_id, package_digests
 from probeid_workers.install.digests.trees import SITES, Package, Scanner
-from probeid_workers.install.own_code import TooMuchCodeError, own_files, project_files
+from probeid_workers.install.install_code import npm, python
+from probeid_workers.install.install_code.steps import read_receipt
+from probeid_workers.install.inventory import TooMuchCodeError
+from probeid_workers.install.own_code import own_files, project_files
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,25 @@ def find_code(target: Target) -> Code | None:
         mounts = _apart_from([*own, *programs], {Path(mount).resolve() for mount in launch.mounts}) - trees
         mounted = _inventory([], set(), {path for path in mounts if path.is_dir() or is_code(path)}, scanner)
         code = _inventory(own, programs, trees, scanner)
-        return Code(replace(code.inventory, mounted=mounted.inventory.packages), code.files, code.packages)
+        install = prepared.install_folders()[2].resolve() if parse(launch.command) else None
+        steps = _install_code(install, own[:1] or programs, trees)
+        inventory = replace(code.inventory, mounted=mounted.inventory.packages, install_code=steps)
+        return Code(inventory, code.files, code.packages)
     except (ProbeIDError, SandboxError, TooMuchCodeError, OSError, RuntimeError, ValueError):
         return None
+
+
+def _install_code(
+    install: Path | None, starts: Collection[Path], trees: set[Path]
+) -> tuple[InstallStep, ...]:
+    """`install` is the folder of an `npx` or `uvx` launch. Any other launch begins at `starts`."""
+    if install is None:
+        steps = [step for root in sorted(set(map(_root, starts))) for step in npm.project_steps(root)]
+    else:
+        steps = read_receipt(install) or npm.installed_steps(install)
+    for site in sorted(tree for tree in trees if tree.name in SITES):
+        steps += python.start_steps(site, is_users=install is None)
+    return tuple(steps)
 
 
 def _installed(prepared: Prepared) -> tuple[set[Path], set[Path]]:

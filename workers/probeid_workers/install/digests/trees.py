@@ -10,7 +10,7 @@ from pathlib import Path
 from probeid import limits
 from probeid.launchers.packages import normalized
 from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, head_of
-from probeid_workers.install.own_code import TooMuchCodeError
+from probeid_workers.install.inventory import TooMuchCodeError
 
 SITES = ("site-packages", "dist-packages")
 # What installers and interpreters write, which differs between two installs of the same packages.

@@ -16,6 +16,8 @@ from probeid.model.launch import Launch
 from probeid.model.values import JsonObject, stable_json
 from probeid_workers.install import inventory
 from probeid_workers.install.cache import BuildFolder, inside
+from probeid_workers.install.install_code.npm import installed_steps
+from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
 from probeid_workers.install.inventory import locked_packages, read_object
@@ -73,8 +75,10 @@ class NpmInstaller:
     def install(self, build: BuildFolder) -> None:
         self._run(build, "ci", "--ignore-scripts", "--prefer-offline")
         if self._allow_scripts:
+            steps = installed_steps(build.tree.resolve())  # A script could remove its own traces.
             (build.job / "npmrc").unlink()  # Scripts get no registry credentials.
             self._run(build, "rebuild", "--ignore-scripts=false", signed_in=False)
+            write_receipt(inside(build.folder, build.tree), steps)
 
     def entry(self, install: Path, place: Path) -> Prepared:
         request, programs = self._request, Path("node_modules", ".bin")

@@ -5,7 +5,8 @@ import re
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,11 @@ from probeid.errors import InstallError
 from probeid.launchers.packages import PythonRequest, Requirement
 from probeid.model.launch import Launch
 from probeid_workers.install.cache import BuildFolder, inside
+from probeid_workers.install.install_code.python import VIRTUALENV_HOOK, built_steps, unbuilt_step
+from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
+from probeid_workers.install.inventory import release_order
 from probeid_workers.install.prepared import Prepared
 
 _INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
@@ -26,6 +30,9 @@ _VARIABLE = re.compile(
 )
 _LOCKED = re.compile(r"^([a-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
 _NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
+_SEARCHED = re.compile(r"Searching for a compatible version of ([\w.-]+)")
+_SELECTED = re.compile(r"Selecting: ([\w.-]+)==")
+_LOG = "resolver.log"
 _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
 
 # find_uv_bin reads these. Python 3.11 loads them with no lock, and a second thread would find them empty.
@@ -40,6 +47,8 @@ class PythonInstaller:
         self._allow_scripts = launch.allow_scripts
         self._python = _interpreter(request.python)
         self._settings = _read_settings()
+        self._packages: dict[str, str] = {}  # As last resolved.
+        self._passed_over: dict[str, str] = {}  # Newer releases of those, with no wheel.
         self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, re.compile(_INDEX), *request.index_options
         )
@@ -60,23 +69,31 @@ class PythonInstaller:
         (build.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
         (build.job / "pins.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
         lock = build.job / "lock.txt"
-        self._check(
-            self._compile(
-                *(build, "wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
-                *("--generate-hashes", "--no-header", "--no-annotate"),
-            )
+        arguments = (
+            *("wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
+            *("--generate-hashes", "--no-header", "--no-annotate"),
         )
+        if self._compile(build, *arguments, logged=True) is not None:
+            self._check(self._compile(build, *arguments))  # This time for its message.
         content = inside(build.folder, lock).read_text()
         packages = dict(_LOCKED.findall(content))
         for one in wanted:
             if not self._allow_scripts and one.name not in pins and not one.versions.startswith("=="):
                 self._refuse_a_fallback(build, one, packages[one.name])
-        return Resolution(packages, f"{self._python}\n{content}")
+        self._packages = packages
+        self._passed_over = {} if self._allow_scripts else dict(self._source_releases(build))
+        passed_over = "".join(f"\n{name} {version}" for name, version in self._passed_over.items())
+        return Resolution(packages, f"{self._python}\n{content}{passed_over}")
 
     def install(self, build: BuildFolder) -> None:
         tree = str(build.tree)
         self._check(self._uv(build, "venv", "--relocatable", f"--python={self._python}", tree))
+        for hook in inside(build.folder, build.tree).glob(f"lib/*/site-packages/{VIRTUALENV_HOOK}"):
+            hook.unlink()  # Only some versions of uv write it, and it would count as install code.
         self._check(self._pip(build, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
+        steps = [unbuilt_step(name, version) for name, version in self._passed_over.items()]
+        steps += built_steps(build.downloads.resolve(), self._packages)
+        write_receipt(inside(build.folder, build.tree), steps)
 
     def entry(self, install: Path, place: Path) -> Prepared:
         name, python = self._request.program, str(place / "bin" / "python")
@@ -105,19 +122,32 @@ class PythonInstaller:
         if output and _NEEDS_BUILD.search(output):
             self._check(output)
 
-    def _compile(self, build: BuildFolder, *arguments: str, resolver_options: bool = True) -> str | None:
+    def _source_releases(self, build: BuildFolder) -> Iterator[tuple[str, str]]:
+        """The same for dependencies. Only uv's log tells where it found nothing usable, and searched on."""
+        log = (build.job / _LOG).read_text(errors="replace")
+        passed_over = Counter(_SEARCHED.findall(log)) - Counter(_SELECTED.findall(log))
+        for name in sorted(passed_over.keys() & self._packages.keys()):
+            (build.job / "newer.txt").write_text(f"{name}>{self._packages[name]}\n")
+            output = self._compile(build, "wanted.txt", "--constraints=pins.txt", "--constraints=newer.txt")
+            if output and _NEEDS_BUILD.search(output):
+                versions = re.findall(rf"(?<![\w.-]){re.escape(name)}[=>]=([\w.!+]*\w)", output)
+                yield name, max(versions, key=release_order, default=f"after {self._packages[name]}")
+
+    def _compile(
+        self, build: BuildFolder, *arguments: str, resolver_options: bool = True, logged: bool = False
+    ) -> str | None:
         options = [
             option
             for option in self._request.resolver_options
             if resolver_options or not option.startswith("--prerelease")
         ]
-        return self._pip(build, "compile", *arguments, *options, f"--python={self._python}")
+        return self._pip(build, "compile", *arguments, *options, f"--python={self._python}", logged=logged)
 
-    def _pip(self, build: BuildFolder, *arguments: str) -> str | None:
+    def _pip(self, build: BuildFolder, *arguments: str, logged: bool = False) -> str | None:
         builds = () if self._allow_scripts else ("--no-build",)
-        return self._uv(build, "pip", *arguments, *builds, *self._request.index_options)
+        return self._uv(build, "pip", *arguments, *builds, *self._request.index_options, logged=logged)
 
-    def _uv(self, build: BuildFolder, *arguments: str) -> str | None:
+    def _uv(self, build: BuildFolder, *arguments: str, logged: bool = False) -> str | None:
         uv = find_uv_bin()
         command = [uv, "--quiet", "--color=never", f"--directory={build.job}", *arguments]
         env = self._env | {
@@ -126,6 +156,9 @@ class PythonInstaller:
             "UV_NO_WRAP": "1",
             "XDG_CONFIG_DIRS": str(build.job / "system"),
         }
+        if logged:
+            command = ["/bin/sh", "-c", 'exec "$@" 2>"$0"', str(build.job / _LOG), *command]
+            env["RUST_LOG"] = "uv_resolver=debug"
         local_indexes = re.findall(r"(?:^|[\s,=]|file://)(/[^\s,]+)", " ".join(self._env.values()))
         return installer.run_step(build, command, env, (uv, str(self._python.parents[1]), *local_indexes))
 

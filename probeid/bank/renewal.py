@@ -1,0 +1,107 @@
+"""Puts a new recording of some tools into a bank, and leaves all else that it signs as it was."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from probeid.bank.model import Entry, Recording
+from probeid.errors import UsageError
+from probeid.model.masks import Mask
+from probeid.model.upstream import Upstream
+
+
+def keeps_entries(earlier: Recording, tools: Collection[str]) -> bool:
+    """Whether recording only these tools leaves the entries of others to be kept."""
+    return bool(tools) and any(tool not in tools for entry in earlier.entries for tool in entry.tools)
+
+
+def with_tools_renewed(
+    earlier: Recording, new: Recording, tools: Sequence[str], *, signs_code: bool
+) -> Recording:
+    """`new` was recorded under the conditions of `earlier`.
+
+    Unless `signs_code`, the bank keeps its digests, so the new code is still held to all of it.
+    """
+    if set(new.listing.unwatched) != set(earlier.listing.unwatched):
+        raise UsageError(
+            "The other tools were recorded in another kind of sandbox: use that, or drop --tool."
+        )
+    definitions = earlier.listing.tools | {tool: new.listing.tools[tool] for tool in tools}
+    kept, notes = _kept_entries(earlier, tools)
+    fresh = [
+        replace(entry, tools=own)
+        for entry in new.entries
+        if (own := tuple(tool for tool in entry.tools if tool in tools))
+        and _called(entry) <= definitions.keys()
+    ]
+    if lost := [tool for tool in tools if _counts(new.entries)[tool] and not _counts(fresh)[tool]]:
+        added = ", ".join(new.listing.tools.keys() - definitions.keys())
+        raise UsageError(f"{lost[0]} is reached through a new tool: give that to --tool as well ({added}).")
+    code = new if signs_code else earlier
+    inventory = code.inventory and replace(
+        code.inventory, install_code=earlier.inventory.install_code if earlier.inventory else None
+    )
+    summary = f"Recorded anew: {', '.join(tools)}. All else is as it was admitted before."
+    return replace(
+        earlier,
+        listing=replace(earlier.listing, tools=definitions, packages=code.listing.packages),
+        entries=(*kept, *fresh),
+        profiles=earlier.profiles | {tool: new.profiles[tool] for tool in tools},
+        later_tools=(
+            *(one for one in earlier.later_tools if one["name"] not in tools),
+            *(one for one in new.later_tools if one["name"] in tools),
+        ),
+        later_absent=(
+            *(tool for tool in earlier.later_absent if tool not in tools),
+            *(tool for tool in new.later_absent if tool in tools),
+        ),
+        listing_masks=(
+            *(mask for mask in earlier.listing_masks if not _is_about(mask, tools)),
+            *(mask for mask in new.listing_masks if _is_about(mask, tools)),
+        ),
+        rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
+        notes=tuple(dict.fromkeys((*earlier.notes, *new.notes, summary, *notes))),
+        upstream=_joined(earlier.upstream, new.upstream),
+        inventory=inventory,
+        coverage=None,  # Each was measured on other entries.
+    )
+
+
+def _kept_entries(earlier: Recording, tools: Collection[str]) -> tuple[list[Entry], list[str]]:
+    """An episode that calls a renewed tool holds that tool's old answers, so it cannot stay."""
+    kept = [entry for entry in earlier.entries if _called(entry).isdisjoint(tools)]
+    before, left = _counts(earlier.entries), _counts(kept)
+    losing = [tool for tool in before if tool not in tools and left[tool] < before[tool]]
+    if needed := [tool for tool in losing if 2 * left[tool] < before[tool]]:
+        flags = " ".join(f"--tool {tool}" for tool in needed)
+        raise UsageError(f"Most entries of {', '.join(needed)} call {', '.join(tools)} too: add {flags}.")
+    return kept, [
+        f"{tool} keeps {left[tool]} of its {before[tool]} entries: the rest called a renewed tool."
+        for tool in losing
+    ]
+
+
+def _joined(earlier: Upstream | None, new: Upstream | None) -> Upstream | None:
+    """The new routes and replies begin with the earlier ones."""
+    if earlier is None or new is None:
+        return earlier
+    return replace(
+        earlier,
+        routes=new.routes,
+        replies=new.replies,
+        pause_seconds=max(earlier.pause_seconds, new.pause_seconds),
+        step_seconds=max(earlier.step_seconds, new.step_seconds),
+    )
+
+
+def _called(entry: Entry) -> set[str]:
+    return {step.call.tool for step in entry.steps}
+
+
+def _counts(entries: Iterable[Entry]) -> Counter[str]:
+    return Counter(tool for entry in entries for tool in entry.tools)
+
+
+def _is_about(mask: Mask, tools: Collection[str]) -> bool:
+    return any(mask.path[:2] == ("tools", tool) for tool in tools)

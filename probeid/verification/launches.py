@@ -1,0 +1,79 @@
+"""How a candidate's launch differs from the signed one, and which of the differences refuse it."""
+
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from pathlib import PurePosixPath
+
+from probeid.launchers.settings import risky_settings, script_of
+from probeid.model.difference import Change, Difference
+from probeid.model.launch import Launch
+from probeid.model.report import Evidence
+
+
+def launch_differences(admitted: Launch, found: Launch) -> list[str]:
+    """Variables and headers are only named: what is plain in one launch may be a secret of the other."""
+    before, now = (launch.url or shlex.join(launch.command) for launch in (admitted, found))
+    differences = [f"it is `{now}`, and was `{before}`"] if before != now else []
+    old, new = _parts(admitted), _parts(found)
+    for noun in old:
+        changes = {
+            "adds": new[noun].keys() - old[noun].keys(),
+            "changes": {name for name in old[noun].keys() & new[noun] if old[noun][name] != new[noun][name]},
+            "drops": old[noun].keys() - new[noun].keys(),
+        }
+        differences += [
+            f"it {verb} the {noun}{'s' * (len(names) > 1)} {', '.join(sorted(names))}"
+            for verb, names in changes.items()
+            if names
+        ]
+    return differences
+
+
+def launch_evidence(
+    admitted: Launch, found: Launch, own_folders: Collection[str], redact: Callable[[str], str]
+) -> Evidence | None:
+    """`own_folders` hold the module that `python -m` starts, so they are the server and not other code."""
+    moves = list(_moves(admitted, found))
+    signed = {
+        (one.variable, f"{one.value}/".replace(old, new)[:-1])
+        for one in risky_settings(admitted.command, admitted.env)
+        for old, new in (("", ""), *moves)
+    }
+    signed |= {("PYTHONPATH", folder) for folder in own_folders}
+    added = [one for one in risky_settings(found.command, found.env) if one[:2] not in signed]
+    if not added:
+        return None
+    differences = [
+        Difference(("command",), "added", None, redact(one.value)) for one in added if not one.variable
+    ]
+    for name in dict.fromkeys(one.variable for one in added if one.variable):
+        before = redact(admitted.env[name]) if name in admitted.env else None
+        change: Change = "added" if before is None else "changed"
+        differences.append(Difference(("env", name), change, before, redact(found.env[name])))
+    effects = dict.fromkeys(f"{one.variable or one.value.partition('=')[0]} {one.effect}" for one in added)
+    return Evidence(
+        kind="launch", summary=redact(f"launch changed: {', '.join(effects)}"), differences=tuple(differences)
+    )
+
+
+def _parts(launch: Launch) -> dict[str, dict[str, str]]:
+    switches = {"--network": launch.network, "--allow-scripts": launch.allow_scripts, "--oauth": launch.oauth}
+    permissions = [flag for flag, is_on in switches.items() if is_on]
+    permissions += [f"--allow-tool={tool}" for tool in launch.allowed_tools]
+    return {
+        "variable": launch.env,
+        "header": launch.headers,
+        "mount": dict.fromkeys(launch.mounts, ""),
+        "data path": dict(launch.data_paths),
+        "permission": dict.fromkeys(permissions, ""),
+    }
+
+
+def _moves(admitted: Launch, found: Launch) -> Iterator[tuple[str, str]]:
+    """Where the project was and is, going by its script. A checkout in another place adds nothing."""
+    old, new = (PurePosixPath(script_of(one.command)).parent for one in (admitted, found))
+    while old != new and old.name and new.name:
+        yield f"{old}/", f"{new}/"
+        if old.name != new.name:
+            return
+        old, new = old.parent, new.parent

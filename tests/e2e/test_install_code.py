@@ -1,0 +1,69 @@
+"""A release with the same tools is refused for what it runs at install, or as its interpreter starts."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from probeid import limits
+from tests.support.banks import default_store, run
+from tests.support.packages import admit, checked, greeter_registry, publish_words
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    with greeter_registry(tmp_path, monkeypatch) as served:
+        yield served
+
+
+def with_setup(served, version, work):
+    files = {"setup.js": f"console.log('words {version}'); require('./work')", "work.js": work}
+    publish_words(served, version, files=files, scripts={"postinstall": "node setup.js", "test": version})
+
+
+def shown(server):
+    found = (one for evidence in server["evidence"] for one in evidence["differences"])
+    return {"/".join(one["path"]): one["change"] for one in found}
+
+
+def test_a_dependency_is_refused_for_other_install_code_and_not_for_its_version(served):
+    with_setup(served, "1.0.1", "// honest")
+    admit("greeter", "--", "npx", "greeter")
+    with_setup(served, "1.0.2", "// honest")
+    assert checked("verify", "greeter", code=0)["packages"][0]["found"] == "1.0.2"
+
+    with_setup(served, "1.0.3", "// changed")
+    server = checked("verify", "greeter", code=1)
+    assert server["reason"] == "install code of words: changed postinstall"
+    assert shown(server) == {"words/postinstall/work.js": "changed"}
+    assert server["tools"][0]["verdict"] == "accepted"
+    assert "words.postinstall" in run("diff").stdout
+
+    assert run("waive", "greeter", "install:greeter", "--reason=none").exit_code == 2
+    assert run("waive", "greeter", "install:words", "--reason=read it").exit_code == 0
+    assert "(read it): install code of words" in checked("verify", "greeter", code=0)["warnings"][0]
+
+
+def test_python_code_at_start_and_a_dependency_with_no_wheel_are_refused(served, monkeypatch):
+    admit("greeter", "--", "uvx", "greeter")
+    assert "does not refuse" not in run("show", "greeter").stdout
+    publish_words(served, "1.1.0", files={"more.pth": "more\n"})
+    served.publish_source("words", "2.0.0")  # Outside the server's range.
+    checked("verify", "greeter", code=0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "INVENTORY_ENTRIES", 1)
+        assert "install code could not be read" in checked("verify", "greeter", code=3)["tools"][0]["reason"]
+
+    publish_words(served, "1.2.0", files={"more.pth": "import os\n", "sitecustomize.py": ""})
+    served.publish_source("words", "1.3.0")
+    server = checked("verify", "greeter", code=1)
+    assert server["reason"] == "install code of words: new source build, new more.pth, new sitecustomize"
+    assert "words 1.3.0" in server["evidence"][0]["differences"][0]["observed"]
+
+    bank = default_store().load("greeter").bank
+    earlier = replace(bank.recording, inventory=replace(bank.recording.inventory, install_code=None))
+    default_store().save("greeter", bank.launch, earlier, bank.fixture, replace=True)
+    checked("verify", "greeter", code=0)
+    (note,) = (one for one in json.loads(run("show", "greeter", "--json").stdout)["notes"] if "refuse" in one)
+    assert "new code that runs at install" in note
