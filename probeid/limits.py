@@ -180,7 +180,9 @@ INVENTORY_ENTRIES = 300_000  # Files and folders of a server and its dependencie
 INVENTORY_BYTES = 2048 * MIB  # Nor do larger ones.
 INSTALL_CODE_FILES = 400  # That one install script runs.
 INSTALL_CODE_BYTES = 64 * MIB  # Each.
-INSTALL_COMMAND_CHARACTERS = 2000  # Shown. All are compared.
+INSTALL_COMMAND_CHARACTERS = 2000  # As shown.
+INSTALL_TRIALS = 3  # New scripts run offline.
+INSTALL_TRIAL_SECONDS = 10.0  # For each.
 
 # Configs, examples and known replies
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.

@@ -1,6 +1,6 @@
 """Code that runs when a server is installed or its interpreter starts, and what is new in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -28,6 +28,19 @@ class InstallStep(Struct, frozen=True, omit_defaults=True):
     command: str  # For display, and so perhaps cut short.
     digest: Digest  # Of the whole command.
     files: dict[str, Digest] = {}  # Those that the command runs.
+    attempts: tuple[str, ...] = ()  # What it did in a sandbox, if it is a candidate's and was run.
+
+    @property
+    def digests(self) -> list[Digest]:
+        return [self.digest, *self.files.values()]
+
+    def is_among(self, digests: Collection[str]) -> bool:
+        return all(one.exact in digests or one.unversioned in digests for one in self.digests)
+
+
+def digests_in(steps: Sequence[InstallStep]) -> tuple[str, ...]:
+    found = {text for step in steps for one in step.digests for text in (one.exact, one.unversioned)}
+    return tuple(sorted(found - {""}))
 
 
 def new_steps(admitted: Sequence[InstallStep], found: Sequence[InstallStep]) -> tuple[Evidence, ...]:
@@ -38,6 +51,9 @@ def new_steps(admitted: Sequence[InstallStep], found: Sequence[InstallStep]) -> 
         earlier = [one for one in admitted if (one.package, one.trigger) == (step.package, step.trigger)]
         each = [list(_differences(one, step)) for one in earlier] or [list(_differences(None, step))]
         if differences := min(each, key=len):
+            if step.attempts:
+                place = (step.package, step.trigger, "when run")
+                differences.insert(1, Difference(place, "added", None, list(step.attempts)))
             label = f"{'changed' if earlier else 'new'} {step.trigger}"
             changes.setdefault(step.package, {}).setdefault(label, []).extend(differences)
     return tuple(

@@ -57,6 +57,7 @@ _OPTIONS: tuple[tuple[str, Effect], ...] = (
     (r"--unsafely-ignore-certificate-errors.*|-Djavax\.net\.ssl\.trustStore=.*", "weakens TLS"),
 )
 _SCRIPT = re.compile(r".*\.([cm]?[jt]sx?|py|rb|jar)")
+_ORIGIN = re.compile(r"(https?)://(?:[^/?#]*@)?(\[[^]]*\]|[^/?#:]+)")
 _SECRET = "${secret:"
 
 
@@ -72,6 +73,12 @@ def risky_settings(command: Sequence[str], env: Mapping[str, str]) -> list[Setti
     """A value that is kept secret cannot be judged, so it counts as the worst that it could be."""
     found = [one for name, value in env.items() for one in _in_variable(name, value)]
     return [*found, *_in_options("", _interpreter_options(command))] if command else found
+
+
+def drops_tls(before: str | None, now: str | None) -> bool:
+    """Whether a URL reaches the same host as before, and now in the clear."""
+    old, new = (_ORIGIN.match((url or "").lower()) for url in (before, now))
+    return bool(old and new and old[2] == new[2] and (old[1], new[1]) == ("https", "http"))
 
 
 def script_of(command: Sequence[str]) -> str:

@@ -44,6 +44,9 @@ class Target(Struct, frozen=True, omit_defaults=True):
     upstream: Upstream | None = None  # As in its bank.
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
     fixed_folders: bool = False  # As in its bank.
+    install_digests: tuple[str, ...] | None = (
+        None  # Of its bank's install code. Other scripts get a trial run.
+    )
 
     @property
     def isolated(self) -> bool:

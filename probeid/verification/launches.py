@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 
-from probeid.launchers.settings import risky_settings, script_of
+from probeid.launchers.settings import drops_tls, risky_settings, script_of
 from probeid.model.difference import Change, Difference
 from probeid.model.launch import Launch
 from probeid.model.report import Evidence
@@ -33,6 +33,9 @@ def launch_evidence(
     admitted: Launch, found: Launch, own_folders: Collection[str], redact: Callable[[str], str]
 ) -> Evidence | None:
     """`own_folders` hold the module that `python -m` starts, so they are the server and not other code."""
+    if drops_tls(admitted.url, found.url):
+        changed = Difference(("url",), "changed", redact(admitted.url or ""), redact(found.url or ""))
+        return Evidence(kind="launch", summary="launch changed: its URL drops TLS", differences=(changed,))
     moves = list(_moves(admitted, found))
     signed = {
         (one.variable, f"{one.value}/".replace(old, new)[:-1])

@@ -1,6 +1,7 @@
 """A server under test: joins the reducer's trial to the batches and messages of the workers."""
 
 import dataclasses
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Entry, Recording
-from probeid.bank.waivers import apply_waivers, for_tools
+from probeid.bank.waivers import apply_waivers, for_tools, waiver_name
 from probeid.errors import ProbeIDError
 from probeid.launchers import NpmRequest, PythonRequest, parse
 from probeid.model.report import ServerReport, ToolReport, Waiver
@@ -119,7 +120,10 @@ class Candidate:
         asked = [tool for tool in tools if trial.scope.covers(tool.name) or tool.verdict != "skipped"]
         verdict, reason = server_verdict(asked, findings, strict=self.options.strict)
         report = ServerReport(name=self.name, verdict=verdict, reason=reason)
-        warnings = [*waived, *self._launch.warnings]
+        waive = ("probeid", "waive", self.stored.bank.name)
+        commands = (shlex.join((*waive, name)) for name in filter(None, map(waiver_name, install_code)))
+        hints = [f"Once you have read that code, `{one} --reason TEXT` lets it pass." for one in commands]
+        warnings = [*waived, *hints, *self._launch.warnings]
         if self.error is not None and verdict == "refused":
             warnings.append(f"The run ended early: {self.error}")
         elif self.error is not None:

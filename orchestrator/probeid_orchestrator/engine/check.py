@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from probeid.bank import fixture
+from probeid.code.install_code import digests_in
 from probeid.errors import ProbeIDError, UsageError
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.launch import Launch, SandboxName, Target
@@ -58,6 +59,8 @@ def failure_report(name: str, error: ProbeIDError, source: str | None = None) ->
 
 def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> Target:
     archive = fixture.digest(stored.bank.fixture)
+    inventory = stored.bank.recording.inventory
+    steps = inventory.install_code if inventory else None
     return Target(
         subject.name,
         subject.launch,
@@ -67,6 +70,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
+        install_digests=None if steps is None else digests_in(steps),
     )
 
 

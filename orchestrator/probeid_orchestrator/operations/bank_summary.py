@@ -84,11 +84,11 @@ def _missing_checks(bank: Bank) -> list[str]:
     inventory, is_earlier = bank.recording.inventory, not bank.recording.binds_launch
     is_unsigned = inventory is not None and inventory.install_code is None and not inventory.image
     lacks = {
-        "new code that runs at install": is_earlier or is_unsigned,
+        "new code that runs at install": not bank.launch.url and (is_earlier or is_unsigned),
         "a launch with a new setting that loads code or weakens TLS": is_earlier,
     }
     missing = " or ".join(what for what, is_lacking in lacks.items() if is_lacking)
-    if bank.launch.url or not missing:
+    if not missing:
         return []
     return [f"This bank does not refuse {missing}. After `probeid admit {bank.name} --replace` it would."]
 

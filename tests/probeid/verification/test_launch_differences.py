@@ -54,6 +54,12 @@ def test_a_project_may_move_with_what_it_loads():
     assert refusal("PYTHONPATH=/a:/b python s.py", "PYTHONPATH=/b python s.py") is None
 
 
+def test_a_url_may_not_drop_tls():
+    admitted = Launch(url="https://shop.example/mcp")
+    assert launch_evidence(admitted, Launch(url="http://shop.example:80/mcp"), (), str).kind == "launch"
+    assert launch_evidence(admitted, Launch(url="http://localhost/mcp"), (), str) is None
+
+
 def test_every_difference_is_listed_and_no_value_of_a_variable():
     before = Launch(("a",), env={"ONE": "private", "TWO": ""}, mounts=("/m",))
     now = Launch(("a", "-v"), env={"ONE": "other", "NEW": ""}, network=True, data_paths={"/m": "folder"})

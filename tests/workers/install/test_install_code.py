@@ -76,7 +76,12 @@ def test_the_files_that_a_script_runs(tmp_path, script, files):
 
 
 def test_a_gyp_build_and_a_script_that_only_the_registry_names(tmp_path):
-    gyp = {"binding.gyp": "{'includes': ['a.gypi']}", "a.gypi": "'<!(node ask.js)'", "ask.js": "", "a.c": ""}
+    gyp = {
+        "binding.gyp": "# See unused.sh\n{'includes': ['a.gypi']}",
+        "a.gypi": "'<!(node ask.js)'",
+        "ask.js": "",
+        "unused.sh": "",
+    }
     package(tmp_path, "one/node_modules/@my/native", gyp)
     lock = {"packages": {"node_modules/one": {"version": "1.0.0", "hasInstallScript": True}}}
     write(tmp_path, {"package-lock.json": lock})

@@ -12,7 +12,7 @@ from probeid import limits
 from probeid.code.install_code import InstallStep
 from probeid.code.inventory import Inventory
 from probeid.errors import ProbeIDError
-from probeid.launchers import parse
+from probeid.launchers import NpmRequest, parse
 from probeid.model.launch import Target
 from probeid_sandbox.discovery.code_files import INTERPRETER
 from probeid_sandbox.discovery.command_files import CommandFiles
@@ -26,6 +26,7 @@ from probeid_workers.install.install_code import npm, python
 from probeid_workers.install.install_code.steps import read_receipt
 from probeid_workers.install.inventory import TooMuchCodeError
 from probeid_workers.install.own_code import own_files, project_files
+from probeid_workers.install.script_trials import with_attempts
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,14 @@ class Code:
 
 def take_inventory(target: Target) -> Inventory | None:
     code = find_code(target)
-    return code.inventory if code else None
+    if code is None:
+        return None
+    steps, admitted = code.inventory.install_code, target.install_digests
+    if not steps or admitted is None or target.sandbox == "none":
+        return code.inventory
+    if not isinstance(parse(target.launch.command), NpmRequest):
+        return code.inventory
+    return replace(code.inventory, install_code=with_attempts(steps, admitted, target, prepare(target)))
 
 
 def find_code(target: Target) -> Code | None:

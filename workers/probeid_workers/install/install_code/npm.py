@@ -15,7 +15,7 @@ from probeid_workers.install.install_code.steps import file_within, make_step, r
 from probeid_workers.install.inventory import TooMuchCodeError, locked_packages, read_object, script_of
 from probeid_workers.install.node_modules import resolve
 
-_EVENTS = ("preinstall", "install", "postinstall")  # `prepare` is for git and folders, not the registry.
+EVENTS = ("preinstall", "install", "postinstall")  # `prepare` is for git and folders, not the registry.
 _GYP_FILE, _GYP_BUILD = "binding.gyp", "node-gyp rebuild"
 _UNSEEN = "(named by the registry, and not by the package)"
 _DEPENDENCIES = ("dependencies", "optionalDependencies", "peerDependencies")
@@ -27,6 +27,8 @@ _MANAGERS = ("npm", "pnpm", "yarn", "bun", "node")
 _SEPARATOR = re.compile(r"[;&|(){}`\n]|\b(?:if|then|else|do)\s")
 _WORD = re.compile(r"[^\s\"'\\<>]+")
 _FOLDER_VARIABLE = re.compile(r"^\$\w+(?=/)|^(?=/)")
+_HASH_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_JAVASCRIPT_COMMENT = re.compile(r"^[ \t]*(//|\* ).*", re.MULTILINE)
 _IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*\\?["'`]([^"'`\\\s]{1,200})""")
 _STARTS_ANOTHER = re.compile(r"child_process|worker_threads|\b(require|import)\s*\(\s*[^\"'\s]")
 _SCRIPT_NAME = re.compile(r"(?<![\w@./-])[\w@./-]{1,200}\.(?:[cm]?[jt]s|sh|py|gypi?|exe|cmd|bat|ps1)\b")
@@ -60,6 +62,10 @@ def project_steps(project: Path) -> list[InstallStep]:
     return [step for folder in folders if "node_modules" in folder.parts for step in _package_steps(folder)]
 
 
+def folders_of(install: Path, package: str) -> list[Path]:
+    return [folder for folder in _packages_under(install) if _name(folder) == package]
+
+
 def _packages_under(install: Path) -> list[Path]:
     folders = [install]
     for folder in folders:
@@ -75,7 +81,7 @@ def _name(folder: Path) -> str:
 
 def _package_steps(folder: Path) -> Iterator[InstallStep]:
     manifest = read_object(folder / "package.json")
-    scripts = {event: script for event in _EVENTS if (script := script_of(manifest, event))}
+    scripts = {event: script for event in EVENTS if (script := script_of(manifest, event))}
     # `"gypfile": false` is not in a lock file, so it does not always stop the build.
     if scripts.keys() <= {"postinstall"} and (folder / _GYP_FILE).is_file():
         scripts["install"] = _GYP_BUILD
@@ -120,7 +126,7 @@ class _Reach:
         """Only a program and what an interpreter is given count: `chmod +x server.js` runs no server."""
         if words[0] in _MANAGERS:
             for name in (f"{when}{word}" for word in words[1:] for when in ("pre", "", "post")):
-                is_new = name not in self._scripts and name not in _EVENTS
+                is_new = name not in self._scripts and name not in EVENTS
                 if is_new and (script := script_of(self._manifest, name)):
                     self._scripts[name] = script
                     self._check_size()
@@ -131,14 +137,16 @@ class _Reach:
             self._add(one / "node_modules" / ".bin" / path for one in (self._package, *self._package.parents))
 
     def _read_file(self, file: Path) -> None:
+        """A file that only a comment names is not run."""
         text = read_code(file).decode(errors="replace")
         if file.suffix == ".sh" or re.match(r"#!.*sh\b", text):
-            self._read_shell(text, file.parent)
+            self._read_shell(_HASH_COMMENT.sub("", text), file.parent)
         elif file.suffix in (".gyp", ".gypi"):  # It includes others, and names the commands of its actions.
+            text = _HASH_COMMENT.sub("", text)
             self._read_javascript(text, file.parent)
             self._add_named(text, file.parent)
         else:
-            self._read_javascript(text, file.parent)
+            self._read_javascript(_JAVASCRIPT_COMMENT.sub("", text), file.parent)
 
     def _read_javascript(self, text: str, folder: Path) -> None:
         for name in dict.fromkeys(_IMPORT.findall(text)):

@@ -74,7 +74,9 @@ class PythonInstaller:
             *("--generate-hashes", "--no-header", "--no-annotate"),
         )
         if self._compile(build, *arguments, logged=True) is not None:
-            self._check(self._compile(build, *arguments))  # This time for its message.
+            # Its message went into the log. Unless the failure has passed, this gives it again.
+            self._check(self._compile(build, "wanted.txt", "--constraints=pins.txt", "--refresh"))
+            self._check(self._compile(build, *arguments, logged=True))
         content = inside(build.folder, lock).read_text()
         packages = dict(_LOCKED.findall(content))
         for one in wanted:
