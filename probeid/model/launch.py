@@ -52,6 +52,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
     fixed_folders: bool = False  # As in its bank.
     watch: Watch = Watch()  # As in its bank.
+    install_digests: tuple[str, ...] | None = None  # Of its bank's install code. Other scripts are tried out.
 
     @property
     def isolated(self) -> bool:
