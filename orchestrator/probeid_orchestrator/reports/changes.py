@@ -13,7 +13,7 @@ from probeid_orchestrator.reports.replay_command import replay_command
 MEANINGS: dict[EvidenceKind, str] = {
     "install code": "Installing it, or starting its interpreter, runs code that was not admitted.",
     "launch": "Its launch has a new setting that loads other code or weakens TLS.",
-    "side effects": "It writes other files, contacts other hosts, runs other programs or takes planted credentials.",
+    "side effects": "It uses other files, hosts or programs, or takes planted credentials.",
     "definition": "A tool's description or schema changed. The model reads these as instructions.",
     "instructions": "The text that the server gives the model changed.",
     "values": "The same input gets another answer.",
