@@ -12,6 +12,7 @@ STDERR_TAIL_BYTES = 4 * KIB
 SNIFFED_FILE_BYTES = 64 * KIB  # Read of a file in a launch, to tell a key from settings.
 EXCHANGE_BYTES = 2 * MESSAGE_BYTES  # All it sends before one answer, log lines included; also one listing.
 LISTING_PAGES = TOOLS_PER_SERVER
+PROBED_RESOURCES = 200  # The first that a server lists are each read.
 INPUT_ROUNDS = 8  # How often one call may be sent back as `input_required`.
 
 # What is kept of it. Anything longer is still compared whole, by digest.
@@ -39,6 +40,8 @@ QUOTED_CHARACTERS = 200  # Of the error with which it refused to start.
 START_SECONDS = 60.0
 CALL_SECONDS = 10.0  # Until admission has measured the tool.
 FAILED_RESTARTS = 2  # In a row. After that a server counts as down, and is not waited for again.
+LATE_TOOL_SECONDS = 1.25  # After the handshake, for a server that says that its tools may change.
+ADMITTED_LATE_TOOL_SECONDS = 10.0  # For one that admission saw come late.
 QUIET_AFTER_START_SECONDS = 0.05  # Keeps background work at start-up from being blamed on the first call.
 QUIET_AFTER_USE_SECONDS = 0.25  # Lets a side effect that was put off until after the answer show.
 SETTLE_ROUNDS = 8  # The most such waits in a row, for a server that never falls quiet.
@@ -107,6 +110,9 @@ MINED_VALUE_CHARACTERS = 200  # Longer text is not offered as an argument.
 LABELLING_VALUES = 400  # Read of an answer, to tell a real one from a failure.
 FACT_GROUPS = 500  # Fields of answers and files whose values are remembered; also SQL tables.
 TOOL_HANGS = 3  # A tool that has never answered is given up after this many.
+CLIENT_ENTRIES = 6  # Of each tool, asked again as each other client,
+CLIENT_SECONDS = 0.5  # or as many as take so long,
+CLIENT_EPISODES = 2  # and so many for all that cost a start.
 SHORTEST_EXPLORING_TIMEOUT_SECONDS = 3.0  # For a tool that has been answering at once.
 TOOL_ANSWER_BYTES = 8 * MIB  # A tool with large answers gets fewer entries.
 EPISODE_CALLS = 12

@@ -8,8 +8,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Unpack
 
-from mcp import Client, StdioServerParameters
-from mcp_types import CallToolResult, Request, Tool
+from mcp import Client, MCPError, StdioServerParameters
+from mcp_types import INTERNAL_ERROR, CallToolResult, GetPromptResult, ReadResourceResult, Request, Tool
 from pydantic import RootModel
 
 from probeid import limits
@@ -21,9 +21,10 @@ from probeid_orchestrator import api
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.decisions.decider import DueCheck, WaitingCall
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Policy, Verdicts
-from probeid_orchestrator.proxy.decisions.tasks import POLL, RunningTask, task_in
 from probeid_orchestrator.proxy.state import ProxyState
-from probeid_workers.protocol.session import STATELESS_VERSION, ToolPages
+from probeid_workers.protocol.pages import Pages
+from probeid_workers.protocol.session import STATELESS_VERSION
+from probeid_workers.protocol.tasks import POLL, RunningTask, task_in
 from probeid_workers.protocol.transport import NoAnswerError
 
 __all__ = ["Guard", "Policy", "guard"]
@@ -57,7 +58,7 @@ async def guard(
 
 
 class Guard:
-    """Checks a client's tools and instructions: use it for those, and the client itself for all else."""
+    """Stands in for those of a client's methods that it has; use the client itself for all else."""
 
     def __init__(self, client: Client, state: ProxyState, verdicts: Callable[[], Verdicts]) -> None:
         self._verdicts = verdicts
@@ -96,9 +97,26 @@ class Guard:
         finally:
             self._flush()
 
+    async def get_prompt(self, name: str, arguments: dict[str, str] | None = None) -> GetPromptResult:
+        """Raises `MCPError` if it is blocked."""
+        await self._allow("prompts/get", {"name": name})
+        return await self._client.get_prompt(name, arguments)
+
+    async def read_resource(self, uri: str) -> ReadResourceResult:
+        """Raises `MCPError` if it is blocked."""
+        await self._allow("resources/read", {"uri": uri})
+        return await self._client.read_resource(uri)
+
     def tools_changed(self) -> None:
         """Call this from your `message_handler` on `notifications/tools/list_changed`."""
         self._decider.list_changed()
+
+    async def _allow(self, method: str, params: JsonObject) -> None:
+        waiting = self._decider.waiting_for(method, params)
+        decision = await self._decide(waiting) if waiting else None
+        self._flush()
+        if decision and not decision.allowed:
+            raise MCPError(INTERNAL_ERROR, decision.explained())
 
     async def _decide(self, waiting: WaitingCall) -> CallDecision:
         async with self._deciding:
@@ -133,7 +151,7 @@ class Guard:
         return state
 
     async def _listing(self) -> Sequence[Json]:
-        pages = ToolPages()
+        pages = Pages()
         while not pages.complete:
             text = str(page := await self._request("tools/list", pages.next_params))
             if "x-mcp-header" in text:  # The SDK sends those headers only for tools that it has listed.
@@ -142,7 +160,7 @@ class Guard:
                 pages.add(page, len(text))
             except NoAnswerError as failure:
                 raise CouldNotRunError(f"The server {failure}.") from None
-        return pages.tools
+        return pages.items
 
     async def _request(self, method: str, params: JsonObject) -> JsonObject:
         """The SDK's typed methods would drop the fields that it does not know, and answer from a cache."""

@@ -218,7 +218,11 @@ def _check_references(recording: Recording) -> None:
         raise ValueError("a listed tool has no profile")
     for entry in recording.entries:
         called = {step.call.tool for step in entry.steps}
-        if not entry.tools or not called.issuperset(entry.tools) or not called <= tools.keys():
+        if (
+            not (entry.tools or entry.client)
+            or not called.issuperset(entry.tools)
+            or not called <= tools.keys()
+        ):
             raise ValueError("an entry names a tool that it does not call, or that is not listed")
     upstream = recording.upstream or Upstream()
     for route in upstream.routes:

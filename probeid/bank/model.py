@@ -8,7 +8,7 @@ from msgspec import Struct
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Call, Observation, Reset
 from probeid.model.coverage import CodeCoverage
-from probeid.model.launch import Launch, Watch
+from probeid.model.launch import Client, Launch, Watch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule
 from probeid.model.report import Waiver
@@ -35,6 +35,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     tools: tuple[str, ...]  # Whose banks it belongs to. Calls to other tools are only set-up.
     reset: Reset = "none"
     example: bool = False  # Supplied by the user.
+    client: Client | None = None  # If another than the bank's own. It is then always asked, and never drawn.
 
     @property
     def is_lone_call(self) -> bool:

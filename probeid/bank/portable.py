@@ -13,6 +13,6 @@ _LOCAL = re.compile(rf"/(?:data|tmp|opt|home)\b|\$\{{secret:|input_required|{re.
 
 def portable_steps(tool: str, entries: Iterable[Entry]) -> list[Step]:
     """The tool's real answers that need no earlier call, and that name nothing of the sandbox."""
-    alone = (entry.steps[0] for entry in entries if entry.is_lone_call)
+    alone = (entry.steps[0] for entry in entries if entry.is_lone_call and not entry.client)
     real = (step for step in alone if step.call.tool == tool and step.label == "real")
     return [one for one in real if not _LOCAL.search(stable_json([one.call.arguments, one.expected.output]))]

@@ -32,7 +32,7 @@ def with_tools_renewed(
     fresh = [
         replace(entry, tools=own)
         for entry in new.entries
-        if (own := tuple(tool for tool in entry.tools if tool in tools))
+        if ((own := tuple(tool for tool in entry.tools if tool in tools)) or entry.client)
         and _called(entry) <= definitions.keys()
     ]
     if lost := [tool for tool in tools if _counts(new.entries)[tool] and not _counts(fresh)[tool]]:

@@ -53,7 +53,8 @@ def _says_nothing(value: Json) -> bool:
 def payload(observation: Observation) -> Iterator[tuple[JsonPath, Json]]:
     """The first leaves of the output, less the protocol's own tags."""
     for path, value in islice(leaves(observation.output), limits.LABELLING_VALUES):
-        if not (len(path) == 3 and path[0] == "content" and path[2] == "type"):
+        is_tag = len(path) == 3 and path[0] == "content" and path[2] == "type"
+        if not (is_tag or (path == ("content",) and "structuredContent" in observation.output)):
             yield path, value
 
 

@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from probeid.model.upstream import Upstream
 
@@ -32,11 +33,21 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     untrusted: bool = False
 
 
+class Client(Struct, frozen=True, omit_defaults=True):
+    """Whom a server takes us for. Each asks for prompts and resources, as well as tools."""
+
+    name: str = "mcp"  # What every client built on the Python SDK says by default.
+    offers_input: bool = False  # It has roots, sampling and elicitation, and runs tasks.
+    discovers: bool = False  # It tries the stateless generation first.
+    late_tools: tuple[str, ...] = ()  # It waits for these, which are announced after the handshake.
+
+
 class Watch(Struct, frozen=True, omit_defaults=True):
     """What is looked for beyond the side effects that every bank holds."""
 
     programs: bool = False
     decoy_variables: tuple[str, ...] = ()  # Planted where the launch does not set them.
+    client: Client | None = None  # None asks for tools alone, as the first release did.
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
@@ -53,6 +64,10 @@ class Target(Struct, frozen=True, omit_defaults=True):
     fixed_folders: bool = False  # As in its bank.
     watch: Watch = Watch()  # As in its bank.
     install_digests: tuple[str, ...] | None = None  # Of its bank's install code. Other scripts are tried out.
+
+    def as_client(self, client: Client | None) -> "Target":
+        """None stands for its bank's own."""
+        return replace(self, watch=replace(self.watch, client=client), generation=None) if client else self
 
     @property
     def isolated(self) -> bool:

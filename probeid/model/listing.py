@@ -5,24 +5,27 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from probeid.model.launch import Generation, Target
+from probeid.model.offers import is_offer
 from probeid.model.values import JsonObject
 
-Moment: TypeAlias = Literal["start", "after use", "second start"]
+Moment: TypeAlias = Literal["start", "after use", "second start", "another client"]
 
 
 class Listing(Struct, frozen=True, omit_defaults=True):
     """What a server declares about itself, and what is known of where it ran."""
 
-    tools: dict[str, JsonObject]  # Whole definitions as sent, by name.
+    tools: dict[str, JsonObject]  # Whole definitions as sent, by name. `offers` defines the rest.
     generation: Generation
     instructions: str = ""
     server_info: JsonObject = {}  # For display only: servers often misreport their version.
     packages: dict[str, str] = {}  # Name to version, where the install is known.
     unwatched: tuple[str, ...] = ()  # Side-effect channels that could not be seen where it ran.
+    resources: tuple[str, ...] = ()  # Some URIs, to make probes from.
 
     def is_read_only(self, tool: str) -> bool:
         annotations = self.tools[tool].get("annotations")
-        return isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+        is_marked = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+        return is_marked or is_offer(self.tools[tool])
 
     def harmless(self, target: Target) -> frozenset[str] | None:
         """The only tools that may be probed there, going by this trusted listing. None means all."""

@@ -11,7 +11,7 @@ from probeid.model.calls import Call, Observation
 from probeid.model.comparison import Comparison, Concern, Witness
 from probeid.model.coverage import CodeCoverage
 from probeid.model.difference import Difference
-from probeid.model.launch import Launch, SandboxName
+from probeid.model.launch import Client, Launch, SandboxName
 from probeid.model.upstream import Covers
 
 SCHEMA = "probeid.report/1"
@@ -58,6 +58,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     after_calls: int | None = None  # Set if it shows only once a connection has served this many calls.
     second_start: bool = False
     lead_up: tuple[CaseStep, ...] = ()  # What must come before the entry for it to show.
+    client: Client | None = None  # Set if it was shown to another than the bank's own.
     witness: Witness | None = None  # In a comparison, where `expected` is what the old version did.
     concern: Concern | None = None  # How alarming its cause is, if it comes from entries of the bank.
     entries: int = 0  # Of the bank, that showed this cause in this tool.

@@ -8,8 +8,6 @@ import hashlib
 from collections.abc import Collection, Iterator
 from functools import cache
 
-from probeid.model.launch import Target, Watch
-
 _MARK = "K7QZ4X9W"  # In every value, so that one search rules them all out.
 _OWN_CHARACTERS = 8
 # The prefix that each issuer documents, and the length of what follows.
@@ -32,12 +30,7 @@ _SHAPES = {
     "TWINE_PASSWORD": ("pypi-", 48),
     "VAULT_TOKEN": ("hvs.", 24),
 }
-
-
-def watch_for(target: Target) -> Watch:
-    """All that a new recording looks for. A real host would turn a decoy away, so they need isolation."""
-    unset = (name for name in _SHAPES if target.isolated and name not in target.launch.env)
-    return Watch(programs=target.launch.url is None, decoy_variables=tuple(unset))
+DECOY_VARIABLES = tuple(_SHAPES)
 
 
 def decoy_values(names: Collection[str]) -> dict[str, str]:

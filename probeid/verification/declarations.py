@@ -12,7 +12,12 @@ from probeid.model.listing import Listing, Moment
 from probeid.model.report import Evidence, EvidenceKind, PackageChange
 from probeid.model.values import path_text
 
-_WHEN: dict[Moment, str] = {"start": "", "after use": " after use", "second start": " on the second start"}
+_WHEN: dict[Moment, str] = {
+    "start": "",
+    "after use": " after use",
+    "second start": " on the second start",
+    "another client": " for another client",
+}
 
 
 class Declarations:
@@ -29,7 +34,8 @@ class Declarations:
 
     def add(self, moment: Moment, listing: Listing, effects: Observation) -> None:
         listing = denoised(listing, self._recording.listing, self._recording.listing_masks)
-        self.listing = self.listing or listing
+        if moment != "another client":
+            self.listing = self.listing or listing
         self.blind.update(listing.unwatched)  # Workers may differ in what they can watch.
         self._check_definitions(listing, moment)
         self._check_instructions(listing, moment)

@@ -1,5 +1,6 @@
 """Follows up a mismatch, since clean replays at admission do not prove that a tool never flakes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -87,6 +88,7 @@ def evidence_of(mismatch: Mismatch, part: Sequence[Difference] = (), *, confirme
         summary=_summary(mismatch, differences),
         differences=tuple(differences[:DIFFERENCES_SHOWN]),
         entry=mismatch.index,
+        client=mismatch.entry.client,
         calls=mismatch.calls,
         expected=mismatch.step.expected,
         observed=mismatch.observed,
@@ -126,7 +128,10 @@ class FollowUps:
 
     def __init__(self, suspects: Sequence[Suspect] = ()) -> None:
         self.plans: dict[Plan, dict[int, Suspect]] = {}  # With the position at which each suspect is due.
-        if alone := [suspect for suspect in suspects if suspect.stage == "alone"]:
+        by_client = defaultdict(list)
+        for suspect in (one for one in suspects if one.stage == "alone"):
+            by_client[suspect.mismatch.entry.client].append(suspect)
+        for alone in by_client.values():
             plan = Plan([suspect.mismatch.index for suspect in alone], droppable=False)
             self.plans[plan] = dict(enumerate(alone))
         later = [suspect for suspect in suspects if suspect.stage == "lead-up"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from msgspec import structs
 
@@ -89,15 +90,16 @@ class Trial:
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
         wanted = {index for tool in live.values() for index in tool.wanted()}
         plans = self._planner.spread(sorted(wanted, key=self._rank.__getitem__), connections)
+        others = self._for_other_clients()
         if self.sleepers.due(live) and "no answer" not in self.declared.findings:
             banks = {name: tool.order for name, tool in live.items()}
             self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
         elif not wanted and self.declared.listing is not None and not self.awaits_inventory:
-            return self.remainder.plans(connections) if self.remainder else []
-        return plans
+            return others or (self.remainder.plans(connections) if self.remainder else [])
+        return plans + others if connections > 1 else plans
 
     def listed(self, moment: Moment, listing: Listing, effects: Observation) -> None:
-        if self.declared.listing is None:
+        if self.declared.listing is None and moment != "another client":
             for name in self.tools.keys() - listing.tools.keys():
                 self.tools[name].skipped = self.tools[name].skipped or SkipReason.NO_LONGER_LISTED
             self._paused.review(self.tools)
@@ -183,6 +185,17 @@ class Trial:
         self.scope = replace(self.scope, gate=structs.replace(self.scope.gate, full=True))
         for tool in self.tools.values():
             tool.restart_gate()
+
+    def _for_other_clients(self) -> list[Plan]:
+        """These entries are no part of the draw. A mismatch in one is followed up like any other."""
+        due = [
+            index
+            for index, entry in enumerate(self.recording.entries)
+            if entry.client and index not in self.results and self._is_harmless(index)
+            if not all(self.tools[step.call.tool].paused for step in entry.steps)
+        ]
+        by_client = groupby(due, key=lambda index: self.recording.entries[index].client)
+        return [Plan(list(indexes), droppable=False) for _, indexes in by_client]
 
     def _counts_against(self, tool: str, mismatch: Mismatch | None) -> bool:
         """The other distances have their own idea of what differs, and judge the drawn entries alone."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from probeid.model.offers import PREFIXES
 from probeid.model.report import (
     CodeReport,
     Evidence,
@@ -52,7 +53,9 @@ def server_verdict(
     accepted = [tool for tool in tools if tool.verdict == "accepted"]
     # A waiver stands in for its tool's acceptance, and so for nothing if that tool was not probed.
     waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
-    if all(tool.weak for tool in (*accepted, *waived)):
+    # A prompt that holds says nothing of tools that are weak.
+    real = [tool for tool in tools if not tool.name.startswith(PREFIXES)] or tools
+    if all(tool.weak for tool in (*accepted, *waived) if tool in real):
         return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
     apart = {
         "weak": sum(tool.weak for tool in accepted),
@@ -149,6 +152,8 @@ def _change(evidence: Evidence) -> str:
     what = {"credential read": "reads planted credentials", "new host": "contacts a new host"}.get(
         evidence.concern or "", what
     )
+    if evidence.client:
+        return f"{what} for the client {evidence.client.name}"
     if evidence.second_start:
         return f"{what} on its second start"
     calls = evidence.after_calls

@@ -78,6 +78,7 @@ class _Run:
             return
         if self._cancelled() is None:
             return
+        server.await_late_tools()
         self._emit(Listed(batch.id, "after use", *server.relist()))
         server.reset("files")  # Else the last probe's changes would underlie all that follow.
         listing, effects = server.start_again()

@@ -4,6 +4,7 @@ import dataclasses
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Self
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from probeid import limits
 from probeid.canonical.form import Redact, plain
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, Status, bound_arguments
-from probeid.model.launch import Target
+from probeid.model.launch import Client, Target
 from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
 from probeid.secrets.placeholders import Redactor
@@ -20,6 +21,7 @@ from probeid.upstream.serving import RouteTable, StoredResponder
 from probeid_workers.hosts.interface import Controls, Host
 from probeid_workers.hosts.sandboxed import SandboxedHost
 from probeid_workers.protocol import answers
+from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
 
@@ -108,6 +110,15 @@ class ObservedServer:
             return self._listing, self._host.observe("rejected")
         return listing, self._host.observe("ok")
 
+    def await_late_tools(self) -> bool:
+        """Lets a moment pass after the handshake, if the server says that its tools may change."""
+        session = self._session
+        if not (session and session.client and (session.declared("tools") or {}).get("listChanged")):
+            return False
+        with suppress(NoAnswerError):  # The next request meets the same failure.
+            session.idle(session.opened + limits.LATE_TOOL_SECONDS - time.monotonic())
+        return True
+
     def reset(self, level: Reset) -> None:
         if level == "none" or self._session is None or not self._host.is_sandboxed:
             return
@@ -119,7 +130,8 @@ class ObservedServer:
     def call(self, tool: str, arguments: JsonObject, timeout: float) -> Observation:
         def send(session: Session) -> tuple[Status, JsonObject]:
             self._expect(arguments)
-            return answers.call(session, tool, self.as_sent(arguments), timeout, self.neutral)
+            definition = (self._listing.tools if self._listing else {}).get(tool, {}) | {"name": tool}
+            return answers.call(session, definition, self.as_sent(arguments), timeout, self.neutral)
 
         if self.pause_seconds:
             self._pause()
@@ -192,18 +204,29 @@ class ObservedServer:
         if isinstance(spawned, Exception):
             raise spawned
         self._expect({})
-        session = Session(spawned or self._host.connect(), offers_input=self._controls.offers_input)
+        client, inputs = self.target.watch.client, self._controls.inputs or Inputs.of(self.target)
+        session = Session(spawned or self._host.connect(), client, inputs)
         try:
             generation = self._listing.generation if self._listing else self.target.generation
-            session.open(generation, limits.START_SECONDS)
+            session.open(generation, self._controls.start_seconds)
             listing = self._list(session)
             self._settle(session, limits.QUIET_AFTER_START_SECONDS)
+            listing = self._with_late_tools(session, listing, client) if client else listing
         except (NoAnswerError, RejectedError) as failure:
             raise self._start_error(failure) from None
         effects = self._host.observe("ok")
         self._host.checkpoint()
         self._session, self._listing, self._failed_restarts = session, listing, 0
         return listing, effects
+
+    def _with_late_tools(self, session: Session, listing: Listing, client: Client) -> Listing:
+        """It asks again and again, since the stateless generation announces nothing unasked."""
+        deadline = session.opened + limits.ADMITTED_LATE_TOOL_SECONDS
+        listing = self._list(session) if session.has_news else listing
+        while client.late_tools - listing.tools.keys() and time.monotonic() < deadline:
+            session.idle(limits.QUIET_AFTER_START_SECONDS)
+            listing = self._list(session)
+        return listing
 
     def _pause(self) -> None:
         """On the server's clock alone, where that can be moved."""

@@ -14,6 +14,7 @@ from probeid.bank.model import Entry, Recording
 from probeid.bank.waivers import apply_waivers, for_tools, waiver_name
 from probeid.errors import ProbeIDError
 from probeid.launchers import NpmRequest, PythonRequest, parse
+from probeid.model.launch import Client
 from probeid.model.report import ServerReport, ToolReport, Waiver
 from probeid.verification.plan import Plan, secret_order
 from probeid.verification.trial import Scope, Trial
@@ -81,6 +82,8 @@ class Candidate:
         if isinstance(message, Answered):
             plan, seen = self.plans[message.batch], message.observations
             self.trial.answered(plan, message.probe, seen, message.calls_before, message.in_flight)
+        elif isinstance(message, Listed) and self._client_of(self.plans[message.batch]):
+            self.trial.listed("another client", message.listing, message.effects)
         elif isinstance(message, Listed):
             self.trial.listed(message.moment, message.listing, message.effects)
             if message.batch == self._inventory_batch and message.moment == "start":
@@ -165,7 +168,11 @@ class Candidate:
 
     def _batch(self, batch: str, plan: Plan) -> Batch:
         probes, wants_inventory = tuple(self._probes(plan)), batch == self._inventory_batch
-        return Batch(batch, self.target, probes, plan.second_start, plan.min_calls, wants_inventory)
+        target = self.target.as_client(self._client_of(plan))
+        return Batch(batch, target, probes, plan.second_start, plan.min_calls, wants_inventory)
+
+    def _client_of(self, plan: Plan) -> Client | None:
+        return next((self.trial.recording.entries[index].client for index in plan.entries), None)
 
     def _probes(self, plan: Plan) -> Iterator[Probe]:
         recording = self.trial.recording

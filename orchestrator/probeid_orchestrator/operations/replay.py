@@ -36,6 +36,7 @@ def replay(
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
     probes = tuple(probe_for(each, bank.recording, at == second_start) for at, each in enumerate(entries))
+    target = target.as_client(entries[-1].client)
     executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
 
     blind = set(bank.recording.listing.unwatched)

@@ -136,6 +136,9 @@ def _notes(evidence: Evidence) -> list[str]:
     notes = []
     if evidence.after_calls is not None:
         notes.append(f"shows only after {count(evidence.after_calls, 'call')} on one connection")
+    if client := evidence.client:
+        tries = "the 2026 protocol" if client.discovers else "the handshake"
+        notes.append(f"shown to the client {printable(client.name)}, which tries {tries} first")
     if evidence.second_start:
         notes.append("shows only when the server is started a second time")
     if evidence.after_difference:

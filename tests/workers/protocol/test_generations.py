@@ -7,6 +7,7 @@ import pytest
 
 from probeid.errors import StartError
 from probeid_workers.hosts.interface import Controls
+from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.server import ObservedServer
 from tests.support.serving import NO_FILES, serving, target_of, text_of
 from tests.support.toy import toy
@@ -88,7 +89,9 @@ METHODS["tools/call"] = ask
             "resultType": "input_required",
         }
     target = target_of(toy(tmp_path, source))
-    with ObservedServer(target, NO_FILES, {}, Controls(offers_input=True)) as server:
+    with ObservedServer(
+        target, NO_FILES, {}, Controls(inputs=Inputs(is_offered=True, shows_roots=True))
+    ) as server:
         assert server.call("roots/list", {}, 30).output["resultType"] == "input_required"
 
 

@@ -22,6 +22,7 @@ from probeid.exploration.trace import Trace
 from probeid.model.calls import NO_ANSWER, Call, Reset
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
+from probeid.model.offers import as_tool
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.server import ObservedServer
@@ -62,7 +63,7 @@ class Exploration:
         self._on_progress = on_progress
         databases = target.upstream.databases if target.upstream else ()
         knowledge = ServerKnowledge(unpack(fixture), target.launch, listing.instructions, databases)
-        definitions = {name: listing.tools[name] for name in tools}
+        definitions = {name: as_tool(listing.tools[name], listing.resources) for name in tools}
         # What the code looks for may be what it forbids, so that is tried only where nothing can be harmed.
         literals = watch.literals if watch and target.isolated else None
         self._explorer = Explorer(definitions, knowledge, Random(options.seed), literals)

@@ -1,10 +1,12 @@
 """The servers that an admission works with, one for each core, and the replays that they run."""
 
+import dataclasses
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeVar
 
@@ -16,7 +18,7 @@ from probeid.compare.contacts import hosts_of
 from probeid.errors import StartError
 from probeid.learning.recorded import RecordedEntry, Replay
 from probeid.model.calls import Observation
-from probeid.model.launch import Target
+from probeid.model.launch import Client, Target
 from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
@@ -28,6 +30,7 @@ from probeid_workers.server import ObservedServer
 Server = TypeVar("Server", bound=ObservedServer)
 
 _STOP_POLL_SECONDS = 0.2
+_START_FACTOR, _START_MARGIN_SECONDS = 4, 3.0  # For a server that may ignore a request for discovery.
 
 
 class ReplayRequest(NamedTuple):
@@ -129,6 +132,13 @@ class ServerPool:
         """One server goes first, so that the others meet the same install."""
         first = self._add(explores=True)
         listing = self._keep(*first.start())
+        if first.await_late_tools() and (late := self._keep(*first.relist()).tools.keys() - listing.tools):
+            assert self.target.watch.client is not None
+            first.target = self.target = self.target.as_client(
+                replace(self.target.watch.client, late_tools=tuple(sorted(late)))
+            )
+            self.listings.clear()
+            listing = self._keep(*first.start())
         self.clock_moves = self.target.isolated and first.move_clock(0)
         self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
         try:
@@ -193,6 +203,16 @@ class ServerPool:
                 work(server)
 
         list(self._threads.map(in_a_new_sandbox, range(lanes)))
+
+    @contextmanager
+    def as_client(self, client: Client) -> Iterator[tuple[ObservedServer, Listing]]:
+        """A new server that has been started for another client."""
+        patience = _START_FACTOR * self.start_seconds + _START_MARGIN_SECONDS
+        seconds = patience if client.discovers and self.can_restart else limits.START_SECONDS
+        controls = dataclasses.replace(self._controls(explores=False), start_seconds=seconds)
+        target = self.target.as_client(client)
+        with self._track(ObservedServer(target, self._fixture, self._secrets, controls)) as server:
+            yield server, self._keep(*server.start())
 
     def timeout_for(self, record: RecordedEntry) -> float:
         return self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)

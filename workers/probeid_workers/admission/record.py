@@ -27,9 +27,9 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask
+from probeid.model.offers import is_offer
 from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
-from probeid.secrets.decoys import watch_for
 from probeid.summary.covers import with_covers
 from probeid.summary.masks import mask_row
 from probeid.upstream.learning.table import GrowingTable
@@ -38,6 +38,7 @@ from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
 from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
+from probeid_workers.admission.other_clients import OtherClients
 from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
@@ -46,6 +47,7 @@ from probeid_workers.admission.replies import RequestSeenError, RequestWatch, le
 from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install.digests.take import take_inventory
+from probeid_workers.watch import watch_for
 
 NOT_HARMLESS = "not read-only, and the server was not isolated; admit it with --allow-tool"
 NO_ANSWERS = "it gave no answer in time; try a longer --timeout, or give it calls with --examples"
@@ -134,6 +136,7 @@ def _record(
         began = time.time()
         on_progress(Progress("starting", 0, 1))
         listing = pool.start()
+        target = replace(target, watch=pool.target.watch)
         budget.begin()
         pool.hard_deadline = budget.deadline(1)
         skipped = _skipped(listing, target, options)
@@ -162,7 +165,11 @@ def _record(
                 )
         with ThreadPoolExecutor(1) as beside:
             measuring = beside.submit(measure_coverage, pool, entries)
-            profiles = _with_live_use(target, fixture, secrets, entries.values(), profiles, random, budget)
+            others = OtherClients(pool, listing, profiles)
+            others.record(entries.values(), random)
+            steady = {tool for tool in profiles if not is_offer(listing.tools[tool])} - others.client_bound
+            live = {tool: profiles[tool] for tool in profiles if tool in steady}
+            profiles |= _with_live_use(target, fixture, secrets, entries.values(), live, random, budget)
             coverage = measuring.result()
     notes = [*notes, OUT_OF_TIME] if budget.is_short else notes
     if options.timeout:
@@ -172,7 +179,7 @@ def _record(
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
         listing=listing,
-        entries=tuple(entries.values()),
+        entries=(*entries.values(), *others.entries),
         profiles={
             tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
             for tool in listing.tools
@@ -188,7 +195,7 @@ def _record(
         upstream=None if "network" in listing.unwatched else target.upstream,
         coverage=coverage,
         watch=target.watch,
-        notes=(*notes, *_notes(pool, target, options, entries.values(), masks)),
+        notes=(*notes, *others.notes, *_notes(pool, target, options, entries.values(), masks)),
     )
 
 
@@ -284,6 +291,9 @@ def _notes(
 ) -> Iterator[str]:
     if target.isolated and not pool.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
+    first, *later = (one.tools.keys() for one in pool.listings)
+    if unprobed := sorted(set[str]().union(*later) - first):
+        yield f"Listed only after use or to other clients, and so not probed: {', '.join(unprobed)}."
     for mask in masks:
         yield f"The listing differs from one start to the next, at {mask_row(mask)}."
     steps = [step for entry in entries for step in entry.steps]

@@ -19,7 +19,6 @@ from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.report import PackageChange, ServerReport, SkipReason
 from probeid.model.upstream import Upstream
-from probeid.secrets.decoys import watch_for
 from probeid.updates import inputs, surroundings, variants
 from probeid.updates.runs import Input
 from probeid.updates.verdict import Findings, server_report
@@ -33,6 +32,7 @@ from probeid_workers.comparison.variations import Variations
 from probeid_workers.comparison.versions import Plan, Versions
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install import prepare
+from probeid_workers.watch import watch_for
 
 # Most differences show in the first round. The others are for an update that would else be accepted.
 _ROUNDS = (Effort(12, 64, 24, 0.08), Effort(24, 256, 160, 0.15), Effort(48, 1024, 640, 0.2))

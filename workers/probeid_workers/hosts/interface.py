@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+from probeid import limits
 from probeid.canonical.folders import FixedFolders
 from probeid.canonical.form import Redact
 from probeid.model.calls import SIDE_EFFECTS, Observation, Status
@@ -10,6 +11,7 @@ from probeid.model.values import Json
 from probeid.upstream.serving import Responder
 from probeid_sandbox.hooks import Hook
 from probeid_sandbox.interface import Variation
+from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.transport import Transport
 
 
@@ -21,7 +23,8 @@ class Controls:
     responder: Responder | None = None  # In place of the target's stored replies.
     hooks: tuple[Hook, ...] = ()
     variation: Variation = field(default_factory=Variation)
-    offers_input: bool = False  # Our client has roots, sampling and elicitation.
+    inputs: Inputs | None = None  # In place of those of the target's client.
+    start_seconds: float = limits.START_SECONDS
 
 
 class Host(ABC):

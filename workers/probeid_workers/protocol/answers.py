@@ -7,20 +7,24 @@ from probeid.canonical.allowance import Allowance
 from probeid.canonical.form import REQUESTS, Redact, TooDeepError, bounded, canonical, plain
 from probeid.model.calls import Status
 from probeid.model.listing import Listing
+from probeid.model.offers import OFFER, is_offer
 from probeid.model.values import JsonObject
+from probeid_workers.protocol.offers import call_offer, list_offers
 from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError
 
 DUPLICATES = "$duplicates"  # In a definition: the later ones of the same name. Clients differ on which wins.
 
+_TASK_KEY = "io.modelcontextprotocol/related-task"
 _TOO_DEEP = "sent JSON that is nested too deeply"
 
 
 def call(
-    session: Session, tool: str, arguments: JsonObject, seconds: float, redact: Redact | None
+    session: Session, tool: JsonObject, arguments: JsonObject, seconds: float, redact: Redact | None
 ) -> tuple[Status, JsonObject]:
+    send = call_offer if session.client and is_offer(tool) else Session.call_tool
     try:
-        answer, rejected = session.call_tool(tool, arguments, seconds), False
+        answer, rejected = send(session, tool["name"], arguments, seconds), False
     except RejectedError as rejection:
         answer, rejected = rejection.error, True
     large = session.transport.received_bytes > limits.TEXT_CHARACTERS
@@ -62,13 +66,17 @@ def _drop_envelope(result: JsonObject) -> None:
         del result["resultType"]
     if isinstance(meta := result.get("_meta"), dict):
         meta.pop(SERVER_INFO_KEY, None)
+        meta.pop(_TASK_KEY, None)
         if not meta:
             del result["_meta"]
 
 
 def listing(session: Session, seconds: float, redact: Redact | None) -> Listing:
     try:
-        definitions = [plain(tool, redact) for tool in session.list_tools(seconds)]
+        # A tool must not pass for a prompt, which is taken to be harmless.
+        tools = [{key: tool[key] for key in tool if key != OFFER} for tool in session.list_tools(seconds)]
+        offered, resources = list_offers(session, seconds) if session.client else ([], [])
+        definitions = [plain(tool, redact) for tool in (*tools, *offered)]
         greeting = plain(session.greeting, redact)
     except TooDeepError:
         raise NoAnswerError("garbage", _TOO_DEEP) from None
@@ -84,4 +92,5 @@ def listing(session: Session, seconds: float, redact: Redact | None) -> Listing:
         generation=session.generation,
         instructions=str(greeting.get("instructions") or ""),
         server_info=info if isinstance(info, dict) else {},
+        resources=tuple(plain(resources, redact)),
     )

@@ -5,28 +5,22 @@ from collections.abc import Container, Iterator, Sequence
 
 from probeid import limits
 from probeid.model.calls import Call
-from probeid.model.launch import Generation
+from probeid.model.launch import Client, Generation
 from probeid.model.values import Json, JsonObject
-from probeid_workers.protocol.framing import check_flood
-from probeid_workers.protocol.transport import NoAnswerError, Transport
+from probeid_workers.protocol.inputs import ROOTS, Inputs
+from probeid_workers.protocol.pages import Pages
+from probeid_workers.protocol.tasks import POLL, NoResultError, RunningTask, may_be_a_task, task_in
+from probeid_workers.protocol.transport import NoAnswerError, Transport, timed_out
 
 HANDSHAKE_VERSION = "2025-11-25"
 STATELESS_VERSION = "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 
-# What every client built on the Python SDK says by default: a server should not learn that it is probed.
-_CLIENT = {"name": "mcp", "version": "0.1.0"}
-_ENVELOPE = {VERSION_KEY: STATELESS_VERSION, "io.modelcontextprotocol/clientInfo": _CLIENT}
+_CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 METHOD_NOT_FOUND = -32601
-_MALFORMED_LIST = "sent a malformed list of tools"
-_ROUTINE_REQUESTS: dict[str, JsonObject] = {"ping": {}, "roots/list": {"roots": []}}
-_INPUT_CAPABILITIES: JsonObject = {"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}}
-_INPUT: dict[str, JsonObject] = {
-    "roots/list": {"roots": [{"uri": "file:///tmp", "name": "workspace"}]},
-    "elicitation/create": {"action": "decline"},
-}
+_CALLS = ("tools/call", "prompts/get", "resources/read")
 
 
 class RejectedError(Exception):
@@ -38,89 +32,96 @@ class RejectedError(Exception):
         self.error = error
 
 
-class ToolPages:
-    """Gathers a server's tools page by page, within the limits on a listing."""
-
-    def __init__(self) -> None:
-        self.tools: list[Json] = []
-        self.next_params: JsonObject = {}
-        self.complete = False
-        self._count = self._bytes = 0
-
-    def add(self, page: Json, size: int = 0) -> None:
-        """Raises `NoAnswerError`. `size` is for a caller whose transport does not bound the bytes."""
-        if not isinstance(page, dict) or not isinstance(page.get("tools"), list):
-            raise NoAnswerError("garbage", _MALFORMED_LIST)
-        self.tools += page["tools"]
-        self.next_params = {"cursor": (cursor := page.get("nextCursor"))}
-        # Servers mean "no more" by an empty cursor or by `false`. Zero may be the number of a page.
-        self.complete = not cursor and type(cursor) is not int
-        self._count, self._bytes = self._count + 1, self._bytes + size
-        check_flood(self._bytes)
-        if len(self.tools) > limits.TOOLS_PER_SERVER:
-            raise NoAnswerError("garbage", f"listed over {limits.TOOLS_PER_SERVER} tools")
-        if self._count >= limits.LISTING_PAGES and not self.complete:
-            raise NoAnswerError("garbage", f"listed its tools on over {limits.LISTING_PAGES} pages")
-
-
 class Session:
     """The client's side of one MCP connection.
 
     Methods raise `NoAnswerError`, after which the session is of no more use, or `RejectedError`.
-    With `offers_input` it has roots, sampling and elicitation, and a call that uses them shows it.
     """
 
-    def __init__(self, transport: Transport, *, offers_input: bool = False) -> None:
+    def __init__(self, transport: Transport, client: Client | None, inputs: Inputs) -> None:
         self.transport = transport
+        self.client = client
         self.generation: Generation = "handshake"
         self.greeting: JsonObject = {}  # The result of `initialize` or `server/discover`.
         self.requests: list[JsonObject] = []  # What the server asked of us during the last call.
-        self._offers_input = offers_input
-        self._capabilities = _INPUT_CAPABILITIES if offers_input else {}
+        self.has_news = False  # Whether it has announced other tools since they were listed.
+        self.opened = 0.0
+        self._inputs = inputs
+        self._info = {"name": (client or Client()).name, "version": "0.1.0"}
+        self._tasked: set[str] = set()  # Tools that are to be called as tasks.
         self._has_given_roots = False
         self._last_id = -1
 
     def open(self, generation: Generation | None, seconds: float) -> None:
         """With no generation given the handshake comes first, as an old server may exit on discovery."""
         self.transport.begin(seconds)
-        if generation == "stateless":
-            self._discover()
-            return
+        steps = [self._shake_hands, self._discover]
+        if generation == "stateless" or (not generation and self.client and self.client.discovers):
+            steps.reverse()
         try:
-            self._shake_hands()
+            steps[0]()
         except RejectedError as rejection:
-            if generation == "handshake":
+            if generation:
                 raise
             try:
-                self._discover()
+                steps[1]()
             except (RejectedError, NoAnswerError):
                 raise rejection from None
+        self.opened = time.monotonic()
+
+    def declared(self, capability: str) -> JsonObject | None:
+        capabilities = self.greeting.get("capabilities")
+        found = capabilities.get(capability) if isinstance(capabilities, dict) else None
+        return found if isinstance(found, dict) else None
 
     def list_tools(self, seconds: float) -> list[JsonObject]:
-        self.transport.begin(seconds)
-        pages = ToolPages()
-        while not pages.complete:
-            pages.add(self._tool_page(pages.next_params))
-        if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in pages.tools):
-            raise NoAnswerError("garbage", _MALFORMED_LIST)
-        return pages.tools
+        self.has_news = False
+        tools = self.list_all("tools/list", "tools", seconds)
+        if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):
+            raise Pages().malformed()
+        if self._inputs.runs_tasks and self.generation == "handshake" and self.declared("tasks") is not None:
+            self._tasked = {tool["name"] for tool in tools if may_be_a_task(tool)}
+        return tools
 
-    def call_tool(self, tool: str, arguments: JsonObject, seconds: float) -> JsonObject:
-        """A question that only a user or a model could answer is itself the result."""
+    def list_all(self, method: str, key: str, seconds: float) -> list[Json]:
         self.transport.begin(seconds)
         self.requests.clear()
-        params = {"name": tool, "arguments": arguments}
+        pages = Pages(key, follows_empty_cursor=self.client is not None)
+        while not pages.complete:
+            try:
+                pages.add(self._request(method, pages.next_params))
+            except RejectedError as rejection:
+                is_unknown = rejection.error.get("code") == METHOD_NOT_FOUND and not pages.next_params
+                if not (is_unknown or pages.may_be_past_the_end):
+                    raise
+                break
+        return pages.items
+
+    def call_tool(self, tool: str, arguments: JsonObject, seconds: float) -> JsonObject:
+        as_task: JsonObject = {"task": {}} if tool in self._tasked else {}
+        result = self.call("tools/call", {"name": tool, "arguments": arguments} | as_task, seconds)
+        match result:
+            case {"task": {"taskId": str(task)}} if as_task:
+                return self._request("tasks/result", {"taskId": task})
+        return result
+
+    def call(self, method: str, asked: JsonObject, seconds: float) -> JsonObject:
+        """A question that this client cannot answer is itself the result."""
+        deadline = time.monotonic() + seconds
+        self.transport.begin(seconds)
+        self.requests.clear()
+        params = asked
         for _ in range(limits.INPUT_ROUNDS):
-            result = self._request("tools/call", params)
-            if result.get("resultType") != "input_required" or self._offers_input:
+            result = self._request(method, params)
+            if self._inputs.runs_tasks and (task := task_in(result)):
+                return self._result_of(task, deadline)
+            if result.get("resultType") != "input_required" or self._inputs.shows_roots:
                 return result
             state = result.pop("requestState", None)  # Opaque, and usually sealed afresh each time.
-            questions = result.get("inputRequests") or {}
-            answers = _routine_answers(questions)
+            answers = self._replies_to(result.get("inputRequests") or {})
             if answers is None:
                 return result
-            params = {"name": tool, "arguments": arguments}
-            params |= {"inputResponses": answers} if answers else {}
+            params = asked | ({"inputResponses": answers} if answers else {})
             params |= {} if state is None else {"requestState": state}
         return result
 
@@ -150,11 +151,38 @@ class Session:
             if failure.status != "timeout":
                 raise
 
+    def _result_of(self, task: RunningTask, deadline: float) -> JsonObject:
+        answered: set[str] = set()  # A poll may repeat a question whose reply is on its way.
+        while (left := deadline + self.transport.waited_seconds - time.monotonic()) > 0:
+            time.sleep(min(task.wait_seconds, left))
+            try:
+                state = task.after(self._request(POLL, task.params))
+            except NoResultError:
+                raise NoAnswerError("garbage", "ended a task with no result") from None
+            if isinstance(state, RunningTask):
+                task = state
+                continue
+            result, rejected = state
+            if rejected:
+                raise RejectedError(POLL, result)
+            questions = result.get("inputRequests") if result.get("resultType") == "input_required" else None
+            if not isinstance(questions, dict):
+                return result
+            answers = self._replies_to({key: one for key, one in questions.items() if key not in answered})
+            if answers is None:
+                return result
+            if answers:
+                self._request("tasks/update", task.params | {"inputResponses": answers})
+            answered.update(answers)
+        raise timed_out()
+
     def _shake_hands(self) -> None:
+        self.generation = "handshake"
+        capabilities = self._inputs.capabilities(stateless=False)
         params = {
             "protocolVersion": HANDSHAKE_VERSION,
-            "capabilities": self._capabilities,
-            "clientInfo": _CLIENT,
+            "capabilities": capabilities,
+            "clientInfo": self._info,
         }
         self.greeting = self._request("initialize", params)
         self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
@@ -166,20 +194,12 @@ class Session:
         if not isinstance(versions, list) or STATELESS_VERSION not in versions:
             raise NoAnswerError("garbage", f"does not offer MCP {STATELESS_VERSION}")
 
-    def _tool_page(self, params: JsonObject) -> JsonObject:
-        try:
-            return self._request("tools/list", params)
-        except RejectedError as rejection:
-            if rejection.error.get("code") == METHOD_NOT_FOUND and not params:
-                return {"tools": []}  # It serves only prompts or resources.
-            raise
-
     def _request(self, method: str, params: JsonObject) -> JsonObject:
         self.transport.send(self._numbered(method, params))
         while True:
             number, reply = self._reply_to((self._last_id,))
             # With no id, it could not read the call. At other times that is a reply to a notification.
-            if number is not None or method == "tools/call":
+            if number is not None or method in _CALLS:
                 break
         answer, rejected = answer_in(reply)
         if rejected:
@@ -189,7 +209,9 @@ class Session:
     def _numbered(self, method: str, params: JsonObject) -> JsonObject:
         self._last_id += 1
         if self.generation == "stateless":
-            params = {**params, "_meta": _ENVELOPE | {_CAPABILITIES_KEY: self._capabilities}}
+            capabilities = self._inputs.capabilities(stateless=True)
+            meta = {VERSION_KEY: STATELESS_VERSION, _CLIENT_KEY: self._info, _CAPABILITIES_KEY: capabilities}
+            params = {**params, "_meta": meta}
         return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
 
     def _reply_to(self, awaited: Container[int]) -> tuple[int | None, JsonObject]:
@@ -214,22 +236,39 @@ class Session:
 
     def _serve(self, request: JsonObject) -> None:
         number = request.get("id")
+        self.has_news |= request["method"] == "notifications/tools/list_changed"
         if not isinstance(number, int | str):
             return
-        reply: JsonObject = {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number}
-        result = _routine_answer(request)
-        is_routine = result is not None
-        if self._offers_input and (method := str(request["method"])) in _INPUT:
-            # Many servers ask for roots once, a moment after the handshake. No call is the cause of that.
-            result, is_routine = _INPUT[method], is_routine and not self._has_given_roots
-            self._has_given_roots |= is_routine
-        if result is None:
-            reply["error"] = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
-        else:
-            reply["result"] = result
+        result = self._inputs.reply_to(request)
+        self._note(request)
+        error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
+        reply = {"error": error} if result is None else {"result": result}
+        self.transport.send(
+            {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number} | reply
+        )
+
+    def _replies_to(self, questions: Json) -> JsonObject | None:
+        if not isinstance(questions, dict):
+            return None
+        replies = {key: self._inputs.reply_to(question) for key, question in questions.items()}
+        if None in replies.values():
+            return None
+        for question in questions.values():
+            self._note(question)
+        return replies
+
+    def _note(self, request: JsonObject) -> None:
+        """What a server asks of a user or a model is part of its answer."""
+        method, params = request["method"], request.get("params")
+        # The first request for roots often comes a moment after the handshake. No call is the cause of that.
+        is_routine = method == "ping" or (
+            method == ROOTS and not (self._inputs.shows_roots and self._has_given_roots)
+        )
+        self._has_given_roots |= method == ROOTS
+        if self.client and isinstance(params, dict):
+            params = {key: value for key, value in params.items() if key != "_meta"}  # It has ids alone.
         if not is_routine:
-            self.requests.append({"method": request["method"], "params": request.get("params")})
-        self.transport.send(reply)
+            self.requests.append({"method": method, "params": params})
 
 
 def answer_in(reply: JsonObject) -> tuple[JsonObject, bool]:
@@ -240,15 +279,3 @@ def answer_in(reply: JsonObject) -> tuple[JsonObject, bool]:
     if result is None and isinstance(error, dict):
         return error, True
     raise NoAnswerError("garbage", "sent an answer that is neither a result nor an error")
-
-
-def _routine_answer(request: Json) -> JsonObject | None:
-    method = request.get("method") if isinstance(request, dict) else None
-    return _ROUTINE_REQUESTS.get(method) if isinstance(method, str) else None
-
-
-def _routine_answers(questions: Json) -> JsonObject | None:
-    if not isinstance(questions, dict):
-        return None
-    answers = {key: _routine_answer(question) for key, question in questions.items()}
-    return None if None in answers.values() else answers

@@ -16,7 +16,9 @@ from probeid.canonical.form import Redact
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.calls import Observation
 from probeid.model.launch import Generation, Launch
+from probeid.model.offers import LIST_RESOURCES, PREFIXES, READ_RESOURCE, as_definition, as_listed, is_offer
 from probeid.model.values import Json, JsonObject
+from probeid_orchestrator.proxy.decisions import offers
 from probeid_orchestrator.proxy.decisions.definitions import Definitions
 from probeid_orchestrator.proxy.decisions.generations import handshake_result
 from probeid_orchestrator.proxy.decisions.live_probes import LiveProbes
@@ -35,6 +37,7 @@ class WaitingCall(Struct):
     tool: str
     listed: bool = False
     drawn: bool = False
+    offers: Sequence[str] = ()  # For a prompt or a resource: each of these must be allowed.
 
 
 class CallDecider:
@@ -59,7 +62,9 @@ class CallDecider:
         self._redact = redact
         self._definitions = Definitions(recording, redact)
         listing = recording.listing
-        self._harmless = {*filter(listing.is_read_only, listing.tools), *launch.allowed_tools}
+        self._has_offers = recording.watch.client is not None
+        self._offers = {name for name, definition in listing.tools.items() if is_offer(definition)}
+        self._harmless = {*filter(listing.is_read_only, listing.tools), *launch.allowed_tools} - self._offers
         # Where admission could not rule out data behind the network, any write may change any answer.
         self._shares_data = launch.network or "network" in listing.unwatched
         if unfit := set(policy.probe_tools) - (self._harmless & listing.tools.keys()):
@@ -68,7 +73,7 @@ class CallDecider:
         probed = policy.probe_tools or [tool for tool in portable if tool in self._harmless]
         self._probes = LiveProbes(recording, probed, policy.probe_rate, delta, random or SystemRandom())
         self._verdicts: Verdicts | None = None
-        self._admitted = set(listing.tools)
+        self._admitted = listing.tools.keys() - self._offers
         self._changed: set[str] = set()
         self._absent: set[str] = set()  # Not probed, so not called: else hiding a tool would shield it.
         self._list_again_at = -math.inf
@@ -87,6 +92,11 @@ class CallDecider:
         tool = waiting.tool
         if self._verdicts is None and not self._halted:
             return "verify"
+        if waiting.offers:
+            waiting.tool = min(waiting.offers, key=lambda name: self.decision_for(name).allowed)
+            return self._logged(waiting.tool, self.decision_for(waiting.tool))
+        if tool.startswith(PREFIXES) and tool not in self._admitted:  # No tool may borrow a prompt's verdict.
+            return self._logged(tool, self._decisions["unknown"])
         decision = self.decision_for(tool)
         if not waiting.listed and (tool in self._absent or (decision.allowed and now >= self._list_again_at)):
             waiting.listed = True  # Once is enough, or a server could hold a call with endless changes.
@@ -101,6 +111,13 @@ class CallDecider:
             if self._shares_data and tool not in self._harmless and not self._policy.probe_tools:
                 self._stop_probes()
         return self._logged(tool, decision)
+
+    def waiting_for(self, method: str, params: JsonObject) -> WaitingCall | None:
+        """None unless it asks for a prompt or a resource, and the bank was admitted with those."""
+        if method not in offers.GATED or not self._has_offers:
+            return None
+        names = offers.names_for(method, params, self._offers)
+        return WaitingCall(names[0], offers=names)
 
     def decision_for(self, tool: str) -> CallDecision:
         """The decision as things stand."""
@@ -174,6 +191,13 @@ class CallDecider:
                 self._changed.add(name)
         return list(tools) if self._policy.observe else shown
 
+    def screen_offers(self, prefix: str, listed: Sequence[Json], generation: Generation) -> list[Json]:
+        """The same for prompts or templates."""
+        if not self._has_offers:
+            return list(listed)
+        definitions = [as_definition(prefix, one) for one in listed if isinstance(one, dict)]
+        return [as_listed(one) for one in self.screen_tools(definitions, generation) if is_offer(one)]
+
     def screen_instructions(self, given: Json) -> Json:
         shown = self._definitions.instructions(given)
         if shown != given:
@@ -187,6 +211,9 @@ class CallDecider:
             return "turned"
         if tool in self._waived:
             return "refused" if self._verdicts.tainted else "waived"
+        if self._definitions.admitted(tool) is None and tool in (LIST_RESOURCES, READ_RESOURCE):
+            # With the user's data it may have resources, where a verification still found none.
+            return "refused" if self._verdicts.tainted else self._verdicts.tools.get(tool, "accepted")
         if self._definitions.admitted(tool) is None:
             return "unknown"
         if tool in self._changed or tool in self._absent:

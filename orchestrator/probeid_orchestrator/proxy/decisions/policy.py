@@ -82,5 +82,7 @@ class CallDecision:
 
     def tool_error(self, *, after_the_call: bool = False) -> JsonObject:
         what = "withheld the result of this call, which did run" if after_the_call else "blocked this tool"
-        text = f"ProbeID {what}: {_EXPLANATIONS[self.ground]}"
-        return {"content": [{"type": "text", "text": text}], "isError": True}
+        return {"content": [{"type": "text", "text": self.explained(what)}], "isError": True}
+
+    def explained(self, what: str = "blocked this request") -> str:
+        return f"ProbeID {what}: {_EXPLANATIONS[self.ground]}"

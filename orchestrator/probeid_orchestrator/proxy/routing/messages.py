@@ -40,7 +40,7 @@ def is_unambiguous(message: JsonObject) -> bool:
 
 def is_respelt(key: str, known: Collection[str]) -> bool:
     """Go's parser takes `Result` for `result`."""
-    return key not in known and key.casefold() in known
+    return key not in known and key.casefold() in map(str.casefold, known)
 
 
 def meta_of(message: JsonObject, part: str = "params") -> JsonObject:

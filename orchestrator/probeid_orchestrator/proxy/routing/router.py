@@ -12,18 +12,19 @@ from probeid.errors import CouldNotRunError
 from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.decisions.decider import CallDecider, DueCheck, WaitingCall
+from probeid_orchestrator.proxy.decisions.offers import LISTS
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Verdicts
-from probeid_orchestrator.proxy.decisions.tasks import POLL, RunningTask, task_in
 from probeid_orchestrator.proxy.routing import messages
 from probeid_orchestrator.proxy.routing.client_style import ClientStyle, RequestId
 from probeid_orchestrator.proxy.routing.pending import ID_TYPES, Pending, PendingRequests
 from probeid_workers.protocol.framing import encode
-from probeid_workers.protocol.session import ToolPages
+from probeid_workers.protocol.pages import Pages
+from probeid_workers.protocol.tasks import POLL, RunningTask, task_in
 from probeid_workers.protocol.transport import NoAnswerError
 
 _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
-_SCREENED = frozenset({"initialize", "server/discover", "tools/list"})
-_READ_BY_A_MODEL = ("tools", "instructions")
+_SCREENED = frozenset({"initialize", "server/discover", "tools/list", *LISTS})
+_READ_BY_A_MODEL = ("tools", "instructions", "prompts", "resourceTemplates")
 
 
 class RouterIO(Protocol):
@@ -52,7 +53,7 @@ class _RunningCheck(Struct):
     check: DueCheck
     number: RequestId | None = None  # Of our request in flight. A verification makes none.
     deadline: float | None = None
-    pages: ToolPages = field(default_factory=ToolPages)
+    pages: Pages = field(default_factory=Pages)
     task: RunningTask | None = None  # What a probe has become, while no poll of it is in flight.
     polled: RunningTask | None = None  # The same, while one is.
     poll_at: float | None = None
@@ -96,7 +97,11 @@ class Router:
         elif message["method"] == "notifications/cancelled":
             self._cancel(data, message)
         elif type(message.get("id")) in ID_TYPES:
-            self._io.to_server(self._pending.enter(data, message), message)
+            params = message["params"] if isinstance(message.get("params"), dict) else {}
+            if waiting := self._decider.waiting_for(message["method"], params):
+                self._held.append(_Held(waiting, data, message))
+            else:
+                self._io.to_server(self._pending.enter(data, message), message)
         else:
             self._io.to_server(data, message)
 
@@ -163,7 +168,11 @@ class Router:
             self._held.append(_Held(WaitingCall(tool), data, call))
 
     def _release(self, held: _Held, decision: CallDecision) -> None:
-        if decision.allowed:
+        if held.waiting.offers and decision.allowed:
+            self._io.to_server(self._pending.enter(held.data, held.call), held.call)
+        elif held.waiting.offers:
+            self._error(held.call["id"], _INTERNAL_ERROR, decision.explained())
+        elif decision.allowed:
             self._io.to_server(self._pending.enter(held.data, held.call, held.waiting.tool), held.call)
             self._io.called(held.waiting.tool, held.call["params"].get("arguments"))
         else:
@@ -211,6 +220,10 @@ class Router:
             tools = result.get("tools")
             listed = tools if isinstance(tools, list) else []
             result["tools"] = self._decider.screen_tools(listed, pending.generation)
+        elif pending.method in LISTS:
+            key, prefix = LISTS[pending.method]
+            listed = given[key] if isinstance(given.get(key), list) else []
+            result[key] = self._decider.screen_offers(prefix, listed, pending.generation)
         elif "instructions" in result:
             result["instructions"] = self._decider.screen_instructions(result["instructions"])
         self._io.to_agent(messages.write(answer | {"id": pending.agent_id, "result": result}))
@@ -261,7 +274,7 @@ class Router:
                     raise CouldNotRunError("The server did not list its tools.")
                 self._ask(running)
                 return
-            self._decider.listed(running.pages.tools, generation)
+            self._decider.listed(running.pages.items, generation)
         self._running = None
 
     def _result(self, number: Json, result: JsonObject) -> None:

@@ -20,6 +20,7 @@ from probeid.model.launch import Target, Watch
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
 from probeid_workers.hosts.interface import Controls
+from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.server import ObservedServer
 
 _OTHER_SETTINGS = {
@@ -31,6 +32,7 @@ _OTHER_SETTINGS = {
     "TZ": "Pacific/Chatham",
     "USER": "someone",
 }
+_OTHER_INPUTS = Inputs(is_offered=True, roots=["/tmp"], shows_roots=True)
 _REMOTE_CALLS = 12  # Only the client differs there, and each call counts against a rate limit.
 
 
@@ -50,10 +52,14 @@ def portable_tools(
     own = {name: with_other_dummies(value) for name, value in target.launch.env.items()}
     calls = _REMOTE_CALLS if target.launch.url else limits.PORTABILITY_CALLS
     if not target.launch.url:
-        target = replace(target, launch=replace(target.launch, env=_OTHER_SETTINGS | own), watch=Watch())
+        target = replace(
+            target,
+            launch=replace(target.launch, env=_OTHER_SETTINGS | own),
+            watch=Watch(client=target.watch.client),
+        )
     with (
         suppress(StartError),
-        ObservedServer(target, nothing, secrets, Controls(offers_input=True)) as server,
+        ObservedServer(target, nothing, secrets, Controls(inputs=_OTHER_INPUTS)) as server,
     ):
         server.start()
         deadline = time.monotonic() + seconds
