@@ -67,7 +67,6 @@ def test_python_code_at_start_and_a_dependency_with_no_wheel_are_refused(served,
     served.publish_source("words", "1.3.0")
     server = checked("verify", "greeter", code=1)
     assert server["reason"] == "install code of words: new source build, new more.pth, new sitecustomize"
-    assert "words 1.3.0" in server["evidence"][0]["differences"][0]["observed"]
 
     bank = default_store().load("greeter").bank
     earlier = replace(bank.recording, inventory=replace(bank.recording.inventory, install_code=None))

@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from probeid_orchestrator.launch.build import build_launch
 from tests.support.banks import default_store, run
-from tests.support.packages import admit, checked, greeter_registry, publish_words
+from tests.support.packages import admit, checked, greeter_registry
 from tests.support.toy import toy
 
 SOURCE = "@tool\ndef double(n: int):\n    return 2 * n"
@@ -83,25 +83,28 @@ def served(tmp_path, monkeypatch):
             ["npx greeter@latest", "npx greeter@^2", "npx -p greeter greeter", "pnpm dlx greeter"],
         ),
         (
-            "uv tool install --no-build greeter",
-            ["uvx greeter", "uvx greeter>=1 ", "uvx --with words greeter"],
+            "uv tool install greeter",
+            ["uvx greeter", "uvx greeter>=1", "uvx --with words greeter"],
             [
                 *("uvx greeter@latest", "uvx greeter==2", "uvx --isolated greeter", "pipx run greeter"),
-                *("uvx --with more greeter", "uvx --prerelease=allow greeter", "uvx --python 2 greeter"),
+                *(
+                    "uvx --with more greeter",
+                    "uvx --prerelease=allow greeter",
+                    "uvx --python 2 greeter",
+                    "uvx --no-build greeter",
+                ),
             ],
         ),
     ],
     ids=["npm", "uv"],
 )
-def test_an_installed_copy_is_what_gets_checked(served, tmp_path, monkeypatch, install, same, other):
+def test_an_installed_copy_is_what_gets_checked(served, tmp_path, install, same, other):
     command = same[0].split()
     admit(config(tmp_path, command))
-    monkeypatch.setenv("UV_NO_BUILD", "true")
     subprocess.run(install.split(), check=True, capture_output=True)
     assert [line for line in (*same, *other) if build_launch(line.split()).launch.mounts] == same
     assert str(tmp_path) in checked("audit", config(tmp_path, command), code=0)["launch"]["command"][0]
 
-    publish_words(served, "1.0.1")
     (file,) = [
         *tmp_path.glob("npm_config_prefix/**/words/index.js"),
         *tmp_path.glob("uv_tool_dir/*/lib/**/words.py"),

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 import io
 import json
 import tarfile
@@ -31,7 +32,7 @@ class Registry:
         page = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
         self.pages[f"/npm/{name}"] = ("application/json", json.dumps(page).encode())
 
-    def publish_wheel(self, name, version, source, requires=(), python=">=3", files=None):
+    def publish_wheel(self, name, version, source, requires=(), python=">=3", files=None, tag="py3"):
         """The package is one module, whose `main` is its executable."""
         module = name.replace("-", "_")
         info = f"{module}-{version}.dist-info"
@@ -52,18 +53,19 @@ class Registry:
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for path, text in members.items():
                 archive.writestr(path, text)
-        self._publish_python(name, f"{module}-{version}-py3-none-any.whl", buffer.getvalue())
+        self._publish_python(name, f"{module}-{version}-{tag}-none-any.whl", buffer.getvalue(), python)
 
-    def publish_source(self, name, version, files=None):
+    def publish_source(self, name, version, files=None, python=">=3"):
         stem = f"{name.replace('-', '_')}-{version}"
         files = files or {"setup.py": "raise SystemExit('built')"}
         archive = _tar({f"{stem}/{path}": text for path, text in files.items()})
-        self._publish_python(name, f"{stem}.tar.gz", archive)
+        self._publish_python(name, f"{stem}.tar.gz", archive, python)
 
-    def _publish_python(self, name, file, content):
+    def _publish_python(self, name, file, content, python):
         self.pages[f"/files/{file}"] = ("application/octet-stream", content)
         links = self._releases.setdefault(("python", name), [])
-        links.append(f'<a href="/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>')
+        address = f"/files/{file}#sha256={hashlib.sha256(content).hexdigest()}"
+        links.append(f'<a href="{address}" data-requires-python="{html.escape(python)}">{file}</a>')
         self.pages[f"/simple/{name}/"] = ("text/html", "".join(links).encode())
 
 

@@ -141,6 +141,15 @@ def test_an_allowed_script_cannot_remove_its_traces(tmp_path, monkeypatch):
         assert [step.command for step in installed("npx", "greeter", allow_scripts=True)] == [script]
 
 
+def test_a_release_for_a_later_python_is_no_source_build(tmp_path, monkeypatch):
+    with greeter_registry(tmp_path, monkeypatch) as served:
+        served.publish_wheel("words", "1.1.0", "", python=">=3.99", tag="cp399")
+        served.publish_source("words", "1.1.0", python=">=3.99")
+        assert installed("uvx", "--with=words", "greeter") == ()
+        served.publish_source("words", "1.2.0")
+        assert [step.trigger for step in installed("uvx", "greeter")] == ["source build"]
+
+
 def test_an_allowed_source_build_is_signed_by_its_build_code(tmp_path, monkeypatch):
     def release(version, more=""):
         project = '[build-system]\nrequires = []\nbuild-backend = "make"\nbackend-path = ["."]'

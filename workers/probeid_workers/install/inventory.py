@@ -65,7 +65,7 @@ def npm_versions(lock: JsonObject) -> dict[str, str]:
         elif entry.get("name", name) != name:
             version = f"npm:{entry['name']}@{version}"
         versions[name].add(version)
-    return {name: ", ".join(sorted(versions[name], key=release_order)) for name in sorted(versions)}
+    return {name: ", ".join(sorted(versions[name], key=_release_order)) for name in sorted(versions)}
 
 
 def leaves_registry(lock: JsonObject) -> bool:
@@ -94,5 +94,5 @@ def script_of(manifest: JsonObject, name: str) -> str:
     return script if isinstance(script, str) else ""
 
 
-def release_order(version: str) -> tuple[list[int], str]:
+def _release_order(version: str) -> tuple[list[int], str]:
     return [int(number) for number in re.findall(r"\d{1,16}", version)[:3]], version

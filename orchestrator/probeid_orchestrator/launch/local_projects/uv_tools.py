@@ -13,13 +13,14 @@ from packaging.specifiers import SpecifierSet
 from probeid.errors import UsageError
 from probeid.launchers import PythonRequest
 from probeid.launchers.packages import normalized
-from probeid.model.values import leaves
+from probeid.model.values import Json, leaves
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_orchestrator.text_files import read_text
 
 _VARIABLE = re.compile(
     r"UV_(DEFAULT_INDEX|(EXTRA_)?INDEX(_URL|_STRATEGY)?|PRERELEASE|RESOLUTION|EXCLUDE_NEWER)"
 )
+_SWITCHES = ("no-build", "no-binary", "compile-bytecode")
 _OPTION = re.compile(r"(extra-)?index(-url|-strategy)?|prerelease|resolution|exclude-newer")
 
 
@@ -29,13 +30,13 @@ def find(command: LocalCommand, request: PythonRequest) -> tuple[Path, Path] | N
     data = settings.get("XDG_DATA_HOME") or "~/.local/share"
     folder = command.path(settings.get("UV_TOOL_DIR") or f"{data}/uv/tools") / request.requirements[0].name
     program, receipt = folder / "bin" / request.program, folder / "uv-receipt.toml"
-    if settings.get("UV_ISOLATED", "").lower() in ("1", "true") or not all(
-        map(os.path.isfile, (program, receipt))
-    ):
+    if _is_on(settings, "isolated") or not all(map(os.path.isfile, (program, receipt))):
         return None
     try:
+        tool = _toml(receipt).get("tool")
+        recorded = _option_values(tool.get("options") if isinstance(tool, dict) else None)
         is_used = (
-            _option_values(_toml(receipt).get("tool"), "options") == _asked_values(command, request, settings)
+            recorded == _asked_values(command, request, settings)
             and _has_python(folder, request.python)
             and _has_packages(folder, request)
         )
@@ -49,16 +50,22 @@ def _asked_values(command: LocalCommand, request: PythonRequest, settings: Mappi
     flags = (option.partition("=")[2] for option in (*request.index_options, *request.resolver_options))
     variables = (word for name in filter(_VARIABLE.fullmatch, settings) for word in settings[name].split())
     values = set(map(_comparable, (*flags, *variables)))
+    own_words = command.words[: len(command.words) - len(request.arguments)]
+    values |= {name for name in _SWITCHES if f"--{name}" in own_words or _is_on(settings, name)}
     own = settings.get("UV_CONFIG_FILE") or f"{settings.get('XDG_CONFIG_HOME') or '~/.config'}/uv/uv.toml"
     for file in (command.path(own), Path("/etc/uv/uv.toml")):
-        if file.is_file() and "--no-config" not in command.words:
-            values |= _option_values({"": _toml(file)}, "")
+        if file.is_file() and "--no-config" not in own_words:
+            values |= _option_values(_toml(file))
     return values
 
 
-def _option_values(table: object, key: str) -> set[str]:
-    options = table.get(key) if isinstance(table, dict) else None
-    return {
+def _is_on(settings: Mapping[str, str], switch: str) -> bool:
+    return settings.get(f"UV_{switch.upper().replace('-', '_')}", "").lower() in ("1", "true", "yes", "on")
+
+
+def _option_values(options: Json) -> set[str]:
+    switches = {name for name in _SWITCHES if isinstance(options, dict) and options.get(name) is True}
+    return switches | {
         _comparable(str(value))
         for path, value in leaves(options)
         if path

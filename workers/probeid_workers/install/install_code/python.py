@@ -35,9 +35,9 @@ def start_steps(site: Path, *, is_users: bool) -> list[InstallStep]:
     return steps
 
 
-def unbuilt_step(name: str, version: str) -> InstallStep:
-    """For a release that was passed over for having no wheel. It was not read, so any other is a change."""
-    return make_step(name, "", _SOURCE_BUILD, f"builds {name} {version}, which has no wheel", {})
+def unbuilt_step(name: str, releases: int) -> InstallStep:
+    """For releases that were passed over for having no wheel. They were not read, so one more is a change."""
+    return make_step(name, "", _SOURCE_BUILD, f"builds a newer release; {releases} with no wheel", {})
 
 
 def built_steps(downloads: Path, packages: Mapping[str, str]) -> Iterator[InstallStep]:

@@ -21,7 +21,6 @@ from probeid_workers.install.install_code.python import VIRTUALENV_HOOK, built_s
 from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
-from probeid_workers.install.inventory import release_order
 from probeid_workers.install.prepared import Prepared
 
 _INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
@@ -48,7 +47,7 @@ class PythonInstaller:
         self._python = _interpreter(request.python)
         self._settings = _read_settings()
         self._packages: dict[str, str] = {}  # As last resolved.
-        self._passed_over: dict[str, str] = {}  # Newer releases of those, with no wheel.
+        self._passed_over: dict[str, int] = {}  # How many newer releases of each have no wheel.
         self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, re.compile(_INDEX), *request.index_options
         )
@@ -84,7 +83,7 @@ class PythonInstaller:
                 self._refuse_a_fallback(build, one, packages[one.name])
         self._packages = packages
         self._passed_over = {} if self._allow_scripts else dict(self._source_releases(build))
-        passed_over = "".join(f"\n{name} {version}" for name, version in self._passed_over.items())
+        passed_over = "".join(f"\n{name} {count}" for name, count in self._passed_over.items())
         return Resolution(packages, f"{self._python}\n{content}{passed_over}")
 
     def install(self, build: BuildFolder) -> None:
@@ -93,7 +92,7 @@ class PythonInstaller:
         for hook in inside(build.folder, build.tree).glob(f"lib/*/site-packages/{VIRTUALENV_HOOK}"):
             hook.unlink()  # Only some versions of uv write it, and it would count as install code.
         self._check(self._pip(build, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
-        steps = [unbuilt_step(name, version) for name, version in self._passed_over.items()]
+        steps = [unbuilt_step(name, count) for name, count in self._passed_over.items()]
         steps += built_steps(build.downloads.resolve(), self._packages)
         write_receipt(inside(build.folder, build.tree), steps)
 
@@ -121,19 +120,29 @@ class PythonInstaller:
         output = self._compile(
             build, "newer.txt", "--no-deps", "--prerelease=disallow", resolver_options=False
         )
-        if output and _NEEDS_BUILD.search(output):
+        if self._would_be_built(build, output):
             self._check(output)
 
-    def _source_releases(self, build: BuildFolder) -> Iterator[tuple[str, str]]:
+    def _source_releases(self, build: BuildFolder) -> Iterator[tuple[str, int]]:
         """The same for dependencies. Only uv's log tells where it found nothing usable, and searched on."""
         log = (build.job / _LOG).read_text(errors="replace")
         passed_over = Counter(_SEARCHED.findall(log)) - Counter(_SELECTED.findall(log))
         for name in sorted(passed_over.keys() & self._packages.keys()):
             (build.job / "newer.txt").write_text(f"{name}>{self._packages[name]}\n")
             output = self._compile(build, "wanted.txt", "--constraints=pins.txt", "--constraints=newer.txt")
-            if output and _NEEDS_BUILD.search(output):
-                versions = re.findall(rf"(?<![\w.-]){re.escape(name)}[=>]=([\w.!+]*\w)", output)
-                yield name, max(versions, key=release_order, default=f"after {self._packages[name]}")
+            if self._would_be_built(build, output):
+                yield name, passed_over[name]
+
+    def _would_be_built(self, build: BuildFolder, refusal: str | None) -> bool:
+        """Of what `newer.txt` names. A release for a later Python lacks a wheel too, and is not built."""
+        if not refusal or not _NEEDS_BUILD.search(refusal):
+            return False
+        output = self._compile(build, "newer.txt", "--no-deps", "--universal", "--fork-strategy=fewest")
+        if output is None or _NEEDS_BUILD.search(output):
+            return True
+        if "No solution found" not in output:
+            self._check(output)
+        return False
 
     def _compile(
         self, build: BuildFolder, *arguments: str, resolver_options: bool = True, logged: bool = False
