@@ -14,7 +14,7 @@ INTRODUCTION = """\
 A server that passes one gives an observation such as `garbage` or `timeout`.
 A file that passes one is refused with an error that names it."""
 # These bound ProbeID's own searches, so no server or file can pass them.
-SEARCHES = ("Making up probes", "Comparing two versions")
+SEARCHES = ("Admission", "Making up probes", "First guesses at a reply", "Comparing two versions")
 
 
 def amount(module: ModuleType, name: str) -> str:
