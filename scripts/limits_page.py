@@ -14,7 +14,13 @@ INTRODUCTION = """\
 A server that passes one gives an observation such as `garbage` or `timeout`.
 A file that passes one is refused with an error that names it."""
 # These bound ProbeID's own searches, so no server or file can pass them.
-SEARCHES = ("Admission", "Making up probes", "First guesses at a reply", "Comparing two versions")
+SEARCHES = (
+    "Admission",
+    "Making up probes",
+    "Replies to a server's requests",
+    "First guesses at a reply",
+    "Comparing two versions",
+)
 
 
 def amount(module: ModuleType, name: str) -> str:

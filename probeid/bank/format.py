@@ -5,8 +5,8 @@
 The envelope signs an in-toto Statement whose subject is the gzip stream as stored. Nothing is
 decompressed, and nothing but the envelope is parsed, before it has been verified.
 
-Format 2 is format 1 with replies, databases or fixed folders. Without them a reader would refuse the honest
-server.
+Format 2 is format 1 with conditions: replies, databases, fixed folders, decoy variables or a client. Without
+them a reader would refuse the honest server.
 
 Not checked: that the server was honest when it was admitted, and that the bank was kept secret.
 """

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from probeid.bank.waivers import for_tools
 from probeid.errors import CodeGoneError, ProbeIDError
 from probeid.launchers import parse
 from probeid.model.report import ServerReport, Waiver
@@ -33,7 +34,8 @@ def with_comparison(
     """
     assert update.stored is not None
     try:
-        return combined(verified, compare_versions(update, store, options, executor, listener), waivers)
+        compared = compare_versions(update, store, options, executor, listener)
+        return combined(verified, compared, for_tools(waivers, update.stored.bank.recording))
     except ProbeIDError as error:
         report = replace(verified, warnings=(*verified.warnings, f"The versions were not compared. {error}"))
         is_local = isinstance(error, CodeGoneError) and not parse(update.stored.bank.launch.command)

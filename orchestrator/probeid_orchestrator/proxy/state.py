@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from probeid.bank.waivers import for_tools
 from probeid.errors import CouldNotRunError
 from probeid.model.values import Json
 from probeid.secrets.placeholders import Redactor
@@ -31,7 +32,8 @@ class ProxyState:
         redact = Redactor(subject.secrets).text if subject.secrets else None
         self.log = DecisionLog(log or store.home.folder / "logs" / f"{bank.name}.jsonl", bank.name, redact)
         self._examples = ExampleLog(learn, redact) if learn else None
-        delta, waived = options.gate.delta, {one.tool for one in bank.waivers if one.expires >= today}
+        waivers = for_tools(bank.waivers, bank.recording)
+        delta, waived = options.gate.delta, {one.tool for one in waivers if one.expires >= today}
         self.decider = CallDecider(
             bank.recording, subject.launch, policy, self.log.note, delta=delta, waived=waived, redact=redact
         )

@@ -19,6 +19,7 @@ from probeid_orchestrator.reports.markup import as_diff, code, prose, table
 from probeid_orchestrator.reports.replay_command import permissions
 from probeid_orchestrator.reports.text import count
 
+_SHOWN_AS_DIFFS = ("install code", "launch", "definition", "instructions")
 _ITEMS_LISTED = 100
 _TELLING_CHARACTERS = 4  # A shorter argument is a part of many a host's name by chance.
 
@@ -75,7 +76,7 @@ def _findings(review: ServerReport) -> Iterator[str]:
     ]
     if lines:
         yield _list(list(dict.fromkeys(lines)))
-    declared = [pair for pair in found if pair[1].kind in ("definition", "instructions")]
+    declared = [pair for pair in found if pair[1].kind in _SHOWN_AS_DIFFS]
     for subject, each in declared[:_ITEMS_LISTED]:
         yield f"### {code(summary.name(subject))}: {each.kind}"
         yield as_diff(findings([each], FULL)[0])

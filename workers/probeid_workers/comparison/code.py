@@ -11,7 +11,7 @@ from pathlib import Path
 from probeid import limits
 from probeid.code.changes.difference import Change, changes_between
 from probeid.code.coverage.source import UnmeasurableError
-from probeid.code.inventory import Inventory, compare_code
+from probeid.code.inventory import Inventory, compare_code, compare_install_code
 from probeid.errors import CodeGoneError
 from probeid.model.comparison import ChangedCode, ChangedPackage, Version
 from probeid.model.launch import Target
@@ -64,13 +64,13 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     found.packages += bundled
     source = "\n".join(one.text for one in sources[1].values())
     old_files, new_files = _other_files(old, before, source), _other_files(new, after, source)
+    scripts = sorted(install_scripts(new_files.items()) - install_scripts(old_files.items()))
+    # The inventory also knows the files that a script runs, builds, and what Python runs as it starts.
+    steps = [one.summary for one in compare_install_code(before.inventory, after.inventory)]
     found.changes += [
-        Change(
-            ChangedCode(
-                "package.json", text=text[: limits.CHANGE_CHARACTERS], capabilities=("install script",)
-            )
-        )
-        for text in sorted(install_scripts(new_files.items()) - install_scripts(old_files.items()))
+        Change(ChangedCode(name, text=text[: limits.CHANGE_CHARACTERS], capabilities=("install script",)))
+        for name, texts in (("package.json", scripts), ("(install)", steps))
+        for text in texts
     ]
     names += changed_files(old_files, new_files, source)
     found.changes += [
