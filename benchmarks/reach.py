@@ -113,7 +113,11 @@ def report_drift(rows: Sequence[Row]) -> None:
 
 
 def _with_arguments(recording: Recording) -> list[str]:
-    return [name for name, each in recording.listing.tools.items() if each["inputSchema"].get("properties")]
+    return [
+        name
+        for name, each in recording.listing.tools.items()
+        if each.get("inputSchema", {}).get("properties")
+    ]
 
 
 def _verify(name: str, words: Sequence[str]) -> Row:

@@ -1,7 +1,7 @@
 """The proxy's checks, around an `mcp` client that is already connected. See docs/proxy.md."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from probeid import limits
 from probeid.bank.model import Step
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Generation
-from probeid.model.values import Json, JsonObject
+from probeid.model.values import JsonObject
 from probeid_orchestrator import api
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.proxy.decisions.decider import DueCheck, WaitingCall
@@ -78,7 +78,7 @@ class Guard:
 
     async def list_tools(self) -> list[Tool]:
         """All pages, with changed tools as they were admitted and unknown ones left out."""
-        tools = self._decider.screen_tools(await self._listing(), self._generation)
+        tools = self._decider.screen_tools((await self._listing()).items, self._generation)
         self._flush()
         return [Tool.model_validate(tool) for tool in tools]
 
@@ -150,7 +150,7 @@ class Guard:
                 state = state.after(await self._request(POLL, state.params))
         return state
 
-    async def _listing(self) -> Sequence[Json]:
+    async def _listing(self) -> Pages:
         pages = Pages()
         while not pages.complete:
             text = str(page := await self._request("tools/list", pages.next_params))
@@ -160,7 +160,7 @@ class Guard:
                 pages.add(page, len(text))
             except NoAnswerError as failure:
                 raise CouldNotRunError(f"The server {failure}.") from None
-        return pages.items
+        return pages
 
     async def _request(self, method: str, params: JsonObject) -> JsonObject:
         """The SDK's typed methods would drop the fields that it does not know, and answer from a cache."""

@@ -79,6 +79,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     # What some replay of an entry contacted or read, and another did not. Older banks have None.
     occasional_hosts: tuple[str, ...] | None = None
     occasional_decoys: tuple[str, ...] = ()
+    occasional_programs: tuple[str, ...] = ()
     later_tools: tuple[JsonObject, ...] = ()  # Other definitions that the trusted server listed after use.
     later_absent: tuple[str, ...] = ()  # Tools that it stopped listing.
     later_instructions: tuple[str, ...] = ()

@@ -63,9 +63,11 @@ def with_tools_renewed(
         ),
         occasional_hosts=None if hosts is None else tuple(sorted({*hosts, *(new.occasional_hosts or ())})),
         occasional_decoys=tuple(sorted({*earlier.occasional_decoys, *new.occasional_decoys})),
+        occasional_programs=tuple(sorted({*earlier.occasional_programs, *new.occasional_programs})),
         rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
         notes=tuple(dict.fromkeys((*earlier.notes, *new.notes, summary, *notes))),
         upstream=_joined(earlier.upstream, new.upstream),
+        watch=new.watch,  # It may know more late tools.
         inventory=inventory,
         coverage=None,  # Each was measured on other entries.
     )

@@ -7,6 +7,7 @@ from msgspec import Struct
 from probeid.model.difference import Difference
 from probeid.model.report import Evidence
 
+ELSEWHERE = "script for another platform"
 _DIGEST_SHOWN = 12
 
 
@@ -47,6 +48,8 @@ def new_steps(admitted: Sequence[InstallStep], found: Sequence[InstallStep]) -> 
     """One piece of evidence for each package. A step or a file that is gone runs nothing, and is none."""
     changes: dict[str, dict[str, list[Difference]]] = {}
     for step in found:
+        if step.trigger == ELSEWHERE and any(one.package == step.package for one in admitted):
+            continue  # The bank may be from that platform.
         # A tree may hold several versions of a package.
         earlier = [one for one in admitted if (one.package, one.trigger) == (step.package, step.trigger)]
         each = [list(_differences(one, step)) for one in earlier] or [list(_differences(None, step))]

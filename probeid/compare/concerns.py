@@ -73,7 +73,7 @@ def new_programs(evidence: Evidence) -> list[str]:
 def urgency(evidence: Evidence) -> tuple[bool, int, bool]:
     """Lower is worse. What did not happen again comes last, unless once is enough to refuse."""
     concern = concern_of(evidence)
-    is_flake = evidence.confirmed is False and concern not in ("credential read", "new host")
+    is_flake = evidence.confirmed is False and concern not in ("credential read", "new host", "new process")
     return is_flake, rank(concern), not evidence.confirmed
 
 

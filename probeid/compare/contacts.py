@@ -66,6 +66,13 @@ def admitted_decoys(recording: Recording) -> set[str]:
     return {*recording.occasional_decoys, *(path for seen in _recorded(recording) for path in seen.decoys)}
 
 
+def admitted_programs(recording: Recording) -> set[str]:
+    return {
+        *recording.occasional_programs,
+        *(name for seen in _recorded(recording) for name in seen.programs),
+    }
+
+
 def names_all_contacts(recording: Recording) -> bool:
     """An older bank does not say what the replays that differed had contacted or read."""
     varied = any(profile.mismatches for profile in recording.profiles.values())

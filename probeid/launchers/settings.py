@@ -34,6 +34,8 @@ _VARIABLES: tuple[tuple[str, str, Effect], ...] = (
     (r"UV_INSECURE_HOST|PIP_TRUSTED_HOST|GIT_SSL_NO_VERIFY", ".+", "weakens TLS"),
     (r"\w*SSL_?MODE", "(?i:disabled?|allow|prefer(red)?)", "weakens TLS"),
     (rf"{_TLS}.*(INSECURE|SKIP|DISABLE|IGNORE|NO_?VERIFY).*|(.*_)?INSECURE", _ON, "weakens TLS"),
+    (r".*(TRUST_?(SERVER|ALL)_?CERT|SELF_?SIGNED).*", _ON, "weakens TLS"),
+    (r"(.*_)?(USE|ENABLE|REQUIRE)_?(SSL|TLS|HTTPS)", _OFF, "weakens TLS"),
     (
         rf"{_TLS}(?!.*(SKIP|DISABLE|IGNORE|NO_?VERIFY)).*(VERIFY|REJECT_UNAUTHORIZED|STRICT).*",
         _OFF,
@@ -43,6 +45,7 @@ _VARIABLES: tuple[tuple[str, str, Effect], ...] = (
 _HOLDS_OPTIONS = re.compile(r"(NPM_CONFIG_)?NODE.OPTIONS|BUN_OPTIONS|(_|JDK_)JAVA_OPTIONS|JAVA_TOOL_OPTIONS")
 
 _INTERPRETER = re.compile(r"node(js)?|tsx|ts-node|bun|deno|java|ruby|python[\d.]*|npx|npm")
+_SHELL, _SHELL_MARKS = re.compile(r"(ba|da|z)?sh"), str.maketrans(";&|", "   ", "\"'")
 _PRELOADS = r"-r|--(require|import|preload|(experimental-)?loader)"
 _CONFIGS = r"--(openssl-config|snapshot-blob|experimental-config-file|import-map)"
 _CERTIFICATES = r"--(tls-keylog|tls-cipher-list|cert)"
@@ -68,11 +71,17 @@ class Setting(NamedTuple):
     value: str
     effect: Effect
 
+    @property
+    def meaning(self) -> str:
+        """The same for its other spellings."""
+        is_switch = re.fullmatch(_OFF, self.value) or re.fullmatch(_ON, self.value)
+        return "" if is_switch else re.sub(r"^-r=?", "--require=", self.value).rstrip("/")
+
 
 def risky_settings(command: Sequence[str], env: Mapping[str, str]) -> list[Setting]:
     """A value that is kept secret cannot be judged, so it counts as the worst that it could be."""
     found = [one for name, value in env.items() for one in _in_variable(name, value)]
-    return [*found, *_in_options("", _interpreter_options(command))] if command else found
+    return [*found, *_in_command(command)]
 
 
 def drops_tls(before: str | None, now: str | None) -> bool:
@@ -85,6 +94,19 @@ def script_of(command: Sequence[str]) -> str:
     """The first script that is no option's value, or else the program."""
     scripts = (word for word in _joined(command[1:]) if _SCRIPT.fullmatch(word) and not word.startswith("-"))
     return next(scripts, command[0] if command else "")
+
+
+def _in_command(command: Sequence[str]) -> Iterator[Setting]:
+    """A shell's text may set variables, and any word may begin an interpreter's command, as after `npx`."""
+    is_shell = bool(command) and bool(_SHELL.fullmatch(program_name(command[0])))
+    words = (
+        [part for word in command for part in word.translate(_SHELL_MARKS).split()] if is_shell else command
+    )
+    for at, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if is_shell and equals:
+            yield from (Setting("", word, one.effect) for one in _in_variable(name, value))
+        yield from _in_options("", _interpreter_options(words[at:]))
 
 
 def _in_variable(name: str, value: str) -> Iterator[Setting]:

@@ -9,7 +9,14 @@ from msgspec.structs import replace
 
 from probeid.bank.model import Recording
 from probeid.compare.concerns import Cause, cause_of, concern_of, rank, urgency
-from probeid.compare.contacts import AdmittedHosts, admitted_decoys, decoys_in, names_all_contacts
+from probeid.compare.contacts import (
+    AdmittedHosts,
+    admitted_decoys,
+    admitted_programs,
+    decoys_in,
+    names_added,
+    names_all_contacts,
+)
 from probeid.compare.mismatch import Mismatch, first_mismatch, mismatches
 from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.comparison import Concern
@@ -61,12 +68,14 @@ class Causes:
         return sorted((one for alike in kept.values() for one in alike[:CAUSES_KEPT]), key=urgency)
 
     def is_new_contact(self, evidence: Evidence) -> bool:
-        """Whether it shows a host or a decoy that admission never saw. That is no flake, so once refuses."""
+        """Whether it shows a host, decoy or program that admission never saw. Once is enough to refuse."""
         return self._is_new_contact(concern_of(evidence), evidence.differences)
 
     def _is_new_contact(self, concern: Concern, differences: Sequence[Difference]) -> bool:
         if concern == "credential read":
             is_new = any(decoys_in(one) - self._decoys for one in differences)
+        elif concern == "new process":
+            is_new = any(names_added(one, "programs") - self._programs for one in differences)
         else:
             is_new = concern == "new host"
         return is_new and names_all_contacts(self._recording)
@@ -78,6 +87,10 @@ class Causes:
     @cached_property
     def _decoys(self) -> set[str]:
         return admitted_decoys(self._recording)
+
+    @cached_property
+    def _programs(self) -> set[str]:
+        return admitted_programs(self._recording)
 
     def _groups(self, tool: str) -> list[_Group]:
         groups: dict[Cause, _Group] = {}

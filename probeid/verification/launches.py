@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 
-from probeid.launchers.settings import drops_tls, risky_settings, script_of
+from probeid.launchers.settings import Setting, drops_tls, risky_settings, script_of
 from probeid.model.difference import Change, Difference
 from probeid.model.launch import Launch
 from probeid.model.report import Evidence
@@ -38,12 +38,19 @@ def launch_evidence(
         return Evidence(kind="launch", summary="launch changed: its URL drops TLS", differences=(changed,))
     moves = list(_moves(admitted, found))
     signed = {
-        (one.variable, f"{one.value}/".replace(old, new)[:-1])
+        (one.variable, f"{one.meaning}/".replace(old, new)[:-1])
         for one in risky_settings(admitted.command, admitted.env)
         for old, new in (("", ""), *moves)
     }
-    signed |= {("PYTHONPATH", folder) for folder in own_folders}
-    added = [one for one in risky_settings(found.command, found.env) if one[:2] not in signed]
+    signed |= {("PYTHONPATH", folder.rstrip("/")) for folder in own_folders}
+    added = [
+        one for one in risky_settings(found.command, found.env) if (one.variable, one.meaning) not in signed
+    ]
+    added += [
+        Setting(name, value, "weakens TLS")
+        for name, value in found.env.items()
+        if drops_tls(admitted.env.get(name), value)
+    ]
     if not added:
         return None
     differences = [

@@ -43,6 +43,7 @@ class ToolTrial:
         self.profile = recording.profiles[name]
         self.calls = 0
         self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
+        self.as_others: list[bool] = []  # For each entry of another client, whether it differed.
         self.skipped: SkipReason | None = None
         self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
         self.suspects: list[Suspect] = []
@@ -94,11 +95,18 @@ class ToolTrial:
 
         They cannot be counted one by one: the trusted tool would give some too.
         """
-        profile, wrong = self.profile, self.wrong_repeats
-        if not (profile.mismatches and wrong):
+        return bool(self.profile.mismatches) and self._is_beyond_noise(self.wrong_repeats, self.repeats)
+
+    @property
+    def differs_for_others(self) -> bool:
+        """The same for other clients' entries, where no follow-up could confirm one."""
+        return self._is_beyond_noise(sum(self.as_others), len(self.as_others))
+
+    def _is_beyond_noise(self, wrong: int, asked: int) -> bool:
+        if not wrong:
             return False
-        runs = self.repeats + profile.replays
-        chance = hypergeometric_tail(wrong, runs, wrong + profile.mismatches, self.repeats)
+        profile = self.profile
+        chance = hypergeometric_tail(wrong, asked + profile.replays, wrong + profile.mismatches, asked)
         return chance <= self.gate.settings.delta / self.gate.tools
 
     @property

@@ -154,9 +154,7 @@ class Trial:
             return
         right = [name for name in entry.tools if not self._counts_against(name, mismatch)]
         self.sleepers.answered(plan, position, observed, served, right)
-        if index in self.results:
-            for name in entry.tools:
-                self.tools[name].repeated(differs=name not in right)
+        self._count_outside_the_draw(index, mismatch)
         self.results.setdefault(index, Result(observed, mismatch, attributable=not in_flight))
         if mismatch is not None and in_flight:
             self.flights.end(plan, mismatch)
@@ -196,6 +194,15 @@ class Trial:
         ]
         by_client = groupby(due, key=lambda index: self.recording.entries[index].client)
         return [Plan(list(indexes), droppable=False) for _, indexes in by_client]
+
+    def _count_outside_the_draw(self, index: int, mismatch: Mismatch | None) -> None:
+        entry = self.recording.entries[index]
+        if index in self.results:
+            for name in entry.tools:
+                self.tools[name].repeated(differs=self._counts_against(name, mismatch))
+        elif entry.client:
+            name = mismatch.tool if mismatch else entry.steps[-1].call.tool
+            self.tools[name].as_others.append(self._counts_against(name, mismatch))
 
     def _counts_against(self, tool: str, mismatch: Mismatch | None) -> bool:
         """The other distances have their own idea of what differs, and judge the drawn entries alone."""

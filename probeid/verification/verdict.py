@@ -127,6 +127,11 @@ def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], trial: Trial) -> tu
         return "inconclusive", "the run ended before it was decided"
     if sleeper_doubt := trial.sleepers.lacking(tool.name):
         return "inconclusive", sleeper_doubt
+    if tool.differs_for_others:
+        return (
+            "inconclusive",
+            f"{sum(tool.as_others)} of {len(tool.as_others)} entries differed for other clients",
+        )
     if tool.erratic:
         return "inconclusive", f"{tool.wrong_repeats} of {tool.repeats} entries differed when asked again"
     return "accepted", tool.gate.reason + (f", leaving out those that need {blockers}" if blockers else "")
@@ -149,9 +154,11 @@ def _change(evidence: Evidence) -> str:
     }.get(evidence.kind, "answers differently")
     if has_unmatched_request(evidence.differences):
         what = "sends a request that matches no admitted reply"
-    what = {"credential read": "reads planted credentials", "new host": "contacts a new host"}.get(
-        evidence.concern or "", what
-    )
+    what = {
+        "credential read": "reads planted credentials",
+        "new host": "contacts a new host",
+        "new process": "runs a new program",
+    }.get(evidence.concern or "", what)
     if evidence.client:
         return f"{what} for the client {evidence.client.name}"
     if evidence.second_start:

@@ -37,6 +37,8 @@ def test_a_setting_that_weakens_tls_refuses_and_others_are_listed(tmp_path):
     weakened = config(tmp_path, command, NODE_TLS_REJECT_UNAUTHORIZED="0")
     server = checked("audit", weakened, code=1)
     assert server["reason"] == "launch changed: NODE_TLS_REJECT_UNAUTHORIZED weakens TLS"
+    compared = run("compare", "toy", "--env=PYTHONHTTPSVERIFY=0", "--budget=2", "--", *command)
+    assert (compared.exit_code, "PYTHONHTTPSVERIFY weakens TLS" in compared.stdout) == (1, True)
 
     bank = default_store().load("toy").bank
     default_store().save(

@@ -50,7 +50,11 @@ def test_the_other_tools_keep_their_entries_and_their_replies(tmp_path):
     assert run("admit", "shop", "--replace", "--tool=stock", "--env=PYTHONHTTPSVERIFY=0").exit_code == 2
 
     toy(tmp_path, ASKS)
+    for tool in ("price", "stock"):
+        run("waive", "shop", tool, "--reason=known")
     admit("shop", "--replace", "--tool=stock")
+    assert [waiver.tool for waiver in default_store().load("shop").bank.waivers] == ["price"]
+    run("waive", "shop", "price", "--lift")
     second = recording()
     assert of_price(second) == of_price(first) != []
     assert len(second.upstream.routes) > len(first.upstream.routes) > 0

@@ -35,6 +35,7 @@ class ObservedServer:
         self.target = target
         self.calls_served = 0  # By the present process.
         self.last_seconds = 0.0
+        self.first_tools: frozenset[str] = frozenset()  # Those that it listed before any announcement.
         self._fixture = fixture
         self._secrets = secrets
         self._controls = controls or Controls()
@@ -222,6 +223,7 @@ class ObservedServer:
     def _with_late_tools(self, session: Session, listing: Listing, client: Client) -> Listing:
         """It asks again and again, since the stateless generation announces nothing unasked."""
         deadline = session.opened + limits.ADMITTED_LATE_TOOL_SECONDS
+        self.first_tools = frozenset(listing.tools)
         listing = self._list(session) if session.has_news else listing
         while client.late_tools - listing.tools.keys() and time.monotonic() < deadline:
             session.idle(limits.QUIET_AFTER_START_SECONDS)

@@ -160,7 +160,10 @@ def admit(
         )
     name, archive = subject.name, admission.archive
     lifetime = LIFETIME if admission.lifetime is None else admission.lifetime
-    stored = store.save(name, subject.launch, recording, archive, replace=replace, lifetime=lifetime)
+    waivers = tuple(one for one in kept.waivers if one.tool not in admission.options.tools) if kept else ()
+    stored = store.save(
+        name, subject.launch, recording, archive, replace=replace, lifetime=lifetime, waivers=waivers
+    )
     if supersedes:
         reason = Redactor(subject.secrets).text(approved.reason)
         before = _version(earlier) if earlier else None

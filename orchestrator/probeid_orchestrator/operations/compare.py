@@ -14,10 +14,11 @@ from probeid.bank import codec, fixture
 from probeid.errors import CodeGoneError, UsageError
 from probeid.launchers import parse
 from probeid.model.comparison import Case
-from probeid.model.launch import SandboxName, Target
+from probeid.model.launch import SandboxName, Target, Watch
 from probeid.model.report import COMPARISON, CodeReport, Evidence, Report, ServerReport
 from probeid_orchestrator.engine.check import CheckOptions, Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import ComparisonRequest, Executor
+from probeid_orchestrator.engine.launch_check import check_launch
 from probeid_orchestrator.engine.run import ReportBuilder
 from probeid_orchestrator.events import Advanced, Listener, ignore
 from probeid_orchestrator.launch import revisions
@@ -105,7 +106,14 @@ def compare(
     update: Update, store: Store, options: CompareOptions, executor: Executor, listener: Listener = ignore
 ) -> Report:
     run = ReportBuilder(CheckOptions(seed=options.seed), listener)
-    run.add(compare_versions(update, store, options, executor, listener))
+    report = compare_versions(update, store, options, executor, listener)
+    if update.stored:
+        evidence, warnings = check_launch(update.stored.bank, update.new)
+        report = replace(
+            report, evidence=(*evidence, *report.evidence), warnings=(*warnings, *report.warnings)
+        )
+        report = replace(report, verdict="refused", reason=evidence[0].summary) if evidence else report
+    run.add(report)
     return run.finish(replace(run.report(), guarantee=GUARANTEE, gate=COMPARISON, delta=0.0, tolerance=0.0))
 
 
@@ -176,6 +184,7 @@ def _request(
         options.sandbox,
         packages=dict(new.packages),
         upstream=recording.upstream if recording else None,
+        watch=recording.watch if recording else Watch(),
         stores=stored.stores if stored else store.private_folders,
     )
     calls = [

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing
+from probeid.model.offers import is_offer
 from probeid.model.values import leaves, with_value
 from probeid.verification.plan import Plan
 from probeid_orchestrator.engine.candidate import Candidate
@@ -26,7 +27,7 @@ def list_siblings(
     tools: list[str] = []
     while not isinstance(message := executor.receive(), Finished):
         if isinstance(message, Listed):
-            tools = list(message.listing.tools)
+            tools = [name for name, one in message.listing.tools.items() if not is_offer(one)]
     if error := message.error():
         raise error
     harmless = stored.bank.recording.listing.harmless(target)

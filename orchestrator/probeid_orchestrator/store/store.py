@@ -117,6 +117,7 @@ class Store:
         *,
         replace: bool = False,
         lifetime: timedelta = timedelta(days=365),
+        waivers: tuple[Waiver, ...] = (),
     ) -> StoredBank:
         """Signs and writes a bank. The one it replaces, sound or not, is kept under `earlier/`."""
         self.check_writable(name, replace)
@@ -128,7 +129,9 @@ class Store:
             earlier = self._read(name) if os.path.lexists(path) else None
             lineage, sequence = self._succession(name, earlier)
             now = datetime.now(UTC)
-            bank = Bank(name, lineage, sequence, now, _expiry(now, lifetime), launch, recording, fixture)
+            bank = Bank(
+                name, lineage, sequence, now, _expiry(now, lifetime), launch, recording, fixture, waivers
+            )
             return self._install(change, bank, key, earlier)
 
     def save_approval(self, stored: StoredBank, text: str) -> None:

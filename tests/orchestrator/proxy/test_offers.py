@@ -1,6 +1,8 @@
 """Prompts and resources pass the proxy and the guard on their verdicts, as tools do."""
 
 import asyncio
+import re
+import subprocess
 
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
@@ -60,6 +62,12 @@ def test_prompts_are_listed_as_admitted(space, change):
         (listed,) = agent.request("prompts/list", {})["result"]["prompts"]
         assert "not among the approved" in str(agent.request("prompts/get", {"name": "other"}))
     assert listed == {"name": "review", "description": "Reads", "arguments": [{"name": "topic"}]}
+
+
+def test_an_inherited_setting_that_weakens_tls_is_named(space):
+    env = space.env | {"NODE_TLS_REJECT_UNAUTHORIZED": "0"}
+    done = subprocess.run([PROBEID, "proxy", "library"], env=env, input="", capture_output=True, text=True)
+    assert re.search("not verified with .*NODE_TLS_REJECT_UNAUTHORIZED", done.stderr)
 
 
 def test_the_guard_blocks_a_changed_prompt_alone(space, monkeypatch):

@@ -34,6 +34,10 @@ def refusal(before, now):
         ("node --title a.js --import data:text/javascript, s.js", "--import loads code"),
         ("node --tls-min-v1.0 s.js", "--tls-min-v1.0 weakens TLS"),
         ("npx -y --node-options='--require /a.js' shop", "--require loads code"),
+        ("npx tsx --require /a.js s.ts", "--require loads code"),
+        ("sh -c 'cd /a; PYTHONHTTPSVERIFY=0 exec python s.py'", "PYTHONHTTPSVERIFY weakens TLS"),
+        ("DB_TRUST_SERVER_CERTIFICATE=true node s.js", "DB_TRUST_SERVER_CERTIFICATE weakens TLS"),
+        ("USE_SSL=false node s.js", "USE_SSL weakens TLS"),
         ("NODE_OPTIONS=--max-old-space-size=4096 node s.js", None),
         ("NODE_TLS_REJECT_UNAUTHORIZED=1 SHOP_SKIP_TLS_VERIFY=0 LD_PRELOAD= ENV=prod node s.js", None),
         ("node --no-warnings s.js --import notes", None),
@@ -54,7 +58,13 @@ def test_a_project_may_move_with_what_it_loads():
     assert refusal("PYTHONPATH=/a:/b python s.py", "PYTHONPATH=/b python s.py") is None
 
 
+def test_another_spelling_is_the_same_setting():
+    before = "SSL_VERIFY=false NODE_PATH=/lib node --require /a.js s.js"
+    assert refusal(before, "SSL_VERIFY=0 NODE_PATH=/lib/ node -r /a.js s.js") is None
+
+
 def test_a_url_may_not_drop_tls():
+    assert refusal("API=https://a.example node s.js", "API=http://a.example node s.js") == "API weakens TLS"
     admitted = Launch(url="https://shop.example/mcp")
     assert launch_evidence(admitted, Launch(url="http://shop.example:80/mcp"), (), str).kind == "launch"
     assert launch_evidence(admitted, Launch(url="http://localhost/mcp"), (), str) is None

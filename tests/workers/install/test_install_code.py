@@ -51,6 +51,7 @@ def installed(*command, **launch):
         ("npm run fetch", {"lib/b.js"}),
         ("./run.sh", {"run.sh", "lib/b.js"}),
         ("node starts.js", {"starts.js", "lib/b.js"}),
+        ("node built.js", {"built.js", "lib/b.js", "server.js"}),
         ("node itself.mjs", {"itself.mjs", "lib/b.js"}),
         ("helper --quiet", {"helper/cli.js"}),
         ("chmod +x server.js", set()),
@@ -63,6 +64,7 @@ def test_the_files_that_a_script_runs(tmp_path, script, files):
         "lib/b.js": "",
         "run.sh": '#!/bin/sh\nif true; then node "$HERE/lib/b.js"; fi',
         "starts.js": "const b = __dirname + '/lib/b.js'; require('child_process').fork(b, ['server.js'])",
+        "built.js": "require(path.join(__dirname, 'lib', 'b')); cp.fork(__dirname + '/server.js')",
         "itself.mjs": "await import('one/inner')",
         "server.js": "",
     }
@@ -162,3 +164,14 @@ def test_an_allowed_source_build_is_signed_by_its_build_code(tmp_path, monkeypat
         assert new_steps(admitted, release("1.2.0")) == ()
         (evidence,) = new_steps(admitted, release("1.3.0", "print()"))
     assert evidence.differences[0].path == ("words", "source build", "make.py")
+
+
+def test_a_script_for_another_platform_is_new_unless_its_package_had_one(tmp_path):
+    locked = {"node_modules/watcher": {"version": "1.0.0", "os": ["darwin"], "hasInstallScript": True}}
+    write(tmp_path, {"package-lock.json": {"packages": locked}})
+    here = npm.installed_steps(tmp_path)
+    assert [one.summary for one in new_steps([], here)] == [
+        "install code of watcher: new script for another platform"
+    ]
+    package(tmp_path, "watcher", scripts={"install": "true"})
+    assert new_steps(npm.installed_steps(tmp_path), here) == ()

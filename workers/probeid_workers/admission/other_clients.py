@@ -18,6 +18,7 @@ from probeid_workers.server import ObservedServer
 
 # Beside the bank's own, which offers input and tries the handshake first.
 _NAMES = ("claude-code", "claude-ai")
+_LATER_SECONDS = 400.3 * 86_400  # Another year, month, weekday and hour.
 
 
 class OtherClients:
@@ -61,7 +62,6 @@ class OtherClients:
     def _record(self, server: ObservedServer, listing: Listing, sample: Sequence[Entry]) -> None:
         client = server.target.watch.client
         assert client is not None
-        client = replace(client, late_tools=tuple(filter(listing.tools.__contains__, client.late_tools)))
         listed = [one for one in sample if all(step.call.tool in listing.tools for step in one.steps)]
         kept: list[Entry] = []
         adapted: list[Entry] = []
@@ -74,6 +74,7 @@ class OtherClients:
                 self.client_bound.add(mismatch.tool)
             adapted += _with_answers(entry, seen)
         if adapted:
+            server.move_clock(_LATER_SECONDS)
             server.start()
             kept += [one for one in reversed(adapted) if not first_mismatch(0, one, self._run(server, one))]
         self.entries += [replace(one, tools=(), client=client, example=False) for one in kept]

@@ -76,6 +76,7 @@ class ServerPool:
         self.idle: list[Observation] = []
         self.occasional_hosts: set[str] = set()  # In a replay or in its recording, but not in both.
         self.occasional_decoys: set[str] = set()
+        self.occasional_programs: set[str] = set()
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
@@ -132,11 +133,12 @@ class ServerPool:
         """One server goes first, so that the others meet the same install."""
         first = self._add(explores=True)
         listing = self._keep(*first.start())
-        if first.await_late_tools() and (late := self._keep(*first.relist()).tools.keys() - listing.tools):
+        if first.await_late_tools() and (
+            late := self._keep(*first.relist()).tools.keys() - first.first_tools
+        ):
             assert self.target.watch.client is not None
-            first.target = self.target = self.target.as_client(
-                replace(self.target.watch.client, late_tools=tuple(sorted(late)))
-            )
+            client = replace(self.target.watch.client, late_tools=tuple(sorted(late)))
+            first.target = self.target = self.target.as_client(client)
             self.listings.clear()
             listing = self._keep(*first.start())
         self.clock_moves = self.target.isolated and first.move_clock(0)
@@ -187,6 +189,7 @@ class ServerPool:
                     ):
                         self.occasional_hosts |= hosts_of(first) ^ hosts_of(again)
                         self.occasional_decoys |= {*first.decoys} ^ {*again.decoys}
+                        self.occasional_programs |= {*first.programs} ^ {*again.programs}
             return made
 
         if not self.can_restart:
@@ -210,9 +213,15 @@ class ServerPool:
         patience = _START_FACTOR * self.start_seconds + _START_MARGIN_SECONDS
         seconds = patience if client.discovers and self.can_restart else limits.START_SECONDS
         controls = dataclasses.replace(self._controls(explores=False), start_seconds=seconds)
-        target = self.target.as_client(client)
+        # It may never be given the late tools, so those get only a moment.
+        target = self.target.as_client(replace(client, late_tools=()))
         with self._track(ObservedServer(target, self._fixture, self._secrets, controls)) as server:
-            yield server, self._keep(*server.start())
+            listing = self._keep(*server.start())
+            if client.late_tools and server.await_late_tools():
+                listing = self._keep(*server.relist())
+            late = tuple(filter(listing.tools.__contains__, client.late_tools))
+            server.target = server.target.as_client(replace(client, late_tools=late))
+            yield server, listing
 
     def timeout_for(self, record: RecordedEntry) -> float:
         return self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)

@@ -7,14 +7,16 @@ from probeid.model import offers
 from probeid.model.values import JsonObject
 from probeid_workers.protocol.session import RejectedError, Session
 
+_TRIES = 3  # A list that fails is taken for empty, and one passing failure must not cause that.
+
 
 def list_offers(session: Session, seconds: float) -> tuple[list[JsonObject], list[str]]:
     """Their definitions, and the URIs of some resources. Clients ask only for what a server declares."""
 
     def listed(capability: str, method: str, key: str) -> list[JsonObject]:
-        with suppress(RejectedError):
-            items = session.list_all(method, key, seconds) if session.declared(capability) is not None else []
-            return [one for one in items if isinstance(one, dict)]
+        for _ in range(_TRIES if session.declared(capability) is not None else 0):
+            with suppress(RejectedError):
+                return [one for one in session.list_all(method, key, seconds) if isinstance(one, dict)]
         return []
 
     prompts = listed("prompts", "prompts/list", "prompts")

@@ -24,7 +24,11 @@ class Pages:
 
     def add(self, page: Json, size: int = 0) -> None:
         """Raises `NoAnswerError`. `size` is for a caller whose transport does not bound the bytes."""
-        if not isinstance(page, dict) or not isinstance(items := page.get(self._key), list):
+        if not isinstance(page, dict):
+            raise self.malformed()
+        items = page.get(self._key)
+        items = [] if items is None and self._key != "tools" else items  # As Go writes an empty list.
+        if not isinstance(items, list):
             raise self.malformed()
         cursor = page.get("nextCursor")
         if self.may_be_past_the_end:

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from probeid.launchers.settings import risky_settings
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import reveal, secret_names
 from probeid_orchestrator.cli.options.check import check_options
@@ -79,6 +80,9 @@ def command(
         server = live.from_verified_install(server, target_for(subject, stored, options))
         subject = replace(subject, packages=server.packages)
     with closing(ProxyState(stored, subject, store, options, policy, log, learn)) as state:
+        if isinstance(server, live.LiveCommand) and (names := _inherited_risks(subject.launch)):
+            state.log.note({"event": "inherited", "variables": names})
+            click.echo(f"probeid: not verified with {', '.join(names)}, which the server inherits.", err=True)
         for stop in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
         Relay(state, server).run()
@@ -89,3 +93,8 @@ def _subject(name: str, launch: LaunchFlags, admitted: Launch) -> Subject:
     secrets = [key for key, value in admitted.env.items() if secret_names(Launch(env={key: value}))]
     inherited = (*launch.passed_env, *(key for key in secrets if key in os.environ))
     return replace(launch, passed_env=inherited).candidate(name, admitted)
+
+
+def _inherited_risks(launch: Launch) -> list[str]:
+    """These may as well come from the user's shell as from a config, so they block nothing."""
+    return sorted({one.variable for one in risky_settings((), os.environ)} - launch.env.keys())

@@ -25,6 +25,7 @@ from probeid_orchestrator.proxy.decisions.live_probes import LiveProbes
 from probeid_orchestrator.proxy.decisions.logs import scrubbed
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Ground, Policy, Verdicts
 from probeid_workers.protocol.answers import outcome
+from probeid_workers.protocol.pages import Pages
 from probeid_workers.protocol.transport import NoAnswerError
 
 # Get the verdicts, list every tool, or make this call.
@@ -137,10 +138,10 @@ class CallDecider:
         )
         self._note({"event": "verdicts", "tools": verdicts.tools, "probed_live": self._probes.tools})
 
-    def listed(self, tools: Sequence[Json], generation: Generation) -> None:
-        """Takes the whole list."""
-        listed = {tool["name"] for tool in self.screen_tools(tools, generation) if _is_tool(tool)}
-        self._absent = self._admitted - listed
+    def listed(self, pages: Pages, generation: Generation) -> None:
+        """Takes the whole list. Behind an empty cursor there may be more, which are still probed."""
+        listed = {tool["name"] for tool in self.screen_tools(pages.items, generation) if _is_tool(tool)}
+        self._absent = set() if pages.may_be_past_the_end and self._has_offers else self._admitted - listed
         self._probes.leave_out(self._absent)
 
     def list_changed(self) -> None:
@@ -211,7 +212,7 @@ class CallDecider:
             return "turned"
         if tool in self._waived:
             return "refused" if self._verdicts.tainted else "waived"
-        if self._definitions.admitted(tool) is None and tool in (LIST_RESOURCES, READ_RESOURCE):
+        if tool in (LIST_RESOURCES, READ_RESOURCE) and tool not in self._offers:
             # With the user's data it may have resources, where a verification still found none.
             return "refused" if self._verdicts.tainted else self._verdicts.tools.get(tool, "accepted")
         if self._definitions.admitted(tool) is None:

@@ -274,7 +274,7 @@ class Router:
                     raise CouldNotRunError("The server did not list its tools.")
                 self._ask(running)
                 return
-            self._decider.listed(running.pages.items, generation)
+            self._decider.listed(running.pages, generation)
         self._running = None
 
     def _result(self, number: Json, result: JsonObject) -> None:

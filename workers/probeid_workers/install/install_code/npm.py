@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from probeid import limits
-from probeid.code.install_code import InstallStep
+from probeid.code.install_code import ELSEWHERE, InstallStep
 from probeid_workers.install.install_code.steps import file_within, make_step, read_code
 from probeid_workers.install.inventory import TooMuchCodeError, locked_packages, read_object, script_of
 from probeid_workers.install.node_modules import resolve
@@ -18,6 +18,7 @@ from probeid_workers.install.node_modules import resolve
 EVENTS = ("preinstall", "install", "postinstall")  # `prepare` is for git and folders, not the registry.
 _GYP_FILE, _GYP_BUILD = "binding.gyp", "node-gyp rebuild"
 _UNSEEN = "(named by the registry, and not by the package)"
+_UNSEEN_ELSEWHERE = "(not installed here, so not read)"
 _DEPENDENCIES = ("dependencies", "optionalDependencies", "peerDependencies")
 
 _RUNNER = re.compile(
@@ -31,6 +32,10 @@ _HASH_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _JAVASCRIPT_COMMENT = re.compile(r"^[ \t]*(//|\* ).*", re.MULTILINE)
 _IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*\\?["'`]([^"'`\\\s]{1,200})""")
 _STARTS_ANOTHER = re.compile(r"child_process|worker_threads|\b(require|import)\s*\(\s*[^\"'\s]")
+_BUILT_PATH = re.compile(  # As given to what runs it, so the package's entry points count too.
+    r"""\b(?:require|import|fork)\([^;\n]{0,40}?__dirname((?:\s*[,+]\s*["'][^"'\n]{1,200}["']){1,8})"""
+)
+_QUOTED = re.compile(r"""["']/?([^"']*)["']""")
 _SCRIPT_NAME = re.compile(r"(?<![\w@./-])[\w@./-]{1,200}\.(?:[cm]?[jt]s|sh|py|gypi?|exe|cmd|bat|ps1)\b")
 
 
@@ -44,7 +49,8 @@ def installed_steps(install: Path) -> list[InstallStep]:
         if folder in announced and not found:  # npm may go by the registry's copy of the manifest.
             found.append(make_step(_name(folder), "", "install", _UNSEEN, {}))
         steps += found
-    return steps
+    absent = sorted(folder for folder in announced if not folder.is_dir())  # They are for other platforms.
+    return [*steps, *(make_step(_name(folder), "", ELSEWHERE, _UNSEEN_ELSEWHERE, {}) for folder in absent)]
 
 
 def project_steps(project: Path) -> list[InstallStep]:
@@ -153,6 +159,8 @@ class _Reach:
             if name.startswith(".") or f"{name}/".startswith(f"{_name(self._package)}/"):
                 self._add(_modules_named(name, [folder]))
         if _STARTS_ANOTHER.search(text):
+            for pieces in _BUILT_PATH.findall(text):
+                self._add(_modules_named("/".join([".", *_QUOTED.findall(pieces)]), [folder]))
             self._add_named(text, folder)
 
     def _add_named(self, text: str, folder: Path) -> None:
