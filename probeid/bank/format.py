@@ -28,7 +28,6 @@ from probeid.bank import attestation, codec
 from probeid.bank.attestation import Keyring
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
-from probeid.canonical.folders import quotes_a_place
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.launch import Launch, Watch
 from probeid.model.report import Waiver
@@ -109,8 +108,8 @@ def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     body = gzip.compress(content, compresslevel=6, mtime=0)
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
-    needs_folders = bank.recording.fixed_folders and quotes_a_place(content)
-    version = 2 if needs_folders or _needs_upstream(bank.recording) or bank.recording.watch != Watch() else 1
+    recording = bank.recording
+    version = 2 if recording.upstream or recording.fixed_folders or recording.watch != Watch() else 1
     statement = _Statement(
         "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
     )
@@ -203,13 +202,6 @@ def read(signed: Signed) -> Bank:
         cause = error.detail if isinstance(error, codec.DecodeError) else error
         raise UntrustedBankError(f"its content cannot be read ({cause})") from None
     return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
-
-
-def _needs_upstream(recording: Recording) -> bool:
-    """Whether a reader of format 1 would give the server other replies or addresses, and so refuse it."""
-    upstream = recording.upstream
-    seen = (*recording.startups, *(step.expected for entry in recording.entries for step in entry.steps))
-    return upstream is not None and any((upstream.routes, upstream.databases, *(one.network for one in seen)))
 
 
 def _check_references(recording: Recording) -> None:

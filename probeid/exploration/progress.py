@@ -22,6 +22,7 @@ _PATIENCE = {False: 24, True: 2}
 _PATIENCE_SHARE = 0.5  # Of the attempts up to the last gain, which is added to that.
 _MOST_IMBALANCE = 3  # Between the commonest and the rarest kind of real answer.
 _SURPLUS = 1.4  # Real answers for each entry, at which an imbalance is left to selection.
+_SLOW_SECONDS, _SLOW_ANSWERS = 3.0, 2  # Every verification would wait for each entry of such a tool.
 _MOST_MISSES = 3
 _REAL_PER_ERROR = 6
 _FIRST_ATTEMPTS = 4
@@ -92,6 +93,10 @@ class ToolProgress:
     @property
     def is_done(self) -> bool:
         if self._bytes_left < 0 or (len(self.hangs) >= limits.TOOL_HANGS and not self.kept):
+            return True
+        if len(self.real) >= _SLOW_ANSWERS and all(
+            one.trace.seconds > _SLOW_SECONDS * len(one.trace.calls) for one in self.real
+        ):
             return True
         if self.attempts >= _ATTEMPTS_PER_ENTRY * self.most + _FEWEST_ATTEMPTS * _UNREACHED_ATTEMPTS * (
             not self.real

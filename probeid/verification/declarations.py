@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from probeid.bank.model import Recording
+from probeid.compare.answers import Comparison
 from probeid.compare.concerns import merged
 from probeid.compare.effects import startup_differences
 from probeid.compare.listings import denoised
@@ -10,7 +11,7 @@ from probeid.model.calls import Observation
 from probeid.model.difference import Difference, plain_differences
 from probeid.model.listing import Listing, Moment
 from probeid.model.report import Evidence, EvidenceKind, PackageChange
-from probeid.model.values import path_text
+from probeid.model.values import JsonObject, path_text
 
 _WHEN: dict[Moment, str] = {
     "start": "",
@@ -59,7 +60,7 @@ class Declarations:
                 if moment != "start" and name in self._recording.later_absent:
                     continue
                 summary, found = "tool removed", [Difference((), "removed", before)]
-            elif any(not plain_differences(later, now) for later in self._recording.later_tools):
+            elif any(self._is_like(later, now, moment) for later in self._recording.later_tools):
                 continue
             elif before is None:
                 summary, found = "tool added", [Difference((), "added", None, now)]
@@ -69,6 +70,13 @@ class Declarations:
                 continue
             evidence = _evidence("definition", summary + _WHEN[moment], found, moment)
             self.definitions[name] = merged(self.definitions.get(name), evidence)
+
+    def _is_like(self, later: JsonObject, now: JsonObject, moment: Moment) -> bool:
+        """Another client's definition has the noise of the bank's own."""
+        masks = self._recording.listing_masks if moment == "another client" else ()
+        if masks and later["name"] == now["name"]:
+            return Comparison(masks).matches(("tools", now["name"]), later, now)
+        return not plain_differences(later, now)
 
     def _check_instructions(self, listing: Listing, moment: Moment) -> None:
         admitted = self._recording.listing.instructions

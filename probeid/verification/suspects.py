@@ -40,6 +40,11 @@ class Suspect:
     def open(self) -> bool:
         return not self.confirmed and not self.dismissed
 
+    @property
+    def may_wait(self) -> bool:
+        """A changed answer to the bank's own client would say more, so the draw goes on to look for one."""
+        return self.mismatch.is_rewording or self.mismatch.entry.client is not None
+
     def retried(self, again: Mismatch | None) -> None:
         if again is not None and again.position == self.mismatch.position:
             self.repeats += 1

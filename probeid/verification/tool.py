@@ -116,19 +116,19 @@ class ToolTrial:
 
     @property
     def suspect(self) -> Suspect | None:
-        """The mismatch to follow up next. A changed answer says more than a reworded error."""
+        """The mismatch to follow up next."""
         if not self.suspects or self.refused or sum(each.dismissed for each in self.suspects) >= FOLLOW_UPS:
             return None
         waiting = (suspect for suspect in self.suspects if suspect.open)
-        return min(waiting, key=lambda suspect: suspect.mismatch.is_rewording, default=None)
+        return min(waiting, key=lambda suspect: suspect.may_wait, default=None)
 
     @property
     def paused(self) -> bool:
-        """Whether drawing more is wasted for now. After a reworded error it goes on, to look for more."""
+        """Whether drawing more is wasted for now."""
         if self.skipped or self.refused:
             return True
         suspect = self.suspect
-        return suspect is not None and not suspect.mismatch.is_rewording
+        return suspect is not None and not suspect.may_wait
 
     def wanted(self) -> list[int]:
         """The entries that would settle the matter if all of them matched."""

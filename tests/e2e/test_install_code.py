@@ -46,12 +46,12 @@ def test_a_dependency_is_refused_for_other_install_code_and_not_for_its_version(
     assert server["tools"][0]["verdict"] == "accepted"
     assert "probeid waive greeter install:words" in server["warnings"][0]
     assert "words.postinstall" in run("diff").stdout
-    compared = run("compare", "greeter", "--budget=2")
-    assert (compared.exit_code, server["reason"] in compared.stdout) == (3, True)
 
     assert run("waive", "greeter", "install:greeter", "--reason=none").exit_code == 2
     assert run("waive", "greeter", "install:words", "--reason=read it").exit_code == 0
     assert "(read it): install code of words" in checked("verify", "greeter", code=0)["warnings"][0]
+    compared = run("compare", "greeter", "--budget=2")
+    assert (compared.exit_code, server["reason"] in compared.stdout) == (3, True)
 
 
 def test_python_code_at_start_and_a_dependency_with_no_wheel_are_refused(served, monkeypatch):

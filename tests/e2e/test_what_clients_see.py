@@ -208,7 +208,7 @@ METHODS["resources/templates/list"] = lambda _: {{"resourceTemplates": None}}
 FAILURES, dumps = [CHANGE == "busy"], json.dumps
 
 def failing_once(message):
-    if "prompts" in str(message.get("result")) and message["id"] and FAILURES and FAILURES.pop():
+    if "prompts" in message.get("result", ()) and FAILURES and FAILURES.pop():
         message = {{"jsonrpc": "2.0", "id": message["id"], "error": {{"code": -32603, "message": "Busy"}}}}
     return dumps(message)
 

@@ -84,10 +84,9 @@ def test_a_copy_elsewhere_is_accepted_on_both_executors_and_a_changed_one_is_not
         assert admitted.verify(broker=broker, depth=0).verdict == "accepted"
 
 
-def test_a_bank_that_quotes_no_folder_keeps_the_first_format(tmp_path):
+def test_a_bank_that_quotes_no_folder_has_no_fixed_folders(tmp_path):
     admitted = Admitted(tmp_path, "@tool\ndef twice(n: int):\n    return 2 * n", probes=8)
     assert not admitted.recording.fixed_folders
-    assert header(tmp_path) == b"probeid-bank/1"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

@@ -209,7 +209,7 @@ class ObservedServer:
         session = Session(spawned or self._host.connect(), client, inputs)
         try:
             generation = self._listing.generation if self._listing else self.target.generation
-            session.open(generation, self._controls.start_seconds)
+            session.open(generation, self._controls.start_seconds or limits.START_SECONDS)
             listing = self._list(session)
             self._settle(session, limits.QUIET_AFTER_START_SECONDS)
             listing = self._with_late_tools(session, listing, client) if client else listing

@@ -71,6 +71,7 @@ def test_both_sdks_see_no_difference(tmp_path, generation):
     (name, calls), workspace = REAL[generation], Workspace(tmp_path)
     direct = SERVERS[name].command()
     tools = [f"--tool={tool}" for tool in dict(calls)]
+    tools += ["--tool=resources/list", "--tool=resources/read"] * (name == "everything")
     workspace.run("admit", name, "--probes=12", *tools, "--", *direct)
     proxied = [PROBEID, "proxy", name, "--depth=0", "--probe-rate=1", "--", *direct]
     for session in (

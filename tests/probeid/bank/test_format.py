@@ -123,12 +123,12 @@ def with_upstream(upstream):
     ("upstream", "version"),
     [
         (None, 1),
-        (Upstream(), 1),
+        (Upstream(), 2),
         (Upstream((Route("GET", "*", "/", usual=(0,)),), (Reply("[]"),)), 2),
         (Upstream(databases=("redis",)), 2),
     ],
 )
-def test_only_routes_and_databases_need_format_2_and_the_header_must_agree(upstream, version):
+def test_an_upstream_needs_format_2_and_the_header_must_agree(upstream, version):
     stored = bank_format.write(with_upstream(upstream), KEY)
     header, _, rest = stored.partition(b"\n")
     assert (header, load(stored)) == (b"probeid-bank/%d" % version, with_upstream(upstream))

@@ -184,7 +184,8 @@ def test_an_admission_outlives_a_killed_child(scene, shared):
             RecordingRequest(batch.target, archive, {}, AdmissionOptions(probes=4)),
             lambda _: killed or killed.append(kill_child(worker)),
         )
-    assert killed and Counter(entry.tools for entry in recording.entries) == {("double",): 4, ("greet",): 4}
+    drawn = Counter(entry.tools for entry in recording.entries if not entry.client)
+    assert killed and drawn == {("double",): 4, ("greet",): 4}
 
 
 @pytest.mark.parametrize("on_workers", [False, True])

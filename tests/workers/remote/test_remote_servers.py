@@ -66,7 +66,7 @@ def test_every_form_of_http_gives_the_same_answers(form):
     with web_server(app()) as origin, serving(url=origin + path, generation=generation) as server:
         listing, _ = server.start()
         assert (list(listing.tools), listing.generation) == (["add", "divide", "count", "locate"], generation)
-        assert listing.unwatched == ("files", "network", "decoys")
+        assert listing.unwatched == ("files", "network", "decoys", "programs")
         assert server.call(*ADD).output == {
             "content": [{"text": {"$json": 5}, "type": "text"}],
             "structuredContent": {"result": 5},

@@ -211,7 +211,7 @@ class ServerPool:
     def as_client(self, client: Client) -> Iterator[tuple[ObservedServer, Listing]]:
         """A new server that has been started for another client."""
         patience = _START_FACTOR * self.start_seconds + _START_MARGIN_SECONDS
-        seconds = patience if client.discovers and self.can_restart else limits.START_SECONDS
+        seconds = patience if client.discovers and self.can_restart else None
         controls = dataclasses.replace(self._controls(explores=False), start_seconds=seconds)
         # It may never be given the late tools, so those get only a moment.
         target = self.target.as_client(replace(client, late_tools=()))

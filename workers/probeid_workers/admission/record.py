@@ -300,7 +300,8 @@ def _notes(
     steps = [step for entry in entries for step in entry.steps]
     seen = (*pool.idle, *(step.expected for step in steps))
     if given := sorted({name for one in seen for name in one.decoys if name.startswith("$")}):
-        yield f"It gives away {', '.join(given)}, which the launch does not set. Decoys stood in."
+        others = f" and {len(given) - 1} more" * (len(given) > 1)
+        yield f"It gives away {given[0]}{others}, which the launch does not set. Decoys stood in."
     for rule in options.rules:
         if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):
             yield f"The {rule.kind} rule {rule.text!r} matches nothing that was recorded."

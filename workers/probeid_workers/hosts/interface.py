@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from probeid import limits
 from probeid.canonical.folders import FixedFolders
 from probeid.canonical.form import Redact
 from probeid.model.calls import SIDE_EFFECTS, Observation, Status
@@ -24,7 +23,7 @@ class Controls:
     hooks: tuple[Hook, ...] = ()
     variation: Variation = field(default_factory=Variation)
     inputs: Inputs | None = None  # In place of those of the target's client.
-    start_seconds: float = limits.START_SECONDS
+    start_seconds: float | None = None  # To wait for its greeting.
 
 
 class Host(ABC):

@@ -66,6 +66,8 @@ class Session:
             try:
                 steps[1]()
             except (RejectedError, NoAnswerError):
+                if self.generation == "handshake":  # Its failure says more than that of discovery.
+                    raise
                 raise rejection from None
         self.opened = time.monotonic()
 

@@ -5,8 +5,9 @@ import os
 import select
 import struct
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from probeid_sandbox.backends.bubblewrap import seccomp
 from probeid_sandbox.backends.bubblewrap.namespaces import Namespaces
@@ -27,6 +28,7 @@ class ProgramRecorder:
         self._listener = listener
         self._lock = threading.Lock()
         self._launching: set[int] = set()
+        self._named: list[str] = []
         self._paths: set[str] = set()
         cleanup.callback(os.close, listener)
         start_polling(self._listen, "programs", cleanup)
@@ -38,12 +40,14 @@ class ProgramRecorder:
         listeners = namespaces.ask("add_filter", *watching)[1] if watching else ()
         return ProgramRecorder(listeners[0], cleanup) if listeners else None
 
-    def expect_launch(self) -> None:
+    def expect_launch(self, command: Sequence[str]) -> None:
+        """A wrapper may start what its arguments name, until the first report. That too is the launch."""
         self._launching = set()
+        self._named = [PurePosixPath(part).name for word in command[1:] for part in word.split()]
 
     def take(self) -> tuple[str, ...]:
         with self._lock:
-            paths, self._paths = self._paths, set()
+            paths, self._paths, self._named = self._paths, set(), []
         return tuple(sorted(paths))
 
     def _listen(self, stop: int) -> None:
@@ -61,7 +65,11 @@ class ProgramRecorder:
         if process not in self._launching and len(self._paths) < PROGRAMS:
             path = _text_at(process, arguments[seccomp.path_argument(call)])
             with self._lock:
-                self._paths.add(path)
+                if (name := PurePosixPath(path).name) in self._named:
+                    self._named.remove(name)
+                    self._launching.add(process)
+                else:
+                    self._paths.add(path)
         fcntl.ioctl(self._listener, _RESPOND, _RESPONSE.pack(number, 0, 0, _GO_ON))
 
 

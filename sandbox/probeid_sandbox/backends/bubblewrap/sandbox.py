@@ -122,7 +122,7 @@ class BubblewrapSandbox(BaseSandbox):
 
     def _spawn(self, streams: Streams) -> Wait:
         if self._programs:
-            self._programs.expect_launch()
+            self._programs.expect_launch(self._command)
         lost = self._layout.lost_aliases(self._disk.kind_of)
         return self._runner.spawn(
             self._command, self._env, DATA, streams, lost_aliases=lost, host_name=self._host_name
