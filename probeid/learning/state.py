@@ -58,10 +58,9 @@ def remembering_tools(explored: Sequence[Trace], recorded: Sequence[Trace]) -> s
 
     They had used what the explored process remembered, such as a token. No later replay would show that.
     """
-    labels = {id(trace.calls): trace.labels for trace in explored}
     balance: Counter[str] = Counter()
-    for trace in recorded:
-        for call, before, after in zip(trace.calls, labels[id(trace.calls)], trace.labels, strict=True):
+    for first, again in zip(explored, recorded, strict=True):
+        for call, before, after in zip(first.calls, first.labels, again.labels, strict=True):
             if before == "real":
                 balance[call.tool] += 1 if after == "real" else -1
     return {tool for tool, kept in balance.items() if kept < 0}

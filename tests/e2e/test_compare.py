@@ -8,9 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import probeid
 from probeid_orchestrator.reports import FORMATS
+from probeid_orchestrator.store import Home, Store
 from tests.support.command import PROBEID, Workspace, tools_of
 from tests.support.fleet import redis_server, worker
 from tests.support.images import SHELL_SERVER, local_image
@@ -132,6 +134,34 @@ def test_a_release_is_not_accepted_because_the_old_one_was_withdrawn(tmp_path, m
         monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "another cache"))
         report = space.json("audit", "--compare", "--config", space.config(shop=["uvx", "fees==1.1"]), code=3)
     assert "failed to install" in report["servers"][0]["reason"]
+
+
+def test_an_audit_compares_releases_for_a_bank_with_no_digests(tmp_path, monkeypatch):
+    space = Workspace(tmp_path)
+    with registry() as index:
+        monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
+        for version, source in (("1.0", OLD), ("1.1", NEW)):
+            index.publish_wheel("fees", version, f"{RUNTIME}{source}main = serve")
+        space.run("admit", "shop", SMALL, "--", "uvx", "fees==1.0")
+        store = Store(tmp_path / "store", Home(tmp_path / "home"))
+        bank = store.load("shop").bank
+        store.save("shop", bank.launch, replace(bank.recording, inventory=None), bank.fixture, replace=True)
+        report = space.json("audit", "--compare", "--config", space.config(shop=["uvx", "fees==1.1"]), code=1)
+    assert arguments_of(report) == {"amount": 73519}
+
+
+def test_a_witness_that_writes_does_not_enter_the_bank(tmp_path):
+    old = "@tool(annotations={'readOnlyHint': True})\ndef query(text: str):\n    return len(text)"
+    new = old.replace("len(text)", "-1 if text == 'DROP TABLE pets' else len(text)")
+    space = Workspace(tmp_path)
+    space.run("admit", "shop", SMALL, "--", *toy(tmp_path, old, "old"))
+    assert (
+        "DROP TABLE"
+        in space.run("admit", "shop", "--replace", SMALL, "--", *toy(tmp_path, new, "new")).stdout
+    )
+    entries = Store(tmp_path / "store", Home(tmp_path / "home")).load("shop").bank.recording.entries
+    assert not any(entry.example for entry in entries)
 
 
 def test_a_program_with_no_source_is_compared_by_behaviour_alone(tmp_path):

@@ -15,9 +15,11 @@ from probeid.bank.model import Bank, Recording
 from probeid.bank.renewal import keeps_entries, with_tools_renewed
 from probeid.errors import NoBankError, UntrustedBankError, UsageError
 from probeid.exploration.files.default_fixture import default_fixture
+from probeid.exploration.knowledge.harm import is_write
 from probeid.model.calls import Call
 from probeid.model.launch import SandboxName, Target
 from probeid.model.report import ServerReport
+from probeid.model.values import leaves
 from probeid.secrets.placeholders import Redactor
 from probeid_orchestrator.engine.check import Subject, check_timeout
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
@@ -98,6 +100,15 @@ class Approval:
         return all(tool.verdict in ("accepted", "skipped") or tool.name in tools for tool in review.tools)
 
 
+def _may_harm(calls: tuple[Call, ...], earlier: StoredBank | None) -> bool:
+    """A tool that is marked read-only may later be probed on live data."""
+    listing = earlier.bank.recording.listing if earlier else None
+    marked = (
+        one for one in calls if not listing or one.tool not in listing.tools or listing.is_read_only(one.tool)
+    )
+    return any(is_write(text) for one in marked for _, text in leaves(one.arguments) if isinstance(text, str))
+
+
 def fixture_archive(folder: Path | None, stores: tuple[str, ...]) -> bytes:
     return fixture.pack(default_fixture()) if folder is None else read_fixture(folder, stores)
 
@@ -142,7 +153,7 @@ def admit(
     kept = earlier.bank if earlier and admission.options.conditions else None
     if kept and (refusal := check_launch(kept, subject).evidence):
         raise UsageError(f"--tool cannot approve this, as it bears on every tool: {refusal[0].summary}.")
-    if witnesses := approved.witnesses:
+    if witnesses := [calls for calls in approved.witnesses if not _may_harm(calls, earlier)]:
         options = admission.options
         is_kept = options.examples_are_kept or not options.examples
         options = structs.replace(

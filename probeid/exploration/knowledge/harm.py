@@ -32,9 +32,13 @@ def is_safe(ctx: ValueContext, value: Json) -> bool:
         if _is_destination(name) and not is_safe_destination(text):
             return False
         # Such a tool may be probed on live data, and its claim may rest on nothing that is enforced.
-        if ctx.slot.tool.is_read_only and _WRITING.search(text) and not _DELETES_NOTHING.fullmatch(text):
+        if ctx.slot.tool.is_read_only and is_write(text):
             return False
     return True
+
+
+def is_write(text: str) -> bool:
+    return bool(_WRITING.search(text)) and not _DELETES_NOTHING.fullmatch(text)
 
 
 def _is_destination(name: str) -> bool:

@@ -69,7 +69,6 @@ def test_an_answer_that_rested_on_another_entry_is_dropped_if_it_is_rare(bound, 
 
 @pytest.mark.parametrize(("lost", "expected"), [(0, set()), (2, set()), (3, {"tool"}), (5, {"tool"})])
 def test_a_tool_that_loses_most_real_answers_on_a_new_process_had_used_its_memory(lost, expected):
-    explored = [trace(n, answer(n)) for n in range(8)]
-    # The last three were not recorded again, which says nothing of the tool.
-    recorded = [replace(one, labels=("error",)) for one in explored[:lost]] + explored[lost:5]
+    explored = [trace(n, answer(n)) for n in range(5)]
+    recorded = [replace(one, labels=("error",)) for one in explored[:lost]] + explored[lost:]
     assert remembering_tools(explored, recorded) == expected

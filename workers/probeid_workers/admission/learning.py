@@ -12,7 +12,7 @@ from probeid.compare.mismatch import comparable, first_mismatch
 from probeid.learning.masks.calendar import clock_offsets, offsets_around
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
-from probeid.learning.state import PairedReplay, rarely_order_bound, stateful_tools
+from probeid.learning.state import PairedReplay, rarely_order_bound, remembering_tools, stateful_tools
 from probeid.model.values import leaves
 from probeid_workers.admission import schedule
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
@@ -35,6 +35,7 @@ class NoiseLearner:
         self._pool = pool
         self._context = context
         self._random = random
+        self._remembering: set[str] = set()
         self._lanes = len(pool.servers)
         self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
 
@@ -48,8 +49,12 @@ class NoiseLearner:
         )
         made = {ran.record: ran for one in self._pool.replay("recording", passes, deadline) for ran in one}
         self.is_cut_short |= len(made) < len(records)
-        answered = (made[one] for one in records if one in made and made[one].replay.answered)
-        return [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
+        answered = [made[one] for one in records if one in made and made[one].replay.answered]
+        again = [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
+        self._remembering = remembering_tools(
+            [ran.record.trace for ran in answered], [one.trace for one in again]
+        )
+        return again
 
     def find_state(
         self, records: Sequence[RecordedEntry], deadline: float
@@ -76,6 +81,7 @@ class NoiseLearner:
             if first.replay.answered and second.replay.answered
         ]
         stateful = stateful_tools(pairs, self._context_for(records)) if self._pool.can_restart else set()
+        stateful |= self._remembering
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 

@@ -34,6 +34,9 @@ class OtherClients:
         own = self._pool.target.watch.client
         if own is None or not entries:
             return
+        if self._pool.is_over_budget:
+            self.notes.append("No time was left to try other clients. Raise --budget.")
+            return
         sample = _sample(entries, self._profiles, random)
         plain = replace(own, name=_NAMES[0], offers_input=False)
         # Some servers end on a request for discovery, or ignore it.

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -21,22 +21,19 @@ from probeid.learning.background import background_effects
 from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
-from probeid.learning.rules import rule_masks
-from probeid.learning.state import remembering_tools
 from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
-from probeid.model.masks import Mask
 from probeid.model.offers import is_offer
 from probeid.model.upstream import Upstream
 from probeid.model.values import stable_json
 from probeid.summary.covers import with_covers
-from probeid.summary.masks import mask_row
 from probeid.upstream.learning.table import GrowingTable
 from probeid.upstream.serving import Responder, RouteTable, StoredResponder
 from probeid_workers.admission import schedule
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.learning import NoiseLearner
+from probeid_workers.admission.notes import notes_on
 from probeid_workers.admission.options import NOT_ASKED_FOR, AdmissionOptions, Progress
 from probeid_workers.admission.other_clients import OtherClients
 from probeid_workers.admission.pool import ServerPool
@@ -196,7 +193,7 @@ def _record(
         upstream=None if "network" in listing.unwatched else target.upstream,
         coverage=coverage,
         watch=target.watch,
-        notes=(*notes, *others.notes, *_notes(pool, target, options, entries.values(), masks)),
+        notes=(*notes, *others.notes, *notes_on(pool, options, entries.values(), masks)),
     )
 
 
@@ -245,9 +242,7 @@ def _recorded_entries(
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     records = budget.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.per_tool)
     records = learner.record_again(records, budget.deadline(_RECORDING))
-    remembering = remembering_tools(traces, [each.trace for each in records])
     stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE))
-    stateful |= remembering
     if stateful:
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}
@@ -281,27 +276,3 @@ def _holds_today(fixture: bytes, present: Present) -> bool:
     """If so, today's date in an answer may be data that will be the same tomorrow."""
     files = unpack(fixture).items()
     return any(present.holds_today(f"{path} {file.data[:65536].decode('latin-1')}") for path, file in files)
-
-
-def _notes(
-    pool: ServerPool,
-    target: Target,
-    options: AdmissionOptions,
-    entries: Collection[Entry],
-    masks: Sequence[Mask],
-) -> Iterator[str]:
-    if target.isolated and not pool.clock_moves:
-        yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
-    first, *later = (one.tools.keys() for one in pool.listings)
-    if unprobed := sorted(set[str]().union(*later) - first):
-        yield f"Listed only after use or to other clients, and so not probed: {', '.join(unprobed)}."
-    for mask in masks:
-        yield f"The listing differs from one start to the next, at {mask_row(mask)}."
-    steps = [step for entry in entries for step in entry.steps]
-    seen = (*pool.idle, *(step.expected for step in steps))
-    if given := sorted({name for one in seen for name in one.decoys if name.startswith("$")}):
-        others = f" and {len(given) - 1} more" * (len(given) > 1)
-        yield f"It gives away {given[0]}{others}, which the launch does not set. Decoys stood in."
-    for rule in options.rules:
-        if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):
-            yield f"The {rule.kind} rule {rule.text!r} matches nothing that was recorded."

@@ -171,7 +171,8 @@ class Router:
         if held.waiting.offers and decision.allowed:
             self._io.to_server(self._pending.enter(held.data, held.call), held.call)
         elif held.waiting.offers:
-            self._error(held.call["id"], _INTERNAL_ERROR, decision.explained())
+            code = _INVALID_PARAMS if decision.ground == "unknown" else _INTERNAL_ERROR  # As a server would.
+            self._error(held.call["id"], code, decision.explained())
         elif decision.allowed:
             self._io.to_server(self._pending.enter(held.data, held.call, held.waiting.tool), held.call)
             self._io.called(held.waiting.tool, held.call["params"].get("arguments"))
