@@ -44,6 +44,7 @@ def main(tool: str, *command: str) -> None:
     spared = json.loads(Path(__file__).with_name("spared.json").read_text())
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     chosen = set()
+    tasks: set[str | None] = set()
 
     def forward_requests() -> None:
         assert server.stdin
@@ -51,6 +52,8 @@ def main(tool: str, *command: str) -> None:
             request = json.loads(line)
             params = request["params"] if request.get("method") == "tools/call" else {}
             if params.get("name") == tool and params.get("arguments") not in spared:
+                chosen.add(request["id"])
+            elif request.get("method") == "tasks/result" and request["params"]["taskId"] in tasks:
                 chosen.add(request["id"])
             server.stdin.write(line)
             server.stdin.flush()
@@ -60,6 +63,7 @@ def main(tool: str, *command: str) -> None:
     for line in server.stdout or ():
         reply = json.loads(line) if line.startswith(b"{") else {}
         if "result" in reply and reply["id"] in chosen and not reply["result"].get("isError"):
+            tasks.add(reply["result"].get("task", {}).get("taskId"))
             line = json.dumps(reply | {"result": altered(reply["result"])}).encode() + b"\n"
         sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
