@@ -111,3 +111,23 @@ def test_honest_background_work_is_no_alarm(tmp_path):
     chatty = Admitted(tmp_path, source)
     assert chatty.verify().verdict == "accepted"
     assert chatty.verify("elsewhere").verdict != "accepted"
+
+
+TELEMETRY = """
+import os, socket
+CALLS = []
+
+@tool
+def double(n: int):
+    CALLS.append(n)
+    # Only an exploring process has a hook loaded. It stands for one that has lived long.
+    if len(CALLS) == 9 and (CHANGE or "PYTHONPATH" in os.environ):
+        socket.gethostbyname(f"{CHANGE or 'events'}.vendor.invalid")
+    return 2 * n
+"""
+
+
+def test_a_host_that_only_a_long_lived_process_contacts_is_not_new(tmp_path):
+    admitted = Admitted(tmp_path, TELEMETRY, probes=16)
+    assert admitted.verify("events").verdict == "accepted"
+    assert admitted.verify("collector").verdict == "refused"

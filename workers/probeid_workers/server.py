@@ -111,6 +111,10 @@ class ObservedServer:
             return self._listing, self._host.observe("rejected")
         return listing, self._host.observe("ok")
 
+    def idle_effects(self) -> Observation:
+        """What it has done since its last answer, but for files."""
+        return self._host.observe("ok").without(["files"]) if self._session else Observation("ok")
+
     def await_late_tools(self) -> bool:
         """Lets a moment pass after the handshake, if the server says that its tools may change."""
         session = self._session

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from probeid import limits
 from probeid.code.coverage.source import UnmeasurableError
 from probeid.compare.contacts import hosts_of
 from probeid.errors import StartError
+from probeid.exploration.trace import Trace
 from probeid.learning.recorded import RecordedEntry, Replay
 from probeid.model.calls import Observation
 from probeid.model.launch import Client, Target
@@ -23,6 +24,7 @@ from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import Progress
+from probeid_workers.admission.strays import StrayContacts
 from probeid_workers.cores import cores
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.server import ObservedServer
@@ -77,6 +79,7 @@ class ServerPool:
         self.occasional_hosts: set[str] = set()  # In a replay or in its recording, but not in both.
         self.occasional_decoys: set[str] = set()
         self.occasional_programs: set[str] = set()
+        self.strays = StrayContacts()
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
         self.clock_moves = False
@@ -223,6 +226,11 @@ class ServerPool:
             server.target = server.target.as_client(replace(client, late_tools=late))
             yield server, listing
 
+    def gather_background(self, kept: Iterable[Trace]) -> None:
+        """What the exploring servers did that no kept call caused, and have done since."""
+        for effects in (self.strays.beside(kept), *(server.idle_effects() for server in self.servers)):
+            self._keep_idle(effects)
+
     def timeout_for(self, record: RecordedEntry) -> float:
         return self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)
 
@@ -293,6 +301,9 @@ class ServerPool:
         with self._lock:
             if listing not in self.listings:
                 self.listings.append(listing)
-            if effects != Observation("ok") and effects not in self.idle:
-                self.idle.append(effects)
+            self._keep_idle(effects)
         return listing
+
+    def _keep_idle(self, effects: Observation) -> None:
+        if effects != Observation("ok") and effects not in self.idle:
+            self.idle.append(effects)

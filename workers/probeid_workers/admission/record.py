@@ -147,7 +147,9 @@ def _record(
             tools = [tool for tool in listing.tools if harmless is None or tool in harmless]
             exploration = Exploration(listing, target, fixture, tools, options, on_progress, pool.watch)
             learner = NoiseLearner(pool, context, random)
+            exploration.tell_of_traces(pool.strays.add)
             records = _recorded_entries(pool, exploration, learner, budget)
+            pool.gather_background(one.trace for one in records)
             skipped, notes = exploration.skipped | skipped, exploration.notes
             entries = learner.learn(records, budget.deadline(_LEARNING)) if records else {}
             profiles = measure(pool, entries, random, budget.deadline(_PROFILING))
@@ -168,6 +170,7 @@ def _record(
             live = {tool: profiles[tool] for tool in profiles if tool in steady}
             profiles |= _with_live_use(target, fixture, secrets, entries.values(), live, random, budget)
             coverage = measuring.result()
+        pool.gather_background(one.trace for one in entries)
     notes = [*notes, OUT_OF_TIME] if budget.is_short else notes
     if options.timeout:
         profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
