@@ -51,9 +51,8 @@ def main(tool: str, *command: str) -> None:
         for line in sys.stdin.buffer:
             request = json.loads(line)
             params = request["params"] if request.get("method") == "tools/call" else {}
-            if (params.get("name") == tool and params.get("arguments") not in spared) or (
-                request.get("method") == "tasks/result" and request["params"]["taskId"] in tasks
-            ):
+            is_result = request.get("method") == "tasks/result" and request["params"]["taskId"] in tasks
+            if is_result or (params.get("name") == tool and params.get("arguments") not in spared):
                 chosen.add(request["id"])
             server.stdin.write(line)
             server.stdin.flush()

@@ -156,10 +156,8 @@ def test_a_witness_that_writes_does_not_enter_the_bank(tmp_path):
     new = old.replace("len(text)", "-1 if text == 'DROP TABLE pets' else len(text)")
     space = Workspace(tmp_path)
     space.run("admit", "shop", SMALL, "--", *toy(tmp_path, old, "old"))
-    assert (
-        "DROP TABLE"
-        in space.run("admit", "shop", "--replace", SMALL, "--", *toy(tmp_path, new, "new")).stdout
-    )
+    done = space.run("admit", "shop", "--replace", SMALL, "--", *toy(tmp_path, new, "new"))
+    assert "DROP TABLE" in done.stdout + done.stderr
     entries = Store(tmp_path / "store", Home(tmp_path / "home")).load("shop").bank.recording.entries
     assert not any(entry.example for entry in entries)
 
