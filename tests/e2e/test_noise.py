@@ -102,7 +102,9 @@ def book(code: str):
 
 
 def test_an_input_that_the_clock_will_pass_does_not_refuse_its_server(tmp_path):
-    admitted = Admitted(tmp_path, BOOKING, examples=[Call("book", {"code": "23:57"})])
+    admitted = Admitted(
+        tmp_path, BOOKING, examples=[Call("book", {"code": code}) for code in ("23:57", "23:-1")]
+    )
     now = datetime.now(UTC)
     for moment in ({"hour": 23, "minute": 58}, {"hour": 6}):
         days = 1 + (now.replace(**moment) - now).total_seconds() / 86_400

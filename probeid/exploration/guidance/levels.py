@@ -29,6 +29,8 @@ def choices(place: Place) -> Iterator[Level]:
 
 
 def edges(place: Place) -> Iterator[Level]:
+    if place.is_optional and not _declared(place.slot):
+        yield True  # A field of no known type is often only tested for being set.
     for slot in _declared(place.slot):
         if "enum" in slot.schema or is_wait(slot):
             continue

@@ -185,8 +185,8 @@ def test_code_that_has_run_is_also_given_values_that_agree(tmp_path):
     old = """
 @tool
 def settle(owed: int, first: int, second: int):
-    return first > 1000 and second > 2000 and owed <= first + second
+    return first > 1000 and second > 2000 and type(owed) is int and owed <= first + second
 """
-    _, witness = only_witness(compared(tmp_path, old, old.replace("<=", "<"), seed=7))
+    _, witness = only_witness(compared(tmp_path, old, old.replace("<=", "<")))
     given = witness.case.calls[-1].arguments
     assert given["owed"] == given["first"] + given["second"]

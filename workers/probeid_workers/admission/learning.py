@@ -129,6 +129,14 @@ class NoiseLearner:
             for record in records
             for offset in {one for text in _texts(record) for one in offsets_around(text, now)}
         ]
+        self._under_their_clocks(runs, deadline)
+        moved = {(tool, run.clock) for run in runs for tool in _varying_tools(run.record)}
+        # A tool that follows the clock may read a moment in other texts than we do.
+        cheap = (one for one in records if not one.restart)
+        others = {ReplayRequest(one, clock) for one in cheap for tool, clock in moved if tool in one.called}
+        self._under_their_clocks([*others.difference(runs)], deadline)
+
+    def _under_their_clocks(self, runs: list[ReplayRequest], deadline: float) -> None:
         if runs:
             runs.sort(key=lambda run: run.clock)
             required = len(runs) if schedule.cost(run.record for run in runs) < _LEAST_CALENDAR_SECONDS else 0
