@@ -231,6 +231,11 @@ WEB_REQUEST_SECONDS = 30.0  # For a page of a registry, or a call to a webhook.
 WEB_RETRIES = 3
 WEBHOOK_SERVERS = 100  # In one call.
 CENSUS_BANK_DAYS = 3650  # A first sighting vouches for nothing, so there is no trust to run out.
+SHORT_DRAW_TOLERANCE = 0.5  # A share of the bank. At the default δ, seven entries a tool show it.
+FULL_CHECK_SWEEPS = 14  # Unchanged code gets a full check within this many, unless `--full-every` is given.
+CENSUS_RETRY_SECONDS = (2.0, 10.0)  # The pause before each further attempt, after a failure of ours.
+CENSUS_RESUME_HOURS = 12  # For servers left unchecked. One that always fails must not stop the nightly sweep.
+CENSUS_PAGE_TIMELINES = 200  # Servers whose drift the census's page shows in detail.
 HISTORY_TEXT_CHARACTERS = 4 * KIB  # One reason or example.
 HISTORY_LOCK_SECONDS = 30.0
 
