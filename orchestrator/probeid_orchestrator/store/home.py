@@ -60,6 +60,7 @@ class Home:
     def __init__(self, folder: Path, pins: Pins | None = None) -> None:
         self.folder = Path(folder).absolute()
         self.pins = pins or Pins()
+        self._seen: tuple[tuple[int, ...], Seen] = ((), Seen())  # With the status of its file.
 
     @classmethod
     def default(cls) -> "Home":
@@ -121,7 +122,15 @@ class Home:
             change.commit(self.folder / _TRUST, codec.encode(trust), 0o600)
 
     def seen(self) -> Seen:
-        return self._read_state(_SEEN, Seen)
+        """Parsed only when its file has changed: it names every bank, and a census asks for each of them."""
+        try:
+            status = (self.folder / _SEEN).stat()
+        except OSError:
+            return self._read_state(_SEEN, Seen)
+        version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if version != self._seen[0]:
+            self._seen = version, self._read_state(_SEEN, Seen)
+        return self._seen[1]
 
     def remember(self, place: str, bank: Identity) -> None:
         """Notes a bank, so that older ones are refused. A home that cannot be written still verifies."""
@@ -130,7 +139,7 @@ class Home:
             return
         try:
             with transaction(self.folder, _PRIVATE) as change:
-                seen = self.seen()
+                seen = self._read_state(_SEEN, Seen)
                 if bank.sequence < seen.floors.get(bank.lineage, 0):
                     return  # A writer overtook us.
                 seen.floors[bank.lineage] = bank.sequence
