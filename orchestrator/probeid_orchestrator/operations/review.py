@@ -1,6 +1,6 @@
 """Follows a check that found changed code with a comparison of the two versions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -27,6 +27,8 @@ def with_comparison(
     executor: Executor,
     listener: Listener = ignore,
     waivers: Sequence[Waiver] = (),
+    *,
+    will_retry: Callable[[ProbeIDError], bool] = lambda _: False,
 ) -> ServerReport:
     """A comparison that fails accepts nothing, since a publisher could withdraw the old release to that end.
 
@@ -37,6 +39,8 @@ def with_comparison(
         compared = compare_versions(update, store, options, executor, listener)
         return combined(verified, compared, for_tools(waivers, update.stored.bank.recording))
     except ProbeIDError as error:
+        if will_retry(error):
+            raise
         report = replace(verified, warnings=(*verified.warnings, f"The versions were not compared. {error}"))
         is_local = isinstance(error, CodeGoneError) and not parse(update.stored.bank.launch.command)
         if is_local or verified.verdict != "accepted":
