@@ -1,0 +1,73 @@
+"""A short draw, for code that has passed a full check before. Any doubt turns it into a full check."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from probeid import limits
+from probeid.bank.model import Recording
+from probeid.code.inventory import Inventory, compare_code, compare_install_code
+from probeid.stats.gates.settings import GateSettings
+from probeid.verification.plan import Plan
+from probeid.verification.sleepers import SleeperChecks
+from probeid.verification.trial import Scope, Trial
+
+_DOUBTS = ("refuse", "inconclusive")
+
+
+def can_be_short(gate: GateSettings) -> bool:
+    """Any other gate was chosen for how it draws."""
+    is_default = (gate.gate, gate.distance, gate.full) == ("betting", "default", False)
+    return is_default and gate.tolerance < limits.SHORT_DRAW_TOLERANCE
+
+
+class ShortTrial(Trial):
+    """A trial at a wide tolerance, with no sleeper check and no other client, while `is_short` holds.
+
+    It goes on as a full one with the same draw and results, so no answer is forgotten or tested twice.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        order: Sequence[int],
+        scope: Scope,
+        is_verified: Callable[[Inventory], bool],
+    ) -> None:
+        gate = structs.replace(scope.gate, tolerance=limits.SHORT_DRAW_TOLERANCE)
+        super().__init__(recording, order, replace(scope, gate=gate, depth=0))
+        self.is_short = True
+        self._full_scope = scope
+        self._is_verified = is_verified
+
+    def next_plans(self, connections: int = 1) -> list[Plan]:
+        if self.is_short and self._is_in_doubt():
+            self._lengthen()
+        return super().next_plans(1 if self.is_short else connections)
+
+    def inventoried(self, found: Inventory | None) -> None:
+        admitted = self.recording.inventory
+        if admitted is not None and found is not None and self.is_short and self._is_verified(found):
+            # It may differ from the bank's code, but then the whole bank has been read on it.
+            self.code = compare_code(admitted, found)
+            self.install_code = compare_install_code(admitted, found)
+        else:
+            self._lengthen()
+            super().inventoried(found)
+
+    def _for_other_clients(self) -> list[Plan]:
+        return [] if self.is_short else super()._for_other_clients()
+
+    def _is_in_doubt(self) -> bool:
+        declared = self.declared
+        if declared.findings or declared.definitions or declared.outages or self.install_code:
+            return True
+        return any(tool.mismatches or tool.gate.decision in _DOUBTS for tool in self.tools.values())
+
+    def _lengthen(self) -> None:
+        self.is_short, self.scope = False, self._full_scope
+        self.sleepers = SleeperChecks(self.scope.depth)
+        for tool in self.tools.values():
+            tool.restart_gate()
+        self._paused.review(self.tools)
