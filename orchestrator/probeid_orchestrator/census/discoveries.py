@@ -53,7 +53,7 @@ def servers_tested(history: History, run: int) -> int:
 def settle_refusals(history: History, run: int, rate: float, *, alert: bool) -> None:
     """Ends the run all at once or not at all, so that a resumed sweep finds the refusals as they were."""
     with history.transaction():
-        tested = servers_tested(history, run)
+        tested = servers_tested(history, run) + len(history.unchecked(run))  # `--resume` may yet test these.
         e_values = {
             record.name: math.inf if record.e_value is None else record.e_value
             for record in history.of_run(run, "refused")
@@ -63,7 +63,7 @@ def settle_refusals(history: History, run: int, rate: float, *, alert: bool) -> 
             record = history.find(run, name)
             if e_value < least:
                 history.add(_undecided(record, tested))
-            elif is_new_drift(record, history.last_decided(name, run)):
+            elif not record.new_drift and is_new_drift(record, history.last_decided(name, run)):
                 history.add(replace(record, new_drift=True), alert_due=alert)
         history.finish(run)
 
@@ -73,4 +73,4 @@ def _undecided(record: ServerRecord, tested: int) -> ServerRecord:
     tools = (
         replace(tool, verdict="inconclusive") if tool.verdict == "refused" else tool for tool in record.tools
     )
-    return replace(record, verdict="inconclusive", reason=reason, tools=tuple(tools))
+    return replace(record, verdict="inconclusive", reason=reason, concern=None, tools=tuple(tools))

@@ -2,25 +2,30 @@
 
 import fcntl
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import IO
 
 from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
 from probeid_orchestrator.census.discoveries import settle_refusals
 from probeid_orchestrator.census.entries import EntryList
+from probeid_orchestrator.census.leases import Lease
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import RECORDED_BANKS, Settings, Sweep
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Advanced, Listener
 from probeid_orchestrator.history.database import History, open_history
-from probeid_orchestrator.history.model import Run, ServerRecord
+from probeid_orchestrator.history.model import Run
 from probeid_orchestrator.reports.text import count
 from probeid_orchestrator.store import Store
+
+_COUNT_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -43,77 +48,107 @@ def take(census: Census, store: Store, listener: Listener) -> int:
     with (
         open_executor(census.broker) as executor,
         EntryList(census.source.entries(store.folder)) as listing,
-        _locked(store.folder / RECORDED_BANKS),
+        _lock_file(store, "sweep") as lock,
         open_history(store.folder, create=True) as history,
     ):
-        run = _run_to_fill(census, history, started)
+        with history.transaction():  # So that of two that start together, one joins the other.
+            run, is_alone = _run_to_fill(census, history, started, lock)
+            lease = Lease(history, run.id, is_alone=is_alone)
         with _reporting_progress(census.metrics, history, run, listing.total, listener) as on_saved:
-            sweep = Sweep(run.id, listing, census.settings, store, history, executor, on_saved, census.broker)
             try:
-                sweep.visit_all()
+                with lease.kept_alive(store.folder):
+                    settings, broker = census.settings, census.broker
+                    Sweep(
+                        run, lease, listing, settings, store, history, executor, on_saved, broker
+                    ).visit_all()
             except CouldNotRunError as error:
                 raise CouldNotRunError(f"{str(error).rstrip('.')}. Then go on with --resume.") from None
-            settle_refusals(history, run.id, census.settings.false_discovery_rate, alert=bool(census.webhook))
+            rate, alert = census.settings.false_discovery_rate, bool(census.webhook)
+            lease.end_sweep(lambda: settle_refusals(history, run.id, rate, alert=alert))
         if census.webhook:
             try:
-                _send_alerts(history, census.webhook)
+                with _lock_file(store, "alerts") as turn:
+                    fcntl.flock(turn, fcntl.LOCK_EX)
+                    _send_alerts(history, census.webhook)
             except CouldNotRunError as error:
                 log.warning("the webhook at %s; the next sweep will call it again", error)
     return run.id
 
 
-def _run_to_fill(census: Census, history: History, started: datetime) -> Run:
-    check = census.settings.check
+def _run_to_fill(census: Census, history: History, started: datetime, lock: IO[bytes]) -> tuple[Run, bool]:
+    """Also whether no other orchestrator is at work. Each shares the lock, whose file names their source."""
+    check, source = census.settings.check, census.source.identity
     seeded = check.seed is not None
     rules = {"gate": check.gate, "depth": check.depth, "strict": check.strict, "seeded": seeded}
     settings = codec.encode(rules | {"fdr": census.settings.false_discovery_rate}).decode()
-    last = history.last_run(census.source.identity)
-    if not census.resume or last is None or last.finished is not None:
+    if is_alone := _try_lock(lock, fcntl.LOCK_EX):
+        lock.truncate(0)
+        lock.write(codec.encode(source))
+    lock.seek(0)
+    is_welcome = is_alone or (census.resume and lock.read() == codec.encode(source))
+    if not (is_welcome and _try_lock(lock, fcntl.LOCK_SH)):
+        raise CouldNotRunError(
+            f"Another census is using {Path(lock.name).parents[1]}: wait, use another --store, or join its"
+            " sweep with the same source and --resume."
+        )
+    last = history.last_run(source)
+    if last is None or (is_alone and not (census.resume and _can_go_on(last, started))):
         if census.resume:
-            log.warning("no sweep of this source was left unfinished, so a new one begins")
-        return history.begin(census.source.identity, settings, started)
+            log.warning("no sweep of this source is left to go on with, so a new one begins")
+        return history.begin(source, settings, started), True
     if last.settings != settings:
         raise UsageError(
             f"The unfinished sweep was judged by {last.settings}: give the same, or drop --resume."
         )
-    return last
+    return last, is_alone
+
+
+def _can_go_on(run: Run, now: datetime) -> bool:
+    is_stale = run.settled is not None and now - run.settled > timedelta(hours=limits.CENSUS_RESUME_HOURS)
+    return run.finished is None and not is_stale
 
 
 @contextmanager
 def _reporting_progress(
     path: Path | None, history: History, run: Run, listed: int, listener: Listener
-) -> Iterator[Callable[[ServerRecord], None]]:
+) -> Iterator[Callable[[], None]]:
     metrics = None
     if path is not None:
         from probeid_orchestrator.census.metrics import Metrics
 
-        metrics = Metrics(path, history, run.id, listed)
-    done = history.tally(run.id, "verdict").total()
+        metrics = Metrics(path, history, run, listed)
 
-    def on_saved(record: ServerRecord) -> None:
-        nonlocal done
-        done += 1
-        listener(Advanced("census", f"{done:,} of {listed:,} servers", done, listed))
+    counted_at = 0.0
+
+    def on_saved() -> None:
+        nonlocal counted_at
+        if time.monotonic() - counted_at > _COUNT_SECONDS:  # Other orchestrators add results too.
+            counted_at, done = time.monotonic(), history.size(run.id)
+            listener(Advanced("census", f"{done:,} of {listed:,} servers", done, listed))
         if metrics:
-            metrics.saved(record)
+            metrics.saved()
 
     yield on_saved
     if metrics:
         metrics.finished()
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The lock ends with the process, however that ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".sweep.lock").open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CouldNotRunError(
-                f"Another census is using {folder.parent}: wait, or use another --store."
-            ) from None
-        yield
+def _lock_file(store: Store, name: str) -> IO[bytes]:
+    """A lock on it ends with the process, however that ends."""
+    folder = store.folder / RECORDED_BANKS
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return (folder / f".{name}.lock").open("a+b", buffering=0)
+    except OSError as error:
+        raise CouldNotRunError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def _try_lock(lock: IO[bytes], kind: int) -> bool:
+    try:
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _send_alerts(history: History, url: str) -> None:

@@ -1,10 +1,11 @@
 """Verifies the servers that have a bank, then records the rest. Each result is saved as it comes."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from datetime import timedelta
+from functools import partial
 from os.path import lexists
 
 from msgspec.structs import replace
@@ -15,8 +16,10 @@ from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
+from probeid_orchestrator.census import repeats
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
+from probeid_orchestrator.census.leases import Lease
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
@@ -25,11 +28,11 @@ from probeid_orchestrator.engine.rounds import run_rounds
 from probeid_orchestrator.events import ignore
 from probeid_orchestrator.history import records
 from probeid_orchestrator.history.database import History
-from probeid_orchestrator.history.model import Outcome, ServerRecord
+from probeid_orchestrator.history.model import Outcome, Run, ServerRecord
 from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_orchestrator.operations.compare import CompareOptions, Update
 from probeid_orchestrator.operations.review import has_changed_code, with_comparison
-from probeid_orchestrator.store import Store
+from probeid_orchestrator.store import Store, StoredBank
 from probeid_workers.admission.options import AdmissionOptions
 
 RECORDED_BANKS = "census"  # A folder of the store, so that nothing takes them for admitted ones.
@@ -44,27 +47,37 @@ class Settings:
     fixture: bytes
     false_discovery_rate: float
     follow_versions: bool = False
+    full_every: int = limits.FULL_CHECK_SWEEPS
 
 
 @dataclass
 class Sweep:
-    """Visits each entry of one census run that has no result yet."""
+    """Visits each entry of one census run that has no result yet, and that no other orchestrator holds."""
 
-    run: int
+    run: Run
+    lease: Lease
     listing: EntryList
     settings: Settings
     store: Store
     history: History
     executor: Executor
-    on_saved: Callable[[ServerRecord], None]
+    on_saved: Callable[[], None]
     broker: str | None
 
     def __post_init__(self) -> None:
         self._recorded = Store(self.store.folder / RECORDED_BANKS, self.store.home, self.store)
-        # A resumed sweep may have tested servers that its source no longer lists.
-        servers = servers_tested(self.history, self.run) + sum(
-            entry.not_run is None and not self.history.has(self.run, entry.name) for entry in self.listing
-        )
+        self._left: set[str] = set()  # Those with no result, when that was last looked up.
+        self._new_versions: set[str] = set()
+        with self.history.transaction():  # Other orchestrators are adding results.
+            # A resumed sweep may have tested servers that its source no longer lists.
+            servers = servers_tested(self.history, self.run.id)
+            for entry in self.listing:
+                if not self.history.has(self.run.id, entry.name):
+                    self._left.add(entry.name)
+                    servers += entry.not_run is None
+        for entry in self.listing:
+            if entry.version and self.history.last_check(entry.name).version not in ("", entry.version):
+                self._new_versions.add(entry.name)
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
         # Not saved: after a kill, a new version that was compared but not recorded waits for the next sweep.
         self._superseded: set[str] = set()
@@ -75,6 +88,13 @@ class Sweep:
         self._to_compare: list[tuple[CensusEntry, Subject, ServerReport, ServerRecord]] = []
 
     def visit_all(self) -> None:
+        """Goes round again for servers that failed through our fault, or whose orchestrator was lost."""
+        while self._left:
+            self._visit_free()
+            self._superseded.clear()
+            self._left = self.lease.await_free(self._left)
+
+    def _visit_free(self) -> None:
         candidates = self._candidates()
         while True:
             for candidate in run_rounds(candidates, self.executor, ignore):
@@ -95,6 +115,8 @@ class Sweep:
 
     def _keep(self, entry: CensusEntry, recording: Recording) -> None:
         name, lifetime = bank_name(entry.name), timedelta(days=limits.CENSUS_BANK_DAYS)
+        if entry.name not in self._superseded and not self.lease.holds(entry.name):
+            return
         try:
             stored = self._recorded.save(
                 name, entry.launch, recording, self.settings.fixture, replace=True, lifetime=lifetime
@@ -102,44 +124,68 @@ class Sweep:
         except UsageError as error:  # Such as a bank that is too large. One server must not end the sweep.
             self._save_failure(entry, error)
         else:
-            self._save(entry, records.first_seen(entry.name, stored, entry.version))
+            self._save_first_sighting(entry, stored)
+
+    def _save_first_sighting(self, entry: CensusEntry, stored: StoredBank) -> None:
+        """Recording replays the whole bank, so it counts as a full check."""
+        bank = stored.bank
+        passed = repeats.digest(stored, bank.launch, self.settings.check, bank.recording.inventory)
+        self._save(
+            entry, replace(records.first_seen(entry.name, stored, entry.version), passed_digest=passed)
+        )
 
     def _candidates(self) -> Iterator[Candidate]:
-        for entry in self.listing:
-            yield from self._due_second_tests()
-            if self.history.has(self.run, entry.name):
-                continue
-            if entry.not_run is not None:
-                self._save(entry, _unchecked(entry, entry.not_run.reason, entry.not_run.cause))
-                continue
-            subject = Subject(entry.name, entry.launch, entry.secrets)
-            try:
-                if entry.configured and self._is_admitted(entry):
-                    stored = self.store.load(entry.name)
-                    subject = as_admitted(subject, stored.bank.launch)
-                elif lexists(self._recorded.path(bank_name(entry.name))):
-                    stored = self._recorded.load(bank_name(entry.name))
-                else:
-                    continue
-            except ProbeIDError as error:
-                self._save_failure(entry, error)
-            else:
-                self._running[entry.name] = entry
-                yield Candidate.with_own_draw(subject, stored, self.settings.check)
+        for names in (self._left & self._new_versions, self._left - self._new_versions):
+            for entry in self._entries(names):
+                yield from self._due_second_tests()
+                if (entry.not_run or self._has_bank(entry)) and self.lease.claim(entry.name):
+                    yield from self._candidate(entry)
+
+    def _entries(self, names: set[str]) -> Iterable[CensusEntry]:
+        return (entry for entry in self.listing if entry.name in names) if names else ()
+
+    def _candidate(self, entry: CensusEntry) -> Iterator[Candidate]:
+        """Yields nothing for an entry whose result is known without running it."""
+        if entry.not_run is not None:
+            self._save(entry, _unchecked(entry, entry.not_run.reason, entry.not_run.cause))
+            return
+        subject, is_admitted = Subject(entry.name, entry.launch, entry.secrets), self._is_admitted(entry)
+        try:
+            stored = (
+                self.store.load(entry.name) if is_admitted else self._recorded.load(bank_name(entry.name))
+            )
+            subject = as_admitted(subject, stored.bank.launch) if is_admitted else subject
+        except ProbeIDError as error:
+            self._save_failure(entry, error)
+            return
+        is_of_this_sweep = not is_admitted and stored.bank.created >= self.run.started
+        if is_of_this_sweep and not self.history.has_met(entry.name, stored.digest):
+            self._save_first_sighting(entry, stored)  # Its orchestrator was lost just after saving the bank.
+            return
+        self._running[entry.name] = entry
+        last, settings = self.history.last_check(entry.name), self.settings
+        yield repeats.candidate(subject, stored, settings.check, last, settings.full_every)
 
     def _due_second_tests(self) -> Iterator[Candidate]:
         while self._second_tests:
             yield self._second_tests.popleft()
 
+    def _has_bank(self, entry: CensusEntry) -> bool:
+        return self._is_admitted(entry) or lexists(self._recorded.path(bank_name(entry.name)))
+
     def _is_admitted(self, entry: CensusEntry) -> bool:
         try:
-            return lexists(self.store.path(entry.name))
+            return entry.configured and lexists(self.store.path(entry.name))
         except ProbeIDError:
             return False
 
     def _conclude(self, candidate: Candidate) -> None:
         entry, report = self._running[candidate.name], candidate.conclude(self.store)
-        self._stop_if_fleet_is_gone(candidate.error)
+        if candidate.error and report.verdict == "error" and self._is_our_failure(entry, candidate.error):
+            del self._running[entry.name]
+            self._refused_once.pop(entry.name, None)
+            self.lease.put_off(entry.name, str(candidate.error))
+            return
         if first := self._refused_once.pop(entry.name, None):
             record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
         else:
@@ -161,12 +207,18 @@ class Sweep:
         self._save(entry, record)
 
     def _compare(self, entry: CensusEntry, new: Subject, report: ServerReport, record: ServerRecord) -> None:
-        update = Update(new, self._recorded.load(bank_name(entry.name)))
         options = CompareOptions.after(self.settings.check, (f"--store={self._recorded.folder}",))
-        report = with_comparison(report, update, self._recorded, options, self.executor)
-        if report.comparison is None:
-            self._stop_if_fleet_is_gone(CouldNotRunError(report.reason))
-        self._save(entry, records.compared(record, report))
+        is_ours = partial(self._is_our_failure, entry)
+        try:
+            update = Update(new, self._recorded.load(bank_name(entry.name)))
+            report = with_comparison(
+                report, update, self._recorded, options, self.executor, will_retry=is_ours
+            )
+        except ProbeIDError as error:
+            self._superseded.remove(entry.name)
+            self._save_failure(entry, error)
+        else:
+            self._save(entry, records.compared(record, report))
 
     def _record(self, entry: CensusEntry, candidate: Candidate, report: ServerReport) -> ServerRecord:
         before = self.history.recorded_version(entry.name, candidate.stored.digest)
@@ -174,12 +226,13 @@ class Sweep:
         record = records.checked(candidate, report, entry.version, relabelled=relabelled)
         recorded = candidate.stored.path.is_relative_to(self._recorded.folder)
         e_value = None if report.verdict == "refused" else 0.0
+        record = repeats.noted(record, candidate, self.history.last_check(entry.name))
         return replace(record, baseline="recorded" if recorded else "admitted", e_value=e_value)
 
     def _requests(self) -> Iterator[RecordingRequest]:
         archive, digest = self.settings.fixture, fixture.digest(self.settings.fixture)
-        for entry in self.listing:
-            if not self.history.has(self.run, entry.name) or entry.name in self._superseded:
+        for entry in self._entries(self._left):
+            if entry.name in self._superseded or self._claim_for_recording(entry):
                 self._running[entry.name] = entry
                 target = Target(
                     entry.name,
@@ -190,21 +243,37 @@ class Sweep:
                 )
                 yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
 
-    def _stop_if_fleet_is_gone(self, error: ProbeIDError | None) -> None:
-        """With the fleet gone, every server left would be listed as failed, and so as finished."""
-        if self.broker and error is not None and error.cause == CouldNotRunError.cause:
-            with open_executor(self.broker):  # Raises if the broker or the workers are gone.
+    def _claim_for_recording(self, entry: CensusEntry) -> bool:
+        """Never one with a bank: a check that came to nothing must not replace it."""
+        with self.history.transaction():
+            return not (entry.not_run or self._has_bank(entry)) and self.lease.claim(entry.name)
+
+    def _is_our_failure(self, entry: CensusEntry, error: ProbeIDError) -> bool:
+        """A remote server that cannot be used is taken to be at fault itself."""
+        if error.cause != CouldNotRunError.cause:
+            return False
+        if self.broker:
+            with open_executor(self.broker):  # Raises if the fleet is gone: every server left would fail too.
                 pass
+        return entry.launch.url is None
 
     def _save_failure(self, entry: CensusEntry, error: ProbeIDError) -> None:
-        self._stop_if_fleet_is_gone(error)
-        self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
+        if self._is_our_failure(entry, error):
+            self.lease.put_off(entry.name, str(error))
+        else:
+            self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
 
     def _save(self, entry: CensusEntry, record: ServerRecord) -> None:
-        if not self.history.has(self.run, entry.name):  # A new version's verdict stands when it is recorded.
-            record = replace(record, run=self.run, status=entry.status)
-            self.history.add(record)
-            self.on_saved(record)
+        """The first result ends the claim, so a new version's verdict stands when it is recorded."""
+        if record.short_draws:
+            record = replace(record, reason=f"{record.reason}; {repeats.SHORT_DRAW}")
+        with self.history.transaction():
+            if is_held := self.lease.release(entry.name):
+                self.history.add(replace(record, run=self.run.id, status=entry.status))
+        if is_held:
+            self.on_saved()
+        else:  # The baseline is for the orchestrator that took the server over to move.
+            self._superseded.discard(entry.name)
 
 
 def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> ServerRecord:

@@ -3,7 +3,7 @@
 import dataclasses
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from probeid import limits
 from probeid.bank.model import Entry, Recording
 from probeid.bank.waivers import apply_waivers, for_tools, waiver_name
+from probeid.code.inventory import Inventory
 from probeid.errors import ProbeIDError
 from probeid.launchers import NpmRequest, PythonRequest, parse
 from probeid.model.launch import Client
 from probeid.model.report import ServerReport, ToolReport, Waiver
 from probeid.verification.plan import Plan, secret_order
+from probeid.verification.short import ShortTrial
 from probeid.verification.trial import Scope, Trial
 from probeid.verification.verdict import code_report, server_verdict, tool_reports
 from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_report, target_for
@@ -32,8 +34,14 @@ class Candidate:
     """One server under test, with its trial and the batches that are running for it."""
 
     def __init__(
-        self, subject: Subject, stored: StoredBank, order: Sequence[int], options: CheckOptions
+        self,
+        subject: Subject,
+        stored: StoredBank,
+        order: Sequence[int],
+        options: CheckOptions,
+        is_verified: Callable[[Inventory], bool] | None = None,
     ) -> None:
+        """Code of which `is_verified` holds gets a short draw."""
         self.name = subject.name
         self.subject = subject
         self.stored = stored
@@ -41,17 +49,31 @@ class Candidate:
         self.target = target_for(subject, stored, options)
         self.error: ProbeIDError | None = None
         self.plans: dict[str, Plan] = {}  # By batch, while they run.
+        self.inventory: Inventory | None = None
         self._inventory_batch: str | None = None
         recording = stored.bank.recording
         tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
         scope = Scope(options.gate, options.depth, options.rivals, tools, harmless)
-        self.trial = Trial(recording, order, scope)
+        self.trial = (
+            ShortTrial(recording, order, scope, is_verified)
+            if is_verified
+            else Trial(recording, order, scope)
+        )
         self._launch = check_launch(stored.bank, subject)
 
     @staticmethod
-    def with_own_draw(subject: Subject, stored: StoredBank, options: CheckOptions) -> "Candidate":
+    def with_own_draw(
+        subject: Subject,
+        stored: StoredBank,
+        options: CheckOptions,
+        is_verified: Callable[[Inventory], bool] | None = None,
+    ) -> "Candidate":
         order = secret_order(len(stored.bank.recording.entries), options.seed)
-        return Candidate(subject, stored, order, options)
+        return Candidate(subject, stored, order, options, is_verified)
+
+    @property
+    def is_short(self) -> bool:
+        return isinstance(self.trial, ShortTrial) and self.trial.is_short
 
     @property
     def is_unresolved(self) -> bool:
@@ -87,6 +109,7 @@ class Candidate:
         elif isinstance(message, Listed):
             self.trial.listed(message.moment, message.listing, message.effects)
             if message.batch == self._inventory_batch and message.moment == "start":
+                self.inventory = message.inventory
                 self.trial.inventoried(message.inventory)
             # Later rounds must meet the same install, even if a release comes out meanwhile.
             listing = message.listing

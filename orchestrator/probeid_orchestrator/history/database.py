@@ -15,36 +15,12 @@ from probeid import limits
 from probeid.bank import codec
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.report import PackageChange
-from probeid_orchestrator.history.model import Outcome, Run, ServerRecord, ToolRecord
+from probeid_orchestrator.history.model import LastCheck, Outcome, Run, ServerRecord, ToolRecord
+from probeid_orchestrator.history.schema import MIGRATIONS
 
 FILE_NAME = "history.sqlite"
+SCHEMA_VERSION = len(MIGRATIONS)
 _POLL_SECONDS = 0.01
-
-# Each script takes the file from one version to the next. Add to the end, and never edit.
-_MIGRATIONS = (
-    """
-    CREATE TABLE runs (
-        id INTEGER PRIMARY KEY, source TEXT NOT NULL, settings TEXT NOT NULL,
-        started TEXT NOT NULL, finished TEXT
-    );
-    CREATE TABLE servers (
-        run INTEGER NOT NULL REFERENCES runs, time TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
-        reason TEXT NOT NULL, cause TEXT, detail TEXT NOT NULL, version TEXT NOT NULL, status TEXT NOT NULL,
-        change TEXT, packages TEXT NOT NULL, baseline TEXT, bank_digest TEXT, e_value REAL,
-        new_drift INTEGER NOT NULL, alert_due INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (name, run)
-    );
-    CREATE INDEX servers_by_run ON servers (run, name);
-    CREATE INDEX alerts_due ON servers (run) WHERE alert_due;
-    CREATE TABLE tools (
-        run INTEGER NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
-        reason TEXT NOT NULL, weak INTEGER NOT NULL, calls INTEGER NOT NULL, entries INTEGER NOT NULL,
-        mismatches INTEGER NOT NULL, example TEXT NOT NULL,
-        FOREIGN KEY (server, run) REFERENCES servers ON DELETE CASCADE
-    );
-    CREATE INDEX tools_by_server ON tools (server, run)
-    """,
-)
-SCHEMA_VERSION = len(_MIGRATIONS)
 
 _SERVER_COLUMNS = tuple(name for name in ServerRecord.__struct_fields__ if name != "tools")
 _TOOL_COLUMNS = ToolRecord.__struct_fields__
@@ -79,7 +55,7 @@ class History:
         if version < SCHEMA_VERSION:
             _use_write_ahead_log(connection)
             with self.transaction():
-                for script in _MIGRATIONS[self._version() :]:
+                for script in MIGRATIONS[self._version() :]:
                     for statement in script.split(";"):
                         connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
@@ -93,6 +69,9 @@ class History:
         with self._database:
             yield
 
+    def execute(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._database.execute(query, tuple(map(_storable, values)))
+
     def begin(self, source: str = "", settings: str = "", started: datetime | None = None) -> Run:
         started = started or datetime.now(UTC)
         query = "INSERT INTO runs (source, settings, started) VALUES (?, ?, ?)"
@@ -100,7 +79,26 @@ class History:
         return Run(cursor.lastrowid or 0, source, settings, started, None)
 
     def finish(self, run: int) -> None:
-        self._database.execute("UPDATE runs SET finished = ? WHERE id = ?", (_time(datetime.now(UTC)), run))
+        """A sweep that left servers unchecked is only settled, and so can be resumed."""
+        query = """UPDATE runs SET settled = coalesce(settled, ?2), finished = iif(?3, NULL, ?2),
+            (tools, tools_covered) = (
+                SELECT count(*), total(tools.verdict IN ('accepted', 'refused', 'recorded') AND NOT weak)
+                FROM servers JOIN tools ON (server, tools.run) = (servers.name, servers.run)
+                WHERE servers.run = ?1
+            ) WHERE id = ?1"""
+        self.execute(query, run, _time(datetime.now(UTC)), bool(self.unchecked(run)))
+
+    def unchecked(self, run: int) -> dict[str, str]:
+        """The servers that a failure of ours left without a result, each with that failure."""
+        query = "SELECT name, problem FROM claims WHERE run = ? AND problem NOTNULL ORDER BY name"
+        return dict(map(tuple, self.execute(query, run)))
+
+    def sweeps(self, run: int, last: int) -> list[Run]:
+        """This run and those of the same source before it, oldest first."""
+        query = """SELECT * FROM runs WHERE id <= ?1 AND source = (SELECT source FROM runs WHERE id = ?1)
+            ORDER BY id DESC LIMIT ?2"""
+        with _noticing_damage():
+            return [msgspec.convert(dict(row), Run) for row in self.execute(query, run, last)][::-1]
 
     def last_run(self, source: str, *, finished: bool = False) -> Run | None:
         query = "SELECT * FROM runs WHERE source = ? AND (finished NOTNULL OR NOT ?) ORDER BY id DESC LIMIT 1"
@@ -138,11 +136,31 @@ class History:
         return list(self._select(condition, name, _time(since) if since else "", last or -1))[::-1]
 
     def last_decided(self, name: str, before_run: int) -> ServerRecord | None:
-        """Among sweeps that ended, since no other run can have raised an alert."""
+        """Among sweeps that ended, and were not taken up again: no other run has raised its alerts."""
         condition = """name = ? AND run < ? AND verdict IN ('accepted', 'recorded', 'refused')
-            AND (SELECT source != '' AND finished NOTNULL FROM runs WHERE id = run)
+            AND (SELECT source != '' AND settled NOTNULL FROM runs WHERE id = run)
+            AND run NOT IN (SELECT run FROM orchestrators)
             ORDER BY run DESC LIMIT 1"""
         return next(self._select(condition, name, before_run), None)
+
+    def last_check(self, name: str) -> LastCheck:
+        query = """SELECT version, passed_digest, short_draws FROM servers
+            WHERE name = ? AND verdict NOT IN ('error', 'skipped') ORDER BY run DESC LIMIT 1"""
+        row = self.execute(query, name).fetchone()
+        with _noticing_damage():
+            return msgspec.convert(dict(row or {}), LastCheck)
+
+    def has_met(self, name: str, bank_digest: str) -> bool:
+        query = "SELECT 1 FROM servers WHERE name = ? AND bank_digest = ?"
+        return self.execute(query, name, bank_digest).fetchone() is not None
+
+    def size(self, run: int) -> int:
+        return int(self.execute("SELECT count(*) FROM servers WHERE run = ?", run).fetchone()[0])
+
+    def calls(self, run: int) -> int:
+        query = """SELECT total(calls) FROM servers
+            JOIN tools ON (server, tools.run) = (servers.name, servers.run) WHERE servers.run = ?"""
+        return int(self.execute(query, run).fetchone()[0])
 
     def recorded_version(self, name: str, bank_digest: str) -> str | None:
         """The version listed when this bank was first met or, if it is new, at the last comparison."""
@@ -159,7 +177,7 @@ class History:
             return dict(msgspec.convert(found, dict[str, Outcome]))
 
     def tally(self, run: int, column: str) -> Counter[Any]:
-        query = f"SELECT {column}, count(*) FROM servers WHERE run = ? AND {column} NOTNULL GROUP BY 1"
+        query = f"SELECT {column}, count(*) FROM servers WHERE run = ? AND ({column}) NOTNULL GROUP BY 1"
         return Counter(dict(map(tuple, self._database.execute(query, (run,)))))
 
     def alerts_due(self, most: int) -> list[ServerRecord]:

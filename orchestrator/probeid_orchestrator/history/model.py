@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
+from probeid.model.comparison import Concern
 from probeid.model.report import PackageChange, ToolVerdict
 
 # `recorded` is a first sighting: it says how a server behaved, and nothing of whether that is good.
@@ -51,11 +52,22 @@ class ServerRecord(Struct, frozen=True, kw_only=True):
     bank_digest: str | None = None
     e_value: float | None = None  # None where chance played no part, or outside a census.
     new_drift: bool = False
+    concern: Concern | None = None  # The most alarming kind of drift behind a refusal.
+    passed_digest: str | None = None  # Of the code, launch, bank and rules, if a sweep found no doubt.
+    short_draws: int = 0  # In a row, this one included; 0 for a full check.
     tools: tuple[ToolRecord, ...] = ()
 
     @property
     def refused_tools(self) -> set[str]:
         return {tool.name for tool in self.tools if tool.verdict == "refused"}
+
+
+class LastCheck(Struct, frozen=True):
+    """What a sweep needs to know of the last time that a server ran."""
+
+    version: str = ""
+    passed_digest: str | None = None
+    short_draws: int = 0
 
 
 class Run(Struct, frozen=True):
@@ -66,3 +78,26 @@ class Run(Struct, frozen=True):
     settings: str
     started: datetime
     finished: datetime | None
+    settled: datetime | None = None  # When its refusals first went through e-BH.
+    tools: int | None = None
+    tools_covered: int | None = None  # Recorded or decided, and not weak.
+
+
+class SweepSummary(Struct, frozen=True, kw_only=True):
+    """What a sweep came to, over all its servers."""
+
+    schema: str = "probeid.census/1"
+    verdict: Outcome
+    run: int
+    counts: dict[str, int]  # By verdict.
+    guarantee: str
+    delta: float
+    fdr: float
+    seeded: bool
+    causes: dict[str, int]  # Of the errors, the most common first.
+    short_draws: int
+    unchecked: dict[str, str]  # Servers with no result, each with the failure of ours that is to blame.
+
+    @property
+    def promise(self) -> str:
+        return "The draw was seeded: no guarantee holds." if self.seeded else self.guarantee

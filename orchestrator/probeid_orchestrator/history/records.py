@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
+from probeid.compare.concerns import concern_of, urgency
 from probeid.errors import ProbeIDError
+from probeid.model.comparison import Concern
 from probeid.model.report import Evidence, ServerReport
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.history.changes import kind_of_change, package_name
@@ -73,6 +75,7 @@ def checked(
         packages=report.packages,
         baseline="admitted",
         bank_digest=report.bank_digest,
+        concern=_concern(report),
         tools=_tools(report),
     )
 
@@ -85,8 +88,16 @@ def compared(record: ServerRecord, report: ServerReport) -> ServerRecord:
         reason=report.reason,
         detail=_example(report.evidence) or "\n".join(map(": ".join, remarks(report, doubts_only=True))),
         tools=_tools(report),
+        concern=_concern(report),
+        passed_digest=None,
         e_value=None if report.verdict == "refused" else record.e_value,
     )
+
+
+def _concern(report: ServerReport) -> Concern | None:
+    refused = (tool for tool in report.tools if tool.verdict == "refused" and tool.waiver is None)
+    found = [*report.evidence, *(evidence for tool in refused for evidence in tool.evidence)]
+    return concern_of(min(found, key=urgency)) if found and report.verdict == "refused" else None
 
 
 def _tools(report: ServerReport) -> tuple[ToolRecord, ...]:

@@ -1,3 +1,4 @@
+import gc
 import re
 import sys
 from dataclasses import replace
@@ -6,15 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 import click
+import msgspec
 
 from probeid import limits
 from probeid.errors import UntrustedBankError, UsageError
-from probeid.stats.gates.gate import percent
-from probeid.stats.gates.guarantees import guarantee
 from probeid_orchestrator.census.entries import Permissions
 from probeid_orchestrator.census.run import Census, take
 from probeid_orchestrator.census.sources import registry
 from probeid_orchestrator.census.sources.source import Source
+from probeid_orchestrator.census.summary import summarise
 from probeid_orchestrator.census.sweep import Settings
 from probeid_orchestrator.cli.fleet import history as history_command
 from probeid_orchestrator.cli.options import common
@@ -27,12 +28,14 @@ from probeid_orchestrator.cli.output.progress import progress_bars
 from probeid_orchestrator.engine.check import CheckOptions
 from probeid_orchestrator.history.database import History, open_history
 from probeid_orchestrator.history.views import exports
-from probeid_orchestrator.history.views.timeline import timelines
+from probeid_orchestrator.history.views.timeline import WORST_FIRST, timelines
 from probeid_orchestrator.operations.admit import fixture_archive
 from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
 
-_VERDICTS = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}  # The worst first.
+_EXIT_CODES = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}
+# A bank is many objects and no cycle, so the default has the collector look through it again and again.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
@@ -74,7 +77,14 @@ def _reports(
     repeated("--allow-registry", "URL", "Install from here too.", "indexes"),
 )
 @option("--follow-versions", "Run a new version beside the old one, then make it the baseline.", is_flag=True)
-@option("--resume", "Go on with the last sweep of this source, if it was cut short.", is_flag=True)
+@option("--resume", "Go on with the last sweep of this source, or join it if it is running.", is_flag=True)
+@option(
+    "--full-every",
+    "Check unchanged code in full within this many sweeps, and with a short draw in between.",
+    type=click.IntRange(1),
+    metavar="N",
+    default=limits.FULL_CHECK_SWEEPS,
+)
 @option(
     "--fdr",
     "Bound on the expected share of false refusals among all refusals.",
@@ -112,6 +122,7 @@ def command(
     allowed: Permissions,
     follow_versions: bool,
     resume: bool,
+    full_every: int,
     fdr: float,
     probes: int | None,
     budget: float,
@@ -146,8 +157,9 @@ def command(
     )
     admission = AdmissionOptions(probes=probes, budget=budget, timeout=options.timeout, seed=options.seed)
     settings = Settings(
-        options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions
+        options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions, full_every
     )
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with progress_bars() as listener:
         run = take(Census(source, settings, resume, broker, webhook, metrics), store, listener)
     with open_history(store.folder) as history:
@@ -176,30 +188,28 @@ def _check_destinations(registries: list[str], webhook: str | None, files: list[
 
 
 def _deliver(history: History, run: int, settings: Settings, as_json: bool, reports: dict[Path, str]) -> int:
-    tally, rate = history.tally(run, "verdict"), settings.false_discovery_rate
-    # A sweep that could check nothing has not passed, unless there was nothing to check.
-    verdict = next((one for one in _VERDICTS if tally[one]), "inconclusive" if tally else "accepted")
-    promise = guarantee(settings.check.gate, 1)
-    promise += f" On average, at most {percent(rate)} of a sweep's refusals are false."
-    seeded = settings.check.seed is not None
-    head = {"schema": "probeid.census/1", "verdict": verdict, "run": run, "counts": dict(tally)}
-    head |= {"guarantee": promise, "delta": settings.check.gate.delta, "fdr": rate, "seeded": seeded}
+    summary = summarise(history, run, settings)
+    head = msgspec.to_builtins(summary)
     if as_json:
         exports.write_json(history.of_run(run), sys.stdout, head)
     else:
         from probeid_orchestrator.history.views.terminal import print_sweep
         from probeid_orchestrator.reports.formats.terminal import console_for
 
-        worst_first = (seen for one in (*_VERDICTS, "skipped") for seen in history.of_run(run, one))
-        footer = "The draw was seeded: no guarantee holds." if seeded else promise
-        print_sweep(worst_first, tally, footer, console_for())
+        print_sweep(
+            (seen for one in WORST_FIRST for seen in history.of_run(run, one)), summary, console_for()
+        )
     for path, format_name in reports.items():
         with opened(path) as out:
             if format_name == "json":
                 exports.write_json(history.of_run(run), out, head)
-                continue
-            last = history_command.SHOWN_RUNS if format_name in ("text", "html") else 1
-            latest = history.latest(run)
-            history_command.write(timelines(history, latest, last=last), format_name, out, latest)
-    untrusted = history.tally(run, "cause")[UntrustedBankError.cause]
-    return UntrustedBankError.exit_code if untrusted else _VERDICTS[verdict]
+            elif format_name == "html":
+                from probeid_orchestrator.history.views.sweep_page import write_sweep_page
+
+                write_sweep_page(history, summary, history_command.SHOWN_RUNS, out)
+            else:
+                last = history_command.SHOWN_RUNS if format_name == "text" else 1
+                latest = history.latest(run)
+                history_command.write(timelines(history, latest, last=last), format_name, out, latest)
+    is_untrusted = UntrustedBankError.cause in summary.causes
+    return UntrustedBankError.exit_code if is_untrusted else _EXIT_CODES[summary.verdict]

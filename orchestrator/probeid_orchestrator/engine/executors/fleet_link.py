@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -24,7 +25,8 @@ BROKER_ERRORS = (redis.RedisError, KombuError, OSError)
 # `dequeued`: no worker has claimed the attempt, yet its task is no longer in the queue.
 State: TypeAlias = Literal["queued", "dequeued", "running", "gone"]
 
-_REPORTS_PER_READ = 64
+_REPORTS_PER_READ = 256
+_GATHER_SECONDS = 0.04  # A read costs as much as scoring several answers, so they are left to gather.
 _SENT_HEADER = "probeid_sent"
 
 
@@ -40,6 +42,7 @@ class FleetLink:
         self._connection: Any = None
         self._stream = wire.key("reports", self.run)
         self._read_ids: list[bytes] = []
+        self._read_at = 0.0
 
     def slots(self) -> Counter[str]:
         return presence.slots(self._client)
@@ -102,11 +105,14 @@ class FleetLink:
 
         Entries are deleted once read, so Redis's memory stays flat, and no cursor can go stale in a restart.
         """
+        if wait_seconds and len(self._read_ids) < _REPORTS_PER_READ:
+            time.sleep(max(0.0, self._read_at + _GATHER_SECONDS - time.monotonic()))
         pipeline = self._client.pipeline(transaction=False)
         if self._read_ids:
             pipeline.xdel(self._stream, *self._read_ids)
         pipeline.xread({self._stream: 0}, count=_REPORTS_PER_READ, block=int(wait_seconds * 1000) or None)
         streams = pipeline.execute()[-1]
+        self._read_at = time.monotonic()
         entries = streams[0][1] if streams else []
         self._read_ids = [entry_id for entry_id, _ in entries]
         return [

@@ -1,6 +1,7 @@
 """What the Celery executor remembers of a job until it ends, so that nothing depends on Redis's memory."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 from probeid import limits
@@ -31,7 +32,7 @@ class Outstanding:
     def queue(self) -> str:
         return wire.BATCHES if isinstance(self.work, Batch) else wire.ADMISSIONS
 
-    @property
+    @cached_property
     def longest_silence(self) -> float:
         """Seconds without a report after which the job is stuck, although its worker lives."""
         if isinstance(self.work, Batch):

@@ -13,13 +13,14 @@ from probeid_orchestrator.reports.text import count
 
 
 def write_html(timelines: Iterable[Timeline], out: TextIO, tally: Counter[str]) -> None:
+    counts = {verdict: tally[verdict] for verdict in WORST_FIRST if tally[verdict]}
+    write_page("timeline.html.jinja", out, timelines=timelines, tally=counts)
+
+
+def write_page(name: str, out: TextIO, more_style: str = "", **values: object) -> None:
+    """Its template may call `server` to show a timeline."""
     here = files(__package__)
-    page = template(here / "timeline.html.jinja", (here / "timeline.css").read_text("utf-8")).generate(
-        timelines=timelines,
-        tally={verdict: tally[verdict] for verdict in WORST_FIRST if tally[verdict]},
-        count=count,
-        marks=MARKS,
-        change_words=CHANGE_WORDS,
-        package_changes=package_changes,
-    )
-    out.writelines(page)
+    words = {"count": count, "marks": MARKS, "change_words": CHANGE_WORDS, "package_changes": package_changes}
+    server = vars(template(here / "server.html.jinja").make_module(words))["server"]
+    page = template(here / name, (here / "timeline.css").read_text("utf-8") + more_style)
+    out.writelines(page.generate(server=server, **words, **values))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from probeid_orchestrator.history.model import CHANGE_WORDS, ServerRecord
+from probeid_orchestrator.history.model import CHANGE_WORDS, ServerRecord, SweepSummary
 from probeid_orchestrator.history.views.exports import package_changes
 from probeid_orchestrator.history.views.timeline import MARKS, WORST_FIRST, Timeline
 from probeid_orchestrator.reports.formats.terminal import VERDICT_STYLES
@@ -37,9 +37,7 @@ def print_timelines(timelines: Iterable[Timeline], console: Console) -> None:
     console.print(Text(f"Oldest first, times in UTC.  {legend}", "dim"), soft_wrap=True)
 
 
-def print_sweep(
-    records: Iterable[ServerRecord], tally: Counter[str], guarantee: str, console: Console
-) -> None:
+def print_sweep(records: Iterable[ServerRecord], summary: SweepSummary, console: Console) -> None:
     """Servers that were accepted or recorded with nothing to add are only counted."""
     for seen in records:
         if seen.verdict in ("accepted", "recorded") and not seen.change and seen.status == "active":
@@ -50,12 +48,28 @@ def print_sweep(
             if tool.verdict == "refused":
                 lines = [f"{tool.name}: {tool.reason}", *tool.example.split("\n")[1:]]
                 console.print(Text("\n".join(f"    {printable(line)}" for line in lines)), soft_wrap=True)
+    for name, problem in summary.unchecked.items():
+        words = shorten(problem, _LINE_WIDTH)
+        console.print(
+            Text.assemble(_verdict("not checked"), "  ", (printable(name), "bold"), "  ", words),
+            soft_wrap=True,
+        )
+    tally = Counter(summary.counts)
     counts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in WORST_FIRST if tally[verdict])
-    console.print(Text(f"{count(tally.total(), 'server')}: {counts or 'nothing to check'}", "bold"))
+    counts = counts or ("none has a result" if summary.unchecked else "nothing to check")
+    console.print(Text(f"{count(tally.total(), 'server')}: {counts}", "bold"))
+    if summary.causes:
+        causes = ", ".join(f"{number:,} {printable(cause)}" for cause, number in summary.causes.items())
+        console.print(Text(f"Errors by cause: {causes}"))
+    if summary.unchecked:
+        left = (
+            f"{count(len(summary.unchecked), 'more server')} could not be checked, through a failure of ours"
+        )
+        console.print(Text(f"{left}. Mend it, then go on with --resume.", "bold"), soft_wrap=True)
     if tally["recorded"]:
         console.print(Text(_NOT_TRUSTED, "dim"))
     if tally["accepted"] or tally["refused"]:
-        console.print(Text(guarantee, "dim"))
+        console.print(Text(summary.promise, "dim"))
 
 
 def _words(seen: ServerRecord) -> str:
