@@ -1,16 +1,11 @@
 """The HTML report, as a browser shows it."""
 
-import html
-import json
-import re
-import shutil
-import subprocess
-
 import pytest
 from msgspec.structs import replace
 
 from probeid_orchestrator.reports import render
 from probeid_orchestrator.reports.text import printable
+from tests.support.browser import inspect
 from tests.support.reports import HOSTILE, refusal, saying
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -43,31 +38,11 @@ INSPECTOR = """<iframe src="report.html" width="1200"></iframe><iframe src="repo
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser is None:
-        pytest.skip("Chromium is not installed")
     folder = tmp_path_factory.mktemp("page")
     hostile = [saying(text).servers[0] for text in (*HOSTILE, "x" * 5000)]
     report = replace(refusal(), servers=(*refusal().servers, *hostile))
     (folder / "report.html").write_text(render(report, "html"), encoding="utf-8")
-    (folder / "inspector.html").write_text(INSPECTOR)
-    flags = [
-        "--headless",
-        "--no-sandbox",  # Chromium's own does not start as root.
-        "--allow-file-access-from-files",
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={folder / 'profile'}",
-    ]
-    done = subprocess.run(
-        [browser, *flags, "--dump-dom", (folder / "inspector.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=180,
-    )
-    found = re.search(r"FACTS(\{.*\})END", done.stdout)
-    assert found, done.stderr
-    return json.loads(html.unescape(found[1]))
+    return inspect(folder, INSPECTOR)
 
 
 def test_nothing_that_a_server_said_runs_or_loads_and_the_policy_would_stop_it(page):
