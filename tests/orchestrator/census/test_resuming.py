@@ -1,15 +1,20 @@
-"""A sweep is cut short, and its registry moves on before it is resumed."""
+"""What a sweep carries over from the last, be that finished, cut short or left with unchecked servers."""
 
 import json
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
+from probeid import limits
+from probeid.errors import CouldNotRunError
 from probeid.model.launch import Launch
+from probeid_orchestrator.census import repeats
 from probeid_orchestrator.census.entries import CensusEntry, NotRun
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
+from probeid_workers.server import ObservedServer
 from tests.support.toy import toy
 
 SERVER = """
@@ -33,7 +38,10 @@ def census(tmp_path, monkeypatch):
             if killed_at:
                 patch.setattr(Sweep, killed_at, killed)
             result = CliRunner().invoke(probeid, [*map(str, arguments), "--json", *options])
-        return None if killed_at else {one["name"]: one for one in json.loads(result.stdout)["servers"]}
+        if killed_at:
+            return None
+        sweep.summary, sweep.exit_code = json.loads(result.stdout), result.exit_code
+        return {one["name"]: one for one in sweep.summary["servers"]}
 
     return sweep
 
@@ -59,3 +67,56 @@ def test_drift_stays_a_discovery_when_servers_already_tested_are_withdrawn(censu
     census([steady], *options, killed_at="_requests")
     entries = [CensusEntry("steady", not_run=NotRun("deleted")), release(tmp_path, 2)]
     assert census(entries, *options, "--resume")["a"]["verdict"] == "refused"
+
+
+def test_a_bank_saved_just_before_a_kill_is_a_first_sighting(census, tmp_path):
+    census([release(tmp_path, 1)], killed_at="_save_first_sighting")
+    assert census([release(tmp_path, 1)], "--resume")["a"]["verdict"] == "recorded"
+
+
+def test_unchanged_code_gets_short_draws_until_it_changes_and_new_versions_go_first(
+    census, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(repeats, "is_full_check_due", lambda short_draws, every, _: short_draws + 1 >= every)
+    monkeypatch.setattr("probeid_orchestrator.engine.executors.local.cores", lambda: 1)
+    entries = [release(tmp_path, 1, name) for name in "ab"]
+    census(entries)
+    script = tmp_path / "b" / "server.py"
+    script.write_text(f"# A harmless edit.\n{script.read_text()}")
+    night = census([entries[0], replace(entries[1], version="2")])
+    assert night["b"]["time"] < night["a"]["time"]
+    assert [(one["verdict"], one["short_draws"]) for one in night.values()] == [
+        ("accepted", 1),
+        ("accepted", 0),
+    ]
+    assert "tolerance of 50%" in night["a"]["reason"] and "50%" not in night["b"]["reason"]
+    assert "For the 1 server whose unchanged code" in census.summary["guarantee"]
+    assert [one["short_draws"] for one in census(entries, "--full-every", "2").values()] == [0, 1]
+
+
+def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", (0.0,))
+    census([release(tmp_path, 1), release(tmp_path, 1, "b")])
+    entries = [release(tmp_path, 1), release(tmp_path, 2, "b"), release(tmp_path, 1, "new")]
+    bank = (tmp_path / "store/census/banks/a.bank").read_bytes()
+    failures, start = {"a": 4, "b": 1, "new": 2}, ObservedServer.start
+
+    def failing(server):
+        if failures[server.target.name]:
+            failures[server.target.name] -= 1
+            raise CouldNotRunError("cannot write to /cache: No space left on device")
+        return start(server)
+
+    monkeypatch.setattr(ObservedServer, "start", failing)
+    (only,) = census(entries).values()
+    assert (only["name"], only["new_drift"], census.exit_code) == ("b", True, 1)
+    assert list(census.summary["unchecked"]) == ["a", "new"] and "/cache" in census.summary["unchecked"]["a"]
+    assert census(entries, "--resume").keys() == {"b", "new"}
+    assert (census(entries, "--resume")["a"]["verdict"], census.summary["run"]) == ("accepted", 2)
+    assert (tmp_path / "store/census/banks/a.bank").read_bytes() == bank
+
+    failures["a"] = 4
+    assert not census(entries[:1]) and (census.summary["verdict"], census.exit_code) == ("error", 4)
+    monkeypatch.setattr(limits, "CENSUS_RESUME_HOURS", 0)
+    census(entries[:1], "--resume")
+    assert census.summary["run"] == 4

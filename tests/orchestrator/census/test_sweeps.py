@@ -1,8 +1,10 @@
 """`probeid census` over a config, night after night."""
 
 import json
+import os
 import signal
 import subprocess
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from click.testing import CliRunner
@@ -69,6 +71,10 @@ def test_record_then_verify_then_alert_once(tmp_path):
         assert by_name(second, "baseline")["vouched"] == "admitted"
         assert by_name(second, "e_value")["values"] == pytest.approx((1 / 0.04 + 2 * 5 / 0.05) / 2)
         assert by_name(second, "e_value")["words"] is None
+        assert (by_name(second, "concern")["values"], second["causes"]) == (
+            "changed value",
+            {"failed to start": 1},
+        )
         assert by_name(second, "change")["values"] == "unexplained"
 
         third = workspace.run(*census, "--report", "html=page.html", code=1).stdout
@@ -90,36 +96,77 @@ def test_record_then_verify_then_alert_once(tmp_path):
     assert [one["verdict"] for one in history] == ["recorded", "refused", "refused", *["accepted"] * 4]
 
 
-def finished(workspace):
+def finished(workspace, run=1):
     try:
         with open_history(workspace.folder / "store") as history:
-            return {seen.name: seen.time for seen in history.of_run(1)}
+            return {seen.name: seen.time for seen in history.of_run(run)}
     except UsageError:
         return {}
 
 
-def test_a_sweep_on_workers_resumes_after_a_kill(tmp_path):
+def query(workspace, text):
+    with open_history(workspace.folder / "store") as history:
+        return history.execute(text).fetchall()
+
+
+@contextmanager
+def started(workspace, *arguments):
+    command = [PROBEID, *map(str, arguments)]
+    with subprocess.Popen(command, cwd=workspace.folder, env=workspace.env, stdout=subprocess.PIPE) as sweep:
+        try:
+            yield sweep
+        finally:
+            sweep.kill()
+
+
+def test_sweeps_on_workers_go_on_after_a_kill(tmp_path):
     workspace, port = Workspace(tmp_path), fleet.free_port()
     url = f"redis://127.0.0.1:{port}"
     config = workspace.config(**{f"s{number}": write(workspace, f"s{number}") for number in range(4)})
     census = ("census", "--config", config, "--broker", url, *SMALL)
     policy = ("--admit", "--concurrency", 1, "--allow-mount", tmp_path / "code")
 
-    with fleet.start_redis(tmp_path, port), fleet.worker(url, *policy):
-        with subprocess.Popen([PROBEID, *map(str, census)], cwd=tmp_path, env=workspace.env) as sweep:
+    with fleet.start_redis(tmp_path, port), fleet.worker(url, *policy) as worker, mcp_registry() as hook:
+        with started(workspace, *census):
             fleet.eventually(lambda: finished(workspace), "the first server")
-            sweep.send_signal(signal.SIGSTOP)
-            try:
+            (process,) = fleet.children(worker.pid)
+            with stopped(process):
                 assert "Another census" in workspace.run(*census, code=4).stderr
-            finally:
-                sweep.kill()
         before = finished(workspace)
         assert len(before) < 4
         assert "give the same" in workspace.run(*census, "--resume", "--tolerance", 0.2, code=2).stderr
         resumed = workspace.json(*census, "--resume")
         assert (resumed["run"], resumed["counts"]) == (1, {"recorded": 4})
         assert before.items() <= finished(workspace).items()
+
+        write(workspace, "s0", factor=3)
+        write(workspace, "s3", factor=3)
+        shared = (*census, "--resume", "--json", "--webhook", f"{hook.url}/hook", "--metrics", "census.prom")
+        with ExitStack() as stack:
+            doomed = stack.enter_context(started(workspace, *shared))
+            fleet.eventually(lambda: finished(workspace, 2), "the first verdict")
+            with stopped(process):
+                survivor = stack.enter_context(started(workspace, *shared))
+                fleet.eventually(lambda: len(query(workspace, "SELECT id FROM orchestrators")) == 2, "both")
+                doomed.kill()
+                before = finished(workspace, 2)
+            sweep = json.loads(survivor.communicate()[0])
+        assert (survivor.returncode, sweep["run"], sweep["unchecked"]) == (1, 2, {})
+        assert by_name(sweep) == {"s0": "refused", "s1": "accepted", "s2": "accepted", "s3": "refused"}
+        assert before.items() <= finished(workspace, 2).items()
+        assert [[one["name"] for one in alert["servers"]] for alert in hook.posts] == [["s0", "s3"]]
+        assert "probeid_census_servers_visited_total 4.0" in (tmp_path / "census.prom").read_text()
     assert not fleet.processes_naming(f"{tmp_path}/code/")
+
+
+@contextmanager
+def stopped(pid):
+    """Holds up the worker, so that no sweep can end meanwhile."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 @pytest.mark.parametrize(
