@@ -31,7 +31,8 @@ RESULTS = Path(__file__).parents[1] / ".cache" / "results" / "census.json"
 PROBEID = str(Path(sys.executable).with_name("probeid"))
 PYTHON = str(Path(sys.executable).resolve())
 FAMILIES = 20  # Each is recorded once, and its recording is signed for every server of the family.
-PROBES = 32
+SMALL_BANKS = ("--probes", "32")
+IN_FULL = ("--full-every", "1")
 # Of every 50 servers, these have changed. Only the last change is harmless.
 DRIFT = {3: "values", 14: "a third of values", 25: "definition", 36: "crash", 47: "added field", 8: "format"}
 
@@ -79,6 +80,7 @@ class Measured:
     inconclusive: int
     wrong: list[str]  # Errors count as wrong.
     calls: int
+    short_draws: int
     orchestrator_cpu_seconds: float
     orchestrator_peak_mib: float
     redis_cpu_seconds: float
@@ -113,7 +115,7 @@ class Bench:
     def prepare_generated(self, count: int, cores: Sequence[int]) -> list[str]:
         firsts = [self.generate(number, drifted=False) for number in range(FAMILIES)]
         self.expected |= dict.fromkeys(firsts, "recorded")
-        self.sweep("first sightings", firsts, cores, 2)
+        self.sweep("first sightings", firsts, cores, 2, *SMALL_BANKS)
         store = Store(self.folder / "store" / RECORDED_BANKS, Home(self.folder / "home"))
         recorded = [store.load(name).bank for name in firsts]
         names = [self.generate(number, drifted=True) for number in range(count)]
@@ -134,12 +136,27 @@ class Bench:
             self.entries[name] = {"command": program, "args": arguments, "env": SERVERS[name].env}
             self.expected[name] = "accepted"
 
-    def sweep(self, label: str, names: Sequence[str], cores: Sequence[int], concurrency: int) -> Measured:
-        """One worker for each core. Redis and the orchestrator get no core of their own."""
+    def record_corpus(self, names: Sequence[str], cores: Sequence[int]) -> list[Measured]:
+        """A first and a second night, at default settings."""
+        copies = {f"new-{name}": self.entries[name] for name in names}
+        self.entries |= copies
+        self.expected |= dict.fromkeys(copies, "recorded")
+        first = self.sweep("corpus, first sightings", list(copies), cores, 1)
+        self.expected |= dict.fromkeys(copies, "accepted")
+        return [first, self.sweep("corpus, the night after", list(copies), cores, 1)]
+
+    def sweep(
+        self, label: str, names: Sequence[str], cores: Sequence[int], concurrency: int, *options: str
+    ) -> Measured:
+        """One worker for each core. Redis and the orchestrator get no core of their own.
+
+        What a sweep of no servers costs, which is mostly imports, is taken off the orchestrator's time.
+        """
         with self._fleet(cores, concurrency) as url, redis.Redis.from_url(url) as broker:
-            command = [PROBEID, "census", "--json", "--config", str(self._config(names)), "--broker", url]
+            command = [PROBEID, "census", "--json", "--broker", url, *options]
+            start_up = min(self._watch([*command, "--config", self._skipped()])[1] for _ in range(3))
             before, machine, began = broker.info(), _busy_seconds(), time.monotonic()
-            output, cpu_seconds, peak = self._watch([*command, "--probes", str(PROBES)])
+            output, cpu_seconds, peak = self._watch([*command, "--config", str(self._config(names))])
             seconds, machine, after = time.monotonic() - began, _busy_seconds() - machine, broker.info()
         servers = json.loads(output)["servers"]
         undecided = [one for one in servers if one["verdict"] == "inconclusive"]
@@ -159,12 +176,13 @@ class Bench:
             inconclusive=len(undecided),
             wrong=[f"{one['name']}: {one['verdict']}: {one['reason']}" for one in others],
             calls=sum(tool["calls"] for one in servers for tool in one["tools"]),
-            orchestrator_cpu_seconds=cpu_seconds,
+            short_draws=sum(bool(one["short_draws"]) for one in servers),
+            orchestrator_cpu_seconds=cpu_seconds - start_up,
             orchestrator_peak_mib=peak,
             redis_cpu_seconds=grown("used_cpu_sys", "used_cpu_user"),
             redis_traffic_kib=grown("total_net_input_bytes", "total_net_output_bytes") / 1024,
             redis_peak_mib=after["used_memory_peak"] / 2**20,
-            machine_cpu_seconds=machine,
+            machine_cpu_seconds=machine - start_up,
         )
         print(
             f"{label}: {seconds:.1f} s, {dict(Counter(one['verdict'] for one in servers))}", file=sys.stderr
@@ -178,6 +196,12 @@ class Bench:
         path = self.folder / "mcp.json"
         path.write_text(json.dumps({"mcpServers": {name: self.entries[name] for name in names}}))
         return path
+
+    def _skipped(self) -> str:
+        """A config whose one server is remote, and so is not run."""
+        path = self.folder / "skipped.json"
+        path.write_text(json.dumps({"mcpServers": {"skipped": {"url": "https://mcp.example.invalid"}}}))
+        return str(path)
 
     @contextmanager
     def _fleet(self, cores: Sequence[int], concurrency: int) -> Iterator[str]:
@@ -215,12 +239,17 @@ def _busy_seconds() -> float:
 
 def print_table(results: Sequence[Measured]) -> None:
     """The columns from Calls on are for each server."""
-    print("| Sweep | Servers | Right, inconclusive, wrong | Seconds | Orchestrator MiB | Redis MiB ", end="")
-    print("| Calls | Worker ms | Orchestrator ms | Redis ms | Redis KiB |\n|---" + "|--:" * 10 + "|")
+    print(
+        "| Sweep | Servers | Right, inconclusive, wrong | Short draws | Seconds | Orchestrator MiB ", end=""
+    )
+    print(
+        "| Redis MiB | Calls | Worker ms | Orchestrator ms | Redis ms | Redis KiB |\n|---" + "|--:" * 11 + "|"
+    )
     for one in results:
         costs = (one.worker_cpu_seconds, one.orchestrator_cpu_seconds, one.redis_cpu_seconds)
         cells = (
             *(one.label, f"{one.servers:,}", f"{one.right}, {one.inconclusive}, {len(one.wrong)}"),
+            f"{one.short_draws:,}",
             *(f"{one.seconds:.1f}", f"{one.orchestrator_peak_mib:.0f}", f"{one.redis_peak_mib:.1f}"),
             f"{one.calls / one.servers:,.0f}",
             *(f"{1000 * cost / one.servers:,.1f}" for cost in costs),
@@ -252,16 +281,18 @@ def main() -> int:
         bench = Bench(Path(folder))
         names = bench.prepare_generated(options.servers, two)
         tenth = names[: len(names) // 10]
-        small = bench.sweep("2 workers × 4", tenth, two, 4)
-        large = bench.sweep("2 workers × 4", names, two, 4)
+        small = bench.sweep("2 workers × 4", tenth, two, 4, *IN_FULL)
+        large = bench.sweep("2 workers × 4", names, two, 4, *IN_FULL)
+        nightly = bench.sweep("2 workers × 4, the night after", names, two, 4)
         # With one process, a worker often waits for a server to fall quiet. Four keep its core busy.
-        busy = bench.sweep("1 worker × 4", tenth, two[:1], 4).seconds / small.seconds
-        waiting = bench.sweep("1 worker × 1", tenth, two[:1], 1).seconds
-        waiting /= bench.sweep("2 workers × 1", tenth, two, 1).seconds
-        derived = [bench.results[0], large]
+        busy = bench.sweep("1 worker × 4", tenth, two[:1], 4, *IN_FULL).seconds / small.seconds
+        waiting = bench.sweep("1 worker × 1", tenth, two[:1], 1, *IN_FULL).seconds
+        waiting /= bench.sweep("2 workers × 1", tenth, two, 1, *IN_FULL).seconds
+        derived = [bench.results[0], large, nightly]
         if options.corpus:
             bench.prepare_corpus(options.corpus)
             derived.append(bench.sweep("corpus, 2 workers × 1", options.corpus, two, 1))
+            derived += bench.record_corpus(options.corpus, two)
 
     print_table(bench.results)
     print(f"\nTen times the servers: {large.seconds / small.seconds:.2f} times the time, ", end="")

@@ -106,7 +106,7 @@ class JobRunner:
             return
         if _may_be_our_doing(report):
             self._outlive_the_server()
-        self._lease.report(data)
+        self._lease.report(data, is_last=isinstance(report, wire.Last))
         self._answered += isinstance(report, Answered)
         if isinstance(report, wire.Last) and not self._lease.worker_stopping():
             self._over = True

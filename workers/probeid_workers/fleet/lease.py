@@ -37,13 +37,18 @@ redis.call('PEXPIRE', KEYS[1], ARGV[2])
 return redis.call('SMEMBERS', KEYS[2])
 """
 
-# KEYS: lease, cancel set, stream. ARGV: lease before, lease after, milliseconds, ticket, report, key seconds.
+# KEYS: lease, cancel set, stream, and with a last report the list on which the orchestrator waits.
+# ARGV: lease before, lease after, milliseconds, ticket, report, key seconds.
 # The count makes this safe to repeat, and stops a worker whose earlier reports Redis has forgotten.
 _REPORT = """
 local lease = redis.call('GET', KEYS[1])
 if lease == ARGV[1] then
     redis.call('XADD', KEYS[3], '*', 'ticket', ARGV[4], 'report', ARGV[5])
     redis.call('EXPIRE', KEYS[3], ARGV[6])
+    if KEYS[4] and redis.call('EXISTS', KEYS[4]) == 0 then
+        redis.call('RPUSH', KEYS[4], '')
+        redis.call('EXPIRE', KEYS[4], ARGV[6])
+    end
     redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
 elseif lease ~= ARGV[2] then
     return false
@@ -63,7 +68,7 @@ class Lease:
         self._holder = secrets.token_hex(8)
         self._keys = [wire.key("lease", ticket), wire.key("cancel", ticket)]
         self._seconds = limits.LEASE_SECONDS
-        self._stream = ""
+        self._run_keys: list[str] = []
         self._sent = 0
         self._cancelled_tools: frozenset[str] = frozenset()
         self._ended_at: float | None = None
@@ -76,7 +81,7 @@ class Lease:
         if data is None:
             return None
         job = codec.decode(data, wire.Job)
-        self._stream = wire.key("reports", job.run)
+        self._run_keys = [wire.key("reports", job.run), wire.key("ended", job.run)]
         self._seconds = min(max(job.lease_seconds, 1.0), limits.BROKER_KEY_SECONDS)
         self._renew()
         return job
@@ -85,17 +90,17 @@ class Lease:
         """As of the last report or heartbeat, so that asking costs no round trip."""
         return None if self.stop.is_set() or self.worker_stopping() else self._cancelled_tools
 
-    def report(self, data: bytes) -> None:
+    def report(self, data: bytes, *, is_last: bool = False) -> None:
         """Sends nothing once the worker is stopping: what it sees then may be its own doing."""
         with self._lock:
             if self.worker_stopping():
                 self.hand_back("its worker was shut down")
             else:
-                self._send(data)
+                self._send(data, is_last)
 
     def hand_back(self, reason: str) -> None:
         with self._lock:
-            self._send(codec.encode(wire.HandedBack(reason)))
+            self._send(codec.encode(wire.HandedBack(reason)), is_last=True)
             self._end()
 
     @contextmanager
@@ -130,13 +135,14 @@ class Lease:
         with self._lock, suppress(redis.RedisError):
             self._take_in(self._run(_RENEW, self._keys, self._holder, self._milliseconds))
 
-    def _send(self, data: bytes) -> None:
+    def _send(self, data: bytes, is_last: bool) -> None:
         before, after = (f"{self._holder}:{count}" for count in (self._sent, self._sent + 1))
         arguments = (before, after, self._milliseconds, self._ticket, data, limits.BROKER_KEY_SECONDS)
+        keys = [*self._keys, *self._run_keys[: 1 + is_last]]
         give_up = time.monotonic() + self._seconds
         while self._ended_at is None:
             try:
-                reply = self._run(_REPORT, [*self._keys, self._stream], *arguments)
+                reply = self._run(_REPORT, keys, *arguments)
             except redis.RedisError:
                 if time.monotonic() > give_up or self.worker_stopping():
                     self._end()

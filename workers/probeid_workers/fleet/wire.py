@@ -74,8 +74,8 @@ Last: TypeAlias = Finished | Recorded | Compared
 Report: TypeAlias = Message | Progressed | Recorded | Compared | HandedBack
 
 
-def key(kind: Literal["job", "lease", "cancel", "reports", "fixture", "worker"], name: str) -> str:
-    """The name is a ticket for the first three, then a run, a fixture's digest and a worker's name."""
+def key(kind: Literal["job", "lease", "cancel", "reports", "ended", "fixture", "worker"], name: str) -> str:
+    """The name is a ticket for the first three, a run for two, then a fixture's digest and a worker's name."""
     return f"probeid:{kind}:{name}"
 
 

@@ -25,6 +25,7 @@ from probeid_workers.fleet.broker import Broker
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
 
 _LOOK_SECONDS = 0.5  # Between two looks at the workers and their leases.
+_GATHER_SECONDS = 0.2  # The longest that an answer waits to be read.
 _MISSED_LOOKS = 8  # A task that left the queue this long ago, unclaimed, is sent again.
 _RECONNECT_SECONDS = 0.2
 
@@ -192,7 +193,7 @@ class CeleryExecutor:
             if time.monotonic() - self._looked_at >= _LOOK_SECONDS:
                 self._supervise()
             else:
-                self._take_reports(_LOOK_SECONDS)
+                self._take_reports(_GATHER_SECONDS)
             self._missing_since.pop("broker", None)
             return
         time.sleep(_RECONNECT_SECONDS)

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -26,7 +25,6 @@ BROKER_ERRORS = (redis.RedisError, KombuError, OSError)
 State: TypeAlias = Literal["queued", "dequeued", "running", "gone"]
 
 _REPORTS_PER_READ = 256
-_GATHER_SECONDS = 0.04  # A read costs as much as scoring several answers, so they are left to gather.
 _SENT_HEADER = "probeid_sent"
 
 
@@ -41,8 +39,8 @@ class FleetLink:
         self._app = make_app(broker)
         self._connection: Any = None
         self._stream = wire.key("reports", self.run)
+        self._ended = wire.key("ended", self.run)
         self._read_ids: list[bytes] = []
-        self._read_at = 0.0
 
     def slots(self) -> Counter[str]:
         return presence.slots(self._client)
@@ -103,16 +101,16 @@ class FleetLink:
     def read(self, wait_seconds: float) -> list[tuple[str, bytes]]:
         """The next reports, with their tickets.
 
+        A read costs as much as scoring several answers, so they gather for `wait_seconds` or until a job ends.
         Entries are deleted once read, so Redis's memory stays flat, and no cursor can go stale in a restart.
         """
-        if wait_seconds and len(self._read_ids) < _REPORTS_PER_READ:
-            time.sleep(max(0.0, self._read_at + _GATHER_SECONDS - time.monotonic()))
         pipeline = self._client.pipeline(transaction=False)
         if self._read_ids:
             pipeline.xdel(self._stream, *self._read_ids)
-        pipeline.xread({self._stream: 0}, count=_REPORTS_PER_READ, block=int(wait_seconds * 1000) or None)
+        if wait_seconds and len(self._read_ids) < _REPORTS_PER_READ:
+            pipeline.blpop([self._ended], wait_seconds)
+        pipeline.xread({self._stream: 0}, count=_REPORTS_PER_READ)
         streams = pipeline.execute()[-1]
-        self._read_at = time.monotonic()
         entries = streams[0][1] if streams else []
         self._read_ids = [entry_id for entry_id, _ in entries]
         return [
@@ -147,7 +145,7 @@ class FleetLink:
     def close(self, tickets: Collection[str]) -> None:
         with suppress(*BROKER_ERRORS):  # What cannot be removed now expires.
             self.retire(tickets)
-            self._client.delete(self._stream)
+            self._client.delete(self._stream, self._ended)
         self._disconnect()
         self._client.close()
         self._app.close()
