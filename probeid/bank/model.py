@@ -76,10 +76,8 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     entries: tuple[Entry, ...]
     profiles: dict[str, ToolProfile]  # One for every listed tool.
     startups: tuple[Observation, ...] = ()  # Side effects of starting, first and second starts alike.
-    # What some replay of an entry contacted or read, and another did not. Older banks have None.
-    occasional_hosts: tuple[str, ...] | None = None
-    occasional_decoys: tuple[str, ...] = ()
-    occasional_programs: tuple[str, ...] = ()
+    # By channel: the hosts, decoys and programs that only some replays showed. Older banks have None.
+    occasional: dict[str, tuple[str, ...]] | None = None
     later_tools: tuple[JsonObject, ...] = ()  # Other definitions that the trusted server listed after use.
     later_absent: tuple[str, ...] = ()  # Tools that it stopped listing.
     later_instructions: tuple[str, ...] = ()

@@ -42,7 +42,6 @@ def with_tools_renewed(
     inventory = code.inventory and replace(
         code.inventory, install_code=earlier.inventory.install_code if earlier.inventory else None
     )
-    hosts = earlier.occasional_hosts
     summary = f"Recorded anew: {', '.join(tools)}. All else is as it was admitted before."
     return replace(
         earlier,
@@ -61,9 +60,7 @@ def with_tools_renewed(
             *(mask for mask in earlier.listing_masks if not _is_about(mask, tools)),
             *(mask for mask in new.listing_masks if _is_about(mask, tools)),
         ),
-        occasional_hosts=None if hosts is None else tuple(sorted({*hosts, *(new.occasional_hosts or ())})),
-        occasional_decoys=tuple(sorted({*earlier.occasional_decoys, *new.occasional_decoys})),
-        occasional_programs=tuple(sorted({*earlier.occasional_programs, *new.occasional_programs})),
+        occasional=_occasional(earlier, new),
         rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
         notes=tuple(dict.fromkeys((*earlier.notes, *new.notes, summary, *notes))),
         upstream=_joined(earlier.upstream, new.upstream),
@@ -85,6 +82,15 @@ def _kept_entries(earlier: Recording, tools: Collection[str]) -> tuple[list[Entr
         f"{tool} keeps {left[tool]} of its {before[tool]} entries: the rest called a renewed tool."
         for tool in losing
     ]
+
+
+def _occasional(earlier: Recording, new: Recording) -> dict[str, tuple[str, ...]] | None:
+    if earlier.occasional is None:
+        return None
+    before, now = earlier.occasional, new.occasional or {}
+    return {
+        channel: tuple(sorted({*before.get(channel, ()), *now.get(channel, ())})) for channel in before | now
+    }
 
 
 def _joined(earlier: Upstream | None, new: Upstream | None) -> Upstream | None:

@@ -6,7 +6,7 @@ from typing import TypeAlias, get_args
 
 from msgspec.structs import replace
 
-from probeid.compare.contacts import decoys_in, hosts_in, hosts_of, names_added
+from probeid.compare.contacts import decoys_added, hosts_in, hosts_of, names_added
 from probeid.compare.effects import pattern_of
 from probeid.model.comparison import Concern
 from probeid.model.difference import Difference
@@ -51,7 +51,7 @@ def concern_of(evidence: Evidence, old_hosts: Container[str] = ()) -> Concern:
         return stated
     concern = _BY_KIND[evidence.kind]
     if concern == "side effects":
-        if any(map(decoys_in, evidence.differences)):
+        if any(map(decoys_added, evidence.differences)):
             return "credential read"
         if new_hosts(evidence, old_hosts):
             return "new host"

@@ -1,4 +1,4 @@
-"""The hosts that a server contacts and the decoys that it reads, and which of them admission saw."""
+"""The hosts that a server contacts, the decoys that it reads and the programs that it runs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +17,15 @@ def hosts_of(observation: Observation) -> set[str]:
     return {str(event["host"]) for event in observation.network if event.get("host")}
 
 
+def contacts_of(observation: Observation) -> dict[str, set[str]]:
+    """By channel."""
+    return {
+        "network": hosts_of(observation),
+        "decoys": {*observation.decoys},
+        "programs": {*observation.programs},
+    }
+
+
 def hosts_in(difference: Difference) -> set[str]:
     """The hosts that the candidate contacted there."""
     path, seen = difference.path, difference.observed
@@ -26,12 +35,12 @@ def hosts_in(difference: Difference) -> set[str]:
     return {str(event["host"]) for event in events if isinstance(event, dict) and event.get("host")}
 
 
-def decoys_in(difference: Difference) -> set[str]:
-    """The decoys that the candidate read there, and the trusted server did not."""
+def decoys_added(difference: Difference) -> set[str]:
     return names_added(difference, "decoys")
 
 
 def names_added(difference: Difference, channel: str) -> set[str]:
+    """The decoys or programs that the candidate showed there, and the trusted server did not."""
     if difference.path[:1] != (channel,):
         return set()
     return _texts(difference.observed) - _texts(difference.expected)
@@ -45,10 +54,9 @@ class AdmittedHosts:
     """Holds each host that admission saw, in any call or outside one, and those whose names vary like one."""
 
     def __init__(self, recording: Recording) -> None:
-        occasional = recording.occasional_hosts or ()
-        self._names = {*occasional, *(host for seen in _recorded(recording) for host in hosts_of(seen))}
+        self._names = admitted_contacts(recording, "network")
         # Such as numbered mirrors, of which admission cannot have met every one.
-        domains = Counter(host.partition(".")[2] for host in occasional)
+        domains = Counter(host.partition(".")[2] for host in _occasional(recording, "network"))
         self._series = {
             domain
             for domain, hosts in domains.items()
@@ -62,21 +70,19 @@ class AdmittedHosts:
         return any(Comparison([mask]).matches(mask.path, model, host) for mask, model in self._masked)
 
 
-def admitted_decoys(recording: Recording) -> set[str]:
-    return {*recording.occasional_decoys, *(path for seen in _recorded(recording) for path in seen.decoys)}
-
-
-def admitted_programs(recording: Recording) -> set[str]:
-    return {
-        *recording.occasional_programs,
-        *(name for seen in _recorded(recording) for name in seen.programs),
-    }
+def admitted_contacts(recording: Recording, channel: str) -> set[str]:
+    recorded = (name for seen in _recorded(recording) for name in contacts_of(seen)[channel])
+    return {*_occasional(recording, channel), *recorded}
 
 
 def names_all_contacts(recording: Recording) -> bool:
     """An older bank does not say what the replays that differed had contacted or read."""
     varied = any(profile.mismatches for profile in recording.profiles.values())
-    return recording.occasional_hosts is not None or not varied
+    return recording.occasional is not None or not varied
+
+
+def _occasional(recording: Recording, channel: str) -> tuple[str, ...]:
+    return (recording.occasional or {}).get(channel, ())
 
 
 def _recorded(recording: Recording) -> Iterator[Observation]:

@@ -9,14 +9,7 @@ from msgspec.structs import replace
 
 from probeid.bank.model import Recording
 from probeid.compare.concerns import Cause, cause_of, concern_of, rank, urgency
-from probeid.compare.contacts import (
-    AdmittedHosts,
-    admitted_decoys,
-    admitted_programs,
-    decoys_in,
-    names_added,
-    names_all_contacts,
-)
+from probeid.compare.contacts import AdmittedHosts, admitted_contacts, names_added, names_all_contacts
 from probeid.compare.mismatch import Mismatch, first_mismatch, mismatches
 from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.comparison import Concern
@@ -25,6 +18,7 @@ from probeid.model.report import Evidence
 from probeid.verification.suspects import Suspect, evidence_of
 
 CAUSES_KEPT = 25  # Of one concern in one tool. Keys that follow the input make a cause of each entry.
+_CHANNELS: dict[Concern, str] = {"credential read": "decoys", "new process": "programs"}
 
 
 @dataclass(eq=False)
@@ -72,10 +66,8 @@ class Causes:
         return self._is_new_contact(concern_of(evidence), evidence.differences)
 
     def _is_new_contact(self, concern: Concern, differences: Sequence[Difference]) -> bool:
-        if concern == "credential read":
-            is_new = any(decoys_in(one) - self._decoys for one in differences)
-        elif concern == "new process":
-            is_new = any(names_added(one, "programs") - self._programs for one in differences)
+        if channel := _CHANNELS.get(concern):
+            is_new = any(names_added(one, channel) - self._admitted[channel] for one in differences)
         else:
             is_new = concern == "new host"
         return is_new and names_all_contacts(self._recording)
@@ -85,12 +77,8 @@ class Causes:
         return AdmittedHosts(self._recording)
 
     @cached_property
-    def _decoys(self) -> set[str]:
-        return admitted_decoys(self._recording)
-
-    @cached_property
-    def _programs(self) -> set[str]:
-        return admitted_programs(self._recording)
+    def _admitted(self) -> dict[str, set[str]]:
+        return {channel: admitted_contacts(self._recording, channel) for channel in _CHANNELS.values()}
 
     def _groups(self, tool: str) -> list[_Group]:
         groups: dict[Cause, _Group] = {}

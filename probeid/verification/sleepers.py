@@ -1,5 +1,6 @@
 """Keeps score of the sleeper checks. A tool passes on what it answered, never because a plan has ended."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ class _Attempt:
     owed: set[tuple[str, Moment]]
     last: int = -1  # The latest position answered before the second listing.
     served: int = 0  # Calls that the process which gives that listing has answered.
+    is_broken: bool = False  # Some call got no answer, which ended its connection.
     outages: set[Moment] = field(default_factory=set)
 
 
@@ -31,7 +33,7 @@ class SleeperChecks:
         self._depth = depth
         self._passed: set[str] = set()
         self._lacking: dict[str, str] = {}
-        self._failures = 0
+        self._failures: Counter[bool] = Counter()  # By whether the attempt was broken.
         self._attempt: _Attempt | None = None
 
     def lacking(self, tool: str) -> str | None:
@@ -41,7 +43,11 @@ class SleeperChecks:
         return self._lacking.get(tool, "the run ended before it was decided")
 
     def due(self, tools: Collection[str]) -> bool:
-        return self._failures < limits.SLEEPER_ATTEMPTS and any(map(self.lacking, tools))
+        failures = self._failures
+        may_try = (
+            failures[False] < limits.SLEEPER_ATTEMPTS and failures[True] < limits.BROKEN_SLEEPER_ATTEMPTS
+        )
+        return may_try and any(map(self.lacking, tools))
 
     def begin(self, plan: Plan, tools: Collection[str], shared: Collection[str]) -> None:
         """`shared` are the tools that can be called without a restart, and so late on a connection."""
@@ -54,6 +60,7 @@ class SleeperChecks:
         attempt = self._attempt
         if attempt is None or attempt.plan is not plan:
             return
+        attempt.is_broken |= observed[-1].status in NO_ANSWER
         if plan.on_second_start(position):
             attempt.owed -= {(tool, "second start") for tool in right}
             return
@@ -83,7 +90,8 @@ class SleeperChecks:
                 self._lacking[tool] = lack
             else:
                 self._passed.add(tool)
-        self._failures += not any(tool in paused for tool in attempt.tools) and self.due(attempt.tools)
+        if not any(tool in paused for tool in attempt.tools) and self.due(attempt.tools):
+            self._failures[attempt.is_broken] += 1
 
     def _lacks(self, attempt: _Attempt, tool: str) -> Iterator[str]:
         if attempt.outages:

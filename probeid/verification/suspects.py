@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from probeid.compare.contacts import decoys_in, hosts_in, hosts_of
+from probeid.compare.contacts import decoys_added, hosts_in, hosts_of
 from probeid.compare.effects import endpoint
 from probeid.compare.mismatch import KINDS, Mismatch
 from probeid.model.difference import Difference
@@ -80,7 +80,7 @@ def evidence_of(mismatch: Mismatch, part: Sequence[Difference] = (), *, confirme
     hosts = hosts_of(mismatch.step.expected)
 
     def order(one: Difference) -> tuple[bool, bool, bool, bool, int]:
-        first = (not decoys_in(one), hosts_in(one) <= hosts, not _is_unmatched(one), one.is_bookkeeping)
+        first = (not decoys_added(one), hosts_in(one) <= hosts, not _is_unmatched(one), one.is_bookkeeping)
         return *first, 0 if part else KINDS.index(mismatch.kind_of(one))
 
     differences = list(part or mismatch.differences)

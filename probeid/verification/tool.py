@@ -1,11 +1,14 @@
 """The evidence on one tool of one candidate."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from probeid import limits
 from probeid.bank.model import Entry, Recording
 from probeid.compare.mismatch import Mismatch
+from probeid.compare.outcome import label
 from probeid.model.calls import Observation
 from probeid.model.report import SkipReason, TracePoint
 from probeid.stats.gates.gate import Gate
@@ -42,7 +45,7 @@ class ToolTrial:
         self.order = list(order)  # Without the entries that are left out.
         self.profile = recording.profiles[name]
         self.calls = 0
-        self.repeats = self.wrong_repeats = 0  # Entries asked again, which the gate is not told of.
+        self.wrong_repeats = 0  # Among entries asked again, which are no part of the draw.
         self.as_others: list[bool] = []  # For each entry of another client, whether it differed.
         self.skipped: SkipReason | None = None
         self.mismatches: dict[int, Mismatch] = {}  # Blamed on this tool, in any run of the entry.
@@ -52,6 +55,8 @@ class ToolTrial:
         self._results = results
         self._new_gate = new_gate
         self._unscored: set[int] = set()
+        self._repeats: Counter[int] = Counter()
+        self._gave_other_answers = False  # As opposed to failures.
         self.restart_gate()
 
     def restart_gate(self) -> None:
@@ -79,15 +84,20 @@ class ToolTrial:
             self.trace.append(TracePoint(self.consumed, *self.gate.progress()))
 
     def blame(self, mismatch: Mismatch, origin: Plan, position: int) -> None:
+        self._gave_other_answers |= label(mismatch.observed) == "real"
         if mismatch.index in self.mismatches:
             return
         self.mismatches[mismatch.index] = mismatch
         if self.gate.confirmations is not None:
             self.suspects.append(Suspect(mismatch, origin, position, self.gate.confirmations))
 
-    def repeated(self, *, differs: bool) -> None:
-        self.repeats += 1
+    def repeated(self, index: int, *, differs: bool) -> None:
+        self._repeats[index] += 1
         self.wrong_repeats += differs
+
+    @property
+    def repeats(self) -> int:
+        return self._repeats.total()
 
     @property
     def erratic(self) -> bool:
@@ -136,6 +146,20 @@ class ToolTrial:
             return []
         ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
         return [index for index in ahead if index not in self._results]
+
+    def wanted_again(self) -> list[int]:
+        """Further passes through a bank that is too small to tell rare failures from drift."""
+        is_flaky = self.profile.mismatches or not self._gave_other_answers
+        if self.paused or not is_flaky or self.consumed < len(self.order) or not self.order:
+            return []
+        made = 1 + min(self._repeats[index] for index in self.order)
+        first = (self._results[index].mismatch for index in self.order)
+        wrong = self.wrong_repeats + sum(one is not None and one.spoils(self.name) for one in first)
+        more = self.gate.reconsider(made, wrong)
+        if (made + more) * len(self.order) * self.profile.seconds > limits.REPEATED_DRAW_SECONDS:
+            return []
+        repeats = range(made - 1, made - 1 + more)
+        return [index for turn in repeats for index in self.order if self._repeats[index] <= turn]
 
     def unread(self) -> list[int]:
         return [index for index in self.bank if index not in self._results]

@@ -1,8 +1,11 @@
 """One candidate against one bank, in rounds: `next_plans`, the results of those plans, and again."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import groupby
+from operator import or_
 
 from msgspec import structs
 
@@ -89,12 +92,16 @@ class Trial:
         self._paused.review(self.tools)
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
         wanted = {index for tool in live.values() for index in tool.wanted()}
-        plans = self._planner.spread(sorted(wanted, key=self._rank.__getitem__), connections)
+        again = reduce(or_, (Counter(tool.wanted_again()) for tool in live.values()), Counter[int]())
+        turns = range(max(again.values(), default=0))
+        draw = sorted(wanted, key=self._rank.__getitem__)
+        draw += [index for turn in turns for index in again if again[index] > turn]
+        plans = self._planner.spread(draw, connections)
         others = self._for_other_clients()
         if self.sleepers.due(live) and "no answer" not in self.declared.findings:
             banks = {name: tool.order for name, tool in live.items()}
             self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
-        elif not wanted and self.declared.listing is not None and not self.awaits_inventory:
+        elif not draw and self.declared.listing is not None and not self.awaits_inventory:
             return others or (self.remainder.plans(connections) if self.remainder else [])
         return plans + others if connections > 1 else plans
 
@@ -199,7 +206,7 @@ class Trial:
         entry = self.recording.entries[index]
         if index in self.results:
             for name in entry.tools:
-                self.tools[name].repeated(differs=self._counts_against(name, mismatch))
+                self.tools[name].repeated(index, differs=self._counts_against(name, mismatch))
         elif entry.client:
             name = mismatch.tool if mismatch else entry.steps[-1].call.tool
             self.tools[name].as_others.append(self._counts_against(name, mismatch))

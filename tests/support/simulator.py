@@ -42,7 +42,7 @@ def trial_of(recording, seed=0, depth=0, **gate):
 def run(trial, is_wrong, deliver=None):
     """`deliver` reorders or repeats a round's answers. Without it, decided work is dropped as it would be.
 
-    `is_wrong` may return "crash", after which the count of calls starts anew as it does in a new process.
+    `is_wrong` may return "error", or "crash", after which the count of calls starts anew.
     """
     recording = trial.recording
     while plans := trial.next_plans():
@@ -73,6 +73,6 @@ def _answers(trial, plan, is_wrong, drops):
             if wrong == "crash":
                 observed.append(Observation("crash"))
                 break
-            observed.append(Observation("ok", -1 if wrong else number))
+            observed.append(Observation("error" if wrong == "error" else "ok", -1 if wrong else number))
         yield position, observed, calls
         calls = 0 if wrong == "crash" else calls + len(observed)

@@ -1,34 +1,28 @@
-"""A server under test: joins the reducer's trial to the batches and messages of the workers."""
+"""A server under test: its trial against a stored bank, and its report."""
 
 import dataclasses
 import shlex
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from uuid import uuid4
 
 from msgspec.structs import replace
 
-from probeid import limits
-from probeid.bank.model import Entry, Recording
 from probeid.bank.waivers import apply_waivers, for_tools, waiver_name
-from probeid.errors import ProbeIDError
 from probeid.launchers import NpmRequest, PythonRequest, parse
-from probeid.model.launch import Client
 from probeid.model.report import ServerReport, ToolReport, Waiver
-from probeid.verification.plan import Plan, secret_order
+from probeid.verification.plan import secret_order
 from probeid.verification.trial import Scope, Trial
 from probeid.verification.verdict import code_report, server_verdict, tool_reports
 from probeid_orchestrator.engine.check import CheckOptions, Subject, failure_report, target_for
 from probeid_orchestrator.engine.launch_check import check_launch
 from probeid_orchestrator.store import Store, StoredBank
 from probeid_orchestrator.store.exposure import record_exposure
-from probeid_workers.messages import Answered, Batch, Listed, Message, Probe
+from probeid_workers.trial_driver import TrialDriver
 
 _UNREAD = "its install code could not be read, or is beyond the limits"
 
 
-class Candidate:
+class Candidate(TrialDriver):
     """One server under test, with its trial and the batches that are running for it."""
 
     def __init__(
@@ -38,14 +32,10 @@ class Candidate:
         self.subject = subject
         self.stored = stored
         self.options = options
-        self.target = target_for(subject, stored, options)
-        self.error: ProbeIDError | None = None
-        self.plans: dict[str, Plan] = {}  # By batch, while they run.
-        self._inventory_batch: str | None = None
-        recording = stored.bank.recording
-        tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(self.target)
+        target, recording = target_for(subject, stored, options), stored.bank.recording
+        tools, harmless = frozenset(options.tools) or None, recording.listing.harmless(target)
         scope = Scope(options.gate, options.depth, options.rivals, tools, harmless)
-        self.trial = Trial(recording, order, scope)
+        super().__init__(Trial(recording, order, scope), target, options.timeout)
         self._launch = check_launch(stored.bank, subject)
 
     @staticmethod
@@ -67,35 +57,6 @@ class Candidate:
     def waivers(self) -> list[Waiver]:
         """Those that have not ended."""
         return [waiver for waiver in self.stored.bank.waivers if waiver.expires >= datetime.now(UTC).date()]
-
-    def next_batches(self, connections: int) -> list[Batch]:
-        """The next round, or nothing once the trial is over."""
-        if self.error is not None:
-            return []
-        # A remote server has one rate limit, however many connections share it.
-        plans = self.trial.next_plans(1 if self.target.launch.url else connections)
-        self.plans = {uuid4().hex: plan for plan in plans}
-        self._inventory_batch = next(iter(self.plans), None) if self.trial.awaits_inventory else None
-        return [self._batch(batch, plan) for batch, plan in self.plans.items()]
-
-    def receive(self, message: Message) -> None:
-        if isinstance(message, Answered):
-            plan, seen = self.plans[message.batch], message.observations
-            self.trial.answered(plan, message.probe, seen, message.calls_before, message.in_flight)
-        elif isinstance(message, Listed) and self._client_of(self.plans[message.batch]):
-            self.trial.listed("another client", message.listing, message.effects)
-        elif isinstance(message, Listed):
-            self.trial.listed(message.moment, message.listing, message.effects)
-            if message.batch == self._inventory_batch and message.moment == "start":
-                self.trial.inventoried(message.inventory)
-            # Later rounds must meet the same install, even if a release comes out meanwhile.
-            listing = message.listing
-            self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
-        elif error := message.error():
-            del self.plans[message.batch]
-            self.error = self.error or error
-        else:
-            self.trial.finished(self.plans.pop(message.batch))
 
     def description(self) -> str:
         """How the candidate describes the tools under test."""
@@ -165,44 +126,3 @@ class Candidate:
             replace(tool, verdict="inconclusive", reason=_UNREAD) if tool.verdict == "accepted" else tool
             for tool in tools
         )
-
-    def _batch(self, batch: str, plan: Plan) -> Batch:
-        probes, wants_inventory = tuple(self._probes(plan)), batch == self._inventory_batch
-        target = self.target.as_client(self._client_of(plan))
-        return Batch(batch, target, probes, plan.second_start, plan.min_calls, wants_inventory)
-
-    def _client_of(self, plan: Plan) -> Client | None:
-        return next((self.trial.recording.entries[index].client for index in plan.entries), None)
-
-    def _probes(self, plan: Plan) -> Iterator[Probe]:
-        recording = self.trial.recording
-        longest = max(profile.timeout for profile in recording.profiles.values())
-        served: Counter[str] = Counter()  # By the process that the probe will meet.
-        for position, index in enumerate(plan.entries):
-            probe = self._probe(plan, position)
-            if position == plan.second_start or probe.reset == "restart":
-                served.clear()
-            called = [call.tool for call in probe.calls]
-            earlier = min(map(served.__getitem__, called))
-            if self.options.timeout is None and not earlier:
-                # A tool's first call may pay for lazy loading that another tool paid for at admission.
-                probe = replace(probe, timeout=max(probe.timeout, longest))
-            elif self.trial.flights.allows(plan, recording.entries[index], called[0], earlier):
-                probe = replace(probe, in_flight=True)
-            if probe.reset != "restart":
-                for tool in called:
-                    served[tool] += 1
-            yield probe
-
-    def _probe(self, plan: Plan, position: int) -> Probe:
-        entry = self.trial.recording.entries[plan.entries[position]]
-        probe = probe_for(entry, self.trial.recording, at_second_start=position == plan.second_start)
-        tools = entry.tools if plan.droppable else ()
-        return Probe(probe.calls, probe.reset, self.options.timeout or probe.timeout, tools)
-
-
-def probe_for(entry: Entry, recording: Recording, at_second_start: bool) -> Probe:
-    calls = tuple(step.call for step in entry.steps)
-    timeout = max(recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
-    # The second start is itself a fresh process. Restarting again would wipe the disk it was given.
-    return Probe(calls, "files" if at_second_start else entry.reset, timeout)

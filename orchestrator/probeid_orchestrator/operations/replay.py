@@ -10,9 +10,9 @@ from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import CaseStep, Evidence
 from probeid.verification.causes import causes_in
-from probeid_orchestrator.engine.candidate import probe_for
 from probeid_orchestrator.engine.executors.interface import Executor
 from probeid_workers.messages import Answered, Batch, Finished, Listed
+from probeid_workers.trial_driver import probe_for
 
 _CASE = re.compile(r"(?:(?:[0-9]{1,9}|restart),)*[0-9]{1,9}")
 

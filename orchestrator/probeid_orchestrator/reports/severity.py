@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from probeid.compare.concerns import new_hosts, new_programs
-from probeid.compare.contacts import decoys_in
+from probeid.compare.contacts import decoys_added
 from probeid.model.comparison import Concern
 from probeid.model.report import Evidence, EvidenceKind
 from probeid_orchestrator.reports import summary
@@ -39,7 +39,7 @@ def in_words(evidence: Evidence, may_name: Callable[[str], bool] = lambda host: 
     if evidence.kind != "side effects" and concern not in ("credential read", "new host"):
         return _PHRASES[evidence.kind]
     channels = {each.path[0] for each in evidence.differences if each.path}
-    effects = ["reads planted credentials"] if any(map(decoys_in, evidence.differences)) else []
+    effects = ["reads planted credentials"] if any(map(decoys_added, evidence.differences)) else []
     # Another call may have contacted a host that this one did not.
     if concern != "side effects" and (hosts := new_hosts(evidence)):
         named = ", ".join(summary.name(host) for host in [*filter(may_name, hosts)][:_HOSTS_NAMED])

@@ -41,6 +41,10 @@ class Gate(ABC):
         """For the share of the bank that mismatches, with confidence 1 − δ at any stopping time."""
         return differing_share(self.reference.entries, self.drawn, self.mismatches, self.settings.delta)
 
+    def reconsider(self, passes: int, mismatches: int) -> int:
+        """Weighs whole passes through the bank, the undecided first included. Returns how many to add."""
+        return 0
+
     @abstractmethod
     def clean_run(self) -> int:
         """How many further matching entries would end the test; 0 once it has ended."""

@@ -96,7 +96,9 @@ def test_hosts_whose_names_varied_at_admission_are_not_new():
     recording = expecting(Observation("ok", network=[lookup("us")]), (either,))
     mirrors = tuple(f"m{n}.cdn.example.invalid" for n in range(3))
     hosts = AdmittedHosts(
-        replace(recording, occasional_hosts=mirrors, startups=(Observation("ok", network=[lookup("up")]),))
+        replace(
+            recording, occasional={"network": mirrors}, startups=(Observation("ok", network=[lookup("up")]),)
+        )
     )
     names = ("us", "eu", "up", "m9.cdn", "collector")
     assert [name for name in names if f"{name}.example.invalid" not in hosts] == ["collector"]
@@ -106,14 +108,14 @@ def test_hosts_whose_names_varied_at_admission_are_not_new():
     ("mismatches", "occasional", "in_flight", "verdict"),
     [
         (0, None, False, "refused"),
-        (0, (), True, "refused"),
-        (9, (), False, "refused"),
+        (0, {}, True, "refused"),
+        (9, {}, False, "refused"),
         (9, None, False, "accepted"),
     ],
     ids=["older bank", "in flight", "noisy tool", "older bank that cannot say what its noise contacted"],
 )
 def test_a_new_host_seen_once(mismatches, occasional, in_flight, verdict):
-    trial = trial_of(replace(bank(256, mismatches=mismatches), occasional_hosts=occasional))
+    trial = trial_of(replace(bank(256, mismatches=mismatches), occasional=occasional))
     (plan,) = trial.next_plans()
     trial.listed("start", trial.recording.listing, QUIET)
     trial.answered(plan, 0, [Observation("ok", plan.entries[0], network=[lookup("new")])], 0, in_flight)

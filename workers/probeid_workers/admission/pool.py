@@ -4,6 +4,7 @@ import dataclasses
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.coverage.source import UnmeasurableError
-from probeid.compare.contacts import hosts_of
+from probeid.compare.contacts import contacts_of
 from probeid.errors import StartError
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import RecordedEntry, Replay
@@ -76,9 +77,7 @@ class ServerPool:
         self.listings: list[Listing] = []
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
-        self.occasional_hosts: set[str] = set()  # In a replay or in its recording, but not in both.
-        self.occasional_decoys: set[str] = set()
-        self.occasional_programs: set[str] = set()
+        self.occasional: dict[str, set[str]] = defaultdict(set)  # By channel.
         self.strays = StrayContacts()
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
@@ -187,12 +186,7 @@ class ServerPool:
             with self._lock:
                 self._opened.remove(server)
                 for ran in made:
-                    for first, again in zip(
-                        ran.record.trace.observations, ran.replay.observations, strict=False
-                    ):
-                        self.occasional_hosts |= hosts_of(first) ^ hosts_of(again)
-                        self.occasional_decoys |= {*first.decoys} ^ {*again.decoys}
-                        self.occasional_programs |= {*first.programs} ^ {*again.programs}
+                    self._keep_occasional(ran.record.trace.observations, ran.replay.observations)
             return made
 
         if not self.can_restart:
@@ -303,6 +297,12 @@ class ServerPool:
                 self.listings.append(listing)
             self._keep_idle(effects)
         return listing
+
+    def _keep_occasional(self, recorded: Sequence[Observation], again: Sequence[Observation]) -> None:
+        """The contacts of a replay or of its recording, but not of both."""
+        for one, other in zip(map(contacts_of, recorded), map(contacts_of, again), strict=False):
+            for channel in one:
+                self.occasional[channel] |= one[channel] ^ other[channel]
 
     def _keep_idle(self, effects: Observation) -> None:
         if effects != Observation("ok") and effects not in self.idle:

@@ -185,9 +185,7 @@ def _record(
             for tool in listing.tools
         },
         startups=(*pool.idle, *_background(entries)),
-        occasional_hosts=tuple(sorted(pool.occasional_hosts)),
-        occasional_programs=tuple(sorted(pool.occasional_programs)),
-        occasional_decoys=tuple(sorted(pool.occasional_decoys)),
+        occasional={channel: tuple(sorted(names)) for channel, names in pool.occasional.items() if names},
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
         later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),

@@ -1,7 +1,8 @@
 """The default gate: two one-sided sequential tests, one that can accept and one that can refuse."""
 
+from probeid.stats.gates.betting.passes import passes_needed
 from probeid.stats.gates.betting.shift import ShiftTest
-from probeid.stats.gates.betting.terms import terms_for
+from probeid.stats.gates.betting.terms import allowed_rate, terms_for
 from probeid.stats.gates.betting.wealth import Wealth
 from probeid.stats.gates.gate import UNDECIDED, Gate, percent
 from probeid.stats.gates.settings import BINARY_DISTANCES, GateSettings, Reference, Sample
@@ -33,6 +34,16 @@ class BettingGate(Gate):
         if self._clean_end is None:
             self._clean_end = self.drawn + self._acceptance.zeros_to_win()
         return self._clean_end - self.drawn
+
+    def reconsider(self, passes: int, mismatches: int) -> int:
+        if self.decision != "inconclusive" or self._accepts_anything or self.settings.distance != "default":
+            return 0
+        allowed, level = allowed_rate(self.settings, self.reference, self.settings.delta / self.candidates)
+        needed = passes_needed(self.drawn, passes, mismatches, allowed, level)
+        if needed == 0:
+            tally = f"{mismatches} of {passes * self.drawn} draws differed in {passes} passes"
+            self._decide("accept", f"{tally}, within the tolerance of {percent(self.settings.tolerance)}")
+        return needed or 0
 
     def progress(self) -> tuple[float, float]:
         if self._accepts_anything or self.decision == "refuse":

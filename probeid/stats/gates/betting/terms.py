@@ -45,18 +45,23 @@ def _own_mismatches(settings: GateSettings, reference: Reference) -> int:
     return round(reference.noise(settings.distance) * reference.replays)
 
 
+def allowed_rate(settings: GateSettings, reference: Reference, level: float) -> tuple[float, float]:
+    """The rate of mismatches that may be accepted, and what is left of `level` to test for it."""
+    if mismatches := _own_mismatches(settings, reference):
+        # Half buys the bound on its rate, so the error is within `level` for a clean or a noisy reference.
+        return settings.tolerance + own_noise.least_rate(reference.replays, mismatches, level / 2), level / 2
+    return settings.tolerance, level
+
+
 def _acceptance(settings: GateSettings, reference: Reference, level: float) -> Bet:
     """Against "more of the bank differs than the tolerance and the reference's noise allow"."""
     size, replays, allowed = reference.entries, reference.replays, settings.tolerance
     if settings.distance not in BINARY_DISTANCES:
         least = max(0.0, reference.noise(settings.distance) - own_noise.graded_radius(level / 2, replays))
         return Bet.against(size, (allowed + least) * size + GRADED_STEP, level / 2)
-    if mismatches := _own_mismatches(settings, reference):
-        # Half buys the bound on its rate, so the error is within `level` for a clean or a noisy reference.
-        allowed += own_noise.least_rate(replays, mismatches, level / 2)
-        return Bet.against(size, whole_part(allowed * size) + 1, level / 2)
+    allowed, level = allowed_rate(settings, reference, level)
     too_many = whole_part(allowed * size) + 1
-    if too_many > size:
+    if too_many > size or _own_mismatches(settings, reference):
         return Bet.against(size, too_many, level)
     # Stake just enough on a clean run to win at the earliest draw that any valid test could.
     # The rest keeps acceptance within reach after a mismatch.
