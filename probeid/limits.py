@@ -63,6 +63,9 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 
 # Admission
 ADMISSION_SECONDS = 420.0
+PROOF_ROUNDS = 3  # Verifications of the trusted server against its new bank, each after a correction.
+PROOF_SECONDS = 120.0  # For them all, beyond the budget.
+FEWEST_PROCESS_CALLS = 8  # A server that changes sooner than twice this is not restarted to avoid it.
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
 SERVER_ENTRIES = 640  # Shared among its tools, beside those for new code.
 FEWEST_TOOL_ENTRIES = 20  # The bounds of one tool's share.
@@ -253,6 +256,9 @@ REMOTE_CONNECT_SECONDS = 10.0
 REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
 REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.
 RETRY_AFTER_SECONDS = 60.0  # The longest that one request waits in all, whatever `Retry-After` asks.
+RATE_NOTICE_SECONDS = (
+    75.0  # The same for an answer that asks us to slow down. It outlasts a limit by the minute.
+)
 REMOTE_REDIRECTS = 5
 SIGN_IN_SECONDS = 300.0
 

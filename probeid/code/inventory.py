@@ -18,6 +18,7 @@ class Inventory(Struct, frozen=True, omit_defaults=True):
     image: str = ""
     mounted: dict[str, str] = {}  # Other code that its launch mounts, by the name of the file or folder.
     install_code: tuple[InstallStep, ...] | None = None  # None for an image, and in earlier banks.
+    platform: dict[str, str] = {}  # The versions of its interpreters and machine, which are not its code.
 
 
 def compare_install_code(admitted: Inventory | None, found: Inventory | None) -> tuple[Evidence, ...]:

@@ -42,12 +42,21 @@ class Client(Struct, frozen=True, omit_defaults=True):
     late_tools: tuple[str, ...] = ()  # It waits for these, which are announced after the handshake.
 
 
+class Throttle(Struct, frozen=True, omit_defaults=True):
+    """How a server that limits its own rate of calls is kept within that limit."""
+
+    pause_seconds: float = 0.0  # Before each call, on its clocks alone. Its timers run on with them.
+    calls: int = 0  # Where no pause helps: the most for one process.
+    notices: tuple[str, ...] = ()  # Digests of the wordings in which it asks a client to wait.
+
+
 class Watch(Struct, frozen=True, omit_defaults=True):
     """What is looked for beyond the side effects that every bank holds."""
 
     programs: bool = False
     decoy_variables: tuple[str, ...] = ()  # Planted where the launch does not set them.
     client: Client | None = None  # None asks for tools alone, as the first release did.
+    throttle: Throttle = Throttle()
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +72,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
     fixed_folders: bool = False  # As in its bank.
     watch: Watch = Watch()  # As in its bank.
+    moved_data: dict[str, str] = {}  # For a data path of the launch, the one that its bank has in that place.
     install_digests: tuple[str, ...] | None = None  # Of its bank's install code. Other scripts are tried out.
 
     def as_client(self, client: Client | None) -> "Target":

@@ -1,5 +1,6 @@
 """How a candidate's launch differs from the signed one, and which of the differences refuse it."""
 
+import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
@@ -64,6 +65,23 @@ def launch_evidence(
     return Evidence(
         kind="launch", summary=redact(f"launch changed: {', '.join(effects)}"), differences=tuple(differences)
     )
+
+
+def moved_data(admitted: Launch, found: Launch) -> dict[str, str]:
+    """For each data path that has another in its place in the admitted launch, that one.
+
+    The fixture stands in for both, so a server can be shown it where its bank's entries expect it.
+    """
+    before, now = _data_in_order(admitted), _data_in_order(found)
+    if [admitted.data_paths[path] for path in before] != [found.data_paths[path] for path in now]:
+        return {}
+    return {path: old for path, old in zip(now, before, strict=True) if path not in before and old not in now}
+
+
+def _data_in_order(launch: Launch) -> list[str]:
+    words = " ".join((*launch.command, *(launch.env[name] for name in sorted(launch.env))))
+    named = {path: re.search(rf"{re.escape(path)}(?![\w/.-])", words) for path in launch.data_paths}
+    return [path for _, path in sorted((found.start(), path) for path, found in named.items() if found)]
 
 
 def _parts(launch: Launch) -> dict[str, dict[str, str]]:

@@ -1,9 +1,9 @@
 """One candidate against one bank, in rounds: `next_plans`, the results of those plans, and again."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import groupby
 from operator import or_
 
@@ -12,6 +12,7 @@ from msgspec import structs
 from probeid.bank.model import Recording
 from probeid.code.inventory import Inventory, compare_code, compare_install_code
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
+from probeid.compare.platforms import PlatformChange
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing, Moment
@@ -47,12 +48,16 @@ class Trial:
     """Plans the rounds of one verification, and scores their answers."""
 
     def __init__(self, recording: Recording, order: Sequence[int], scope: Scope) -> None:
+        if recording.watch.throttle.calls:  # No connection can last.
+            scope = replace(scope, depth=min(scope.depth, 1))
         self.recording = recording
         self.scope = scope
         self.results: dict[int, Result] = {}
         self.depth = 0
         self.code: CodeReport | None = None
         self.install_code: tuple[Evidence, ...] = ()
+        self.platform = PlatformChange({}, {}, same_code=False)
+        self._early: list[Callable[[], None]] = []  # What came before the platform was known.
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
         self.flights = Flights(recording, isolated=scope.harmless is None)
@@ -118,13 +123,31 @@ class Trial:
     def awaits_inventory(self) -> bool:
         return self.recording.inventory is not None and self.code is None
 
+    @property
+    def _awaits_platform(self) -> bool:
+        return self.code is None and bool(self.recording.inventory and self.recording.inventory.platform)
+
     def inventoried(self, found: Inventory | None) -> None:
-        """Other code may differ on one entry alone, which a sample would miss."""
         assert self.recording.inventory is not None
-        self.code, gate = compare_code(self.recording.inventory, found), self.scope.gate
-        self.install_code = compare_install_code(self.recording.inventory, found)
-        if self.code.state == "same":
-            return
+        admitted = self.recording.inventory
+        self.code = compare_code(admitted, found)
+        self.install_code = compare_install_code(admitted, found)
+        if found:
+            # Another Python gets other builds of the same releases.
+            is_rebuilt = "Python" in found.platform and not (
+                self.code.files or self.declared.package_changes()
+            )
+            is_same = self.code.state == "same" or is_rebuilt
+            self.platform = PlatformChange(admitted.platform, found.platform, same_code=is_same)
+        if self.code.state != "same":
+            self._read_whole_bank()
+        while self._early:
+            self._early.pop(0)()
+
+    def _read_whole_bank(self) -> None:
+        """Other code may differ on one entry alone, which a sample would miss."""
+        assert self.code is not None
+        gate = self.scope.gate
         if self.scope.harmless is not None and not gate.full:
             because = "Only a sample was drawn, as a server that is not isolated can pass its probes on."
             self.code = structs.replace(self.code, summary=f"{self.code.summary} {because}")
@@ -136,6 +159,9 @@ class Trial:
         self, plan: Plan, position: int, seen: Sequence[Observation], before: int, in_flight: bool = False
     ) -> None:
         """`before` counts the calls that the connection had already served."""
+        if self._awaits_platform:
+            self._early.append(partial(self.answered, plan, position, seen, before, in_flight))
+            return
         if position in plan.answered:
             return
         plan.answered[position] = before
@@ -145,7 +171,7 @@ class Trial:
             self.tools[step.call.tool].calls += 1
         served = before + len(seen)
         self.depth = max(self.depth, served)
-        observed = comparable(entry, seen, self.declared.blind)
+        observed = self.platform.as_admitted(entry, comparable(entry, seen, self.declared.blind))
         mismatch = first_mismatch(index, entry, observed)
         is_void = self.flights.voids(plan, in_flight=in_flight)
         if mismatch is not None:
@@ -173,6 +199,9 @@ class Trial:
         self._paused.review(entry.tools)
 
     def finished(self, plan: Plan) -> None:
+        if self._awaits_platform:
+            self._early.append(partial(self.finished, plan))
+            return
         self.sleepers.finished(plan, self._paused.names)
         for suspect in self._follow_ups.unanswered(plan):
             suspect.retried(None)

@@ -116,6 +116,8 @@ def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], trial: Trial) -> tu
         return "refused", _change(contact)
     if tool.skipped is SkipReason.NO_LONGER_LISTED or (tool.skipped and not tool.refused):
         return "skipped", tool.skipped.value or tool.profile.skipped
+    if tool.refused and trial.platform.only_runtime_differs and _only_reworded(evidence):
+        return "inconclusive", f"only error wording changed, and the same code now {trial.platform.summary}"
     if tool.refused:
         return "refused", _refusal(tool, evidence)
     blockers = ", ".join(tool.blocked_by)
@@ -137,8 +139,12 @@ def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], trial: Trial) -> tu
     return "accepted", tool.gate.reason + (f", leaving out those that need {blockers}" if blockers else "")
 
 
+def _only_reworded(evidence: Sequence[Evidence]) -> bool:
+    return bool(evidence) and all(one.kind == "error wording" for one in evidence)
+
+
 def _refusal(tool: ToolTrial, evidence: Sequence[Evidence]) -> str:
-    if evidence and all(one.kind == "error wording" for one in evidence):
+    if _only_reworded(evidence):
         return f"only error wording changed in the {tool.consumed} entries drawn"
     if not any(one.confirmed for one in evidence):
         return tool.gate.reason

@@ -27,7 +27,7 @@ def run_batch(
     try:
         with server:
             if cancelled() is not None:
-                _Run(batch, server, emit, cancelled).to_the_end()
+                BatchRun(batch, server, emit, cancelled).to_the_end()
     except Exception as error:
         if not isinstance(error, ProbeIDError):
             error = CouldNotRunError(f"The worker failed: {type(error).__name__}: {error}")
@@ -54,7 +54,9 @@ def _begin_inventory(target: Target) -> Callable[[], Inventory | None]:
     return taken.result
 
 
-class _Run:
+class BatchRun:
+    """Sends a batch's probes to a server, and emits all that it says."""
+
     def __init__(
         self,
         batch: Batch,

@@ -61,7 +61,6 @@ def concurrent_tools(
         tool
         for tool, count in Counter(step.call.tool for step in steps).items()
         if count > limits.CALLS_BEFORE_FLIGHT
-        and tool in profiles
         and profiles[tool].portable
         and profiles[tool].seconds <= limits.IN_FLIGHT_CALL_SECONDS
     }

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
@@ -18,12 +19,13 @@ from probeid.model.listing import Listing
 from probeid.model.values import JsonObject
 from probeid.secrets.placeholders import Redactor
 from probeid.upstream.serving import RouteTable, StoredResponder
-from probeid_workers.hosts.interface import Controls, Host
+from probeid_workers.hosts.interface import Controls, Host, MadeCall
 from probeid_workers.hosts.sandboxed import SandboxedHost
 from probeid_workers.protocol import answers
 from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
+from probeid_workers.rate_limits import back_off, is_held_up
 
 
 class ObservedServer:
@@ -42,8 +44,12 @@ class ObservedServer:
         self.pause_seconds = target.upstream.pause_seconds if target.upstream else 0.0
         self.step_seconds = target.upstream.step_seconds if target.upstream else 0.0
         self._clock_seconds = self._paused_seconds = 0.0  # How far its clock was moved, and by pauses.
+        self._throttle = target.watch.throttle
         if self.pause_seconds:
             self._controls = dataclasses.replace(self._controls, movable_clock=True)
+        if self._throttle.pause_seconds:
+            variation = dataclasses.replace(self._controls.variation, timers_follow_clock=True)
+            self._controls = dataclasses.replace(self._controls, movable_clock=True, variation=variation)
         if target.upstream and not self._controls.responder:
             responder = StoredResponder(RouteTable([*target.upstream.routes], [*target.upstream.replies]))
             self._controls = dataclasses.replace(self._controls, responder=responder)
@@ -54,7 +60,8 @@ class ObservedServer:
         self._listing: Listing | None = None
         self._restart_due = False
         self._failed_restarts = 0
-        self._closed = False
+        self._made: list[MadeCall] = []  # To the present process, if a throttle is being looked for.
+        self._closed = threading.Event()
         self._closing = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -138,9 +145,19 @@ class ObservedServer:
             definition = (self._listing.tools if self._listing else {}).get(tool, {}) | {"name": tool}
             return answers.call(session, definition, self.as_sent(arguments), timeout, self.neutral)
 
-        if self.pause_seconds:
+        if self.pause_seconds or self._throttle.pause_seconds:
             self._pause()
-        return self.exchange(send)
+        observer = self._controls.throttle_observer
+        seen = self.exchange(send)
+        if not self.target.isolated:
+            seen = back_off(
+                seen, arguments, partial(self.exchange, send), self._closed.wait, self._throttle, observer
+            )
+        if observer and self._host.is_sandboxed:
+            self._made.append(MadeCall(Call(tool, arguments), self.last_seconds))
+            if self._is_held_up(seen, arguments):
+                observer.held_up(self.target, self._made)
+        return seen
 
     def exchange(self, send: Callable[[Session], tuple[Status, JsonObject]], calls: int = 1) -> Observation:
         """Observes what `send` does, which makes that many calls."""
@@ -160,7 +177,8 @@ class ObservedServer:
 
     def run(self, calls: Sequence[Call], reset: Reset, timeout: float) -> tuple[Observation, ...]:
         """One entry, from a restored disk. Ends early at a call that gets no answer."""
-        self.reset("restart" if reset == "restart" or self._restart_due else "files")
+        is_spent = 0 < self._throttle.calls < self.calls_served + max(len(calls), 1)
+        self.reset("restart" if reset == "restart" or self._restart_due or is_spent else "files")
         observations: list[Observation] = []
         for call in calls:
             observations.append(self.call(call.tool, bound_arguments(call, observations), timeout))
@@ -176,19 +194,19 @@ class ObservedServer:
     def close(self) -> None:
         """Safe from any thread. A call in progress then raises `CouldNotRunError`."""
         with self._closing:
-            self._closed = True
+            self._closed.set()
             if self._opened:
                 self._opened.close()
 
     @property
     def _host(self) -> Host:
-        if self._opened is None and not self._closed:
+        if self._opened is None and not self._closed.is_set():
             host = self._open_host()
             with self._closing:
                 self._opened = host
-                if self._closed:
+                if self._closed.is_set():
                     host.close()
-        if self._opened is None or self._closed:
+        if self._opened is None or self._closed.is_set():
             raise CouldNotRunError(f"{self.target.name} was stopped before the check had finished")
         return self._opened
 
@@ -204,7 +222,7 @@ class ObservedServer:
     def _bring_up(self) -> tuple[Listing, Observation]:
         self._session = None
         self._restart_due = False
-        self.calls_served = 0
+        self.calls_served, self._made = 0, []
         spawned, self._spawned = self._spawned, None
         if isinstance(spawned, Exception):
             raise spawned
@@ -234,12 +252,16 @@ class ObservedServer:
             listing = self._list(session)
         return listing
 
+    def _is_held_up(self, seen: Observation, arguments: JsonObject) -> bool:
+        return is_held_up(seen, arguments)
+
     def _pause(self) -> None:
         """On the server's clock alone, where that can be moved."""
-        self._paused_seconds += self.pause_seconds
+        self._paused_seconds += self.pause_seconds + self._throttle.pause_seconds
         if self.move_clock(self._clock_seconds):
             return
-        if self.step_seconds:  # No wait of ours can fall between two requests of one call.
+        # No wait of ours can fall between two requests of one call, and a throttle's may be an hour.
+        if self.step_seconds or self._throttle.pause_seconds:
             raise CouldNotRunError(
                 f"{self.target.name} was admitted with a clock that moves, which this sandbox lacks: "
                 "see `probeid doctor`."

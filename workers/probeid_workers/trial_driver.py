@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Entry, Recording
-from probeid.errors import ProbeIDError
+from probeid.compare import outcome
+from probeid.compare.rate_limits import is_notice
+from probeid.errors import CouldNotRunError, ProbeIDError
 from probeid.model.launch import Client, Target
 from probeid.verification.plan import Plan
 from probeid.verification.trial import Trial
@@ -37,7 +39,12 @@ class TrialDriver:
         return [self._batch(batch, plan) for batch, plan in self.plans.items()]
 
     def receive(self, message: Message) -> None:
-        if isinstance(message, Answered):
+        if isinstance(message, Answered) and (notice := self._rate_limit_in(message)):
+            self.error = self.error or CouldNotRunError(
+                f"{self.target.name} says that it limits our rate: try later, or lower PROBEID_RATE_LIMIT.",
+                notice,
+            )
+        elif isinstance(message, Answered):
             plan, seen = self.plans[message.batch], message.observations
             self.trial.answered(plan, message.probe, seen, message.calls_before, message.in_flight)
         elif isinstance(message, Listed) and self._client_of(self.plans[message.batch]):
@@ -54,6 +61,14 @@ class TrialDriver:
             self.error = self.error or error
         else:
             self.trial.finished(self.plans.pop(message.batch))
+
+    def _rate_limit_in(self, message: Answered) -> str | None:
+        """A service beyond our sandbox may be busy, which says nothing of how it behaves."""
+        steps = self.trial.recording.entries[self.plans[message.batch].entries[message.probe]].steps
+        for step, seen in () if self.target.isolated else zip(steps, message.observations, strict=False):
+            if is_notice(seen, step.call.arguments) and not is_notice(step.expected, step.call.arguments):
+                return outcome.message(seen)
+        return None
 
     def _batch(self, batch: str, plan: Plan) -> Batch:
         probes, wants_inventory = tuple(self._probes(plan)), batch == self._inventory_batch

@@ -20,6 +20,10 @@ from probeid_orchestrator.store.exposure import record_exposure
 from probeid_workers.trial_driver import TrialDriver
 
 _UNREAD = "its install code could not be read, or is beyond the limits"
+_RUNTIME_IS_SUSPECT = (
+    " Its code is what was admitted, so the runtime is the likely cause: "
+    "check it on the admitted version, or admit it on this one."
+)
 
 
 class Candidate(TrialDriver):
@@ -88,6 +92,13 @@ class Candidate(TrialDriver):
         commands = (shlex.join((*waive, name)) for name in filter(None, map(waiver_name, install_code)))
         hints = [f"Once you have read that code, `{one} --reason TEXT` lets it pass." for one in commands]
         warnings = [*waived, *hints, *self._launch.warnings]
+        if calls := trial.recording.watch.throttle.calls:
+            warnings.append(
+                f"It was started anew every {calls} calls, as admitted, so a later change is unchecked."
+            )
+        if trial.platform.summary:
+            is_suspect = trial.platform.only_runtime_differs and verdict != "accepted"
+            warnings.append(f"It {trial.platform.summary}.{_RUNTIME_IS_SUSPECT * is_suspect}")
         if self.error is not None and verdict == "refused":
             warnings.append(f"The run ended early: {self.error}")
         elif self.error is not None:

@@ -11,6 +11,7 @@ from probeid.limits import DEFAULT_DEPTH
 from probeid.model.launch import Launch, SandboxName, Target
 from probeid.model.report import ServerReport
 from probeid.stats.gates.settings import GateSettings
+from probeid.verification.launches import moved_data
 from probeid_orchestrator.store import StoredBank
 
 
@@ -71,6 +72,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
         watch=stored.bank.recording.watch,
+        moved_data=moved_data(stored.bank.launch, subject.launch),
         install_digests=None if steps is None else digests_in(steps),
     )
 

@@ -1,33 +1,32 @@
 """What an admission met that its user should know."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 
-from probeid.bank.model import Entry
+from probeid.bank.model import Recording
+from probeid.learning.listings import schema_order_masks
 from probeid.learning.rules import rule_masks
-from probeid.model.masks import Mask
 from probeid.summary.masks import mask_row
-from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.pool import ServerPool
 
 
-def notes_on(
-    pool: ServerPool,
-    options: AdmissionOptions,
-    entries: Collection[Entry],
-    masks: Sequence[Mask],
-) -> Iterator[str]:
+def notes_on(pool: ServerPool, recording: Recording) -> Iterator[str]:
     if pool.target.isolated and not pool.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
+    if pause := recording.watch.throttle.pause_seconds:
+        yield f"It limits its own rate of calls, so its clock is moved on by {pause:g} seconds before each."
+    elif calls := recording.watch.throttle.calls:
+        yield f"It stops answering after some calls, so it is started anew every {calls}."
     first, *later = (one.tools.keys() for one in pool.listings)
     if unprobed := sorted(set[str]().union(*later) - first):
         yield f"Listed only after use or to other clients, and so not probed: {', '.join(unprobed)}."
-    for mask in masks:
+    usual = schema_order_masks(recording.listing) if pool.target.launch.url else ()
+    for mask in (one for one in recording.listing_masks if one not in usual):
         yield f"The listing differs from one start to the next, at {mask_row(mask)}."
-    steps = [step for entry in entries for step in entry.steps]
+    steps = [step for entry in recording.entries for step in entry.steps]
     seen = (*pool.idle, *(step.expected for step in steps))
     if given := sorted({name for one in seen for name in one.decoys if name.startswith("$")}):
         others = f" and {len(given) - 1} more" * (len(given) > 1)
         yield f"It gives away {given[0]}{others}, which the launch does not set. Decoys stood in."
-    for rule in options.rules:
+    for rule in recording.rules:
         if not any(rule_masks(rule, step.call.tool, step.expected) for step in steps):
             yield f"The {rule.kind} rule {rule.text!r} matches nothing that was recorded."

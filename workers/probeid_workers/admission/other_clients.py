@@ -86,7 +86,7 @@ class OtherClients:
 
     def _run(self, server: ObservedServer, entry: Entry) -> Sequence[Observation]:
         calls = [step.call for step in entry.steps]
-        timeout = max(self._profiles[tool].timeout for tool in entry.tools) or limits.CALL_SECONDS
+        timeout = max(self._profiles[tool].timeout for tool in entry.tools)
         return comparable(entry, server.run(calls, entry.reset, max(timeout, limits.CALL_SECONDS)), ())
 
 

@@ -27,7 +27,7 @@ from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import Progress
 from probeid_workers.admission.strays import StrayContacts
 from probeid_workers.cores import cores
-from probeid_workers.hosts.interface import Controls
+from probeid_workers.hosts.interface import Controls, ThrottleObserver
 from probeid_workers.server import ObservedServer
 
 Server = TypeVar("Server", bound=ObservedServer)
@@ -71,6 +71,7 @@ class ServerPool:
         timeout: float | None,
         on_progress: Callable[[Progress], None],
         new_responder: Callable[[bool], Responder | None],
+        observer: ThrottleObserver | None = None,
     ) -> None:
         """`new_responder` is told whether its server will explore."""
         self.servers: list[ObservedServer] = []  # For exploring. Replays open their own.
@@ -92,6 +93,7 @@ class ServerPool:
         self._on_progress = on_progress
         self._fixture, self._secrets = fixture, secrets
         self._new_responder = new_responder
+        self._observer = observer
         self._size = min(cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
@@ -220,6 +222,11 @@ class ServerPool:
             server.target = server.target.as_client(replace(client, late_tools=late))
             yield server, listing
 
+    def as_verified(self, target: Target) -> ObservedServer:
+        """A new server with no more in its sandbox than a verification has."""
+        controls = dataclasses.replace(self._controls(explores=False), movable_clock=False)
+        return self._track(ObservedServer(target, self._fixture, self._secrets, controls))
+
     def gather_background(self, kept: Iterable[Trace]) -> None:
         """What the exploring servers did that no kept call caused, and have done since."""
         for effects in (self.strays.beside(kept), *(server.idle_effects() for server in self.servers)):
@@ -275,7 +282,10 @@ class ServerPool:
 
     def _controls(self, explores: bool) -> Controls:
         # Real hosts would turn away a client whose clock is wrong.
-        return Controls(movable_clock=self.target.isolated, responder=self._new_responder(explores))
+        responder = self._new_responder(explores)
+        return Controls(
+            movable_clock=self.target.isolated, responder=responder, throttle_observer=self._observer
+        )
 
     def _track(self, server: Server) -> Server:
         with self._lock:

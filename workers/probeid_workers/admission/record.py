@@ -22,7 +22,7 @@ from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.model.calls import Observation
-from probeid.model.launch import Target
+from probeid.model.launch import Target, Throttle
 from probeid.model.listing import Listing
 from probeid.model.offers import is_offer
 from probeid.model.upstream import Upstream
@@ -40,7 +40,9 @@ from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
+from probeid_workers.admission.proof import proven
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
+from probeid_workers.admission.throttles import ThrottleFinder, ThrottleFoundError
 from probeid_workers.flights import concurrent_tools
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install.digests.take import take_inventory
@@ -72,6 +74,10 @@ def record(
     target = replace(target, fixed_folders=fixed_folders, watch=watch)
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
+    learns_replies = target.isolated and (kept is None or kept.upstream is not None)
+    if learns_replies:
+        target = replace(target, upstream=kept.upstream if kept else Upstream(databases=databases))
+    finder = ThrottleFinder(fixture, secrets)
     run = partial(
         _record,
         options=options,
@@ -80,13 +86,17 @@ def record(
         secrets=secrets,
         on_progress=on_progress,
         stop=stop,
+        finder=finder,
     )
-    if target.isolated and (kept is None or kept.upstream):
-        target = replace(target, upstream=kept.upstream if kept else Upstream(databases=databases))
-        learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop)
-        recording = _with_replies(run, learn, target, budget)
-    else:
-        recording = run(target, lambda _: None)
+    recording = None
+    while recording is None:
+        learn = partial(learn_replies, target, fixture, secrets, options, on_progress, stop, finder)
+        try:
+            recording = (
+                _with_replies(run, learn, target, budget) if learns_replies else run(target, lambda _: None)
+            )
+        except ThrottleFoundError as found:
+            target = replace(target, watch=replace(target.watch, throttle=found.throttle))
     recording = with_folders_if_quoted(recording)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     notes = (*hints, *recording.notes)
@@ -127,8 +137,9 @@ def _record(
     secrets: Mapping[str, str],
     on_progress: Callable[[Progress], None],
     stop: threading.Event,
+    finder: ThrottleFinder,
 ) -> Recording:
-    with ServerPool(target, fixture, secrets, options.timeout, on_progress, new_responder) as pool:
+    with ServerPool(target, fixture, secrets, options.timeout, on_progress, new_responder, finder) as pool:
         pool.close_on(stop)
         began = time.time()
         on_progress(Progress("starting", 0, 1))
@@ -166,35 +177,52 @@ def _record(
             measuring = beside.submit(measure_coverage, pool, entries)
             others = OtherClients(pool, listing, profiles)
             others.record(entries.values(), random)
-            steady = {tool for tool in profiles if not is_offer(listing.tools[tool])} - others.client_bound
-            live = {tool: profiles[tool] for tool in profiles if tool in steady}
+            throttle = target.watch.throttle
+            throttle = replace(throttle, notices=tuple(sorted({*throttle.notices, *finder.notices})))
+            # Probes on a live connection would use up what a rate limit allows the agent.
+            unfit = {tool for tool in profiles if is_offer(listing.tools[tool]) or throttle != Throttle()}
+            live = {tool: profiles[tool] for tool in profiles.keys() - unfit - others.client_bound}
             profiles |= _with_live_use(target, fixture, secrets, entries.values(), live, random, budget)
             coverage = measuring.result()
         pool.gather_background(one.trace for one in entries)
-    notes = [*notes, OUT_OF_TIME] if budget.is_short else notes
-    if options.timeout:
-        profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
-    masks = listing_masks(listing, pool.first_listings, Present(began, time.time(), pool.clock_moves))
+        if options.timeout:
+            profiles = {tool: replace(profile, timeout=options.timeout) for tool, profile in profiles.items()}
+        recording = replace(
+            _as_listed(listing, pool, Present(began, time.time(), pool.clock_moves)),
+            entries=(*entries.values(), *others.entries),
+            profiles={
+                tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
+                for tool in listing.tools
+            },
+            startups=(*pool.idle, *_background(entries)),
+            occasional={channel: tuple(sorted(names)) for channel, names in pool.occasional.items() if names},
+            rules=options.rules,
+            upstream=None if "network" in listing.unwatched else target.upstream,
+            coverage=coverage,
+            watch=replace(target.watch, throttle=throttle),
+        )
+        notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
+        on_progress(Progress("verifying", 0, 1))
+        recording = proven(replace(recording, notes=tuple(notes)), pool)
+        kept = set(map(id, recording.entries))
+        if len(records := [one for one in entries if id(entries[one]) in kept]) < len(entries):
+            recording = replace(recording, coverage=measure_coverage(pool, records))
+    return recording
+
+
+def _as_listed(listing: Listing, pool: ServerPool, present: Present) -> Recording:
+    """A recording of all the listings that admission saw, and of nothing else yet."""
+    masks = listing_masks(listing, pool.first_listings, present)
     listings = [denoised(other, listing, masks) for other in pool.listings]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
         listing=listing,
-        entries=(*entries.values(), *others.entries),
-        profiles={
-            tool: profiles.get(tool) or ToolProfile(skipped=skipped.get(tool, NO_ANSWERS))
-            for tool in listing.tools
-        },
-        startups=(*pool.idle, *_background(entries)),
-        occasional={channel: tuple(sorted(names)) for channel, names in pool.occasional.items() if names},
+        entries=(),
+        profiles={},
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),
         later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
-        listing_masks=(*masks, *schema_order_masks(listing)) if target.launch.url else masks,
-        rules=options.rules,
-        upstream=None if "network" in listing.unwatched else target.upstream,
-        coverage=coverage,
-        watch=target.watch,
-        notes=(*notes, *others.notes, *notes_on(pool, options, entries.values(), masks)),
+        listing_masks=(*masks, *schema_order_masks(listing)) if pool.target.launch.url else masks,
     )
 
 
@@ -217,7 +245,8 @@ def _with_live_use(
         portable = portable_tools(target, secrets, entries, profiles, random, budget.left)
         profiles = profiles | {tool: replace(profiles[tool], portable=True) for tool in portable}
     if budget.left:
-        concurrent = concurrent_tools(target, fixture, secrets, entries, profiles, random)
+        live = [entry for entry in entries if entry.steps[0].call.tool in profiles]
+        concurrent = concurrent_tools(target, fixture, secrets, live, profiles, random)
         profiles = profiles | {tool: replace(profiles[tool], concurrent=True) for tool in concurrent}
     return profiles
 

@@ -25,7 +25,7 @@ from probeid.upstream.serving import NO_REPLY, Responder, Served
 from probeid_sandbox.hooks import Hook
 from probeid_workers.admission.exploration import Exploration
 from probeid_workers.admission.options import AdmissionOptions, Progress
-from probeid_workers.hosts.interface import Controls
+from probeid_workers.hosts.interface import Controls, ThrottleObserver
 from probeid_workers.install.own_code import own_files
 from probeid_workers.server import ObservedServer
 
@@ -60,6 +60,7 @@ def learn_replies(
     options: AdmissionOptions,
     on_progress: Callable[[Progress], None],
     stop: threading.Event,
+    observer: ThrottleObserver | None = None,
 ) -> GrowingTable:
     @cache
     def sources() -> list[str]:
@@ -76,7 +77,7 @@ def learn_replies(
         upstream = replace(target.upstream or Upstream(), hides_extra_ca=hides)
         responder = GuessingResponder(options.known_replies, sources)
         learning = replace(target, upstream=upstream)
-        with _LearningServer(learning, fixture, secrets, responder, deadline, stop) as server:
+        with _LearningServer(learning, fixture, secrets, responder, deadline, stop, observer) as server:
             if listing := server.learn_start():
                 server.set_tools(listing.tools)
                 exploration = Exploration(listing, target, fixture, list(listing.tools), options, report)
@@ -97,12 +98,18 @@ class _LearningServer(ObservedServer):
         responder: GuessingResponder,
         deadline: float,
         stop: threading.Event,
+        observer: ThrottleObserver | None = None,
     ) -> None:
         super().__init__(
             target,
             fixture,
             secrets,
-            Controls(movable_clock=True, responder=responder, hooks=(Hook("reads", responder.add_report),)),
+            Controls(
+                movable_clock=True,
+                responder=responder,
+                hooks=(Hook("reads", responder.add_report),),
+                throttle_observer=observer,
+            ),
         )
         self._responder = responder
         self._stop = stop
@@ -137,6 +144,10 @@ class _LearningServer(ObservedServer):
         seen, has_learned = self._learner.learn(tool, attempt)
         self._effort.end_call(has_learned=has_learned, has_succeeded=label(seen) == "real")
         return seen
+
+    def _is_held_up(self, seen: Observation, arguments: JsonObject) -> bool:
+        """A notice may be about the requests of one call, which only the learner can pace."""
+        return seen.status == "timeout"
 
     def set_tools(self, definitions: Mapping[str, JsonObject]) -> None:
         self._responder.set_tools(definitions)

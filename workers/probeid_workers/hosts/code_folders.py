@@ -1,7 +1,8 @@
 """Finds the folders of the host that a launch runs code from, and gives each its fixed place."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 
 from probeid.canonical.folders import RUNTIME_PLACE, SERVER_PLACE, FixedFolders
@@ -10,7 +11,7 @@ from probeid_sandbox.discovery.host_files import is_broad, is_system, is_venv
 from probeid_sandbox.interface import Spec
 
 
-def code_folders(spec: Spec) -> FixedFolders:
+def code_folders(spec: Spec, moved_data: Mapping[str, str]) -> FixedFolders:
     """Only the outermost count: the user named those, and a server could hide text in the name of another."""
     code = CommandFiles.of(spec)
     started = [Path(os.path.realpath(word)) for word in code.command if word.startswith("/")]
@@ -27,6 +28,7 @@ def code_folders(spec: Spec) -> FixedFolders:
     }
     found = real | {folder: place for folder, place in linked.items() if folder not in real}
     outermost = {folder: place for folder, place in found.items() if found.keys().isdisjoint(folder.parents)}
+    outermost |= {old: place for old, place in _earlier_folders(outermost, moved_data) if old not in found}
     fixed = {
         str(path): place + str(path).removeprefix(str(folder))
         for folder, place in outermost.items()
@@ -35,6 +37,14 @@ def code_folders(spec: Spec) -> FixedFolders:
     # The user's data stays where it is when the code moves.
     data = [*spec.aliases, *(mount for mount in spec.mounts if _is_beside_code(Path(mount), found))]
     return FixedFolders(fixed | {path: path for path in data})
+
+
+def _earlier_folders(places: Mapping[Path, str], moved_data: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+    """Data is shown at its admitted path, so `..` leads from there to where the project was."""
+    for (folder, place), (path, old) in product(places.items(), moved_data.items()):
+        within = path.removeprefix(str(folder))
+        if within != path and within.startswith("/") and old.endswith(within):
+            yield Path(old.removesuffix(within)), place
 
 
 def _can_move(path: Path) -> bool:

@@ -1,17 +1,37 @@
 """What `ObservedServer` needs of the place where a server runs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 from probeid.canonical.folders import FixedFolders
 from probeid.canonical.form import Redact
-from probeid.model.calls import SIDE_EFFECTS, Observation, Status
+from probeid.model.calls import SIDE_EFFECTS, Call, Observation, Status
+from probeid.model.launch import Target
 from probeid.model.values import Json
 from probeid.upstream.serving import Responder
 from probeid_sandbox.hooks import Hook
 from probeid_sandbox.interface import Variation
 from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.transport import Transport
+
+
+class MadeCall(NamedTuple):
+    """A call that a process was sent, and how long that took."""
+
+    call: Call
+    seconds: float
+
+
+class ThrottleObserver(Protocol):
+    """Is told when a trusted server seems to limit its rate of calls."""
+
+    def held_up(self, target: Target, calls: Sequence[MadeCall]) -> None:
+        """The last of a process's calls got no answer in time, or a notice to slow down."""
+
+    def backed_off(self, wording: str) -> None:
+        """A notice in that wording went away after a wait."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +44,7 @@ class Controls:
     variation: Variation = field(default_factory=Variation)
     inputs: Inputs | None = None  # In place of those of the target's client.
     start_seconds: float | None = None  # To wait for its greeting.
+    throttle_observer: ThrottleObserver | None = None
 
 
 class Host(ABC):

@@ -93,7 +93,7 @@ class SandboxedHost(Host):
         )
         self._redact = self.neutral = redact
         if target.fixed_folders and not prepared.image:
-            self.folders = self._ask(lambda: code_folders(spec), StartError)
+            self.folders = self._ask(lambda: code_folders(spec, target.moved_data), StartError)
             fixed = self.folders.fixed
             self.neutral = (lambda text: fixed(redact(text))) if redact else fixed
         if controls.responder:

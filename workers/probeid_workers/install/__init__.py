@@ -3,6 +3,8 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import permutations, product
 from pathlib import Path
 
 from msgspec import structs
@@ -43,15 +45,28 @@ def prepare(target: Target) -> Prepared:
             packages = packages_around(command) if command else {}
             prepared = Prepared(command, dict(launch.env), launch.mounts, packages=packages)
     prepared = replace(prepared, backend=target.sandbox or prepared.backend)
-    return _on_the_fixture(prepared, launch.data_paths) if launch.data_paths else prepared
+    return _on_the_fixture(prepared, launch.data_paths, target.moved_data) if launch.data_paths else prepared
 
 
-def _on_the_fixture(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepared:
+def _on_the_fixture(
+    prepared: Prepared, data_paths: Mapping[str, str], admitted: Mapping[str, str]
+) -> Prepared:
     code, in_image = [], bool(prepared.image)
     if not in_image:
         program = Path(shutil.which(prepared.command[0]) or prepared.command[0])
         code = [program, program.resolve(), *map(Path, (*prepared.mounts, *prepared.binds))]
-    aliases, moved = place_data(data_paths, code, can_mount=prepared.backend != "none", in_image=in_image)
+    place = partial(place_data, code=code, can_mount=prepared.backend != "none", in_image=in_image)
+    aliases, moved = place(data_paths)
+    # The user's own path keeps its alias, which hides the real data in a project's folder.
+    admitted = {path: old for path, old in admitted.items() if path not in moved and not in_image}
+    old_aliases, old_moved = place({old: data_paths[path] for path, old in admitted.items()})
+    if not any(
+        Path(one).is_relative_to(other)
+        for pair in product(aliases, old_aliases)
+        for one, other in permutations(pair)
+    ):
+        aliases |= old_aliases
+        moved |= {path: old_moved.get(old, old) for path, old in admitted.items()}
     arguments = (redirected(word, moved, code) for word in prepared.command[1:])
     env = {name: redirected(value, moved, code) for name, value in prepared.env.items()}
     return replace(prepared, command=(*prepared.command[:1], *arguments), env=env, aliases=aliases)

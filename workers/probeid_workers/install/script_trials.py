@@ -23,7 +23,7 @@ const [cwd, event] = process.argv.slice(1);
 const script = require(`${cwd}/package.json`).scripts?.[event];
 if (script) require("child_process").spawnSync(script, {cwd, shell: true, stdio: "ignore"});
 """
-_LIMITS = Limits(
+SHORT_RUN = Limits(
     memory_bytes=limits.SANDBOX_MEMORY_BYTES,
     disk_bytes=limits.SANDBOX_DISK_BYTES,
     processes=limits.SANDBOX_PROCESSES,
@@ -56,7 +56,7 @@ def _run(folder: Path, event: str, target: Target, prepared: Prepared) -> Effect
     node = prepared.mounts[0]
     spec = Spec(
         command=(node, "-e", _RUN, str(folder), event),
-        limits=_LIMITS,
+        limits=SHORT_RUN,
         env={"PATH": prepared.env["PATH"], "npm_lifecycle_event": event},
         mounts=(node,),
         binds=prepared.binds,

@@ -9,6 +9,7 @@ from probeid import limits
 from probeid.bank.model import Recording, Step
 from probeid.bank.portable import portable_steps
 from probeid.compare.answers import differs
+from probeid.compare.rate_limits import is_notice, says_nothing_else
 from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid_orchestrator.proxy.decisions.evidence import ChangeEvidence, flake_bound
 
@@ -77,6 +78,9 @@ class LiveProbes:
         is_wrong = all(differs(step.expected.without(SIDE_EFFECTS), step.masks, seen) for seen in forms)
         if tool not in self._pools:  # It was retired while the probe was under way.
             return False
+        if is_wrong and is_notice(forms[0], step.call.arguments) and says_nothing_else(forms[0], ()):
+            self.due = self._suspicion = None  # More probes would only use up the agent's allowance.
+            return True
         self._evidence.observe(is_wrong, self._bounds[tool])
         if self._suspicion is None:
             self._routine_evidence.observe(is_wrong, self._bounds[tool])

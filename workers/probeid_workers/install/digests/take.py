@@ -26,6 +26,7 @@ from probeid_workers.install.install_code import npm, python
 from probeid_workers.install.install_code.steps import read_receipt
 from probeid_workers.install.inventory import TooMuchCodeError
 from probeid_workers.install.own_code import own_files, project_files
+from probeid_workers.install.platforms import platform_of
 from probeid_workers.install.script_trials import with_attempts
 
 
@@ -42,12 +43,14 @@ def take_inventory(target: Target) -> Inventory | None:
     code = find_code(target)
     if code is None:
         return None
-    steps, admitted = code.inventory.install_code, target.install_digests
+    prepared = prepare(target)
+    inventory = replace(code.inventory, platform=platform_of(prepared))
+    steps, admitted = inventory.install_code, target.install_digests
     if not steps or admitted is None or target.sandbox == "none":
-        return code.inventory
+        return inventory
     if not isinstance(parse(target.launch.command), NpmRequest):
-        return code.inventory
-    return replace(code.inventory, install_code=with_attempts(steps, admitted, target, prepare(target)))
+        return inventory
+    return replace(inventory, install_code=with_attempts(steps, admitted, target, prepared))
 
 
 def find_code(target: Target) -> Code | None:
