@@ -63,6 +63,9 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 
 # Admission
 ADMISSION_SECONDS = 420.0
+PROOF_ROUNDS = 3  # Verifications of the trusted server against its new bank, each after a correction.
+PROOF_SECONDS = 120.0  # For them all, beyond the budget.
+FEWEST_PROCESS_CALLS = 8  # A server that changes sooner than twice this is not restarted to avoid it.
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
 SERVER_ENTRIES = 640  # Shared among its tools, beside those for new code.
 FEWEST_TOOL_ENTRIES = 20  # The bounds of one tool's share.
@@ -258,6 +261,9 @@ REMOTE_CONNECT_SECONDS = 10.0
 REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
 REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.
 RETRY_AFTER_SECONDS = 60.0  # The longest that one request waits in all, whatever `Retry-After` asks.
+RATE_NOTICE_SECONDS = (
+    75.0  # The same for an answer that asks us to slow down. It outlasts a limit by the minute.
+)
 REMOTE_REDIRECTS = 5
 SIGN_IN_SECONDS = 300.0
 
@@ -266,6 +272,9 @@ FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is 
 MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
 DEFAULT_DEPTH = 50  # Calls on one connection, to wake a sleeper, unless `--depth` says otherwise.
 SLEEPER_ATTEMPTS = 3  # A tool that has not passed the sleeper checks by then is inconclusive.
+BROKEN_SLEEPER_ATTEMPTS = 16  # The same for attempts that a crash or a hang cut short.
+REPEATED_DRAWS = 2_500  # For one tool, in all passes through its bank.
+REPEATED_DRAW_SECONDS = 120.0  # The same, at the pace that admission saw.
 NOISY_LATE_ENTRIES = 4  # Asked of a noisy tool at depth and on a second start, so that one likely matches.
 FIXED_DRAW_ENTRIES = 128  # For gates that decide once, unless `--draws` says otherwise.
 MMD_PERMUTATIONS = 200_000  # Bounds the permutation test's time, and so the least δ it can reach.

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from probeid import limits
 from probeid.bank.model import Recording
-from probeid.code.inventory import Inventory, compare_code, compare_install_code
+from probeid.code.inventory import Inventory
 from probeid.stats.gates.settings import GateSettings
 from probeid.verification.plan import Plan
 from probeid.verification.sleepers import SleeperChecks
@@ -38,7 +38,7 @@ class ShortTrial(Trial):
         gate = structs.replace(scope.gate, tolerance=limits.SHORT_DRAW_TOLERANCE)
         super().__init__(recording, order, replace(scope, gate=gate, depth=0))
         self.is_short = True
-        self._full_scope = scope
+        self._full_scope = scope.fitted_to(recording)
         self._is_verified = is_verified
 
     def next_plans(self, connections: int = 1) -> list[Plan]:
@@ -47,14 +47,13 @@ class ShortTrial(Trial):
         return super().next_plans(1 if self.is_short else connections)
 
     def inventoried(self, found: Inventory | None) -> None:
-        admitted = self.recording.inventory
-        if admitted is not None and found is not None and self.is_short and self._is_verified(found):
-            # It may differ from the bank's code, but then the whole bank has been read on it.
-            self.code = compare_code(admitted, found)
-            self.install_code = compare_install_code(admitted, found)
-        else:
+        if found is None or not self._is_verified(found):
             self._lengthen()
-            super().inventoried(found)
+        super().inventoried(found)
+
+    def _read_whole_bank(self) -> None:
+        if not self.is_short:  # Verified code that is not the bank's has had that.
+            super()._read_whole_bank()
 
     def _for_other_clients(self) -> list[Plan]:
         return [] if self.is_short else super()._for_other_clients()

@@ -1,14 +1,18 @@
 """One candidate against one bank, in rounds: `next_plans`, the results of those plans, and again."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import groupby
+from operator import or_
 
 from msgspec import structs
 
 from probeid.bank.model import Recording
 from probeid.code.inventory import Inventory, compare_code, compare_install_code
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
+from probeid.compare.platforms import PlatformChange
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.calls import Observation
 from probeid.model.listing import Listing, Moment
@@ -39,17 +43,24 @@ class Scope:
     def covers(self, tool: str) -> bool:
         return self.tools is None or tool in self.tools
 
+    def fitted_to(self, recording: Recording) -> "Scope":
+        """No connection can last if the server has to be started anew every few calls."""
+        return replace(self, depth=min(self.depth, 1)) if recording.watch.throttle.calls else self
+
 
 class Trial:
     """Plans the rounds of one verification, and scores their answers."""
 
     def __init__(self, recording: Recording, order: Sequence[int], scope: Scope) -> None:
         self.recording = recording
-        self.scope = scope
+        self.scope = scope = scope.fitted_to(recording)
         self.results: dict[int, Result] = {}
         self.depth = 0
+        self.inventory: Inventory | None = None
         self.code: CodeReport | None = None
         self.install_code: tuple[Evidence, ...] = ()
+        self.platform = PlatformChange({}, {}, same_code=False)
+        self._early: list[Callable[[], None]] = []  # What came before the platform was known.
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
         self.flights = Flights(recording, isolated=scope.harmless is None)
@@ -89,12 +100,16 @@ class Trial:
         self._paused.review(self.tools)
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
         wanted = {index for tool in live.values() for index in tool.wanted()}
-        plans = self._planner.spread(sorted(wanted, key=self._rank.__getitem__), connections)
+        again = reduce(or_, (Counter(tool.wanted_again()) for tool in live.values()), Counter[int]())
+        turns = range(max(again.values(), default=0))
+        draw = sorted(wanted, key=self._rank.__getitem__)
+        draw += [index for turn in turns for index in again if again[index] > turn]
+        plans = self._planner.spread(draw, connections)
         others = self._for_other_clients()
         if self.sleepers.due(live) and "no answer" not in self.declared.findings:
             banks = {name: tool.order for name, tool in live.items()}
             self.sleepers.begin(plans[0], list(live), self._planner.deepen(plans, banks, self.scope.depth))
-        elif not wanted and self.declared.listing is not None and not self.awaits_inventory:
+        elif not draw and self.declared.listing is not None and not self.awaits_inventory:
             return others or (self.remainder.plans(connections) if self.remainder else [])
         return plans + others if connections > 1 else plans
 
@@ -111,13 +126,31 @@ class Trial:
     def awaits_inventory(self) -> bool:
         return self.recording.inventory is not None and self.code is None
 
+    @property
+    def _awaits_platform(self) -> bool:
+        return self.code is None and bool(self.recording.inventory and self.recording.inventory.platform)
+
     def inventoried(self, found: Inventory | None) -> None:
-        """Other code may differ on one entry alone, which a sample would miss."""
         assert self.recording.inventory is not None
-        self.code, gate = compare_code(self.recording.inventory, found), self.scope.gate
-        self.install_code = compare_install_code(self.recording.inventory, found)
-        if self.code.state == "same":
-            return
+        admitted = self.recording.inventory
+        self.inventory, self.code = found, compare_code(admitted, found)
+        self.install_code = compare_install_code(admitted, found)
+        if found:
+            # Another Python gets other builds of the same releases.
+            is_rebuilt = "Python" in found.platform and not (
+                self.code.files or self.declared.package_changes()
+            )
+            is_same = self.code.state == "same" or is_rebuilt
+            self.platform = PlatformChange(admitted.platform, found.platform, same_code=is_same)
+        if self.code.state != "same":
+            self._read_whole_bank()
+        while self._early:
+            self._early.pop(0)()
+
+    def _read_whole_bank(self) -> None:
+        """Other code may differ on one entry alone, which a sample would miss."""
+        assert self.code is not None
+        gate = self.scope.gate
         if self.scope.harmless is not None and not gate.full:
             because = "Only a sample was drawn, as a server that is not isolated can pass its probes on."
             self.code = structs.replace(self.code, summary=f"{self.code.summary} {because}")
@@ -129,6 +162,9 @@ class Trial:
         self, plan: Plan, position: int, seen: Sequence[Observation], before: int, in_flight: bool = False
     ) -> None:
         """`before` counts the calls that the connection had already served."""
+        if self._awaits_platform:
+            self._early.append(partial(self.answered, plan, position, seen, before, in_flight))
+            return
         if position in plan.answered:
             return
         plan.answered[position] = before
@@ -138,7 +174,7 @@ class Trial:
             self.tools[step.call.tool].calls += 1
         served = before + len(seen)
         self.depth = max(self.depth, served)
-        observed = comparable(entry, seen, self.declared.blind)
+        observed = self.platform.as_admitted(entry, comparable(entry, seen, self.declared.blind))
         mismatch = first_mismatch(index, entry, observed)
         is_void = self.flights.voids(plan, in_flight=in_flight)
         if mismatch is not None:
@@ -166,6 +202,9 @@ class Trial:
         self._paused.review(entry.tools)
 
     def finished(self, plan: Plan) -> None:
+        if self._awaits_platform:
+            self._early.append(partial(self.finished, plan))
+            return
         self.sleepers.finished(plan, self._paused.names)
         for suspect in self._follow_ups.unanswered(plan):
             suspect.retried(None)
@@ -199,7 +238,7 @@ class Trial:
         entry = self.recording.entries[index]
         if index in self.results:
             for name in entry.tools:
-                self.tools[name].repeated(differs=self._counts_against(name, mismatch))
+                self.tools[name].repeated(index, differs=self._counts_against(name, mismatch))
         elif entry.client:
             name = mismatch.tool if mismatch else entry.steps[-1].call.tool
             self.tools[name].as_others.append(self._counts_against(name, mismatch))

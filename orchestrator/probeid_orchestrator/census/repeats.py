@@ -27,6 +27,8 @@ def digest(stored: StoredBank, launch: Launch, options: CheckOptions, code: Inve
     """Of all that a verdict rests on. None where the same code may well behave otherwise tomorrow."""
     if code is None or launch.url or launch.network or options.sandbox == "none" or options.seed is not None:
         return None
+    # The workers of one fleet seldom all have the same kernel.
+    code = replace(code, platform={name: found for name, found in code.platform.items() if name != "kernel"})
     parts = msgspec.to_builtins((stored.digest, launch, code, options.gate, options.depth))
     return hashlib.sha256(stable_json(parts).encode(errors="surrogatepass")).hexdigest()
 
@@ -58,6 +60,6 @@ def noted(record: ServerRecord, checked: Candidate, last: LastCheck) -> ServerRe
     if record.verdict == "error":
         return record
     if record.verdict != "refused" and all(tool.verdict in ("accepted", "skipped") for tool in record.tools):
-        passed = digest(checked.stored, checked.subject.launch, checked.options, checked.inventory)
+        passed = digest(checked.stored, checked.subject.launch, checked.options, checked.trial.inventory)
         record = replace(record, passed_digest=passed)
     return replace(record, short_draws=last.short_draws + 1) if checked.is_short else record

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.code.coverage.source import UnmeasurableError
-from probeid.compare.contacts import hosts_of
+from probeid.compare.contacts import contacts_of
 from probeid.errors import StartError
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import RecordedEntry, Replay
@@ -26,7 +27,7 @@ from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
 from probeid_workers.admission.options import Progress
 from probeid_workers.admission.strays import StrayContacts
 from probeid_workers.cores import cores
-from probeid_workers.hosts.interface import Controls
+from probeid_workers.hosts.interface import Controls, ThrottleObserver
 from probeid_workers.server import ObservedServer
 
 Server = TypeVar("Server", bound=ObservedServer)
@@ -70,15 +71,14 @@ class ServerPool:
         timeout: float | None,
         on_progress: Callable[[Progress], None],
         new_responder: Callable[[bool], Responder | None],
+        observer: ThrottleObserver | None = None,
     ) -> None:
         """`new_responder` is told whether its server will explore."""
         self.servers: list[ObservedServer] = []  # For exploring. Replays open their own.
         self.listings: list[Listing] = []
         self.first_listings: list[Listing] = []  # Those of them given on a wiped disk, before any call.
         self.idle: list[Observation] = []
-        self.occasional_hosts: set[str] = set()  # In a replay or in its recording, but not in both.
-        self.occasional_decoys: set[str] = set()
-        self.occasional_programs: set[str] = set()
+        self.occasional: dict[str, set[str]] = defaultdict(set)  # By channel.
         self.strays = StrayContacts()
         self.slowest: dict[str, float] = {}  # Seconds for one call, by tool.
         self.start_seconds = 0.0  # Of the latest start but the first, which may have had to install.
@@ -93,6 +93,7 @@ class ServerPool:
         self._on_progress = on_progress
         self._fixture, self._secrets = fixture, secrets
         self._new_responder = new_responder
+        self._observer = observer
         self._size = min(cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
@@ -187,12 +188,7 @@ class ServerPool:
             with self._lock:
                 self._opened.remove(server)
                 for ran in made:
-                    for first, again in zip(
-                        ran.record.trace.observations, ran.replay.observations, strict=False
-                    ):
-                        self.occasional_hosts |= hosts_of(first) ^ hosts_of(again)
-                        self.occasional_decoys |= {*first.decoys} ^ {*again.decoys}
-                        self.occasional_programs |= {*first.programs} ^ {*again.programs}
+                    self._keep_occasional(ran.record.trace.observations, ran.replay.observations)
             return made
 
         if not self.can_restart:
@@ -225,6 +221,11 @@ class ServerPool:
             late = tuple(filter(listing.tools.__contains__, client.late_tools))
             server.target = server.target.as_client(replace(client, late_tools=late))
             yield server, listing
+
+    def as_verified(self, target: Target) -> ObservedServer:
+        """A new server with no more in its sandbox than a verification has."""
+        controls = dataclasses.replace(self._controls(explores=False), movable_clock=False)
+        return self._track(ObservedServer(target, self._fixture, self._secrets, controls))
 
     def gather_background(self, kept: Iterable[Trace]) -> None:
         """What the exploring servers did that no kept call caused, and have done since."""
@@ -281,7 +282,10 @@ class ServerPool:
 
     def _controls(self, explores: bool) -> Controls:
         # Real hosts would turn away a client whose clock is wrong.
-        return Controls(movable_clock=self.target.isolated, responder=self._new_responder(explores))
+        responder = self._new_responder(explores)
+        return Controls(
+            movable_clock=self.target.isolated, responder=responder, throttle_observer=self._observer
+        )
 
     def _track(self, server: Server) -> Server:
         with self._lock:
@@ -303,6 +307,12 @@ class ServerPool:
                 self.listings.append(listing)
             self._keep_idle(effects)
         return listing
+
+    def _keep_occasional(self, recorded: Sequence[Observation], again: Sequence[Observation]) -> None:
+        """The contacts of a replay or of its recording, but not of both."""
+        for one, other in zip(map(contacts_of, recorded), map(contacts_of, again), strict=False):
+            for channel in one:
+                self.occasional[channel] |= one[channel] ^ other[channel]
 
     def _keep_idle(self, effects: Observation) -> None:
         if effects != Observation("ok") and effects not in self.idle:
