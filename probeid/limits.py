@@ -270,6 +270,7 @@ SIGN_IN_SECONDS = 300.0
 # Gates
 FEWEST_CONFIRMATION_REPEATS = 2  # Real flakes come in bursts, so one repeat is never taken as proof.
 MOST_CONFIRMATION_REPEATS = 12  # Each one costs a server start.
+LATE_MISMATCH_CALLS = 100  # After so many on a connection, one wrong answer no longer pauses its tool.
 DEFAULT_DEPTH = 50  # Calls on one connection, to wake a sleeper, unless `--depth` says otherwise.
 SLEEPER_ATTEMPTS = 3  # A tool that has not passed the sleeper checks by then is inconclusive.
 BROKEN_SLEEPER_ATTEMPTS = 16  # The same for attempts that a crash or a hang cut short.

@@ -89,7 +89,9 @@ class ToolTrial:
             return
         self.mismatches[mismatch.index] = mismatch
         if self.gate.confirmations is not None:
-            self.suspects.append(Suspect(mismatch, origin, position, self.gate.confirmations))
+            self.suspects.append(
+                Suspect(mismatch, origin, position, self.gate.confirmations, not self.suspects)
+            )
 
     def repeated(self, index: int, *, differs: bool) -> None:
         self._repeats[index] += 1
