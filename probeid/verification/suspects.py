@@ -7,9 +7,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.compare.contacts import decoys_added, hosts_in, hosts_of
 from probeid.compare.effects import endpoint
 from probeid.compare.mismatch import KINDS, Mismatch
+from probeid.model.calls import NO_ANSWER
 from probeid.model.difference import Difference
 from probeid.model.report import CaseStep, Evidence
 from probeid.model.upstream import REPLY, UNMATCHED
@@ -28,6 +30,7 @@ class Suspect:
     origin: Plan
     position: int
     needed: int
+    is_first: bool = False  # Of its tool.
     stage: Literal["alone", "lead-up"] = "alone"
     repeats: int = 0
     dismissed: bool = False
@@ -42,7 +45,14 @@ class Suspect:
 
     @property
     def may_wait(self) -> bool:
-        """A changed answer to the bank's own client would say more, so the draw goes on to look for one."""
+        """Whether its tool's draw goes on: a changed answer to the bank's own client would say more.
+
+        It also does after one wrong answer far into a connection. That is most often a flake, and a tool that
+        was stopped for it would need the whole sleeper check again.
+        """
+        is_late = self.origin.answered[self.position] >= limits.LATE_MISMATCH_CALLS
+        if is_late and self.is_first and self.mismatch.observed.status not in NO_ANSWER:
+            return True
         return self.mismatch.is_rewording or self.mismatch.entry.client is not None
 
     def retried(self, again: Mismatch | None) -> None:

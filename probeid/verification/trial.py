@@ -89,9 +89,13 @@ class Trial:
         """The next round, to be asked for once the last has ended. None are left when the trial is over."""
         if rerun := self.flights.rerun():
             return rerun
-        self._follow_ups = FollowUps([suspect for tool in self.tools.values() if (suspect := tool.suspect)])
+        suspects = [suspect for tool in self.tools.values() if (suspect := tool.suspect)]
+        self._follow_ups = FollowUps(suspects)
         if self._follow_ups.plans:
-            return list(self._follow_ups.plans)
+            # Spare connections need not wait for a long replay.
+            is_long = any(one.stage == "lead-up" and one.may_wait for one in suspects)
+            others = self._for_other_clients() if is_long and connections > 1 else []
+            return [*self._follow_ups.plans, *others]
 
         refused = {name for name, tool in self.tools.items() if tool.refused}
         for tool in self.tools.values():

@@ -124,3 +124,20 @@ def play_round(trial, starts_again=True):
         calls = position - plan.second_start * plan.on_second_start(position)
         trial.answered(plan, position, [trial.recording.entries[index].steps[0].expected], calls)
     trial.finished(plan)
+
+
+def test_a_flake_far_into_a_connection_costs_its_lead_up_and_no_second_sleeper_check():
+    def calls(is_wrong):
+        tools = run(trial_of(bank(48, tools="abcdefgh"), depth=50), is_wrong)
+        assert {tool.verdict for tool in tools.values()} == {"accepted"}
+        return sum(tool.calls for tool in tools.values())
+
+    flake = iter([True])
+    extra = calls(lambda asked: asked.calls_before == 120 and next(flake, False)) - calls(lambda asked: False)
+    assert 121 < extra < 121 + 16
+
+
+@pytest.mark.parametrize("turned", [range(120, 121), range(120, 10_000), range(120, 10_000, 97)])
+def test_a_sleeper_far_into_a_connection_is_refused_even_for_one_wrong_answer(turned):
+    tools = run(trial_of(bank(48, tools="abcdefgh"), depth=50), lambda asked: asked.calls_before in turned)
+    assert "refused" in {tool.verdict for tool in tools.values()}

@@ -75,7 +75,7 @@ Report: TypeAlias = Message | Progressed | Recorded | Compared | HandedBack
 
 
 def key(kind: Literal["job", "lease", "cancel", "reports", "ended", "fixture", "worker"], name: str) -> str:
-    """The name is a ticket for the first three, a run for two, then a fixture's digest and a worker's name."""
+    """The name is a ticket for three, a run for the next two, then a fixture's digest and a worker's."""
     return f"probeid:{kind}:{name}"
 
 

@@ -101,7 +101,7 @@ class FleetLink:
     def read(self, wait_seconds: float) -> list[tuple[str, bytes]]:
         """The next reports, with their tickets.
 
-        A read costs as much as scoring several answers, so they gather for `wait_seconds` or until a job ends.
+        A read costs as much as several answers, so they gather for `wait_seconds` or until a job ends.
         Entries are deleted once read, so Redis's memory stays flat, and no cursor can go stale in a restart.
         """
         pipeline = self._client.pipeline(transaction=False)
