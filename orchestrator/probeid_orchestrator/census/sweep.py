@@ -115,11 +115,12 @@ class Sweep:
 
     def _keep(self, entry: CensusEntry, recording: Recording) -> None:
         name, lifetime = bank_name(entry.name), timedelta(days=limits.CENSUS_BANK_DAYS)
-        if entry.name not in self._superseded and not self.lease.holds(entry.name):
+        is_release = entry.name in self._superseded
+        if not (is_release or self.lease.holds(entry.name)):
             return
         try:
             stored = self._recorded.save(
-                name, entry.launch, recording, self.settings.fixture, replace=True, lifetime=lifetime
+                name, entry.launch, recording, self.settings.fixture, replace=is_release, lifetime=lifetime
             )
         except UsageError as error:  # Such as a bank that is too large. One server must not end the sweep.
             self._save_failure(entry, error)
@@ -245,8 +246,7 @@ class Sweep:
 
     def _claim_for_recording(self, entry: CensusEntry) -> bool:
         """Never one with a bank: a check that came to nothing must not replace it."""
-        with self.history.transaction():
-            return not (entry.not_run or self._has_bank(entry)) and self.lease.claim(entry.name)
+        return not (entry.not_run or self._has_bank(entry)) and self.lease.claim(entry.name)
 
     def _is_our_failure(self, entry: CensusEntry, error: ProbeIDError) -> bool:
         """A remote server that cannot be used is taken to be at fault itself."""

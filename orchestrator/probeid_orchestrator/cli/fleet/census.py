@@ -1,4 +1,3 @@
-import gc
 import re
 import sys
 from dataclasses import replace
@@ -34,8 +33,6 @@ from probeid_orchestrator.store import Store
 from probeid_workers.admission.options import AdmissionOptions
 
 _EXIT_CODES = {"refused": 1, "error": 4, "inconclusive": 3, "accepted": 0, "recorded": 0}
-# A bank is many objects and no cycle, so the default has the collector look through it again and again.
-_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
@@ -159,7 +156,6 @@ def command(
     settings = Settings(
         options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions, full_every
     )
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with progress_bars() as listener:
         run = take(Census(source, settings, resume, broker, webhook, metrics), store, listener)
     with open_history(store.folder) as history:

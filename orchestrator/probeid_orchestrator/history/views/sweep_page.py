@@ -146,7 +146,7 @@ def _table(history: History, summary: SweepSummary, sweeps: Sequence[Run]) -> li
         )
         for seen in history.of_run(summary.run)
     ]
-    rows = [row[1:] for row in sorted(ranked)]
+    rows: list[tuple[str, str, str, str]] = [row[1:] for row in sorted(ranked)]
     rows += [(name, "unchecked", "", problem) for name, problem in summary.unchecked.items()]
     return [
         (printable(name), verdict, printable(version), shorten(notes, _REASON_WIDTH), "".join(marks[name]))

@@ -48,10 +48,10 @@ def print_sweep(records: Iterable[ServerRecord], summary: SweepSummary, console:
             if tool.verdict == "refused":
                 lines = [f"{tool.name}: {tool.reason}", *tool.example.split("\n")[1:]]
                 console.print(Text("\n".join(f"    {printable(line)}" for line in lines)), soft_wrap=True)
-    for name, problem in summary.unchecked.items():
+    for server, problem in summary.unchecked.items():
         words = shorten(problem, _LINE_WIDTH)
         console.print(
-            Text.assemble(_verdict("not checked"), "  ", (printable(name), "bold"), "  ", words),
+            Text.assemble(_verdict("not checked"), "  ", (printable(server), "bold"), "  ", words),
             soft_wrap=True,
         )
     tally = Counter(summary.counts)
