@@ -1,5 +1,6 @@
 """A confidence interval for the share of a bank that differs, valid whenever the draw is stopped."""
 
+from bisect import bisect_left
 from functools import lru_cache
 
 from probeid.stats.tails import at_most, clean_run_length, hypergeometric
@@ -21,6 +22,8 @@ def differing_share(size: int, drawn: int, mismatches: int, delta: float) -> tup
         return chance * (drawn + 1) > _unspent(size, count, delta)
 
     possible = range(mismatches, mismatches + size - drawn + 1)
+    if not mismatches:  # A clean run only grows less likely with the count.
+        return 0.0, (bisect_left(possible, True, key=lambda count: not plausible(count)) - 1) / size
     low = next(filter(plausible, possible), possible[0])
     high = next(filter(plausible, reversed(possible)), possible[-1])
     return low / size, high / size
