@@ -16,9 +16,11 @@ import hashlib
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal
 
+import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
@@ -27,6 +29,7 @@ from probeid import limits
 from probeid.bank import attestation, codec
 from probeid.bank.attestation import Keyring
 from probeid.bank.fixture import unpack
+from probeid.bank.lazy import RawRecording
 from probeid.bank.model import Bank, Recording
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.launch import Launch, Watch
@@ -92,6 +95,10 @@ class _Content(Struct):
     launch: Launch
     recording: Recording
     waivers: tuple[Waiver, ...]
+
+
+class _RawContent(_Content):
+    recording: RawRecording
 
 
 def digest(stored: bytes) -> str:
@@ -185,8 +192,8 @@ def verify(stored: bytes, keyring: Keyring, expected: Expectation) -> Signed:
     return signed
 
 
-def read(signed: Signed) -> Bank:
-    """Step 11, for what `verify` returned."""
+def read(signed: Signed, *, lazily: bool = False) -> Bank:
+    """Step 11, for what `verify` returned. Only a file that has passed it before may be read `lazily`."""
     # 11. The body expands within bounds to a well-formed bank. Stops a decompression bomb, or a fixture
     #     whose paths escape, from a trusted key.
     inflater = zlib.decompressobj(_GZIP_WINDOW)
@@ -195,13 +202,22 @@ def read(signed: Signed) -> Bank:
         if len(expanded) > limits.BANK_EXPANDED_BYTES or not inflater.eof or inflater.unused_data:
             raise UntrustedBankError("its content does not end within the size of a bank")
         text, _, fixture = expanded.partition(b"\n")
-        content = codec.decode(text, _Content)
-        _check_references(content.recording)
+        content = _content(text, lazily)
         unpack(fixture)
     except (zlib.error, ValueError, UsageError) as error:
         cause = error.detail if isinstance(error, codec.DecodeError) else error
         raise UntrustedBankError(f"its content cannot be read ({cause})") from None
     return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
+
+
+def _content(text: bytes, lazily: bool) -> _Content:
+    if lazily:
+        with suppress(msgspec.DecodeError):  # Such as for a NaN, which only `codec` reads.
+            raw = msgspec.json.decode(text, type=_RawContent)
+            return _Content(raw.launch, raw.recording.lazily(), raw.waivers)
+    content = codec.decode(text, _Content)
+    _check_references(content.recording)
+    return content
 
 
 def _check_references(recording: Recording) -> None:

@@ -155,14 +155,14 @@ class Store:
             bank = structs.replace(bank, sequence=bank.sequence + 1, waivers=waivers)
             return self._install(change, bank, key, earlier)
 
-    def load(self, name: str, *, allow_expired: bool = False) -> StoredBank:
+    def load(self, name: str, *, allow_expired: bool = False, known: str | None = None) -> StoredBank:
+        """A bank with the `known` digest has been read whole before. It is verified, then read as needed."""
         stored, signed = self._verify(name, allow_expired)
+        digest = bank_format.digest(stored)
         with self._naming(name):
-            bank = bank_format.read(signed)
+            bank = bank_format.read(signed, lazily=digest == known)
         self.home.remember(self._place(name), signed.identity)
-        return StoredBank(
-            bank, bank_format.digest(stored), signed.key_id, self.path(name), self.private_folders
-        )
+        return StoredBank(bank, digest, signed.key_id, self.path(name), self.private_folders)
 
     def resign(self, name: str) -> None:
         """Signs a trusted bank's statement, sequence and expiry unchanged, with the current key."""
