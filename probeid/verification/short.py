@@ -65,8 +65,7 @@ class ShortTrial(Trial):
         return any(tool.mismatches or tool.gate.decision in _DOUBTS for tool in self.tools.values())
 
     def _lengthen(self) -> None:
-        self.is_short, self.scope = False, self._full_scope
-        self.sleepers = SleeperChecks(self.scope.depth)
-        for tool in self.tools.values():
-            tool.restart_gate()
+        self.is_short = False
+        self.sleepers = SleeperChecks(self._full_scope.depth)
+        self._rescore(self._full_scope)
         self._paused.review(self.tools)

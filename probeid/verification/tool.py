@@ -53,7 +53,7 @@ class ToolTrial:
         self.blocked_by: list[str] = []
         self._entries = recording.entries
         self._results = results
-        self._new_gate = new_gate
+        self.new_gate = new_gate
         self._unscored: set[int] = set()
         self._repeats: Counter[int] = Counter()
         self._gave_other_answers = False  # As opposed to failures.
@@ -62,7 +62,7 @@ class ToolTrial:
     def restart_gate(self) -> None:
         profile = self.profile
         size = max(len(self.order), 1)
-        self.gate = self._new_gate(
+        self.gate = self.new_gate(
             Reference(size, profile.replays, profile.mismatches, profile.self_distance, steady=profile.steady)
         )
         self.consumed = 0

@@ -75,7 +75,7 @@ class Trial:
         self._tested = max(1, sum(1 for name, bank in banks.items() if bank and scope.covers(name)))
         self.tools: dict[str, ToolTrial] = {}
         for name, bank in banks.items():
-            tool = self.tools[name] = ToolTrial(name, recording, bank, self.results, self._new_gate)
+            tool = self.tools[name] = ToolTrial(name, recording, bank, self.results, self._gate_maker())
             if not scope.covers(name):
                 tool.skipped = SkipReason.NOT_ASKED_FOR
             elif not bank:
@@ -223,8 +223,12 @@ class Trial:
 
     def read_on(self) -> None:
         """Goes on to the end of the bank, although the gate has accepted."""
-        self.scope = replace(self.scope, gate=structs.replace(self.scope.gate, full=True))
+        self._rescore(replace(self.scope, gate=structs.replace(self.scope.gate, full=True)))
+
+    def _rescore(self, scope: Scope) -> None:
+        self.scope = scope
         for tool in self.tools.values():
+            tool.new_gate = self._gate_maker()
             tool.restart_gate()
 
     def _for_other_clients(self) -> list[Plan]:
@@ -251,9 +255,10 @@ class Trial:
         """The other distances have their own idea of what differs, and judge the drawn entries alone."""
         return mismatch is not None and mismatch.spoils(tool) and self.scope.gate.distance == "default"
 
-    def _new_gate(self, reference: Reference) -> Gate:
-        return make_gate(self.scope.gate, reference, candidates=self.scope.candidates, tools=self._tested)
+    def _gate_maker(self) -> Callable[[Reference], Gate]:
+        """It does not refer to the trial: a cycle would leave a sweep's banks to the garbage collector."""
+        return partial(make_gate, self.scope.gate, candidates=self.scope.candidates, tools=self._tested)
 
     def _is_harmless(self, index: int) -> bool:
-        called = (step.call.tool for step in self.recording.entries[index].steps)
-        return self.scope.harmless is None or self.scope.harmless.issuperset(called)
+        harmless, entry = self.scope.harmless, self.recording.entries[index]
+        return harmless is None or harmless.issuperset(step.call.tool for step in entry.steps)

@@ -151,10 +151,10 @@ class Sweep:
             self._save(entry, _unchecked(entry, entry.not_run.reason, entry.not_run.cause))
             return
         subject, is_admitted = Subject(entry.name, entry.launch, entry.secrets), self._is_admitted(entry)
+        store, name = (self.store, entry.name) if is_admitted else (self._recorded, bank_name(entry.name))
+        last = self.history.last_check(entry.name)
         try:
-            stored = (
-                self.store.load(entry.name) if is_admitted else self._recorded.load(bank_name(entry.name))
-            )
+            stored = store.load(name, known=last.bank_digest)
             subject = as_admitted(subject, stored.bank.launch) if is_admitted else subject
         except ProbeIDError as error:
             self._save_failure(entry, error)
@@ -164,8 +164,7 @@ class Sweep:
             self._save_first_sighting(entry, stored)  # Its orchestrator was lost just after saving the bank.
             return
         self._running[entry.name] = entry
-        last, settings = self.history.last_check(entry.name), self.settings
-        yield repeats.candidate(subject, stored, settings.check, last, settings.full_every)
+        yield repeats.candidate(subject, stored, self.settings.check, last, self.settings.full_every)
 
     def _due_second_tests(self) -> Iterator[Candidate]:
         while self._second_tests:

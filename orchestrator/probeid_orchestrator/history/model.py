@@ -66,6 +66,7 @@ class LastCheck(Struct, frozen=True):
     """What a sweep needs to know of the last time that a server ran."""
 
     version: str = ""
+    bank_digest: str | None = None
     passed_digest: str | None = None
     short_draws: int = 0
 
