@@ -155,7 +155,8 @@ class Sweep:
         last = self.history.last_check(entry.name)
         try:
             stored = store.load(name, known=last.bank_digest)
-            subject = as_admitted(subject, stored.bank.launch) if is_admitted else subject
+            if is_admitted:
+                subject = as_admitted(subject, stored.bank.launch)
         except ProbeIDError as error:
             self._save_failure(entry, error)
             return
