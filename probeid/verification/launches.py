@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from probeid.launchers.settings import Setting, drops_tls, risky_settings, script_of
 from probeid.model.difference import Change, Difference
 from probeid.model.launch import Launch
@@ -37,7 +39,7 @@ def launch_evidence(
     if drops_tls(admitted.url, found.url):
         changed = Difference(("url",), "changed", redact(admitted.url or ""), redact(found.url or ""))
         return Evidence(kind="launch", summary="launch changed: its URL drops TLS", differences=(changed,))
-    moves = list(_moves(admitted, found))
+    moves = list(project_moves(admitted, found))
     signed = {
         (one.variable, f"{one.meaning}/".replace(old, new)[:-1])
         for one in risky_settings(admitted.command, admitted.env)
@@ -78,6 +80,15 @@ def moved_data(admitted: Launch, found: Launch) -> dict[str, str]:
     return {path: old for path, old in zip(now, before, strict=True) if path not in before and old not in now}
 
 
+def with_data_as_in(found: Launch, admitted: Launch) -> Launch:
+    """The admitted launch with the other's data paths, if that makes their commands the same."""
+    paths = {old: path for path, old in moved_data(admitted, found).items()}
+    moved = re.compile("|".join(map(re.escape, sorted(paths, key=len, reverse=True))) or "(?!)")
+    command = tuple(moved.sub(lambda old: paths[old[0]], word) for word in admitted.command)
+    data_paths = {paths.get(path, path): kind for path, kind in admitted.data_paths.items()}
+    return replace(admitted, command=command, data_paths=data_paths) if command == found.command else admitted
+
+
 def _data_in_order(launch: Launch) -> list[str]:
     words = " ".join((*launch.command, *(launch.env[name] for name in sorted(launch.env))))
     named = {path: re.search(rf"{re.escape(path)}(?![\w/.-])", words) for path in launch.data_paths}
@@ -97,7 +108,7 @@ def _parts(launch: Launch) -> dict[str, dict[str, str]]:
     }
 
 
-def _moves(admitted: Launch, found: Launch) -> Iterator[tuple[str, str]]:
+def project_moves(admitted: Launch, found: Launch) -> Iterator[tuple[str, str]]:
     """Where the project was and is, going by its script. A checkout in another place adds nothing."""
     old, new = (PurePosixPath(script_of(one.command)).parent for one in (admitted, found))
     while old != new and old.name and new.name:

@@ -1,5 +1,6 @@
 """Makes a server under test out of what was typed, and what it takes over from the admitted launch."""
 
+import os
 from collections.abc import Collection
 from dataclasses import replace as replace_field
 from pathlib import Path
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import PLACEHOLDER, require_secrets, secret_names
+from probeid.verification.launches import project_moves, with_data_as_in
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import (
     available_secrets,
@@ -105,6 +107,8 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
     launch = built.launch
     require_secrets(launch, built.secrets)
+    admitted = with_data_as_in(launch, admitted)
+    admitted = replace(admitted, mounts=_mounts_here(admitted, launch))
     if (launch.command, launch.url) == (admitted.command, admitted.url):
         # The user's word at admission on what is code and what is data outlasts today's guess.
         launch = _widened(launch, admitted)
@@ -117,6 +121,15 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
         launch = replace(launch, mounts=tuple(dict.fromkeys((*launch.mounts, *passed_on))))
     launch = launch if launch.command else replace(launch, mounts=())
     return replace_field(subject, launch=launch, secrets=built.secrets)
+
+
+def _mounts_here(admitted: Launch, launch: Launch) -> tuple[str, ...]:
+    """A clone has the admitted mounts at other paths, and another machine may not have them at all."""
+    moves = [("", ""), *project_moves(admitted, launch)]
+    paths = (
+        new + path.removeprefix(old) for path in admitted.mounts for old, new in moves if path.startswith(old)
+    )
+    return tuple(filter(os.path.exists, dict.fromkeys(paths)))
 
 
 def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:
