@@ -1,22 +1,25 @@
 """What follows from the runtime or the machine in an answer, where those are not the admitted ones."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from probeid.bank.model import Entry, Step
-from probeid.compare.answers import differences
+from probeid.compare.answers import differences, differs
 from probeid.model.calls import Observation
-from probeid.model.values import Json, value_at, with_value
+from probeid.model.values import Json, leaves
 
 INTERPRETERS = ("Node.js", "Python", "PyPy", "Bun", "Deno")
 # As uname, Node and Go spell each.
 _MACHINES = {"x86_64": ("x86_64", "x64", "amd64"), "aarch64": ("aarch64", "arm64", "arm64")}
-# What a runtime itself adds to an error: its own stack frames, and where its parser stopped.
-_RUNTIME_WORDING = re.compile(
+# Newer releases of Node name themselves without their minor version or machine.
+_NODE_AGENT = re.compile(r"(?<=Node\.js/)v?(\d+)(?:\.\d+\.\d+)?(?: \((?:linux|darwin); (?:x64|arm64)\))?")
+_ESCAPES = re.compile(r"%(5B|5D|5E|60|7B|7C|7D)")  # Of characters that URL parsers disagree on.
+_POSITION = re.compile(r"(?<=\d) \(line \d+ column \d+\)")  # Where the JSON parser stopped.
+_OWN_FRAME = re.compile(
     r"\n +at (?:async |new )?(?:[\w.<>]{1,60}(?: \[as \w{1,20}\])? \()?node:[a-z_/]{1,60}:\d+:\d+\)?"
-    r"| \(line \d+ column \d+\)"
 )
 
 
@@ -27,7 +30,6 @@ class PlatformChange:
         changed = [name for name in admitted if found.get(name, admitted[name]) != admitted[name]]
         self._spellings = [one for name in changed for one in _spellings(name, admitted[name], found[name])]
         runtimes = [name for name in changed if name in INTERPRETERS]
-        # Changed code could write anything in the shape of a stack frame.
         self.only_runtime_differs = bool(runtimes) and same_code
         self.summary = " and ".join(
             f"runs on {name} {found[name]}, and was admitted on {admitted[name]}" for name in runtimes
@@ -39,27 +41,29 @@ class PlatformChange:
         return [self._step(step, seen) for step, seen in zip(entry.steps, observed, strict=True)]
 
     def _step(self, step: Step, seen: Observation) -> Observation:
-        if not (found := differences(step.expected, step.masks, seen)):
+        if not differs(step.expected, step.masks, seen):
             return seen
-        output, files, network = self._translated([seen.output, seen.files, seen.network])
-        translated = replace(seen, output=output, files=files, network=network)
-        if len(left := differences(step.expected, step.masks, translated)) <= len(found):
-            seen, found = translated, left
-        for one in found if self.only_runtime_differs else ():
-            before, now = one.expected, one.observed
-            is_text = one.path[0] == "output" and isinstance(before, str) and isinstance(now, str)
-            if is_text and _RUNTIME_WORDING.sub("", before) == _RUNTIME_WORDING.sub("", now):
-                seen = _with_text(seen, one.path[1:], now, before)
-        return seen
+        # A text may hold the new version by chance, so those that match already are left alone.
+        kept = {text for _, text in leaves(step.expected.tree()) if isinstance(text, str)}
+        seen = _with_texts(seen, lambda text: text if text in kept else self._translated(text))
+        found = differences(step.expected, step.masks, seen) if self.summary else []
+        texts = [one for one in found if isinstance(one.expected, str) and isinstance(one.observed, str)]
+        alike = {
+            one.observed: one.expected
+            for one in texts
+            if self._plain(one.observed) == self._plain(one.expected)
+        }
+        return _with_texts(seen, lambda text: alike.get(text, text))
 
-    def _translated(self, value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: self._translated(child) for key, child in value.items()}
-        if isinstance(value, list):
-            return list(map(self._translated, value))
-        for pattern, admitted in self._spellings if isinstance(value, str) else ():
-            value = pattern.sub(admitted, value)
-        return value
+    def _translated(self, text: str) -> str:
+        for pattern, admitted in self._spellings:
+            text = pattern.sub(admitted, text)
+        return text
+
+    def _plain(self, text: str) -> str:
+        """Without what a runtime itself puts in it. Changed code could forge a stack frame."""
+        text = _OWN_FRAME.sub("", text) if self.only_runtime_differs else text
+        return _ESCAPES.sub(lambda found: unquote(found[0]), _NODE_AGENT.sub(r"\1", _POSITION.sub("", text)))
 
 
 def _spellings(name: str, admitted: str, found: str) -> Iterator[tuple[re.Pattern[str], str]]:
@@ -80,10 +84,14 @@ def _pattern(before: str, found: str, admitted: str) -> tuple[re.Pattern[str], s
     return re.compile(rf"{before}(?<![\d.]){re.escape(found)}(?!\d|\.\d)"), rf"\g<1>{admitted}"
 
 
-def _with_text(seen: Observation, path: tuple[str | int, ...], now: str, before: str) -> Observation:
-    """A difference's path is the recorded answer's, which a reordered list may not share."""
-    try:
-        is_there = value_at(seen.output, path) == now
-    except LookupError:
-        is_there = False
-    return replace(seen, output=with_value(seen.output, path, before)) if is_there else seen
+def _with_texts(seen: Observation, change: Callable[[str], str]) -> Observation:
+    def changed(value: Json) -> Json:
+        if isinstance(value, dict):
+            return {key: changed(child) for key, child in value.items()}
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, str) else value
+
+    return replace(
+        seen, output=changed(seen.output), files=changed(seen.files), network=changed(seen.network)
+    )

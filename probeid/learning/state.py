@@ -1,6 +1,6 @@
 """Tells state held in memory from noise. Both make a replay differ, but only state repeats with the order."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -51,6 +51,25 @@ def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> se
         for (tool, place), odd in by_order.items()
         if (tool, place) not in jittery and _is_significant(odd, by_chance[tool, place], calls[tool])
     }
+
+
+def tools_that_notice_repeats(orders: Sequence[Sequence[PairedReplay]]) -> set[str]:
+    """Those that mark an answer as cached, or the like.
+
+    A large bank repeats too few entries for the test above, but a verification may repeat any.
+    """
+    noticed: dict[str, dict[int, bool]] = defaultdict(dict)
+    for runs in orders:
+        originals: dict[int, PairedReplay] = {}
+        for run in (one for one in runs if one.trace.labels[-1] == "real"):
+            if (before := originals.setdefault(id(run.trace), run)) is not run:
+                alike = _changes(before.first, run.first) & _changes(before.second, run.second)
+                noticed[run.trace.calls[-1].tool].setdefault(id(run.trace), bool(alike))
+    return {tool for tool, found in noticed.items() if sum(found.values()) > max(len(found) / 2, 1)}
+
+
+def _changes(before: Replay, after: Replay) -> set[str]:
+    return set(map(repr, plain_differences(before.observations[-1].output, after.observations[-1].output)))
 
 
 def remembering_tools(explored: Sequence[Trace], recorded: Sequence[Trace]) -> set[str]:

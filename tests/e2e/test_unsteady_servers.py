@@ -48,7 +48,7 @@ FAILS_RARELY = """if os.urandom(1)[0] < 4:
     ids=["waits", "complains", "stalls", "caches", "fails rarely"],
 )
 def test_an_unsteady_server_is_accepted_and_its_drift_refused(tmp_path, habit, throttle):
-    server = Admitted(tmp_path, PRICE % habit, probes=10, timeout=1.5)
+    server = Admitted(tmp_path, PRICE % habit, probes=24 if habit == CACHES else 10, timeout=1.5)
     assert server.recording.watch.throttle == throttle
     assert not (throttle != Throttle() and server.recording.profiles["price"].portable)
     report = server.verify(delta=1e-4)

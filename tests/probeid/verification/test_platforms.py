@@ -48,6 +48,8 @@ def verdict(expected, observed, found=FOUND, code="1"):
     ("expected", "observed"),
     [
         (sends("shop/1.2 Node.js/20.19.1 (linux; x64)"), sends("shop/1.2 Node.js/22.3.0 (linux; arm64)")),
+        (sends("shop/1.2 Node.js/20.19.1 (linux; x64)"), sends("shop/1.2 Node.js/22")),
+        (says("GET /repos/HEAD^"), says("GET /repos/HEAD%5E")),
         (sends("Node.js/20"), sends("Node.js/22")),
         (sends("Python-urllib/3.11"), sends("Python-urllib/3.13")),
         (

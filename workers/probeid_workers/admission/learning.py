@@ -12,7 +12,13 @@ from probeid.compare.mismatch import comparable, first_mismatch
 from probeid.learning.masks.calendar import clock_offsets, offsets_around
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
-from probeid.learning.state import PairedReplay, rarely_order_bound, remembering_tools, stateful_tools
+from probeid.learning.state import (
+    PairedReplay,
+    rarely_order_bound,
+    remembering_tools,
+    stateful_tools,
+    tools_that_notice_repeats,
+)
 from probeid.model.values import leaves
 from probeid_workers.admission import schedule
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
@@ -74,13 +80,17 @@ class NoiseLearner:
         ran = [each for one in made for each in one]
         expected = schedule.cost(each.record for each in ran)
         self.slowness = max(1.0, sum(each.seconds for each in ran) / expected) if expected else 1.0
-        pairs = [
-            PairedReplay(first.record.trace, first.replay, second.replay)
+        by_order = [
+            [
+                PairedReplay(first.record.trace, first.replay, second.replay)
+                for first, second in zip(firsts, seconds, strict=False)
+                if first.replay.answered and second.replay.answered
+            ]
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
-            for first, second in zip(firsts, seconds, strict=False)
-            if first.replay.answered and second.replay.answered
         ]
-        stateful = stateful_tools(pairs, self._context_for(records)) if self._pool.can_restart else set()
+        pairs, stateful = [pair for order in by_order for pair in order], set[str]()
+        if self._pool.can_restart:
+            stateful = stateful_tools(pairs, self._context_for(records)) | tools_that_notice_repeats(by_order)
         stateful |= self._remembering
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]

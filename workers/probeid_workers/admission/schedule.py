@@ -12,6 +12,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
 _OPENING_RUNS = 5  # Of each tool, before the rest: enough for a difference in all to be significant.
+_REPEATED_RUNS, _QUICK_SECONDS = 3, 0.5
 _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
@@ -101,7 +102,16 @@ def paired_orders(records: Sequence[RecordedEntry], count: int) -> list[tuple[li
     ]
     # Dealt in blocks: taking every other record would keep two tools that take turns apart.
     size = math.ceil(len(rest) / len(openings))
-    return [([*first, *rest[at * size : (at + 1) * size]], len(first)) for at, first in enumerate(openings)]
+    orders = [([*first, *rest[at * size : (at + 1) * size]], len(first)) for at, first in enumerate(openings)]
+    return [([*order, *_repeats(order)], opening) for order, opening in orders]
+
+
+def _repeats(order: Sequence[RecordedEntry]) -> list[RecordedEntry]:
+    """Some of each tool's real answers once more, which is what shows a cache."""
+    real = (
+        one for one in dict.fromkeys(order) if one.trace.labels[-1] == "real" and one.seconds < _QUICK_SECONDS
+    )
+    return [record for group in by_tool(real).values() for record in group[:_REPEATED_RUNS]]
 
 
 def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list[Pass]:

@@ -39,7 +39,8 @@ class Inputs:
         """The roots are the data that the launch names, since a server may take them in its place."""
         if not (target.watch.client and target.watch.client.offers_input):
             return Inputs()
-        folders = [path for path, kind in target.launch.data_paths.items() if kind == "folder"]
+        paths = target.launch.data_paths
+        folders = [target.moved_data.get(path, path) for path in paths if paths[path] == "folder"]
         roots = (folders or [DATA]) if target.launch.url is None and target.sandbox != "none" else []
         return Inputs(is_offered=True, roots=roots, consents=target.isolated, runs_tasks=True)
 
