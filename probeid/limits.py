@@ -254,6 +254,8 @@ REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
 REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.
 RETRY_AFTER_SECONDS = 60.0  # The longest that one request waits in all, whatever `Retry-After` asks.
 REMOTE_REDIRECTS = 5
+LEGACY_FALLBACK_SECONDS = 5.0  # For an answer to the first POST, before HTTP with SSE is tried beside it.
+LEGACY_ENDPOINT_SECONDS = 20.0  # For that stream to name its endpoint. Another kind of stream never does.
 SIGN_IN_SECONDS = 300.0
 
 # Gates
