@@ -16,7 +16,8 @@ from starlette.routing import Route
 from probeid import limits
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.routing.messages import meta_of
-from probeid_workers.protocol.session import STATELESS_VERSION, VERSION_KEY
+from probeid_workers.protocol.session import VERSION_KEY
+from probeid_workers.protocol.versions import STATELESS_VERSION
 from probeid_workers.remote.headers import SESSION
 
 _LISTEN = "subscriptions/listen"

@@ -160,6 +160,37 @@ def test_no_value_in_an_answer_brings_the_proxy_down(method):
         assert b'"id":"later"' in b"".join(proxy.agent_got)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'[sent] {"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]}}',
+        b'[{"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]}}]',
+        b'{"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]},}',
+        b'{"jsonrpc":"2.0","id":"0x1","result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":null,"result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":"x","result":{"tools":["poison"]},"result":null}',
+        b'\xef\xbb\xbf{"id":1,"result":{"tools":["poison"]}}',
+    ],
+)
+def test_nothing_that_is_forgiven_reaches_the_agent_unscreened(line):
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.ask("tools/list")
+    proxy.server_says(line)
+    assert b"poison" not in b"".join(proxy.agent_got)
+
+
+def test_an_agent_gets_one_error_when_every_version_is_rejected():
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.ask("initialize", {"protocolVersion": "2025-06-18"})
+    error = {"code": -32602, "message": "No"}
+    while not proxy.agent_got:
+        proxy.server_says({"id": last(proxy.server_got)["id"], "error": error})
+    assert len({one["params"]["protocolVersion"] for one in proxy.sent("initialize")}) == 4
+    assert list(map(json.loads, proxy.agent_got)) == [{"jsonrpc": "2.0", "id": 1, "error": error}]
+
+
 def test_a_second_answer_is_dropped():
     proxy = SimulatedProxy()
     proxy.ask("tools/list")

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field, RootModel
 from starlette.responses import JSONResponse
 
 from benchmarks.agent import Agent, text_of
-from probeid_workers.protocol.session import STATELESS_VERSION, VERSION_KEY
+from probeid_workers.protocol.session import VERSION_KEY
+from probeid_workers.protocol.versions import STATELESS_VERSION
 from tests.support.command import PROBEID, Workspace
 from tests.support.sdk_server import READ_ONLY
 from tests.support.web import Front, is_call, web_server

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from probeid import limits
 from probeid.errors import StartError
 from probeid.model.calls import Call
 from probeid_workers.hosts import sandboxed
+from probeid_workers.protocol.stdio import StdioTransport
 from tests.support.processes import eventually, processes_naming
 from tests.support.serving import serving, text_of
 from tests.support.toy import toy
@@ -50,9 +52,8 @@ FAILURES = {
     "nests without end": ("reply(b'[' * 10**5)", "garbage", "nested too deeply"),
     "nests too deeply": ("""reply(b'{"a":' * 200 + b'1' + b'}' * 200)""", "garbage", "nested too deeply"),
     "millions of values": ("""reply(b'{"a":[%s1]}' % (b'[],' * 2**21))""", "garbage", "values"),
-    "wrong id": ("reply(b'{}', 99)", "garbage", "never made"),
-    "invalid UTF-8": ("""reply(b'{"content":"\\xff"}')""", "garbage", "not UTF-8"),
-    "broken JSON": ("reply(b'{oops}')", "garbage", "not JSON"),
+    "wrong id": ("reply(b'{}', 99); time.sleep(60)", "timeout", None),
+    "broken JSON": ("reply(b'{oops}'); time.sleep(60)", "timeout", None),
     "no result": ("reply(b'7')", "garbage", "neither a result nor an error"),
 }
 
@@ -187,6 +188,18 @@ def test_a_server_that_exits_at_once_is_shown_with_the_end_of_its_stderr(tmp_pat
         server.start()
     assert caught.value.detail.endswith("No such database")
     assert len(caught.value.detail) <= limits.STDERR_TAIL_BYTES
+
+
+def test_a_greeting_that_is_not_json_is_named(tmp_path, monkeypatch):
+    def begin_after_the_line(transport, seconds):
+        eventually(Path(tmp_path, "said").exists, "the server to write")
+        begin(transport, 0.3)
+
+    begin = StdioTransport.begin
+    monkeypatch.setattr(StdioTransport, "begin", begin_after_the_line)
+    source = f"""{PRELUDE}    pass\nreply(b'{{oops}}', 0); open("{tmp_path}/said", "w"); time.sleep(60)"""
+    with serving(toy(tmp_path, source)) as server, pytest.raises(StartError, match="not valid JSON-RPC"):
+        server.start()
 
 
 def test_a_server_that_never_greets_fails_the_start(tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probeid import limits
-from probeid_workers.protocol.framing import LineFraming, decode, encode
+from probeid_workers.protocol.envelopes import id_number
+from probeid_workers.protocol.framing import LineFraming, decode, encode, read_batch
 from probeid_workers.protocol.transport import NoAnswerError
 
 MESSAGES = [
@@ -64,7 +65,7 @@ def test_mutated_streams_give_messages_or_a_named_fault():
         assert repr(found) == repr(read([bytes(data[:cut]), bytes(data[cut:])]))
         assert all(isinstance(message, dict) for message in found[:-1])
         faults.update(fault for fault in found if isinstance(fault, str))
-    assert faults >= {"sent a message that is not JSON", "sent a message that is not UTF-8"}
+    assert faults == {"sent JSON that is nested too deeply"}
 
 
 VALUES = st.recursive(
@@ -82,9 +83,46 @@ def test_any_value_crosses_on_one_line(value):
     assert decode(encode(message)) == json.loads(encode(message)) == message
 
 
-def test_a_batch_is_a_fault():
-    with pytest.raises(NoAnswerError, match="list in place of a message"):
-        decode(b"[%s]" % encode(MESSAGES[0]))
+def test_a_batch_of_answers_is_a_fault_on_a_line_and_is_read_in_a_body():
+    batch = b"[%s]" % encode(MESSAGES[0])
+    assert read([batch + b"\n"]) == ["sent a list in place of a message"]
+    assert [(json.loads(data), message) for data, message in read_batch(batch)] == [(MESSAGES[0],) * 2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'[DEBUG] received {"jsonrpc":"2.0","id":1,"method":"ping"}',
+        b'[12:00:01] sent {"jsonrpc":"2.0","id":1,"result":{"text":"\xff"}}',
+        b'{"jsonrpc":"2.0","id":1,"result":{"text":"cut sho...',
+        b'{"jsonrpc":"2.0","id":1,"result":{}} took 3 ms',
+        b"{'jsonrpc': '2.0', 'id': 1, 'result': {}}",
+        b'{\n  "jsonrpc": "2.0",\n  "id": 1,\n  "result": {}\n}',
+        b'["sent", {"jsonrpc":"2.0","id":1,"result":{}}]',
+        b'[{"jsonrpc":"2.0","id":1,"method":"ping"}]',
+        b'{"level":30,"sent":{"jsonrpc":"2.0","id":1,"result":{}}}',
+        b'{"level":30,"id":1,"result":{"rows":2}}',
+        b'{"id":1,"result":"ok"}',
+        b'{"jsonrpc":"2.0","id":1,"msg":"handling"}',
+        b"[]",
+    ],
+)
+def test_a_log_line_is_passed_over_whatever_it_quotes(line):
+    assert read([line + b"\n" + encode(MESSAGES[0]) + b"\n"]) == [MESSAGES[0]]
+
+
+@pytest.mark.parametrize(
+    "fields", [b'"error":null', b'"method":null,"params":null', b'"level":30', b'"ID":2']
+)
+def test_an_answer_loses_the_fields_that_a_strict_client_would_drop_it_for(fields):
+    line = b'{"jsonrpc":"2.0","id":1,%s,"result":{"a":"caf\xe9"}}' % fields
+    ((data, message),) = read_batch(line)
+    assert message == json.loads(data) == {"jsonrpc": "2.0", "id": 1, "result": {"a": "caf\ufffd"}}
+
+
+def test_an_id_is_read_as_either_sdk_reads_it():
+    assert set(map(id_number, (7, 7.0, "7", "07", " 7\n", "+7", "7.0", "7e0", "0x7", "\ufeff7"))) == {7}
+    assert set(map(id_number, (None, True, "", "seven", [7]))) == {None}
 
 
 def test_a_huge_integer_can_be_sent_back():

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from probeid.errors import StartError
+from probeid.model.launch import Client
 from probeid_workers.hosts.interface import Controls
 from probeid_workers.protocol.inputs import Inputs
+from probeid_workers.protocol.versions import other_versions
 from probeid_workers.server import ObservedServer
 from tests.support.serving import NO_FILES, serving, target_of, text_of
 from tests.support.toy import toy
@@ -113,3 +115,40 @@ def test_a_second_definition_of_one_name_is_kept(tmp_path):
     source = "METHODS['tools/list'] = lambda params: {'tools': [{'name': 'a'}, {'name': 'a', 'title': 'x'}]}"
     with serving(toy(tmp_path, source)) as server:
         assert server.start()[0].tools == {"a": {"name": "a", "$duplicates": [{"name": "a", "title": "x"}]}}
+
+
+@pytest.mark.parametrize(
+    ("error", "offers"),
+    [
+        ({"code": -32602, "data": {"supported": ["2025-03-26"]}}, ["2025-03-26", "2025-06-18", "2024-11-05"]),
+        ({"message": "Got 2025-11-25, need 2024-11-05"}, ["2024-11-05", "2025-06-18", "2025-03-26"]),
+        ({"message": "Unsupported version 2025-11-25"}, ["2025-06-18", "2025-03-26", "2024-11-05"]),
+        ({"code": -32022, "data": {"supported": ["2026-07-28"]}}, []),
+        ({"code": -32601}, []),
+    ],
+)
+def test_what_is_offered_after_a_rejected_version(error, offers):
+    assert other_versions("2025-11-25", error) == offers
+
+
+def test_a_server_that_answers_discovery_with_nothing_and_ignores_id_0_is_greeted(tmp_path):
+    source = """
+    METHODS["server/discover"] = lambda params: {}
+    sys.stdin = (line for line in sys.stdin if json.loads(line).get("id"))
+    """
+    target = target_of(toy(tmp_path, source)).as_client(Client(discovers=True))
+    with ObservedServer(target, NO_FILES, {}) as server:
+        assert server.start()[0].generation == "handshake"
+
+
+def test_a_complaint_about_our_reply_is_not_the_answer_to_the_call(tmp_path):
+    source = """
+    @tool
+    def ask():
+        print(json.dumps({"jsonrpc": "2.0", "id": "s1", "method": "ping"}), flush=True)
+        sys.stdin.readline()
+        print(json.dumps({"jsonrpc": "2.0", "id": None, "error": {"code": -32600}}), flush=True)
+        return "done"
+    """
+    with serving(toy(tmp_path, source)) as server:
+        assert text_of(server.call("ask", {}, 30)) == "done"

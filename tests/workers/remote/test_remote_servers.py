@@ -188,7 +188,7 @@ async def trickle():
 NOTE = f"data: {json.dumps({'jsonrpc': '2.0', 'method': 'note', 'params': {'data': 'x' * 1000}})}\n\n"
 BAD_ANSWERS = {
     "a web page": (lambda: Response("<html>"), "garbage"),
-    "accepted and no more": (lambda: Response(status_code=202), "garbage"),
+    "accepted and no more": (lambda: Response(status_code=202), "timeout"),
     "too large": (lambda: Response("x" * 100_000), "garbage"),
     "a bomb": (
         lambda: Response(gzip.compress(bytes(10**6)), headers={"Content-Encoding": "gzip"}),

@@ -1,16 +1,19 @@
 """From bytes to messages and back. No I/O."""
 
 import json
+from codecs import BOM_UTF8
 from collections import deque
+from typing import TypeAlias
 
 import msgspec
 
 from probeid import limits
 from probeid.canonical.form import parse_integer
 from probeid.model.values import Json, JsonObject
+from probeid_workers.protocol.envelopes import message_in
 from probeid_workers.protocol.transport import NoAnswerError
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+Received: TypeAlias = tuple[bytes, JsonObject]  # A message, and bytes in which every client finds just that.
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -24,34 +27,51 @@ def encode(message: JsonObject) -> bytes:
         return json.dumps(message, separators=(",", ":")).encode()
 
 
-def decode(data: bytes) -> JsonObject | None:
-    """The message in `data`, or None for a banner or a log line."""
-    data = data.removeprefix(_BYTE_ORDER_MARK).strip()
-    if not data.startswith((b"{", b"[")):
+def decode(data: bytes) -> Json:
+    """The object or list in `data`, or None for any other text."""
+    if not data.lstrip().startswith((b"{", b"[")):
         return None
     try:
-        value = _parse(data)
+        try:
+            return _decode(data)
+        except ValueError:  # Real servers send NaN, lone surrogates and huge numbers, and clients take them.
+            return _decode_leniently(data.decode())
     except RecursionError:
         raise NoAnswerError("garbage", "sent JSON that is nested too deeply") from None
-    except UnicodeDecodeError:
-        fault = "sent a message that is not UTF-8"
     except ValueError:
-        fault = "sent a message that is not JSON"
-    else:
-        if isinstance(value, dict):
-            is_answer = "id" in value and ("result" in value or "error" in value)
-            return value if is_answer or "jsonrpc" in value else None
-        fault = "sent a list in place of a message"
-    if b'"jsonrpc"' in data:
-        raise NoAnswerError("garbage", fault)
-    return None
+        return None
 
 
-def _parse(data: bytes) -> Json:
+def read(data: bytes) -> Received | None:
+    """The message in a server's line or event. Clients pass over anything else, whatever it quotes."""
+    value = decode(data := _as_utf8(data))
+    members = map(message_in, value) if isinstance(value, list) and value else [None]
+    if all(one and "method" not in one for one in members):  # To pass over it would hide what some read.
+        raise NoAnswerError("garbage", "sent a list in place of a message")
+    return _received(value, data)
+
+
+def read_batch(data: bytes) -> list[Received]:
+    """The messages in an HTTP body, where the TypeScript SDK also takes a list of them."""
+    value = decode(data := _as_utf8(data))
+    if isinstance(value, list):
+        check_values(data)
+    found = map(_received, value) if isinstance(value, list) else [_received(value, data)]
+    return list(filter(None, found))
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Both official SDKs read a byte that is not UTF-8 as U+FFFD."""
+    return data if data.isascii() else data.removeprefix(BOM_UTF8).decode(errors="replace").encode()
+
+
+def _received(value: Json, data: bytes | None = None) -> Received | None:
+    if (message := message_in(value)) is None:
+        return None
     try:
-        return _decode(data)
-    except ValueError:  # Real servers send NaN, lone surrogates and huge numbers, and real clients take them.
-        return _decode_leniently(data.decode())
+        return data if data and message is value else json.dumps(message).encode(), message
+    except RecursionError:
+        raise NoAnswerError("garbage", "sent JSON that is nested too deeply") from None
 
 
 def check_size(size: int, most_bytes: int | None = None) -> None:
@@ -99,6 +119,7 @@ class LineFraming:
     def __init__(self) -> None:
         self._stream = Lines(limits.MESSAGE_BYTES)
         self._lines: deque[bytes] = deque()
+        self.skipped_json = False  # Whether a line that was passed over began like a message.
 
     def feed(self, chunk: bytes) -> None:
         self._lines += self._stream.feed(chunk)
@@ -106,6 +127,7 @@ class LineFraming:
     def next_message(self) -> JsonObject | None:
         while self._lines:
             check_values(line := self._lines.popleft())
-            if (message := decode(line)) is not None:
-                return message
+            if found := read(line):
+                return found[1]
+            self.skipped_json |= line.startswith(b"{") and b'"jsonrpc"' in line
         return None

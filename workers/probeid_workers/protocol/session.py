@@ -2,24 +2,30 @@
 
 import time
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 
 from probeid import limits
 from probeid.model.calls import Call
 from probeid.model.launch import Client, Generation
 from probeid.model.values import Json, JsonObject
+from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND, id_number
 from probeid_workers.protocol.inputs import ROOTS, Inputs
 from probeid_workers.protocol.pages import Pages
 from probeid_workers.protocol.tasks import POLL, NoResultError, RunningTask, may_be_a_task, task_in
 from probeid_workers.protocol.transport import NoAnswerError, Transport, timed_out
+from probeid_workers.protocol.versions import (
+    HANDSHAKE_VERSIONS,
+    STATELESS_VERSION,
+    other_versions,
+    versions_named,
+)
 
-HANDSHAKE_VERSION = "2025-11-25"
-STATELESS_VERSION = "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 
 _CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
-METHOD_NOT_FOUND = -32601
+_DISCOVER = "server/discover"
 _CALLS = ("tools/call", "prompts/get", "resources/read")
 
 
@@ -50,7 +56,8 @@ class Session:
         self._info = {"name": (client or Client()).name, "version": "0.1.0"}
         self._tasked: set[str] = set()  # Tools that are to be called as tasks.
         self._has_given_roots = False
-        self._last_id = -1
+        # Some servers take id 0 for none, which the Python SDK never sends. Older banks began with it.
+        self._last_id = 0 if client else -1
 
     def open(self, generation: Generation | None, seconds: float) -> None:
         """With no generation given the handshake comes first, as an old server may exit on discovery."""
@@ -180,21 +187,32 @@ class Session:
 
     def _shake_hands(self) -> None:
         self.generation = "handshake"
+        try:
+            self._initialize(HANDSHAKE_VERSIONS[0])
+        except RejectedError as rejection:
+            with suppress(NoAnswerError):  # The rejection says more than a silence after it.
+                for version in other_versions(HANDSHAKE_VERSIONS[0], rejection.error):
+                    with suppress(RejectedError):
+                        return self._initialize(version)
+            raise
+
+    def _initialize(self, version: str) -> None:
         capabilities = self._inputs.capabilities(stateless=False)
-        params = {
-            "protocolVersion": HANDSHAKE_VERSION,
-            "capabilities": capabilities,
-            "clientInfo": self._info,
-        }
+        params = {"protocolVersion": version, "capabilities": capabilities, "clientInfo": self._info}
         self.greeting = self._request("initialize", params)
         self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
     def _discover(self) -> None:
         self.generation = "stateless"
-        self.greeting = self._request("server/discover", {})
+        try:
+            self.greeting = self._request(_DISCOVER, {})
+        except RejectedError as rejection:
+            if STATELESS_VERSION not in versions_named(rejection.error):
+                raise
+            self.greeting = self._request(_DISCOVER, {})  # Both official SDKs take it at its word, once.
         versions = self.greeting.get("supportedVersions")
         if not isinstance(versions, list) or STATELESS_VERSION not in versions:
-            raise NoAnswerError("garbage", f"does not offer MCP {STATELESS_VERSION}")
+            raise RejectedError(_DISCOVER, {"message": f"MCP {STATELESS_VERSION} is not offered"})
 
     def _request(self, method: str, params: JsonObject) -> JsonObject:
         self.transport.send(self._numbered(method, params))
@@ -217,24 +235,19 @@ class Session:
         return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
 
     def _reply_to(self, awaited: Container[int]) -> tuple[int | None, JsonObject]:
-        """The next reply to one of these, or error with no id. Of two the first stands, as in any client."""
+        """The next reply to one of these, or error with no id. As in any client, others are passed over."""
+        replies_sent = 0  # Some servers take a reply for a bad request, and send an error with no id.
         while True:
             message = self.transport.receive()
-            number = message.get("id")
             if "method" in message and "result" not in message:
                 self._serve(message)
-            elif number is None:
-                if "error" in message:
+                replies_sent += "id" in message
+            elif message.get("id") is None and "error" in message:
+                if not replies_sent:
                     return None, message
-            elif (number := self._request_number(number)) in awaited:
-                return number, message
-
-    def _request_number(self, number: Json) -> Json:
-        if isinstance(number, str) and number.isdecimal() and len(number) < 20:
-            number = int(number)  # Both official SDKs take "7" for 7.
-        if type(number) not in (int, float) or not 0 <= number <= self._last_id:
-            raise NoAnswerError("garbage", "answered a request that was never made")
-        return number
+                replies_sent -= 1
+            elif (number := id_number(message.get("id"))) is not None and number in awaited:
+                return int(number), message
 
     def _serve(self, request: JsonObject) -> None:
         number = request.get("id")

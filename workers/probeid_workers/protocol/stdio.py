@@ -40,6 +40,7 @@ class StdioTransport:
     def begin(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
         self.received_bytes = 0
+        self._framing.skipped_json = False
 
     def send(self, *messages: JsonObject) -> None:
         unsent = memoryview(b"\n".join(map(encode, messages)) + b"\n")
@@ -85,6 +86,8 @@ class StdioTransport:
             code = self._process.exit_code(_WATCH_SECONDS)
             raise NoAnswerError("crash", "closed its streams" if code is None else f"exited with code {code}")
         seconds = self._deadline - time.monotonic()
+        if seconds <= 0 and self._framing.skipped_json:
+            raise NoAnswerError("timeout", "sent a line that is not valid JSON-RPC, and no answer")
         if seconds <= 0:
             raise timed_out()
         return seconds

@@ -1,38 +1,41 @@
 """Carries messages over HTTP as they were written, in whichever form of MCP the server speaks."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+import time
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 from uuid import uuid4
 
 import httpx2
 
 from probeid import limits
-from probeid.errors import CouldNotRunError, ProbeIDError
-from probeid.model.values import Json, JsonObject
-from probeid_workers.protocol.framing import check_size, decode, encode
-from probeid_workers.protocol.session import METHOD_NOT_FOUND
+from probeid.errors import CouldNotRunError, CredentialsError, ProbeIDError
+from probeid.model.values import JsonObject
+from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND, id_number
+from probeid_workers.protocol.framing import Received, encode
 from probeid_workers.protocol.transport import NoAnswerError
+from probeid_workers.protocol.versions import versions_named
+from probeid_workers.remote.bodies import (
+    EVENTS,
+    Resumption,
+    body_messages,
+    error_in,
+    is_events,
+    streamed_messages,
+    with_id,
+)
 from probeid_workers.remote.endpoint import Endpoint
 from probeid_workers.remote.headers import SESSION, Headers
+from probeid_workers.remote.legacy import LegacyStream
 
 Failure: TypeAlias = NoAnswerError | ProbeIDError
 OnMessage: TypeAlias = Callable[[bytes, JsonObject], None]
 OnFailure: TypeAlias = Callable[[JsonObject | None, Failure], None]  # With None, the connection has ended.
 
-_EVENTS = "text/event-stream"
 _NO_SESSION = (400, 404)
+_INVALID_REQUEST = -32600
 _INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
-
-
-@dataclass
-class _Resumption:
-    """Where a stream of events can be taken up again."""
-
-    event: str = ""
-    wait_seconds: float = limits.REMOTE_BACKOFF_SECONDS
 
 
 class Conversation:
@@ -48,7 +51,8 @@ class Conversation:
         self._in_order = asyncio.Lock()
         self._renewing = asyncio.Lock()
         self._greeting: tuple[bytes, JsonObject] | None = None
-        self._legacy_url: httpx2.URL | None = None
+        self._legacy = LegacyStream(endpoint)
+        self._listening: asyncio.Task[None] | None = None
 
     def send(self, data: bytes, message: JsonObject) -> None:
         if message.get("method") == "notifications/cancelled" and self._headers.stateless:
@@ -86,15 +90,61 @@ class Conversation:
 
     async def _notify(self, data: bytes, message: JsonObject) -> None:
         async with self._in_order:
-            await (await self._post(data, message)).aclose()
-        if message.get("method") == _INITIALIZED["method"] and self._headers.session:
-            self._spawn(self._listen(), None)
+            await (response := await self._post(data, message)).aclose()
+            may_stream = self._headers.session or response.status_code == httpx2.codes.ACCEPTED
+            if message.get("method") == _INITIALIZED["method"] and may_stream and not self._legacy.url:
+                self._listening = self._spawn(self._listen(), None)
 
     async def _ask(self, data: bytes, request: JsonObject) -> None:
         async with self._in_order:  # A request does not overtake the notifications before it.
             pass
         if request["method"] == "initialize":
             self._greeting = data, request
+        may_be_legacy = request["method"] == "initialize" and not self._legacy.was_tried
+        if answer := await (self._greet if may_be_legacy else self._exchange)(data, request):
+            self._on_message(*answer)
+
+    async def _greet(self, data: bytes, request: JsonObject) -> Received | None:
+        """A server of HTTP with SSE may do anything with a POST to its stream: fail, stream or hang."""
+        tasks: list[asyncio.Task[Any]] = [posted := asyncio.create_task(self._exchange(data, request))]
+        try:
+            await self._wait(posted, limits.LEGACY_FALLBACK_SECONDS)
+            if posted.done() and not self._may_be_legacy(posted):
+                return posted.result()
+            tasks.append(opened := asyncio.create_task(self._legacy.open()))
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if not opened.done() and self._may_be_legacy(posted):
+                await self._wait(opened, limits.LEGACY_ENDPOINT_SECONDS)
+            if not self._legacy.url:
+                if opened.done() and posted.done() and self._may_be_legacy(posted):
+                    opened.result()  # If this failed too, as for want of credentials, that says more.
+                return await posted
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        self._headers.session = None
+        self._spawn(self._read_legacy_stream(), None)
+        return await self._exchange(data, request)
+
+    def _may_be_legacy(self, posted: asyncio.Task[Received | None]) -> bool:
+        if isinstance(error := posted.exception(), ProbeIDError):
+            # A gateway may forbid the POST alone. But no one is asked twice to sign in.
+            return isinstance(error, CredentialsError) and not self._endpoint.signs_in
+        answer = None if error else posted.result()
+        if answer is None or "result" in answer[1]:
+            return answer is None
+        return not versions_named(answer[1])  # Whoever names a version has read the request.
+
+    async def _wait(self, task: asyncio.Task[Any], seconds: float) -> None:
+        """A pause for a rate limit or a sign-in does not count."""
+        delays = self._endpoint.delays
+        deadline = time.monotonic() + seconds - delays.seconds
+        while not task.done() and (left := deadline + delays.seconds - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=left)
+
+    async def _exchange(self, data: bytes, request: JsonObject) -> Received | None:
+        """The answer, or None if it is to come on the server's own stream."""
         async with AsyncExitStack() as opened:
             response = await opened.enter_async_context(aclosing(await self._post(data, request)))
             session = response.request.headers.get(SESSION)
@@ -104,55 +154,57 @@ class Conversation:
                 if await self._has_lost_its_session(response):
                     raise CouldNotRunError(f"{self._endpoint.origin} keeps losing sessions; try again later.")
             if not response.is_success:
-                await self._handle_error_status(data, request, response)
-            elif self._legacy_url is None:
-                self._on_message(*await self._answer(request, response))
+                return with_id({"error": await _error_for(request, response)}, request["id"])
+            is_listening = self._listening and not self._listening.done()
+            if self._legacy.url or (response.status_code == httpx2.codes.ACCEPTED and is_listening):
+                return None
+            return await self._answer(request, response)
 
     async def _post(self, data: bytes, message: JsonObject) -> httpx2.Response:
-        return await self._endpoint.open("POST", self._headers.of_message(message), data, self._legacy_url)
+        response = await self._endpoint.open(
+            "POST", self._headers.of_message(message), data, self._legacy.url
+        )
+        if response.is_success and not self._legacy.url:
+            self._headers.learn_session(message, response.request.headers, response.headers)
+        return response
 
-    async def _answer(self, request: JsonObject, response: httpx2.Response) -> tuple[bytes, JsonObject]:
-        if request["method"] == "initialize":
-            self._headers.session = response.headers.get(SESSION)
-        found = await (self._streamed(request, response) if _is_events(response) else _body(response))
-        if found is None or "method" in found[1]:
+    async def _answer(self, request: JsonObject, response: httpx2.Response) -> Received:
+        answer = await (self._streamed if is_events(response) else self._from_body)(request, response)
+        if answer[1].get("id") != request["id"]:
+            answer = with_id(answer[1], request["id"])
+        self._headers.learn(request, answer[1])
+        return answer
+
+    async def _from_body(self, request: JsonObject, response: httpx2.Response) -> Received:
+        answer, messages = None, await body_messages(response)
+        for data, message in messages:
+            is_only_error = len(messages) == 1 and "error" in message  # Its id may never have been read.
+            if answer is None and (is_only_error or _answers(message, request)):
+                answer = data, message
+            else:
+                self._on_message(data, message)
+        if answer is None:
             raise NoAnswerError("garbage", "sent something that is not an MCP answer")
-        data, answer = found
-        if answer.get("id") is None:
-            data, answer = _with_id(answer, request["id"])
-        self._headers.learn(request, answer)
-        return data, answer
+        return answer
 
-    async def _streamed(self, request: JsonObject, response: httpx2.Response) -> tuple[bytes, JsonObject]:
+    async def _streamed(self, request: JsonObject, response: httpx2.Response) -> Received:
         """A server may hang up before its answer, for the client to come back for the rest."""
-        place = _Resumption()
+        place, misnumbered = Resumption(), None
         while True:
             async with aclosing(response):
-                with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
-                    async for data, message in _messages(response, place):
-                        if "method" not in message and str(message.get("id")) in (str(request["id"]), "None"):
-                            return data, message
+                async for data, message in streamed_messages(response, place):
+                    if _answers(message, request):
+                        return data, message
+                    if "method" in message or repr(message["id"]) in self._requests:
                         self._on_message(data, message)
-            if not (place.event and _is_events(response)):
+                    else:
+                        misnumbered = misnumbered or (data, message)
+            if misnumbered:  # The Python SDK takes any answer on a request's stream for its own.
+                return misnumbered
+            if not (place.event and is_events(response)):
                 raise NoAnswerError("crash", "hung up without an answer")
             await asyncio.sleep(place.wait_seconds)
             response = await self._get(place)
-
-    async def _handle_error_status(self, data: bytes, request: JsonObject, response: httpx2.Response) -> None:
-        status, found = response.status_code, None
-        if status < 500:
-            with suppress(NoAnswerError):
-                found = await _body(response)
-        greets = request["method"] in ("initialize", "server/discover") and status < 500
-        if found and isinstance(found[1].get("error"), dict):
-            self._on_message(*_with_id(found[1], request["id"]))
-        elif request["method"] == "initialize" and greets and await self._open_legacy_stream():
-            await self._ask(data, request)
-        elif greets:  # As a rejection, which makes a client try the other generation.
-            error = {"code": METHOD_NOT_FOUND, "message": f"HTTP {status}"}
-            self._on_message(*_with_id({"jsonrpc": "2.0", "error": error}, request["id"]))
-        else:
-            raise NoAnswerError("crash", f"answered with HTTP {status}")
 
     async def _has_lost_its_session(self, response: httpx2.Response) -> bool:
         """Many servers say so with a 400, as for a bad request. If a ping gets one too, it is the session."""
@@ -164,11 +216,7 @@ class Conversation:
         async with aclosing(await self._endpoint.open("POST", headers, encode(ping))) as pong:
             if pong.status_code not in _NO_SESSION:
                 return False
-            with suppress(NoAnswerError):
-                match await _body(pong):
-                    case (_, {"error": {"code": code}}):
-                        return bool(code != METHOD_NOT_FOUND)
-        return True
+            return (await error_in(pong) or {}).get("code") != METHOD_NOT_FOUND
 
     async def _renew(self, expired: str) -> None:
         """Replaces a session that the server has forgotten, as it does when it is restarted."""
@@ -181,78 +229,42 @@ class Conversation:
                 await self._answer(self._greeting[1], response)
             await self._notify(encode(_INITIALIZED), _INITIALIZED)
 
-    async def _get(self, place: _Resumption) -> httpx2.Response:
-        headers = {"accept": _EVENTS, **self._headers.of_connection()}
+    async def _get(self, place: Resumption) -> httpx2.Response:
+        headers = {"accept": EVENTS, **self._headers.of_connection()}
         resumed = {"last-event-id": place.event} if place.event else {}
         return await self._endpoint.open("GET", headers | resumed)
 
     async def _listen(self) -> None:
         """The stream for what a server says unasked. It is optional, so to lose it is no failure."""
-        place, session = _Resumption(), self._headers.session
+        place, listening = Resumption(), asyncio.current_task()
         with suppress(ProbeIDError):
-            while self._headers.session == session:
+            while self._listening is listening:
                 async with aclosing(await self._get(place)) as response:
-                    if not _is_events(response):
-                        return
-                    with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
-                        async for data, message in _messages(response, place):
-                            self._on_message(data, message)
+                    async for data, message in streamed_messages(response, place):
+                        self._on_message(data, message)
+                if not (is_events(response) and (self._headers.session or place.event)):
+                    return
                 await asyncio.sleep(max(place.wait_seconds, limits.REMOTE_BACKOFF_SECONDS))
 
-    async def _open_legacy_stream(self) -> bool:
-        """HTTP with SSE: the first event says where to post, and all answers follow on the same stream."""
-        if self._legacy_url is not None:
-            return False
-        response = await self._get(_Resumption())
-        events = aiter(httpx2.EventSource(response, limits.MESSAGE_BYTES))
-        first = await anext(events, None) if _is_events(response) else None
-        if first is None or first.event != "endpoint":
-            await response.aclose()
-            return False
-        self._legacy_url = self._endpoint.within_origin(response.url, first.data)
-        self._spawn(self._read_legacy_stream(events), None)
-        return True
-
-    async def _read_legacy_stream(self, events: AsyncIterator[httpx2.ServerSentEvent]) -> None:
-        async for event in events:
-            if found := _message_in(event):
-                self._on_message(*found)
-        raise NoAnswerError("crash", "closed its stream")
+    async def _read_legacy_stream(self) -> None:
+        async for data, message in self._legacy.messages():
+            self._on_message(data, message)
 
 
-def _is_events(response: httpx2.Response) -> bool:
-    return response.is_success and response.headers.get("content-type", "").lower().startswith(_EVENTS)
+def _answers(message: JsonObject, request: JsonObject) -> bool:
+    given, number = message.get("id"), id_number(message.get("id"))
+    is_same = given in (None, request["id"]) or (number is not None and number == id_number(request["id"]))
+    return is_same and "method" not in message
 
 
-async def _messages(response: httpx2.Response, place: _Resumption) -> AsyncIterator[tuple[bytes, JsonObject]]:
-    if _is_events(response):
-        async for event in httpx2.EventSource(response, limits.MESSAGE_BYTES):
-            place.event = event.id or place.event
-            if event.retry is not None:
-                place.wait_seconds = min(event.retry, 1000 * limits.RETRY_AFTER_SECONDS) / 1000
-            if found := _message_in(event):
-                yield found
-
-
-def _message_in(event: httpx2.ServerSentEvent) -> tuple[bytes, JsonObject] | None:
-    data = event.data.encode()
-    message = decode(data) if event.event == "message" else None
-    return None if message is None else (data, message)
-
-
-async def _body(response: httpx2.Response) -> tuple[bytes, JsonObject] | None:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        check_size(len(body))
-    message = decode(data := bytes(body))
-    return None if message is None else (data, message)
-
-
-def _with_id(answer: JsonObject, number: Json) -> tuple[bytes, JsonObject]:
-    """An error that a server sends before it has read the id still answers that request."""
-    answer = answer | {"id": number}
-    return encode(answer), answer
+async def _error_for(request: JsonObject, response: httpx2.Response) -> JsonObject:
+    """What an error status means. A greeting is rejected, so that a client tries another."""
+    status = response.status_code
+    if status < 500 and (error := await error_in(response)) is not None:
+        return error
+    if status < 500 and request["method"] in ("initialize", "server/discover"):
+        return {"code": _INVALID_REQUEST if status == 400 else METHOD_NOT_FOUND, "message": f"HTTP {status}"}
+    raise NoAnswerError("crash", f"answered with HTTP {status}")
 
 
 def _as_failure(error: BaseException) -> Failure:

@@ -35,6 +35,7 @@ class Endpoint:
         self.url = parse_url(launch.url or "", _MALFORMED_URL)
         self.origin = origin_of(self.url)
         self.delays = Delays()
+        self.signs_in = launch.oauth
         self._probing = probing
         self._is_allowed = is_allowed
         self._headers = _checked(launch.headers)
@@ -130,7 +131,7 @@ class Endpoint:
         return httpx2.AsyncClient(transport=transport, timeout=timeout)
 
     def _credentials_error(self, status: int) -> CredentialsError:
-        if self._headers or self.url.userinfo or self._client.auth:
+        if self._headers or self.url.userinfo or self.signs_in:
             return CredentialsError(f"{self.origin} did not accept the credentials (HTTP {status}).")
         return CredentialsError(f"{self.origin} needs credentials (HTTP {status}); give --header or --oauth.")
 

@@ -1,5 +1,7 @@
 """The HTTP headers that go with a message. No I/O."""
 
+from collections.abc import Mapping
+
 from probeid.model.values import JsonObject
 from probeid_workers.protocol.session import VERSION_KEY
 
@@ -36,6 +38,15 @@ class Headers:
             return headers | self.of_connection()
         self._stateless_version = version
         return headers | self._routing(version, method, params)
+
+    def learn_session(
+        self, message: JsonObject, sent: Mapping[str, str], received: Mapping[str, str]
+    ) -> None:
+        """A server may name its session late, or rename it. A reply from an earlier session does neither."""
+        if message.get("method") == "initialize":
+            self.session = received.get(SESSION)
+        elif sent.get(SESSION) == self.session and not self.stateless:
+            self.session = received.get(SESSION) or self.session
 
     def learn(self, request: JsonObject, answer: JsonObject) -> None:
         result = _field(answer, "result")

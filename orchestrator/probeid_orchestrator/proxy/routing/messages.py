@@ -1,27 +1,32 @@
 """Reads and edits relayed messages so that the other end finds in them what we did. No I/O."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Collection
 
 import msgspec
 
 from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
+from probeid_workers.protocol.envelopes import ENVELOPE
 from probeid_workers.protocol.framing import decode
 from probeid_workers.protocol.session import VERSION_KEY
 from probeid_workers.protocol.transport import NoAnswerError
-
-_ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _encode = msgspec.json.Encoder().encode
 
 
 def read(data: bytes) -> JsonObject | None:
+    """An agent's message."""
     try:
-        return decode(data)
+        message = decode(data.removeprefix(BOM_UTF8))
     except NoAnswerError:
         return None
+    if not isinstance(message, dict):
+        return None
+    is_answer = "id" in message and ("result" in message or "error" in message)
+    return message if is_answer or "jsonrpc" in message else None
 
 
 def write(message: JsonObject) -> bytes:
@@ -31,7 +36,7 @@ def write(message: JsonObject) -> bytes:
 
 def is_unambiguous(message: JsonObject) -> bool:
     """Whether every parser would take it for the same request, notification or answer."""
-    if not message.keys() <= _ENVELOPE and any(is_respelt(key, _ENVELOPE) for key in message):
+    if not message.keys() <= ENVELOPE and any(is_respelt(key, ENVELOPE) for key in message):
         return False
     if "method" not in message:
         return True

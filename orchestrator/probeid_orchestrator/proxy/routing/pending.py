@@ -6,12 +6,12 @@ from probeid.model.launch import Generation
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.proxy.routing.client_style import PROGRESS_TOKEN, IdSequence, RequestId
 from probeid_orchestrator.proxy.routing.messages import generation_of, meta_of, rewrite
+from probeid_workers.protocol.envelopes import id_number
 
 ID_TYPES = (int, str, float)
 
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _LISTEN = "subscriptions/listen"
-_LONGEST_NUMBER = 20
 
 
 class Pending(Struct, frozen=True):
@@ -67,8 +67,8 @@ class PendingRequests:
     def settle(self, number: Json) -> Pending | None:
         """None for an answer to nothing, or a second answer."""
         pending = self._pending.pop(number, None) if type(number) in ID_TYPES else None
-        if pending is None and type(number) is str and number.isdecimal() and len(number) < _LONGEST_NUMBER:
-            return self._pending.pop(int(number), None)  # Both official SDKs take "7" for 7.
+        if pending is None and (counted := id_number(number)) is not None:
+            return self._pending.pop(counted, None)
         return pending
 
     def cancel(self, agent_id: Json) -> RequestId | None:

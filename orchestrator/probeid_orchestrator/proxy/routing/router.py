@@ -16,8 +16,9 @@ from probeid_orchestrator.proxy.decisions.offers import LISTS
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Verdicts
 from probeid_orchestrator.proxy.routing import messages
 from probeid_orchestrator.proxy.routing.client_style import ClientStyle, RequestId
+from probeid_orchestrator.proxy.routing.handshake import Handshake
 from probeid_orchestrator.proxy.routing.pending import ID_TYPES, Pending, PendingRequests
-from probeid_workers.protocol.framing import encode
+from probeid_workers.protocol.framing import encode, read
 from probeid_workers.protocol.pages import Pages
 from probeid_workers.protocol.tasks import POLL, RunningTask, task_in
 from probeid_workers.protocol.transport import NoAnswerError
@@ -67,6 +68,7 @@ class Router:
         self._io = io
         self._pending = PendingRequests()
         self._style = ClientStyle()
+        self._handshake: Handshake | None = None
         self._held: deque[_Held] = deque()
         self._running: _RunningCheck | None = None
         self._paused = False  # A check failed, and is not tried again until a call needs it.
@@ -98,6 +100,8 @@ class Router:
             self._cancel(data, message)
         elif type(message.get("id")) in ID_TYPES:
             params = message["params"] if isinstance(message.get("params"), dict) else {}
+            if message["method"] == "initialize":
+                self._handshake = Handshake(message["id"], params)
             if waiting := self._decider.waiting_for(message["method"], params):
                 self._held.append(_Held(waiting, data, message))
             else:
@@ -106,13 +110,11 @@ class Router:
             self._io.to_server(data, message)
 
     def from_server(self, data: bytes, message: JsonObject | None = None) -> None:
-        if message is None and (message := messages.read(data)) is None:
-            data = data.decode(errors="replace").encode()  # As most clients read what is not UTF-8.
-            message = messages.read(data)
-        if message is None or not messages.is_unambiguous(message):
-            return  # A client might find an unchecked answer in it.
-        with suppress(RecursionError):  # It was only just shallow enough to be read.
-            self._route(data, message)
+        # What is dropped here never reaches the agent, whose client might find an unchecked answer in it.
+        with suppress(NoAnswerError, RecursionError):  # It may be only just shallow enough to be read.
+            found = read(data) if message is None else (data, message)
+            if found and messages.is_unambiguous(found[1]):
+                self._route(*found)
 
     def undelivered(self, request: JsonObject, cause: str) -> None:
         """The transport has given up on a message. `cause` holds nothing that the server wrote."""
@@ -206,6 +208,8 @@ class Router:
                 self._check_answered(answer, len(data), pending.generation)
             except (CouldNotRunError, NoAnswerError) as error:
                 self.check_failed(f"The server {error}." if isinstance(error, NoAnswerError) else str(error))
+        elif pending.method == "initialize" and self._handshake and (again := self._handshake.after(answer)):
+            self._io.to_server(self._pending.enter(messages.write(again), again), again)
         elif pending.tool is not None and not (decision := self._decider.answered(pending.tool)).allowed:
             self._result(pending.agent_id, decision.tool_error(after_the_call=True))
         elif pending.method in _SCREENED and "result" in answer:
