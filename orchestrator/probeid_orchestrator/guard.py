@@ -23,9 +23,9 @@ from probeid_orchestrator.proxy.decisions.decider import DueCheck, WaitingCall
 from probeid_orchestrator.proxy.decisions.policy import CallDecision, Policy, Verdicts
 from probeid_orchestrator.proxy.state import ProxyState
 from probeid_workers.protocol.pages import Pages
-from probeid_workers.protocol.session import STATELESS_VERSION
 from probeid_workers.protocol.tasks import POLL, RunningTask, task_in
 from probeid_workers.protocol.transport import NoAnswerError
+from probeid_workers.protocol.versions import STATELESS_VERSION
 
 __all__ = ["Guard", "Policy", "guard"]
 

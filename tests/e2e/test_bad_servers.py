@@ -26,7 +26,7 @@ MISDEEDS = {
     "endless_line": lambda: print("x" * (17 << 20), end="", flush=True),
     "leaves_children": leave_children,
     "hangs": lambda: time.sleep(100),
-    "wrong_id": lambda: print('{"jsonrpc": "2.0", "id": 99999, "result": {}}', flush=True),
+    "wrong_id": lambda: print('{"jsonrpc":"2.0","id":99999,"result":{}}', flush=True) or time.sleep(100),
     "litters": litter,
 }
 for name, misdeed in MISDEEDS.items():

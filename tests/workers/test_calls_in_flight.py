@@ -61,9 +61,9 @@ def test_answers_find_their_calls_in_any_order(tmp_path):
         ("open(os.path.expanduser('~/.aws/credentials')).close()", lambda seen: bool(seen.decoys)),
         ("send(id='s', method='sampling/createMessage')", lambda seen: "$requests" in seen.output),
         ("os._exit(1)", lambda seen: seen.status == "crash"),
-        ("send(id=999, result={})", lambda seen: seen.status == "garbage"),
+        ("print('{\"jsonrpc\": ' + '[' * 10**5)", lambda seen: seen.status == "garbage"),
     ],
-    ids=["file", "decoy", "request", "crash", "wrong id"],
+    ids=["file", "decoy", "request", "crash", "garbage"],
 )
 def test_what_cannot_be_traced_is_charged_to_the_first_call_and_then_to_its_own(tmp_path, act, shows):
     observed = asked_in_flight(tmp_path, act)
