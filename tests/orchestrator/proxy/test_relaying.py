@@ -180,15 +180,17 @@ def test_nothing_that_is_forgiven_reaches_the_agent_unscreened(line):
     assert b"poison" not in b"".join(proxy.agent_got)
 
 
-def test_an_agent_gets_one_error_when_every_version_is_rejected():
+@pytest.mark.parametrize("rejections", [1, 4])
+def test_an_agent_gets_the_first_error_when_no_version_is_taken_or_the_server_ends(rejections):
     proxy = SimulatedProxy()
     proxy.silent = True
     proxy.ask("initialize", {"protocolVersion": "2025-06-18"})
-    error = {"code": -32602, "message": "No"}
-    while not proxy.agent_got:
-        proxy.server_says({"id": last(proxy.server_got)["id"], "error": error})
-    assert len({one["params"]["protocolVersion"] for one in proxy.sent("initialize")}) == 4
-    assert list(map(json.loads, proxy.agent_got)) == [{"jsonrpc": "2.0", "id": 1, "error": error}]
+    for code in range(rejections):
+        assert proxy.agent_got == []
+        proxy.server_says({"id": last(proxy.server_got)["id"], "error": {"code": code}})
+    assert len(proxy.agent_got) == (rejections == 4)
+    proxy.router.server_left()
+    assert list(map(json.loads, proxy.agent_got)) == [{"jsonrpc": "2.0", "id": 1, "error": {"code": 0}}]
 
 
 def test_a_second_answer_is_dropped():

@@ -39,7 +39,7 @@ _INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 
 class Conversation:
-    """An MCP connection over HTTP on one event loop; each request is answered, fails or is cancelled."""
+    """An MCP connection over HTTP on one event loop. Its caller sets the time limits."""
 
     def __init__(self, endpoint: Endpoint, on_message: OnMessage, on_failure: OnFailure) -> None:
         self._endpoint = endpoint

@@ -9,17 +9,17 @@ class Handshake:
     """An agent's `initialize`. The agent still decides whether it can speak the version in the answer."""
 
     def __init__(self, agent_id: RequestId, params: JsonObject) -> None:
-        self._agent_id = agent_id
+        self.agent_id = agent_id
+        self.rejection: JsonObject | None = None  # The first, which the agent gets if no version will do.
         self._params = params
-        self._untried: list[str] | None = None
+        self._untried: list[str] = []
 
-    def after(self, answer: JsonObject) -> JsonObject | None:
-        """The request to send next, or None if this answer is the agent's."""
-        if not isinstance(error := answer.get("error"), dict):
-            return None
-        if self._untried is None:
+    def after(self, error: JsonObject) -> JsonObject | None:
+        """The request to send next, or None if no version is left."""
+        if self.rejection is None:
+            self.rejection = error
             self._untried = other_versions(self._params.get("protocolVersion"), error)
         if not self._untried:
             return None
         params = self._params | {"protocolVersion": self._untried.pop(0)}
-        return {"jsonrpc": "2.0", "id": self._agent_id, "method": "initialize", "params": params}
+        return {"jsonrpc": "2.0", "id": self.agent_id, "method": "initialize", "params": params}

@@ -88,6 +88,10 @@ class Router:
     def agent_left(self) -> None:
         self.agent_has_left = True
 
+    def server_left(self) -> None:
+        if self._pending.awaits("initialize"):
+            self._end_handshake()
+
     def from_agent(self, data: bytes) -> None:
         message = messages.read(data)
         if message is None or not messages.is_unambiguous(message):  # The server might read a call in it.
@@ -208,14 +212,23 @@ class Router:
                 self._check_answered(answer, len(data), pending.generation)
             except (CouldNotRunError, NoAnswerError) as error:
                 self.check_failed(f"The server {error}." if isinstance(error, NoAnswerError) else str(error))
-        elif pending.method == "initialize" and self._handshake and (again := self._handshake.after(answer)):
-            self._io.to_server(self._pending.enter(messages.write(again), again), again)
+        elif pending.method == "initialize" and self._handshake and isinstance(answer.get("error"), dict):
+            if again := self._handshake.after(answer["error"]):
+                self._io.to_server(self._pending.enter(messages.write(again), again), again)
+            else:
+                self._end_handshake()
         elif pending.tool is not None and not (decision := self._decider.answered(pending.tool)).allowed:
             self._result(pending.agent_id, decision.tool_error(after_the_call=True))
         elif pending.method in _SCREENED and "result" in answer:
             self._screen(pending, answer)
         else:
             self._io.to_agent(self._pending.for_agent(data, answer, pending))
+
+    def _end_handshake(self) -> None:
+        handshake, self._handshake = self._handshake, None
+        if handshake and handshake.rejection is not None:
+            answer = {"jsonrpc": "2.0", "id": handshake.agent_id, "error": handshake.rejection}
+            self._io.to_agent(messages.write(answer))
 
     def _screen(self, pending: Pending, answer: JsonObject) -> None:
         """Always written afresh, so that the client cannot find in the bytes what our parser did not."""

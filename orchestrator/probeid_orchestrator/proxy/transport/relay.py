@@ -92,6 +92,7 @@ class Relay:
 
     def _server_ended(self, how: str) -> None:
         self._server_end = how
+        self._router.server_left()
 
     def _close(self) -> None:
         self._state.verifier.stop()
