@@ -11,7 +11,7 @@ from typing import TypedDict, TypeVar, Unpack, cast, get_args
 
 from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
 from probeid.model.calls import Call
-from probeid.model.launch import SandboxName
+from probeid.model.launch import OAuthClient, SandboxName
 from probeid.model.masks import Rule, parse_rule
 from probeid.model.report import Report, ServerReport, ToolReport
 from probeid.stats.gates.settings import GateSettings
@@ -35,6 +35,7 @@ __all__ = [
     "BankSummary",
     "Call",
     "CouldNotRunError",
+    "OAuthClient",
     "ProbeIDError",
     "Report",
     "Server",
@@ -70,7 +71,7 @@ class Server:
     network: bool = False
     allowed_tools: Sequence[str] = ()
     allow_scripts: bool = False
-    oauth: bool = False
+    oauth: bool | OAuthClient = False
 
 
 class RunSettings(TypedDict, total=False):

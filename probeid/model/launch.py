@@ -13,10 +13,20 @@ SandboxName: TypeAlias = Literal["bwrap", "docker", "podman", "none"]
 Generation: TypeAlias = Literal["handshake", "stateless"]
 
 
+class OAuthClient(Struct, frozen=True, omit_defaults=True):
+    """Whom ProbeID signs in as, and what it asks for. Without an `id` it registers dynamically."""
+
+    id: str | None = None  # Of a pre-registered client, or the https URL of a client ID metadata document.
+    secret: str | None = None
+    scopes: tuple[str, ...] = ()  # In place of those that the server suggests.
+    redirect_uri: str | None = None  # As registered for `id`.
+
+
 class Launch(Struct, frozen=True, omit_defaults=True):
     """How to start or reach a server.
 
-    In `command`, `url`, `env` and `headers`, `${secret:NAME}` stands for a value read at run time.
+    In `command`, `url`, `env`, `headers` and the OAuth secret, `${secret:NAME}` stands for a value read
+    at run time.
     """
 
     command: tuple[str, ...] = ()
@@ -31,6 +41,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     oauth: bool = False
     # A stranger wrote it: its words name nothing of the host, its URL no private address.
     untrusted: bool = False
+    oauth_client: OAuthClient | None = None
 
 
 class Client(Struct, frozen=True, omit_defaults=True):

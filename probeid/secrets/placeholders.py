@@ -3,7 +3,8 @@
 import base64
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from urllib.parse import quote, quote_plus, unquote
 
 from msgspec.structs import replace
@@ -51,6 +52,7 @@ def separate(
         name: vault.whole(variable_name("header", name, host), value)
         for name, value in launch.headers.items()
     }
+    launch = _with_oauth_secret(launch, partial(vault.whole, variable_name("oauth secret", host)))
     url = launch.url and vault.embedded(launch.url, "url", host)
     command = tuple(map(vault.argument, ("", *launch.command), launch.command))
     env = {name: vault.repeats(value) for name, value in env.items()}
@@ -61,6 +63,7 @@ def separate(
 
 def secret_names(launch: Launch) -> set[str]:
     texts = (*launch.command, launch.url or "", *launch.env.values(), *launch.headers.values())
+    texts += ((launch.oauth_client and launch.oauth_client.secret) or "",)
     return {name for text in texts for name in PLACEHOLDER.findall(text)}
 
 
@@ -77,12 +80,18 @@ def reveal(launch: Launch, secrets: Mapping[str, str]) -> Launch:
         return PLACEHOLDER.sub(lambda match: secrets[match[1]], text)
 
     return replace(
-        launch,
+        _with_oauth_secret(launch, fill),
         command=tuple(map(fill, launch.command)),
         url=launch.url and fill(launch.url),
         env={name: fill(value) for name, value in launch.env.items()},
         headers={name: fill(value) for name, value in launch.headers.items()},
     )
+
+
+def _with_oauth_secret(launch: Launch, change: Callable[[str], str]) -> Launch:
+    if not ((client := launch.oauth_client) and client.secret):
+        return launch
+    return replace(launch, oauth_client=replace(client, secret=change(client.secret)))
 
 
 class _Vault:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, parse
 from probeid.launchers.words import program_name, without_cmd, without_env
-from probeid.model.launch import Launch
+from probeid.model.launch import Launch, OAuthClient
 from probeid.secrets import placeholders as secret_values
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import holds_dummy, is_dummy
@@ -45,7 +45,7 @@ def build_launch(
     network: bool = False,
     allowed_tools: Sequence[str] = (),
     allow_scripts: bool = False,
-    oauth: bool = False,
+    oauth: bool | OAuthClient = False,
     cwd: Path | None = None,
     known_secrets: Mapping[str, str] | None = None,
     may_lack: bool = False,
@@ -69,7 +69,8 @@ def build_launch(
         network=network,
         allowed_tools=tuple(allowed_tools),
         allow_scripts=allow_scripts,
-        oauth=oauth,
+        oauth=bool(oauth),
+        oauth_client=oauth if isinstance(oauth, OAuthClient) else None,
     )
     _check(launch)
     paths = PathSorter(absolute(cwd or "", Path.cwd()), mounts, data)

@@ -5,10 +5,10 @@ from dataclasses import replace as replace_field
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from probeid.errors import CredentialsError, UsageError
-from probeid.model.launch import Launch
+from probeid.model.launch import Launch, OAuthClient
 from probeid.secrets.placeholders import PLACEHOLDER, require_secrets, secret_names
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import (
@@ -37,7 +37,15 @@ def with_settings(subject: Subject, **settings: Any) -> Subject:
     launch = replace(
         _widened(launch, added), env=launch.env | added.env, headers=launch.headers | added.headers
     )
+    launch = replace(launch, oauth_client=_overlaid(launch.oauth_client, added.oauth_client))
     return replace_field(subject, launch=launch, secrets={**subject.secrets, **extra.secrets})
+
+
+def _overlaid(client: OAuthClient | None, added: OAuthClient | None) -> OAuthClient | None:
+    """Another client takes over nothing, least of all the secret."""
+    if not (client and added) or added.id not in (None, client.id):
+        return added or client
+    return replace(client, **{name: value for name, value in asdict(added).items() if value})
 
 
 def _widened(launch: Launch, other: Launch) -> Launch:
@@ -52,6 +60,7 @@ def _widened(launch: Launch, other: Launch) -> Launch:
         allowed_tools=tuple(dict.fromkeys((*launch.allowed_tools, *other.allowed_tools))),
         allow_scripts=launch.allow_scripts or other.allow_scripts,
         oauth=launch.oauth or other.oauth,
+        oauth_client=launch.oauth_client or other.oauth_client,
     )
 
 
@@ -116,7 +125,7 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
         passed_on = [path for path in admitted.mounts if not holds_credentials(Path(path))]
         launch = replace(launch, mounts=tuple(dict.fromkeys((*launch.mounts, *passed_on))))
     launch = launch if launch.command else replace(launch, mounts=())
-    return replace_field(subject, launch=launch, secrets=built.secrets)
+    return replace_field(subject, launch=launch, secrets=available_secrets(launch, built.secrets))
 
 
 def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:

@@ -98,7 +98,7 @@ def _refusal(action: str, flag: str) -> CouldNotRunError:
 
 
 def _identity(launch: Launch) -> object:
-    return launch.command, launch.url, launch.env, launch.headers
+    return launch.command, launch.url, launch.env, launch.headers, launch.oauth_client
 
 
 def _own_registries(launch: Launch) -> list[str]:
