@@ -45,7 +45,9 @@ class Endpoint:
         if launch.oauth:
             from probeid_workers.remote.sign_in import SignIn  # The SDK takes seconds to import.
 
-            self._client.auth = SignIn(str(self.url), self._new_client, self.delays, on_token)
+            self._client.auth = SignIn(
+                str(self.url), launch.oauth_client, self._new_client, self.delays, on_token
+            )
 
     async def open(
         self,

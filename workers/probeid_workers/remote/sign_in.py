@@ -4,6 +4,9 @@ import os
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.oauth import (
@@ -13,17 +16,23 @@ from mcp.client.oauth import (
     OAuthApp,
     OAuthError,
     OAuthUnavailableError,
+    PreRegistrationRequiredError,
+    RegisteredClient,
+    ServerSettings,
     UserAuth,
     authorize_in_browser,
 )
 
 from probeid import limits
-from probeid.errors import CouldNotRunError, CredentialsError
+from probeid.errors import CouldNotRunError, CredentialsError, UsageError
+from probeid.model.launch import OAuthClient
 from probeid_sandbox.own_folders import home_folder
 from probeid_workers.remote.pacing import Delays
 
 # The server can read this, so it is the name that the client gives in MCP too.
 _CLIENT_NAME = "mcp"
+_USER = "local"
+_REDIRECT_URI = "http://127.0.0.1:0/callback"  # On a free port, which RFC 8252 has servers allow.
 
 
 class SignIn(httpx2.Auth):
@@ -32,19 +41,31 @@ class SignIn(httpx2.Auth):
     def __init__(
         self,
         url: str,
+        client: OAuthClient | None,
         new_client: Callable[[], httpx2.AsyncClient],
         delays: Delays,
         on_token: Callable[[str], None],
     ) -> None:
         home = home_folder()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        app = OAuthApp(
+        self._client = client = client or OAuthClient()
+        self._new_app = partial(
+            OAuthApp,
             _CLIENT_NAME,
             store=FileOAuthStore(home / "oauth", encryption_key=None),
             authorization_handler=self._ask_the_user if _someone_is_there() else None,
             http_client_factory=new_client,
         )
-        self._auth = app.auth(url, user_id="local")
+        is_document = (client.id or "").startswith("https://") and not client.secret
+        self._needs_issuer = bool(client.id) and not is_document
+        try:
+            self._settings = _settings_of(client)
+            app = self._new_app(
+                server_settings={url: self._settings}, client_metadata_url=client.id if is_document else None
+            )
+        except ValueError as error:
+            raise UsageError(f"The OAuth client is malformed: {error}.") from None
+        self._auth = app.auth(url, user_id=_USER)
         self._url = url
         self._delays = delays
         self._on_token = on_token
@@ -54,6 +75,8 @@ class SignIn(httpx2.Auth):
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         request.extensions["mcp.server_url"] = self._url  # After a redirect it is not the request's own.
         try:
+            if self._needs_issuer:
+                await self._bind_to_issuer()
             async with aclosing(self._auth.async_auth_flow(request)) as flow:
                 request = await anext(flow)
                 while True:
@@ -68,12 +91,48 @@ class SignIn(httpx2.Auth):
             raise CredentialsError(
                 "The server wants a sign-in: run `probeid verify` in a terminal."
             ) from None
+        except PreRegistrationRequiredError:
+            raise CredentialsError(
+                "The server takes only clients that it knows: register one with it, and give --oauth-id."
+            ) from None
         except OAuthError as error:
+            if error.reason == "issuer_not_listed":
+                raise CredentialsError(
+                    "The server now names another authorization server, which gets no credentials. "
+                    f"If you trust it, delete {home_folder() / 'oauth'} and sign in again."
+                ) from None
             raise CredentialsError(f"Could not sign in: {error}.") from None
+
+    async def _bind_to_issuer(self) -> None:
+        """A client stays with the issuer of its first sign-in, so a server cannot divert its secret."""
+        tokens, client = await self._auth.get_tokens(), self._client
+        if tokens and tokens.client and tokens.client.client_id == client.id:
+            issuer = tokens.authorization_server.issuer
+        else:
+            issuer = (await self._auth.discover()).authorization_server.issuer
+        registered = RegisteredClient(issuer=issuer, client_id=client.id or "", client_secret=client.secret)
+        app = self._new_app(server_settings={self._url: replace(self._settings, client=registered)})
+        self._auth, self._needs_issuer = app.auth(self._url, user_id=_USER), False
 
     async def _ask_the_user(self, auth: UserAuth, challenge: Challenge | None) -> None:
         with self._delays.counting():
             await authorize_in_browser(auth, challenge, timeout=limits.SIGN_IN_SECONDS)
+
+
+def _settings_of(client: OAuthClient) -> ServerSettings:
+    """A client that was registered beforehand has one redirect URI, where the SDK has one for each issuer."""
+    scopes = client.scopes or None
+    if not client.id:
+        if client.secret or client.redirect_uri:
+            raise UsageError("An OAuth secret or redirect URI belongs to a client: give --oauth-id too.")
+        return ServerSettings(scopes=scopes)
+    redirect = urlsplit(client.redirect_uri or _REDIRECT_URI)
+    is_local = redirect.scheme == "http" and redirect.hostname in ("127.0.0.1", "::1", "localhost")
+    if not is_local or redirect.port is None:
+        raise UsageError(
+            "The OAuth redirect URI must be on this machine, as in http://localhost:8080/callback."
+        )
+    return ServerSettings(scopes=scopes, redirect_uri=redirect.geturl(), allow_fixed_redirect_uri=True)
 
 
 def _someone_is_there() -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from probeid.errors import CredentialsError, UsageError
-from probeid.model.launch import Launch
+from probeid.model.launch import Launch, OAuthClient
 from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.cli.options.common import gathered, option, repeated
 from probeid_orchestrator.engine.check import Subject
@@ -49,6 +49,10 @@ class LaunchFlags:
     placeholders: tuple[str, ...] = ()
     headers_from: tuple[str, ...] = ()
     token_from: str | None = None
+    oauth_id: str | None = None
+    oauth_secret_from: str | None = None
+    oauth_scopes: tuple[str, ...] = ()
+    oauth_redirect: str | None = None
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -57,6 +61,13 @@ class LaunchFlags:
     @property
     def given(self) -> bool:
         return bool(self.command or self.url)
+
+    @property
+    def oauth_client(self) -> OAuthClient | None:
+        secret = self.oauth_secret_from and _credential(self.oauth_secret_from, "a client secret")
+        scopes = tuple(" ".join(self.oauth_scopes).split())
+        client = OAuthClient(self.oauth_id, secret, scopes, self.oauth_redirect)
+        return None if client == OAuthClient() else client
 
     def subject(self, name: str) -> Subject:
         """The server that was typed on the command line."""
@@ -72,10 +83,9 @@ class LaunchFlags:
 
     def settings(self) -> dict[str, Any]:
         """All but the command and the URL, as `build_subject` takes them."""
-        plain = ("secrets", "mounts", "data", "network", "allowed_tools", "allow_scripts", "oauth")
-        return {"env": self._env(), "headers": self._headers()} | {
-            name: getattr(self, name) for name in plain
-        }
+        plain = ("secrets", "mounts", "data", "network", "allowed_tools", "allow_scripts")
+        derived = {"env": self._env(), "headers": self._headers(), "oauth": self.oauth_client or self.oauth}
+        return derived | {name: getattr(self, name) for name in plain}
 
     def _env(self) -> dict[str, str]:
         passed = {name: os.environ[name] for name in self.passed_env if name in os.environ}
@@ -85,10 +95,14 @@ class LaunchFlags:
         sources = _pairs(self.headers_from, "=", "--header-from NAME=VARIABLE")
         headers = {name: os.environ[source] for name, source in sources.items() if os.environ.get(source)}
         if self.token_from:
-            if not os.environ.get(self.token_from):
-                raise CredentialsError(f"The launch needs a token: set {self.token_from} in the environment.")
-            headers["Authorization"] = f"Bearer {os.environ[self.token_from]}"
+            headers["Authorization"] = f"Bearer {_credential(self.token_from, 'a token')}"
         return headers | _pairs(self.headers, ":", "--header 'Name: value'")
+
+
+def _credential(variable: str, what: str) -> str:
+    if not os.environ.get(variable):
+        raise CredentialsError(f"The launch needs {what}: set {variable} in the environment.")
+    return os.environ[variable]
 
 
 def _pairs(texts: tuple[str, ...], separator: str, form: str) -> dict[str, str]:
@@ -122,6 +136,10 @@ _SETTINGS = (
     ),
     option("--allow-scripts", "Let an npx or uvx install run package code.", is_flag=True),
     option("--oauth", "Sign in to a remote server with OAuth.", is_flag=True),
+    option("--oauth-id", "Sign in as this registered client, or client ID metadata URL.", metavar="ID"),
+    option("--oauth-secret-from", "This variable holds that client's secret.", metavar="VARIABLE"),
+    option("--oauth-redirect", "That client's loopback redirect URI.", metavar="URI"),
+    repeated("--oauth-scope", "SCOPE", "Ask for this, not for what the server suggests.", "oauth_scopes"),
 )
 
 launch_options = gathered("launch", LaunchFlags, _URL, *_SETTINGS)
