@@ -99,9 +99,11 @@ def _with_flags(
 ) -> list[Subject | ServerReport]:
     """A credential goes only to the server it was meant for, where the configs show which that is."""
     launches = [server.launch for server in servers if isinstance(server, Subject)]
-    has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
+    has_headers = bool(flags.headers or flags.headers_from or flags.token_from or flags.oauth_client)
     if has_headers and len({origin_of(launch) for launch in launches if launch.url}) != 1:
-        raise UsageError("A header given here needs exactly one remote server to go to: name it.")
+        raise UsageError(
+            "A header or OAuth client given here needs exactly one remote server to go to: name it."
+        )
     local = replace(
         flags,
         secrets=tuple(name for name in flags.secrets if name not in in_use),
@@ -110,6 +112,10 @@ def _with_flags(
         headers_from=(),
         token_from=None,
         oauth=False,
+        oauth_id=None,
+        oauth_secret_from=None,
+        oauth_scopes=(),
+        oauth_redirect=None,
     )
     remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
     return [
