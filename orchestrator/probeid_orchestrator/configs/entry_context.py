@@ -11,6 +11,7 @@ from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import Fields
+from probeid_orchestrator.configs.oauth_clients import expanded
 from probeid_orchestrator.configs.places import workspace_of
 from probeid_orchestrator.configs.variables import Choices, Variables
 from probeid_orchestrator.launch.build import BuiltLaunch, build_launch
@@ -75,6 +76,8 @@ class EntryContext:
         if fields.token_variable:
             token = variables.from_environment(fields.token_variable, secret=True)
             headers["Authorization"] = f"Bearer {token}"
-        built = build_launch(url=url, headers=headers, oauth=fields.oauth, known_secrets=variables.secrets)
+        client = fields.oauth_client and expanded(fields.oauth_client, lambda one: variables.expand(one, env))
+        oauth = client or fields.oauth
+        built = build_launch(url=url, headers=headers, oauth=oauth, known_secrets=variables.secrets)
         unused = f"`{fields.helper}` is not used: give the credentials with --header."
         return BuiltLaunch(built.launch, built.secrets, (unused,) if fields.helper else ())

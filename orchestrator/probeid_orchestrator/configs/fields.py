@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass, field
 
 from probeid.errors import UsageError
+from probeid.model.launch import OAuthClient
 from probeid.model.values import Json, JsonObject
+from probeid_orchestrator.configs.oauth_clients import read_oauth_client
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
@@ -26,6 +28,7 @@ class Fields:
     token_variable: str | None = None
     cwd: str | None = None
     oauth: bool = False
+    oauth_client: OAuthClient | None = None
     helper: str | None = None  # The key of a way to sign in that only the client has.
 
 
@@ -66,6 +69,7 @@ def read_fields(entry: Json) -> Fields:
         header_variables=_table(entry, "env_http_headers"),
         token_variable=_text(entry, "bearer_token_env_var"),
         oauth=oauth is True or (isinstance(oauth, dict) and not is_disabled(oauth)),
+        oauth_client=read_oauth_client(oauth) if isinstance(oauth, dict) and not is_disabled(oauth) else None,
         helper=next((key for key in _HELPER_KEYS if entry.get(key) not in (None, "dynamic_discovery")), None),
     )
 

@@ -18,8 +18,12 @@ _REMOTE_KEYS = (
 )
 _REMOTE_FORM = "PROBEID_UNWRAP"
 _HEADER_PREFIX = "PROBEID_HEADER_"
-_OWN_VARIABLE = re.compile(rf"PROBEID_HOME|{_REMOTE_FORM}|{_HEADER_PREFIX}\w*")
-_OWN_OPTIONS = ("--store", "--url", "--inherit-env", "--header-from", "--token-from", "--env", "--header")
+_OAUTH_SECRET = "PROBEID_OAUTH_SECRET"
+_OWN_VARIABLE = re.compile(rf"PROBEID_HOME|{_REMOTE_FORM}|{_OAUTH_SECRET}|{_HEADER_PREFIX}\w*")
+_OWN_OPTIONS = (
+    *("--store", "--url", "--inherit-env", "--header-from", "--token-from", "--env", "--header"),
+    *("--oauth-id", "--oauth-secret-from", "--oauth-redirect", "--oauth-scope"),
+)
 
 # Deaf to the PYTHONPATH that an entry sets for its server, and to modules in the working folder.
 AS_MODULE = ("-E", "-P", "-m", "probeid_orchestrator")
@@ -125,6 +129,11 @@ def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mappi
     form = {key: entry[key] for key in ("type", *_REMOTE_KEYS) if key in entry}
     form |= dict.fromkeys(filter(None, (url_key, header_key)), True)
     carried = {carriers[header]: value for header, value in fields.headers.items()}
+    if client := fields.oauth_client:
+        given = {"id": client.id, "redirect": client.redirect_uri, "scope": " ".join(client.scopes)}
+        given["secret-from"] = client.secret and _OAUTH_SECRET
+        words += [f"--oauth-{name}={value}" for name, value in given.items() if value]
+        carried |= {_OAUTH_SECRET: client.secret} if client.secret else {}
     added: JsonObject = {"env": fields.env | carried | dict(env) | {_REMOTE_FORM: json.dumps(form)}}
     if passed := [*fields.header_variables.values(), *filter(None, [fields.token_variable])]:
         added["env_vars"] = passed
