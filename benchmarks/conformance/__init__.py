@@ -1,1 +1,1 @@
-"""Runs the official conformance suite's server scenarios with the proxy and without it."""
+"""Runs the official conformance suite's server scenarios through the proxy, and its client scenarios."""

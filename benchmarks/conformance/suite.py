@@ -1,6 +1,7 @@
 """The suite and the Python SDK's server for it, installed at exact pins on first use."""
 
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from benchmarks.corpus import CACHE, CorpusServer
+from probeid_workers.protocol.versions import STATELESS_VERSION
 
 _SUITE = CorpusServer(
     "conformance", "npm", ("@modelcontextprotocol/conformance@0.2.0-alpha.12",), "conformance", (), {}
@@ -58,3 +60,31 @@ def run(url: str, revision: str, folder: Path) -> Results:
     if not results:
         raise SystemExit(f"The suite did not run; it needs Node 22 or newer.\n{done.stderr}")
     return results
+
+
+def client_scenarios() -> dict[str, list[str]]:
+    """Each with its last revision in either generation. An extension has none, and runs in the newest."""
+    done = subprocess.run([*_SUITE.command(), "list", "--client"], capture_output=True, text=True)
+    scenarios = {}
+    for name, tags in re.findall(r"- (\S+) \[(.*)\]", done.stdout):
+        revisions = re.findall(r"[\d-]{10}", tags) or [STATELESS_VERSION]
+        scenarios[name] = list({one >= STATELESS_VERSION: one for one in sorted(revisions)}.values())
+    if not scenarios:
+        raise SystemExit(f"The suite did not run; it needs Node 22 or newer.\n{done.stderr}")
+    return scenarios
+
+
+def run_client(command: str, scenario: str, revision: str, folder: Path) -> list[str]:
+    """What is wrong with the client that `command` starts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    records = Path(tempfile.mkdtemp(prefix=f"{revision}-", dir=folder))
+    words = [f"--command={command}", f"--scenario={scenario}", f"--spec-version={revision}"]
+    done = subprocess.run(
+        [*_SUITE.command(), "client", *words, "--timeout=120000", f"--output-dir={records}"],
+        capture_output=True,
+    )
+    checks = [one for path in records.rglob("checks.json") for one in json.loads(path.read_text())]
+    faults = [f"{one['id']} {one['status']}" for one in checks if one["status"] in ("FAILURE", "WARNING")]
+    if not any(one["status"] == "SUCCESS" for one in checks):
+        faults.append("no check succeeded")
+    return faults or ([f"the suite exited with code {done.returncode}"] if done.returncode else [])
