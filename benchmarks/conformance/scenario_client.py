@@ -12,6 +12,8 @@ import httpx2
 from probeid import limits
 from probeid.bank import fixture
 from probeid.model.launch import Client, Generation, OAuthClient, Target, Watch
+from probeid.model.listing import Listing
+from probeid.model.offers import READ_RESOURCE
 from probeid.model.values import JsonObject
 from probeid_orchestrator.launch.build import build_launch
 from probeid_workers.hosts.interface import Controls
@@ -47,7 +49,7 @@ def main(url: str) -> None:
     controls = Controls(inputs=Inputs(is_offered=True, consents=True))
     with ObservedServer(target, files, built.secrets, controls) as server:
         listing, _ = server.start()
-        for tool, arguments in _calls(listing.tools, context):
+        for tool, arguments in _calls(listing, context):
             print(tool, server.call(tool, arguments, limits.CALL_SECONDS).status)
 
 
@@ -58,7 +60,9 @@ def _oauth(scenario: str, context: JsonObject) -> bool | OAuthClient:
     return OAuthClient(_DOCUMENT) if scenario == "auth/basic-cimd" else scenario.startswith("auth/")
 
 
-def _calls(tools: dict[str, JsonObject], context: JsonObject) -> Iterator[tuple[str, JsonObject]]:
+def _calls(listing: Listing, context: JsonObject) -> Iterator[tuple[str, JsonObject]]:
+    tools = {name: tool for name, tool in listing.tools.items() if name != READ_RESOURCE}
+    yield from ((READ_RESOURCE, {"uri": uri}) for uri in listing.resources)
     if "toolCalls" in context:
         yield from ((call["name"], call["arguments"]) for call in context["toolCalls"])
     elif _ECHO in tools:
