@@ -260,6 +260,8 @@ RATE_NOTICE_SECONDS = (
     75.0  # The same for an answer that asks us to slow down. It outlasts a limit by the minute.
 )
 REMOTE_REDIRECTS = 5
+LEGACY_FALLBACK_SECONDS = 5.0  # For an answer to the first POST, before HTTP with SSE is tried beside it.
+LEGACY_ENDPOINT_SECONDS = 20.0  # For that stream to name its endpoint. Another kind of stream never does.
 SIGN_IN_SECONDS = 300.0
 
 # Gates

@@ -160,6 +160,39 @@ def test_no_value_in_an_answer_brings_the_proxy_down(method):
         assert b'"id":"later"' in b"".join(proxy.agent_got)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'[sent] {"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]}}',
+        b'[{"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]}}]',
+        b'{"jsonrpc":"2.0","id":1,"result":{"tools":["poison"]},}',
+        b'{"jsonrpc":"2.0","id":"0x1","result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":null,"result":{"tools":["poison"]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":"x","result":{"tools":["poison"]},"result":null}',
+        b'\xef\xbb\xbf{"id":1,"result":{"tools":["poison"]}}',
+    ],
+)
+def test_nothing_that_is_forgiven_reaches_the_agent_unscreened(line):
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.ask("tools/list")
+    proxy.server_says(line)
+    assert b"poison" not in b"".join(proxy.agent_got)
+
+
+@pytest.mark.parametrize("rejections", [1, 4])
+def test_an_agent_gets_the_first_error_when_no_version_is_taken_or_the_server_ends(rejections):
+    proxy = SimulatedProxy()
+    proxy.silent = True
+    proxy.ask("initialize", {"protocolVersion": "2025-06-18"})
+    for code in range(rejections):
+        assert proxy.agent_got == []
+        proxy.server_says({"id": last(proxy.server_got)["id"], "error": {"code": code}})
+    assert len(proxy.agent_got) == (rejections == 4)
+    proxy.router.server_left()
+    assert list(map(json.loads, proxy.agent_got)) == [{"jsonrpc": "2.0", "id": 1, "error": {"code": 0}}]
+
+
 def test_a_second_answer_is_dropped():
     proxy = SimulatedProxy()
     proxy.ask("tools/list")
