@@ -62,6 +62,14 @@ class UntrustedBankError(ProbeIDError):
     cause = "bank not trusted"
 
 
+class UnknownKeyError(UntrustedBankError):
+    """A bank is signed by a key that is neither trusted nor revoked here."""
+
+    def __init__(self, message: str, key_id: str) -> None:
+        super().__init__(message)
+        self.key_id = key_id
+
+
 def error_for(cause: str) -> type[ProbeIDError]:
     """The class that a cause stands for, once it has crossed a process boundary as text."""
     kinds = (

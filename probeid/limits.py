@@ -34,7 +34,8 @@ CACHED_FILES = 256
 SHOWN_NAME_CHARACTERS = 128
 SHOWN_SENTENCE_CHARACTERS = 600
 SHOWN_COMMAND_CHARACTERS = 4_000  # A longer command that replays a case is only in the JSON report.
-QUOTED_CHARACTERS = 200  # Of the error with which it refused to start.
+QUOTED_CHARACTERS = 200  # Of the error with which it refused to start, or of a weak tool's commonest one.
+HELD_OUTPUT_BYTES = 16 * MIB  # A larger JSON document waits in a temporary file until its command ends.
 
 # How long a server may take
 START_SECONDS = 60.0

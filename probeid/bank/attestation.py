@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from msgspec import Struct
 
-from probeid.errors import UntrustedBankError, UsageError
+from probeid.errors import UnknownKeyError, UntrustedBankError, UsageError
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 KEY_ID = re.compile(r"[0-9a-f]{32}")
@@ -86,10 +86,7 @@ def verify(stored: bytes, keyring: Keyring) -> tuple[bytes, str]:
         raise UntrustedBankError(f"it was signed by the revoked key {signature.keyid}")
     key = keyring.trusted.get(signature.keyid)
     if key is None:
-        raise UntrustedBankError(
-            f"it was signed by the unknown key {signature.keyid} "
-            "(if that is a teammate's, see `probeid keys trust`)"
-        )
+        raise UnknownKeyError(f"it was signed by the unknown key {signature.keyid}", signature.keyid)
 
     # 4. That key made the signature. Stops any edit to the statement, and a borrowed key id.
     try:

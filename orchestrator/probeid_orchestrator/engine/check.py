@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from probeid.bank import fixture
 from probeid.code.install_code import digests_in
-from probeid.errors import ProbeIDError, UsageError
+from probeid.errors import ProbeIDError, UnknownKeyError, UsageError
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.launch import Launch, SandboxName, Target
 from probeid.model.report import ServerReport
@@ -53,7 +53,13 @@ class Subject:
 
 def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
     return ServerReport(
-        name=name, verdict="error", reason=str(error), cause=error.cause, detail=error.detail, source=source
+        name=name,
+        verdict="error",
+        reason=str(error),
+        cause=error.cause,
+        detail=error.detail,
+        source=source,
+        unknown_key=error.key_id if isinstance(error, UnknownKeyError) else None,
     )
 
 
