@@ -122,6 +122,8 @@ class Candidate:
         findings = (*install_code, *self._launch.evidence, *declared.findings.values())
         asked = [tool for tool in tools if trial.scope.covers(tool.name) or tool.verdict != "skipped"]
         verdict, reason = server_verdict(asked, findings, strict=self.options.strict)
+        if verdict == "accepted" and self._is_unread:  # No tool's waiver covers install code.
+            verdict, reason = "inconclusive", _UNREAD
         report = ServerReport(name=self.name, verdict=verdict, reason=reason)
         waive = ("probeid", "waive", self.stored.bank.name)
         commands = (shlex.join((*waive, name)) for name in filter(None, map(waiver_name, install_code)))
@@ -153,13 +155,17 @@ class Candidate:
             warnings=tuple(warnings),
         )
 
-    def _tool_reports(self, waivers: Sequence[Waiver]) -> tuple[ToolReport, ...]:
+    @property
+    def _is_unread(self) -> bool:
         """A release must not escape the check of its install code by being too large to read."""
         trial, inventory = self.trial, self.trial.recording.inventory
-        tools = tool_reports(trial, for_tools(waivers, trial.recording))
         is_signed = inventory is not None and inventory.install_code is not None
         is_unread = is_signed and trial.code is not None and trial.code.state == "unknown"
-        if not is_unread or not isinstance(parse(self.target.launch.command), NpmRequest | PythonRequest):
+        return is_unread and isinstance(parse(self.target.launch.command), NpmRequest | PythonRequest)
+
+    def _tool_reports(self, waivers: Sequence[Waiver]) -> tuple[ToolReport, ...]:
+        tools = tool_reports(self.trial, for_tools(waivers, self.trial.recording))
+        if not self._is_unread:
             return tools
         return tuple(
             replace(tool, verdict="inconclusive", reason=_UNREAD) if tool.verdict == "accepted" else tool
