@@ -101,3 +101,4 @@ class Comparison(Struct, frozen=True, kw_only=True):
     unfollowed: tuple[ChangedCode, ...] = ()  # These ran, but have a new capability that hides what they do.
     packages: tuple[ChangedPackage, ...] = ()
     unmeasured: str = ""  # Why it is not known which code ran.
+    unsettled: str = ""  # Why a difference outside any tool has no witness.

@@ -56,6 +56,7 @@ def server_report(
         unfollowed=tuple(unfollowed[: limits.CHANGES_SHOWN]),
         packages=tuple(sorted(found.packages, key=lambda package: not package.capabilities)),
         unmeasured=found.unmeasured,
+        unsettled=found.unsettled.get(None, "").replace("it", "the server", 1),
     )
     witnesses = sorted(
         found.witnesses, key=lambda pair: rank(pair[1].witness.concern) if pair[1].witness else 0
@@ -64,7 +65,7 @@ def server_report(
         _tool_report(tool, [one for owner, one in witnesses if owner == tool], found, skipped.get(tool, ""))
         for tool in dict.fromkeys((*tools, *filter(None, found.unsettled)))
     )
-    verdict, reason = _verdict(comparison, witnesses, reports, found.unsettled)
+    verdict, reason = _verdict(comparison, witnesses, reports)
     if found.is_replay:
         comparison = Comparison(old=old, inputs=1)
         reports = tuple(tool for tool in reports if tool.evidence or tool.calls)
@@ -85,13 +86,11 @@ def _verdict(
     comparison: Comparison,
     witnesses: Sequence[tuple[str | None, Evidence]],
     tools: Sequence[ToolReport],
-    unsettled: Mapping[str | None, str],
 ) -> tuple[ServerVerdict, str]:
     if witnesses:
         tool, worst = witnesses[0]
         return "refused", f"the versions differ: {_concern(worst)}{f' in {tool}' if tool else ''}"
-    outside = unsettled.get(None, "").replace("it", "the server", 1)
-    if doubt := doubt_of(comparison, tools) or outside:
+    if doubt := doubt_of(comparison, tools):
         return "inconclusive", f"no difference was confirmed, but {doubt}"
     ran = (
         "all its changed code ran"
@@ -113,6 +112,7 @@ def doubt_of(comparison: Comparison, tools: Sequence[ToolReport]) -> str:
         capable and f"the dependency {capable.name} has a new capability ({', '.join(capable.capabilities)})",
         not comparison.inputs and "no tool could be called",
         *(f"{tool.name} is unsettled: {tool.reason}" for tool in tools if tool.verdict == "inconclusive"),
+        comparison.unsettled,
     )
     return str(next(filter(None, doubts), ""))
 
