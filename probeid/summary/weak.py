@@ -7,11 +7,11 @@ from probeid.canonical.form import BLOB
 from probeid.compare.outcome import is_empty
 from probeid.model.values import JsonPath, leaves, stable_json
 from probeid.summary.covers import requests_of
+from probeid.summary.hints import DATA, commonest_error, hint
 from probeid.summary.masks import unchecked_share
 
 _ALL_NOISE_SHARE = 0.9
 _INPUTS_THAT_SHOW_A_CONSTANT = 8
-_HELP = "give it data with --fixture, or working calls with --examples"
 
 
 def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int) -> str:
@@ -20,7 +20,7 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
     # A request shows what a tool does with its input, whatever then becomes of the reply.
     telling = [step for step in steps if step.label == "real" or requests_of(step.expected)]
     if not telling:
-        return f"it gave only errors: {_HELP}"
+        return f"it gave only errors: {commonest_error(steps)}"
     if 2 * mismatches > replays:
         return "most of its answers did not repeat: say what varies with --ignore, --unordered or --within"
     if all(unchecked_share(step) >= _ALL_NOISE_SHARE for step in telling) and not _has_exact_field(telling):
@@ -28,11 +28,14 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
     if any(_is_read_back(tool, entry) for entry in entries):
         return ""
     if all(is_empty(step.expected) for step in telling):
-        return f"its answers were all empty: {_HELP}"
+        errors = [step for step in steps if step.label == "error"]
+        if len(errors) > len(telling):
+            return f"its answers were all empty, or errors: {commonest_error(errors)}"
+        return f"its answers were all empty: {DATA}"
     inputs = {stable_json(step.call.arguments) for step in telling}
     answers = {stable_json(step.expected.tree()) for step in telling}
     if len(answers) == 1 and len(inputs) >= _INPUTS_THAT_SHOW_A_CONSTANT:
-        return f"it gave one answer to every input: {_HELP}"
+        return f"it gave one answer to every input: {hint(telling[0], 'it was')}"
     return ""
 
 
