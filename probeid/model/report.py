@@ -137,6 +137,8 @@ class ServerReport(Struct, frozen=True, kw_only=True):
     bank: str | None = None  # Its name.
     bank_digest: str | None = None
     source: str | None = None  # The client config that names this server.
+    line: int | None = None  # Where its entry begins in `source`, counted from 1.
+    unknown_key: str | None = None  # The id of the key that signed its bank, if that key is not known here.
     launch: Launch | None = None  # What was checked. It names its secrets and holds none.
     sandbox: SandboxName | None = None  # If one was asked for.
     warnings: tuple[str, ...] = ()

@@ -29,7 +29,9 @@ def tool_reports(trial: Trial, waivers: Sequence[Waiver] = ()) -> tuple[ToolRepo
     ]
     waived = {waiver.tool: waiver for waiver in waivers}
     return tuple(
-        tool if tool.verdict == "accepted" else replace(tool, waiver=waived.get(tool.name))
+        replace(tool, waiver=waived.get(tool.name))
+        if tool.verdict != "accepted" or tool.weak_if_strict
+        else tool
         for tool in (*admitted, *added)
     )
 
@@ -50,13 +52,15 @@ def server_verdict(
         if any(tool.covers == "requests only" for tool in thin):
             reason += f"; a tool covered on requests only counts as weak: {REQUESTS_ONLY_HINT}"
         return "inconclusive", reason
-    accepted = [tool for tool in tools if tool.verdict == "accepted"]
-    # A waiver stands in for its tool's acceptance, and so for nothing if that tool was not probed.
-    waived = [tool for tool in tools if tool.waiver and tool.behavior != "skipped"]
+    accepted = [tool for tool in judged if tool.verdict == "accepted"]
     # A prompt that holds says nothing of tools that are weak.
     real = [tool for tool in tools if not tool.name.startswith(PREFIXES)] or tools
-    if all(tool.weak for tool in (*accepted, *waived) if tool in real):
-        return "inconclusive", "only weak tools were accepted" if accepted else "no tool could be probed"
+    probed = [tool for tool in real if tool.behavior != "skipped"]
+    if not probed:
+        return "inconclusive", "no tool could be probed"
+    # A waiver stands in for its tool's acceptance, so that of a weak tool vouches for no other.
+    if all(tool.weak for tool in probed) and any(tool.waiver is None for tool in real):
+        return "inconclusive", "only weak tools were accepted" if accepted else "only weak tools were probed"
     apart = {
         "weak": sum(tool.weak for tool in accepted),
         "not probed": sum(tool.verdict == "skipped" for tool in judged),

@@ -44,6 +44,7 @@ class ServerChanges(Struct, frozen=True):
     changes: tuple[Change, ...]
     packages: tuple[PackageChange, ...]
     without_case: dict[str, str]  # Why each tool was refused or left undecided though no one answer differed.
+    waivers: tuple[Waiver, ...]  # Those that settled a tool, with a change or without.
 
 
 def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] = ()) -> ServerChanges:
@@ -63,6 +64,6 @@ def changes_of(server: ServerReport, bank: Bank | None, options: Sequence[str] =
         for tool in server.tools
         if tool.verdict in ("refused", "inconclusive") and not tool.evidence
     }
-    return ServerChanges(
-        server.name, server.bank, server.verdict, server.reason, tuple(changes), server.packages, without_case
-    )
+    waivers = tuple(tool.waiver for tool in server.tools if tool.waiver)
+    told = (tuple(changes), server.packages, without_case, waivers)
+    return ServerChanges(server.name, server.bank, server.verdict, server.reason, *told)

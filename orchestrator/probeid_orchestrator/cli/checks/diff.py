@@ -71,6 +71,9 @@ def _print_server(server: ServerReport, review: ServerChanges, console: Console)
         _print_heading("other", "No single answer differed.", console)
         reasons = review.without_case.items()
         print_blocks([Text(summary.sentence(f"  {tool} {reason}")) for tool, reason in reasons], console)
+    if waivers := [one for one in review.waivers if all(one != change.waiver for change in review.changes)]:
+        _print_heading("waivers", "These tools do not count against the server.", console)
+        print_blocks([Text(f"  {summary.name(one.tool)} {summary.waiver(one)}") for one in waivers], console)
     if review.packages:
         _print_heading("packages", "These installed packages differ from those admitted.", console)
         print_blocks([Text(f"  {summary.package(change)}") for change in review.packages], console)

@@ -39,9 +39,9 @@ _RULES = {
     "refused": _Rule("error", 8.0, "A server does not behave as it did when admitted", _REVIEW),
     "inconclusive": _Rule("warning", 4.0, "There was too little evidence", "Admit with more --probes."),
     "skipped": _Rule("note", 1.0, "A tool was not probed", "The message says why."),
-    "weak": _Rule("note", 1.0, "The bank shows little of a tool", "Admit with a --fixture that it can use."),
+    "weak": _Rule("note", 1.0, "The bank shows little of a tool", "The message says what would help."),
     "not-checked": _Rule("error", 5.0, "A server could not be checked", "Run `probeid doctor`."),
-    "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "Restore the bank, or admit it again."),
+    "untrusted-bank": _Rule("error", 9.0, "A bank is not trusted", "The message says what to do."),
     "requests-only": _Rule("note", 1.0, "Only a tool's requests are checked", "Admit with --replies."),
     "not-reached": _Rule("warning", 6.0, "An update has code that was not compared", "Read that code."),
     "version-header": _Rule("error", 2.0, "A request header names another product version", _REVIEW),
@@ -50,16 +50,14 @@ _RULES = {
 
 def render(report: Report) -> str:
     rules = [_rule(name, rule) for name, rule in _RULES.items()]
-    warnings = [
-        f"{summary.name(server.name)}: {summary.sentence(warning)}"
-        for server in report.servers
-        for warning in (*server.code_remarks, *server.warnings)
-    ] + ([summary.SEEDED] if report.seeded else [])
+    notifications = [one for server in report.servers for one in _notifications(server)]
+    if report.seeded:
+        notifications.append({"level": "warning", "message": _message([summary.SEEDED])})
     invocation = {
         "executionSuccessful": all(server.verdict != "error" for server in report.servers),
         "exitCode": report.exit_code,
         "startTimeUtc": report.started.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "toolExecutionNotifications": [{"level": "warning", "message": _message([w])} for w in warnings],
+        "toolExecutionNotifications": notifications,
     }
     run = {
         "tool": {"driver": {"name": "ProbeID", "version": version("probeid"), "rules": rules}},
@@ -83,18 +81,33 @@ def _rule(name: str, rule: _Rule) -> JsonObject:
     }
 
 
+def _notifications(server: ServerReport) -> Iterator[JsonObject]:
+    """A waived tool is told of here: GitHub ignores `suppressions`, and raises an alert for every result."""
+    for warning in (*server.code_remarks, *server.warnings):
+        text = f"{summary.name(server.name)}: {summary.sentence(warning)}"
+        yield {"level": "warning", "message": _message([text])}
+    for tool in filter(lambda tool: tool.waiver, server.tools):
+        lines = [
+            f"{_subject(server, tool)}: {summary.waiver(tool.waiver)}",
+            f"{summary.verdict(tool)}: {summary.tool_reason(tool)}",
+            *(line for finding in findings(tool.evidence, BRIEF) for line in finding.lines()),
+        ]
+        yield {"level": "note", "message": _message(lines), "locations": [_location(server, tool)]}
+
+
 def _results(server: ServerReport) -> Iterator[JsonObject]:
     """One alert for each kind of drift in each tool, which tells each of its causes."""
     yield from _drift(server, None, server.evidence)
-    for tool in server.tools:
+    judged = [tool for tool in server.tools if tool.waiver is None]
+    for tool in judged:
         if tool.verdict == "refused" and tool.evidence:
             yield from _drift(server, tool, tool.evidence)
-        elif summary.needs_attention(tool) and (tool.verdict != "accepted" or tool.weak_if_strict):
+        elif summary.needs_attention(tool):
             rule = tool.verdict if tool.verdict != "accepted" else "weak" if tool.weak else "requests-only"
             yield _result(rule, server, tool, [summary.tool_reason(tool)])
     if remarks := [f"{label}: {text}" for label, text in comparison.remarks(server, doubts_only=True)]:
         yield _result("not-reached", server, None, remarks)
-    explained = server.evidence or remarks or any(tool.verdict == server.verdict for tool in server.tools)
+    explained = server.evidence or remarks or any(tool.verdict == server.verdict for tool in judged)
     if server.verdict == "error":
         fault = "untrusted-bank" if server.exit_code == 5 else "not-checked"
         yield _result(fault, server, None, [summary.server_reason(server), *summary.detail_lines(server)])
@@ -112,30 +125,23 @@ def _drift(server: ServerReport, tool: ToolReport | None, evidence: tuple[Eviden
 
 def _result(rule: str, server: ServerReport, tool: ToolReport | None, lines: list[str]) -> JsonObject:
     names = [server.name, *([tool.name] if tool else [])]
-    subject = "/".join(map(summary.name, names))
     # The draw differs from run to run, so no probe goes into what keeps an alert the same alert.
     fingerprint = hashlib.sha256(json.dumps([rule, *names]).encode()).hexdigest()[:32]
-    location = {
-        "physicalLocation": {
-            "artifactLocation": {"uri": _uri(server)},
-            "region": {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1},
-        },
-        "logicalLocations": [{"fullyQualifiedName": subject, "kind": "function" if tool else "module"}],
-    }
     result: JsonObject = {
         "ruleId": f"probeid/{rule}",
         "ruleIndex": list(_RULES).index(rule),
         "level": _RULES[rule].level,
-        "message": _message([f"{subject}: {lines[0]}", *lines[1:]]),
-        "locations": [location],
+        "message": _message([f"{_subject(server, tool)}: {lines[0]}", *lines[1:]]),
+        "locations": [_location(server, tool)],
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
     }
     if tool and tool.covers:
         result["properties"] = {"covers": tool.covers}
-    if tool and tool.waiver:
-        suppression = {"kind": "external", "status": "accepted", "justification": summary.waiver(tool.waiver)}
-        result |= {"level": "note", "suppressions": [suppression]}
     return result
+
+
+def _subject(server: ServerReport, tool: ToolReport | None) -> str:
+    return summary.name(server.name) + (f"/{summary.name(tool.name)}" if tool else "")
 
 
 def _message(lines: list[str]) -> JsonObject:
@@ -144,9 +150,16 @@ def _message(lines: list[str]) -> JsonObject:
     return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", text)}
 
 
-def _uri(server: ServerReport) -> str:
+def _location(server: ServerReport, tool: ToolReport | None) -> JsonObject:
     """An alert needs a file in the repository: the client config if it is there, else the bank."""
-    path = Path(".probeid", "banks", f"{(server.bank or server.name).replace('/', '_')}.bank")
+    path, line = Path(".probeid", "banks", f"{(server.bank or server.name).replace('/', '_')}.bank"), 1
     if server.source and (source := Path(server.source).absolute()).is_relative_to(Path.cwd()):
-        path = source.relative_to(Path.cwd())
-    return quote(path.as_posix(), errors="backslashreplace")
+        path, line = source.relative_to(Path.cwd()), server.line or 1
+    kind = "function" if tool else "module"
+    return {
+        "physicalLocation": {
+            "artifactLocation": {"uri": quote(path.as_posix(), errors="backslashreplace")},
+            "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},
+        },
+        "logicalLocations": [{"fullyQualifiedName": _subject(server, tool), "kind": kind}],
+    }
