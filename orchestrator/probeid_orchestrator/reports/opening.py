@@ -177,6 +177,9 @@ def _after_doubt(server: ServerReport) -> NextStep:
 def _after_error(server: ServerReport) -> NextStep:
     if server.cause == NoBankError.cause:
         return NextStep("If you trust the server, admit it", _on_server(server, "admit"))
+    if server.unknown_key:
+        purpose = "If a teammate signed the bank, trust the KEY that `probeid keys export` prints for them"
+        return NextStep(f"{purpose} (in CI, add it to PROBEID_TRUST_KEY)", "probeid keys trust KEY")
     if server.cause == UntrustedBankError.cause:
         return NextStep("Restore the right bank, or see whose keys are trusted", "probeid keys")
     if server.cause in (CredentialsError.cause, UsageError.cause):

@@ -16,12 +16,20 @@ from probeid.bank import format as bank_format
 from probeid.bank.attestation import PublicKey
 from probeid.bank.fixture import unpack
 from probeid.bank.model import Bank, Recording
-from probeid.errors import CouldNotRunError, NoBankError, UntrustedBankError, UsageError
+from probeid.errors import (
+    CouldNotRunError,
+    NoBankError,
+    ProbeIDError,
+    UnknownKeyError,
+    UntrustedBankError,
+    UsageError,
+)
 from probeid.model.launch import Launch
 from probeid.model.report import Report, Waiver
 from probeid_orchestrator.store import runs
 from probeid_orchestrator.store.files import PENDING, Transaction, read_file, transaction
 from probeid_orchestrator.store.home import Home
+from probeid_orchestrator.store.pins import TRUST_KEY
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +106,7 @@ class Store:
         """Finds what would stop `save`, before minutes go into admission. It writes nothing."""
         path = self.path(name)
         if os.path.lexists(path) and not replace:
-            raise UsageError(f"{name!r} already has a bank in {self.folder}: add --replace to supersede it")
+            raise UsageError(f"{name!r} already has a bank in {self.folder}: {self._advice_if_taken(name)}")
         _check_folder(path.parent, "--store")
         if not any(key.status == "signing" for key in self.home.known_keys()):
             _check_folder(self.home.folder, "PROBEID_HOME")
@@ -211,12 +219,28 @@ class Store:
     def _naming(self, name: str) -> Iterator[None]:
         try:
             yield
+        except UnknownKeyError as error:
+            trust = f"add it to {TRUST_KEY}" if self.home.pins.keys else "run `probeid keys trust KEY`"
+            raise UnknownKeyError(
+                f"the bank {name!r} is not trusted: {error}. If that is a teammate's, ask them for the KEY "
+                f"that `probeid keys export` prints, and {trust}",
+                error.key_id,
+            ) from None
         except UntrustedBankError as error:
             is_unpinned = isinstance(error, bank_format.UnpinnedBankError)
             remedy = "renew the pin with `probeid keys pin`" if is_unpinned else "admit with --replace"
             raise UntrustedBankError(
                 f"the bank {name!r} is not trusted: {error}; restore the right one, or {remedy}"
             ) from None
+
+    def _advice_if_taken(self, name: str) -> str:
+        """Whoever has just cloned a project needs its key, and no bank of their own."""
+        try:
+            self._verify(name, allow_expired=True)
+        except ProbeIDError as error:
+            if isinstance(error, UnknownKeyError):
+                return f"{error}. To supersede it instead, add --replace"
+        return "add --replace to supersede it"
 
     def _place(self, name: str) -> str:
         """Links are not followed: one planted in the store must not make an old place look new."""

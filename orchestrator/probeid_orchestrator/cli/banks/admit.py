@@ -8,7 +8,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from probeid.errors import CouldNotRunError, NoBankError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.errors import (
+    CouldNotRunError,
+    NoBankError,
+    ProbeIDError,
+    UnknownKeyError,
+    UntrustedBankError,
+    UsageError,
+)
 from probeid.model.launch import Launch
 from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import secret_names
@@ -193,8 +200,10 @@ class _Admissions:
             return self.store.load(name, allow_expired=True)
         except NoBankError:
             return None
-        except UntrustedBankError:
+        except UntrustedBankError as error:
             _say(f"{name}: the bank in place is not trusted, so nothing can be compared with it.")
+            if isinstance(error, UnknownKeyError):
+                _say(f"{name}: {error}.")
             return None
 
     def _review(self, subject: Subject, earlier: StoredBank) -> ServerReport:
