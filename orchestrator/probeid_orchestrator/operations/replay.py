@@ -1,8 +1,10 @@
 """Puts one case from a bank to a server again."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 from probeid.bank.model import Bank, Entry
 from probeid.compare.mismatch import comparable
@@ -12,7 +14,7 @@ from probeid.model.report import CaseStep, Evidence
 from probeid.verification.causes import causes_in
 from probeid_orchestrator.engine.candidate import probe_for
 from probeid_orchestrator.engine.executors.interface import Executor
-from probeid_workers.messages import Answered, Batch, Finished, Listed
+from probeid_workers.messages import Answered, Batch, Finished, Listed, Probe
 
 _CASE = re.compile(r"(?:(?:[0-9]{1,9}|restart),)*[0-9]{1,9}")
 
@@ -35,7 +37,7 @@ def replay(
     entries = [bank.recording.entries[index] for index in indexes]
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
-    probes = tuple(probe_for(each, bank.recording, at == second_start) for at, each in enumerate(entries))
+    probes = tuple(_probes(bank, entries, second_start))
     target = target.as_client(entries[-1].client)
     executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
 
@@ -49,6 +51,20 @@ def replay(
     if last is None:
         raise message.error() or CouldNotRunError("The server did not get as far as the case.")
     return causes_in(bank.recording, indexes[-1], comparable(entries[-1], last, blind))
+
+
+def _probes(bank: Bank, entries: Sequence[Entry], second_start: int | None) -> Iterator[Probe]:
+    """As in a verification, a tool's first call on a process may pay for any tool's lazy loading."""
+    longest = max(profile.timeout for profile in bank.recording.profiles.values())
+    served: set[str] = set()
+    for at, entry in enumerate(entries):
+        probe = probe_for(entry, bank.recording, at == second_start)
+        if at == second_start or probe.reset == "restart":
+            served.clear()
+        called = {call.tool for call in probe.calls}
+        yield probe if called <= served else replace(probe, timeout=max(probe.timeout, longest))
+        if probe.reset != "restart":
+            served |= called
 
 
 def _check_harmless(bank: Bank, entries: Sequence[Entry], target: Target) -> None:
