@@ -4,13 +4,14 @@ import gc
 import importlib
 import io
 import sys
+from itertools import takewhile
 from typing import Any
 
 import click
 
-from probeid.errors import ProbeIDError
+from probeid_orchestrator.cli.output.failures import reporting_failure
 
-INTERRUPTED = 130
+_AS_JSON = "probeid.json"
 _ALLOCATIONS_PER_COLLECTION = 50_000  # Imports and banks make many objects, and few cycles.
 
 COMMANDS = {  # The folder of each, and what it does.
@@ -62,34 +63,15 @@ class _Commands(click.Group):
         options = click.Command.shell_complete(self, ctx, incomplete)
         return [item for item in names if item.value.startswith(incomplete)] + options
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Read from the words, since a usage error comes before any option has its value.
+        ctx.meta[_AS_JSON] = "--json" in takewhile(lambda word: word != "--", args)
+        with reporting_failure(ctx.meta[_AS_JSON]):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # Left to click or Python, each of these would exit with 1, which means "refused".
-        try:
+        with reporting_failure(ctx.meta[_AS_JSON]):
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except ProbeIDError as error:
-            _complain(str(error), error.detail)
-            ctx.exit(error.exit_code)
-        except (KeyboardInterrupt, click.Abort):
-            _complain("interrupted")
-            ctx.exit(INTERRUPTED)
-        except OSError as error:
-            _complain(str(error))
-            ctx.exit(ProbeIDError.exit_code)
-        except Exception as error:
-            import traceback
-
-            _complain(f"internal error ({type(error).__name__}); nothing was decided", traceback.format_exc())
-            ctx.exit(ProbeIDError.exit_code)
-
-
-def _complain(message: str, detail: str = "") -> None:
-    from probeid_orchestrator.reports.text import printable
-
-    print(f"probeid: {printable(message)}", file=sys.stderr)
-    for line in detail.splitlines():
-        print(f"  | {printable(line)}", file=sys.stderr)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

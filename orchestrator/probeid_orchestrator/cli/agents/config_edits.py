@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -14,6 +15,7 @@ from probeid_orchestrator.cli.options.configured import config_paths, shown
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import read_fields
 from probeid_orchestrator.configs.wrap.editing import EditableConfig
+from probeid_orchestrator.reports.formats.json import document
 from probeid_orchestrator.reports.text import printable
 
 _Change = Callable[[Path, ConfigEntry], JsonObject]
@@ -25,9 +27,11 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
 class Edits:
     """The changes to some configs, all worked out before any is written."""
 
+    as_json: bool
     files: list[tuple[EditableConfig, bytes]] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    failed: bool = False
+    changes: list[dict[str, str]] = field(default_factory=list)
+    failures: list[dict[str, str | None]] = field(default_factory=list)
+    saved: list[dict[str, str]] = field(default_factory=list)
 
     def plan(self, config: EditableConfig, entries: list[ConfigEntry], change: _Change) -> None:
         changes = {}
@@ -37,17 +41,20 @@ class Edits:
                 if new != entry.fields:
                     fields = read_fields(new)
                     launch = shown(Launch((fields.program, *fields.arguments), fields.url, fields.env))
-                    click.echo(printable(f"{config.path}: {entry.name} → {launch}"))
+                    self.say(f"{config.path}: {entry.name} → {launch}")
                     changes[entry.keys] = new
-                    self.changed.append(entry.name)
+                    self.changes.append({"config": str(config.path), "name": entry.name, "launch": launch})
             except UsageError as error:
-                self.fail(f"{config.path}: {entry.name} is left as it is. {error}")
+                self.fail(config.path, entry.name, f"{config.path}: {entry.name} is left as it is. {error}")
         if changes:
             self.files.append((config, config.edited(changes)))
 
-    def fail(self, message: str) -> None:
-        click.echo(printable(message), err=True)
-        self.failed = True
+    def say(self, line: str) -> None:
+        click.echo(printable(line), err=self.as_json)
+
+    def fail(self, config: Path, name: str | None, reason: str) -> None:
+        click.echo(printable(reason), err=True)
+        self.failures.append({"config": str(config), "name": name, "reason": reason})
 
     def save(self, ask: bool) -> None:
         if ask and not sys.stdin.isatty():
@@ -55,14 +62,23 @@ class Edits:
         if ask and not click.confirm("Edit these files?", err=True):
             raise UsageError("Nothing was changed.")
         for config, content in self.files:
-            click.echo(printable(f"Saved {config.path}. The earlier file is {config.save(content)}."))
-        click.echo("Restart the client. A backup holds the same credentials as its config.")
+            backup = config.save(content)
+            self.saved.append({"config": str(config.path), "backup": str(backup)})
+            self.say(f"Saved {config.path}. The earlier file is {backup}.")
+        self.say("Restart the client. A backup holds the same credentials as its config.")
+
+    def finish(self, **more: object) -> NoReturn:
+        """`more` goes into the JSON document."""
+        if self.as_json:
+            told = {"changes": self.changes, "saved": self.saved, "failures": self.failures}
+            click.echo(document({"schema": "probeid.edits/1", **told, **more}), nl=False)
+        raise click.exceptions.Exit(UsageError.exit_code if self.failures else 0)
 
 
 def edit_configs(
-    configs: Sequence[Path], names: Sequence[str], change: _Change, dry_run: bool, yes: bool
+    configs: Sequence[Path], names: Sequence[str], change: _Change, dry_run: bool, yes: bool, as_json: bool
 ) -> Edits:
-    edits, seen = Edits(), set[str]()
+    edits, seen = Edits(as_json), set[str]()
     for path in config_paths(configs):
         try:
             config = EditableConfig(path)
@@ -72,13 +88,13 @@ def edit_configs(
         except UsageError as error:
             if configs:
                 raise
-            edits.fail(str(error))
+            edits.fail(path, None, str(error))
     if missing := set(names) - seen:
         raise UsageError(f"There is no server named {min(missing)!r} in the configs.")
     if not edits.files:
-        click.echo("There is nothing to change.")
+        edits.say("There is nothing to change.")
     elif dry_run:
-        click.echo("Nothing was written.")
+        edits.say("Nothing was written.")
     else:
         edits.save(ask=not configs and not yes)
     return edits

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import click
 
-from probeid.errors import UsageError
 from probeid.model.values import Json
 from probeid_orchestrator.cli.agents.config_edits import dry_run_option, edit_configs
-from probeid_orchestrator.cli.options.common import bank_names, store_option, yes_option
+from probeid_orchestrator.cli.options.common import bank_names, json_option, store_option, yes_option
 from probeid_orchestrator.cli.options.configured import config_option
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.wrap.proxy_setup import wrapped
@@ -21,8 +20,15 @@ from probeid_orchestrator.store.store import check_name
 @dry_run_option
 @yes_option
 @store_option
+@json_option
 def command(
-    names: tuple[str, ...], configs: tuple[Path, ...], observe: bool, dry_run: bool, yes: bool, store: Store
+    names: tuple[str, ...],
+    configs: tuple[Path, ...],
+    observe: bool,
+    dry_run: bool,
+    yes: bool,
+    store: Store,
+    as_json: bool,
 ) -> None:
     """Put `probeid proxy` in front of every enabled server in a client's config, or of those in NAMES.
 
@@ -36,9 +42,8 @@ def command(
         check_name(entry.name)
         return wrapped(config, entry, store.folder, store.home.folder, observe)
 
-    edits = edit_configs(configs, names, change, dry_run, yes)
-    if unadmitted := sorted(set(edits.changed) - set(store.names())):
+    edits = edit_configs(configs, names, change, dry_run, yes, as_json)
+    if unadmitted := sorted({one["name"] for one in edits.changes} - set(store.names())):
         missing = f"No bank in {store.folder} for {', '.join(unadmitted)}"
         click.echo(printable(f"{missing}: the proxy needs `probeid admit` first."), err=True)
-    if edits.failed:
-        click.get_current_context().exit(UsageError.exit_code)
+    edits.finish(unadmitted=unadmitted)

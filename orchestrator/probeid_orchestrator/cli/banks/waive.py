@@ -7,7 +7,8 @@ from probeid.bank.model import Bank
 from probeid.bank.waivers import waiver_name
 from probeid.errors import UsageError
 from probeid.model.report import Waiver
-from probeid_orchestrator.cli.options.common import bank_names, option, store_option
+from probeid_orchestrator.cli.options.common import bank_names, json_option, option, store_option
+from probeid_orchestrator.reports.formats.json import document
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -26,10 +27,11 @@ DEFAULT_DAYS = 30
 )
 @option("--lift", "End the tool's waiver now.", is_flag=True)
 @store_option
+@json_option
 def command(
-    name: str, tool: str, reason: str | None, until: datetime | None, lift: bool, store: Store
+    name: str, tool: str, reason: str | None, until: datetime | None, lift: bool, store: Store, as_json: bool
 ) -> None:
-    """Keep TOOL's verdict from counting against the server NAME, until a date.
+    """Keep TOOL, be it refused, inconclusive or weak, from counting against the server NAME until a date.
 
     The tool is still probed and reported. Any change to it passes meanwhile, not only the one you saw.
     The waiver is signed into the bank. As TOOL, install:PACKAGE waives the install code of that package.
@@ -40,16 +42,20 @@ def command(
             raise UsageError("--lift takes no --reason or --until.")
         if all(waiver.tool != tool for waiver in bank.waivers):
             raise UsageError(f"{tool!r} has no waiver in the bank {name}.")
-        store.set_waiver(name, tool, None)
+        waiver = None
         outcome = f"Lifted the waiver for {tool}."
     else:
         if not reason or not reason.strip():
             raise UsageError("A waiver needs a --reason.")
         _check_tool(tool, bank, store)
         waiver = Waiver(tool, reason.strip(), _last_day(until))
-        store.set_waiver(name, tool, waiver)
         outcome = f"Waived {tool} until {waiver.expires}."
-    click.echo(printable(f"{outcome} The bank's digest changed: renew any CI pin with `probeid keys pin`."))
+    digest = store.set_waiver(name, tool, waiver).digest
+    renew = "The bank's digest changed: renew any CI pin with `probeid keys pin`."
+    click.echo(printable(f"{outcome} {renew}"), err=as_json)
+    if as_json:
+        told = {"schema": "probeid.waiver/1", "bank": name, "tool": tool, "waiver": waiver, "digest": digest}
+        click.echo(document(told), nl=False)
 
 
 def _last_day(until: datetime | None) -> date:
