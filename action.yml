@@ -29,23 +29,36 @@ outputs:
     description: accepted, refused, inconclusive or error.
     value: ${{ steps.audit.outputs.verdict }}
   reports:
-    description: A folder with report.json, report.sarif, report.xml (JUnit), report.md and report.html.
+    description: A folder with report.json, report.sarif, report.xml (JUnit), report.md and report.html. Empty after bad usage.
     value: ${{ steps.audit.outputs.reports }}
 
 runs:
   using: composite
   steps:
+    # The runner's own Python may be too old, as on Ubuntu 22.04. The job's PATH is left as it is.
+    - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      id: python
+      with:
+        python-version: "3.12"
+        update-environment: false
+
     - name: Install ProbeID and bubblewrap
       shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        if [ "$RUNNER_OS" != Linux ]; then
+          echo "::error::This action needs an Ubuntu runner, since it isolates servers with bubblewrap."
+          exit 1
+        fi
         if ! command -v bwrap; then sudo apt-get update -q && sudo apt-get install -qy bubblewrap; fi
         # Ubuntu keeps user namespaces from programs that have no AppArmor profile. Allow them to bwrap alone.
         if [ "$(sysctl -ne kernel.apparmor_restrict_unprivileged_userns)" = 1 ]; then
           echo "abi <abi/4.0>, profile bwrap $(command -v bwrap) flags=(unconfined) { userns, }" |
             sudo apparmor_parser --replace
         fi
-        python3 -I -m venv "$RUNNER_TEMP/probeid"
-        "$RUNNER_TEMP/probeid/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/probeid"
+        "$RUNNER_TEMP/probeid/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
     - name: Audit
       id: audit
@@ -62,6 +75,10 @@ runs:
       run: |
         if [ "$PRIVATE" = false ]; then
           echo "::warning::This repository is public. Banks and reports that a server's author can read give the probes away."
+        fi
+        # A runner does not enforce `required`, and a variable that is not defined arrives as empty.
+        if [ -z "$PROBEID_TRUST_KEY" ]; then
+          echo "::error::trust-key is empty, so no bank is trusted. Give it the PROBEID_TRUST_KEY that 'probeid keys pin' prints."
         fi
         if [ -z "$PROBEID_BANK_DIGEST" ]; then
           echo "::warning::No bank-digest is pinned, so a rollback to an older signed bank would pass."
@@ -83,6 +100,10 @@ runs:
         echo "::$resume::"
 
         case $status in 0) verdict=accepted ;; 1) verdict=refused ;; 3) verdict=inconclusive ;; *) verdict=error ;; esac
-        printf 'verdict=%s\nreports=%s\n' "$verdict" "$reports" >>"$GITHUB_OUTPUT"
-        if [ -f "$reports/report.md" ]; then cat "$reports/report.md" >>"$GITHUB_STEP_SUMMARY"; fi
+        echo "verdict=$verdict" >>"$GITHUB_OUTPUT"
+        if [ -f "$reports/report.md" ]; then
+          echo "reports=$reports" >>"$GITHUB_OUTPUT"
+          # GitHub drops the whole of a summary that is over 1 MiB. The worst finding comes first.
+          head -c 1000000 "$reports/report.md" >>"$GITHUB_STEP_SUMMARY"
+        fi
         exit "$status"
