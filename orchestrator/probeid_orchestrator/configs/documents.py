@@ -12,6 +12,7 @@ from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.configs.fields import is_disabled
 from probeid_orchestrator.configs.syntax import jsonc
 from probeid_orchestrator.configs.syntax.errors import broken, broken_json
+from probeid_orchestrator.configs.syntax.lines import LineFinder, json_lines, toml_lines
 
 _SECTIONS = (
     ("mcpServers",),
@@ -65,6 +66,10 @@ def parse_document(path: Path, text: str) -> JsonObject:
     if document is not None and not isinstance(document, dict):
         raise UsageError(f'{path}, line 1: expected an object such as {{"mcpServers": {{...}}}}.')
     return document or {}
+
+
+def line_finder(path: Path, text: str) -> LineFinder:
+    return toml_lines(text) if is_toml(path, text) else json_lines(text)
 
 
 def entries_in(path: Path, document: JsonObject) -> Iterator[ConfigEntry]:

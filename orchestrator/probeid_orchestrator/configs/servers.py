@@ -2,12 +2,12 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from probeid.errors import ProbeIDError, UsageError
 from probeid.secrets.placeholders import variable_name
-from probeid_orchestrator.configs.documents import ConfigEntry, entries_in, parse_document
+from probeid_orchestrator.configs.documents import ConfigEntry, entries_in, line_finder, parse_document
 from probeid_orchestrator.configs.entry_context import EntryContext
 from probeid_orchestrator.configs.fields import Fields, read_fields
 from probeid_orchestrator.configs.variables import Choices
@@ -27,12 +27,14 @@ class ConfiguredServer:
     error: ProbeIDError | None = None
     disabled: bool = False
     uses: frozenset[str] = frozenset()  # Which of the chosen secrets and placeholders it refers to.
+    line: int | None = None  # Where its entry begins in `source`, counted from 1.
 
 
 def read_config(path: Path, choices: Choices | None = None) -> list[ConfiguredServer]:
     """Raises `UsageError` if the file is broken. A bad entry does not stop the rest."""
-    entries = entries_in(path, parse_document(path, read_text(path)))
-    return [_server(path, entry, choices) for entry in entries]
+    text = read_text(path)
+    entries, line_of = entries_in(path, parse_document(path, text)), line_finder(path, text)
+    return [replace(_server(path, entry, choices), line=line_of(entry.keys)) for entry in entries]
 
 
 def _server(path: Path, entry: ConfigEntry, choices: Choices | None) -> ConfiguredServer:

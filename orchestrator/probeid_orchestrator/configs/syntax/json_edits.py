@@ -15,7 +15,7 @@ _INDENT = re.compile(r"\n[ \t]*\Z")
 
 
 @dataclass(frozen=True)
-class _Item:
+class Item:
     """A member of an object, or an element of a list."""
 
     key: str | None
@@ -29,7 +29,7 @@ def edit_json(text: str, keys: Sequence[str], new: Json) -> str:
     plain = as_plain_json(text)
     start = _skip(plain, 0)
     for key in keys:
-        item = [item for item in _items(plain, start) if item.key == key][-1]  # The last one wins.
+        item = [item for item in items_in(plain, start) if item.key == key][-1]  # The last one wins.
         start = item.value_start
     return text[:start] + _changed(text[start : item.end], item.value, new) + text[item.end :]
 
@@ -113,11 +113,11 @@ def _removed(text: str, index: int) -> str:
     return before + kept + after.lstrip(" \t") if follows else before.rstrip(" \t") + kept + after
 
 
-def _items_of(text: str) -> list[_Item]:
-    return _items(as_plain_json(text), 0)
+def _items_of(text: str) -> list[Item]:
+    return items_in(as_plain_json(text), 0)
 
 
-def _items(plain: str, start: int) -> list[_Item]:
+def items_in(plain: str, start: int) -> list[Item]:
     items, position = [], _skip(plain, start + 1)
     while plain[position] not in "]}":
         key, value_start = None, position
@@ -125,7 +125,7 @@ def _items(plain: str, start: int) -> list[_Item]:
             key, key_end = _DECODER.raw_decode(plain, position)
             value_start = _skip(plain, key_end)
         value, end = _DECODER.raw_decode(plain, value_start)
-        items.append(_Item(key, value, position, value_start, end))
+        items.append(Item(key, value, position, value_start, end))
         position = _skip(plain, end)
     return items
 
