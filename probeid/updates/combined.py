@@ -21,13 +21,13 @@ def combined(verified: ServerReport, compared: ServerReport, waivers: Sequence[W
     tools = [one if one.verdict == "accepted" else replace(one, waiver=waived.get(one.name)) for one in tools]
     counted = [tool for tool in compared.tools if tool.name not in waived]
     verdict, reason = compared.verdict, compared.reason
-    is_waived = any(tool.name in waived for tool in compared.tools if tool.verdict == verdict != "accepted")
-    if is_waived and not (compared.evidence or any(tool.evidence for tool in counted)):
+    is_waived = any(tool.name in waived and tool.verdict == verdict for tool in compared.tools)
+    is_differing = compared.evidence or any(tool.evidence for tool in counted)
+    if verdict != "accepted" and is_waived and not is_differing:
         doubt = doubt_of(compared.comparison, counted)
+        outcome = "differed" if verdict == "refused" else "were unsettled"
         verdict = "inconclusive" if doubt else "accepted"
-        reason = f"only waived tools {'differed' if compared.verdict == 'refused' else 'were unsettled'}" + (
-            doubt and f", but {doubt}"
-        )
+        reason = f"only waived tools {outcome}" + (doubt and f", but {doubt}")
     if verdict != "refused" and verified.verdict != "accepted":
         verdict, reason = verified.verdict, verified.reason
     return replace(
