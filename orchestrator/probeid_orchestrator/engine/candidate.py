@@ -150,6 +150,7 @@ class Candidate:
             bank=self.stored.bank.name,
             bank_digest=self.stored.digest,
             source=self.subject.source,
+            line=self.subject.line,
             launch=self.subject.launch if self.name == self.subject.name else None,
             sandbox=self.options.sandbox,
             warnings=tuple(warnings),

@@ -49,6 +49,7 @@ class Subject:
     notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
     packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
     left_out: tuple[str, ...] = ()  # Credentials that it passes on only if they are set, and they are not.
+    line: int | None = None  # Where its entry begins in `source`.
 
 
 def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:

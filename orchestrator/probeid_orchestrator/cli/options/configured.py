@@ -15,11 +15,12 @@ from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import separate
 from probeid_orchestrator.cli.options.common import FILE, repeated
 from probeid_orchestrator.cli.options.launch import LaunchFlags
-from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config
-from probeid_orchestrator.engine.check import Subject, failure_report
+from probeid_orchestrator.configs import Choices, find_configs
+from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import origin_of, with_credentials_as_in
 from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.launch.subjects import with_settings
+from probeid_orchestrator.operations.configured import as_subjects, enabled_entries
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -49,23 +50,9 @@ def configured_servers(
         tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
     )
     choices = Choices(mounts, data, flags.secrets, flags.placeholders, may_lack=True)
-    entries: list[ConfiguredServer] = []
-    for path in paths:
-        try:
-            entries += [entry for entry in read_config(path, choices) if not entry.disabled]
-        except UsageError as error:
-            if configs:
-                raise
-            entries.append(ConfiguredServer(path.name, path, error=error))
-    names = [name.replace("/", "-") for name in names]
-    where = ", ".join(map(str, paths))
-    if missing := set(names) - {entry.name for entry in entries}:
-        raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
-    if not entries:
-        raise UsageError(f"There are no enabled servers in {where}.")
-    entries = [entry for entry in entries if not names or entry.name in names]
+    entries = enabled_entries(paths, choices, names, were_named=bool(configs))
     in_use = {name for entry in entries for name in entry.uses}
-    return _with_flags(_distinct(list(map(_as_subject, entries))), flags, in_use)
+    return _with_flags(as_subjects(entries), flags, in_use)
 
 
 def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> None:
@@ -83,15 +70,6 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
         raise UsageError("No bank has recorded some of these commands: give --yes to run them.")
     if not click.confirm("Run the commands that are not in any bank?", err=True):
         raise UsageError("Nothing was started.")
-
-
-def _as_subject(entry: ConfiguredServer) -> Subject | ServerReport:
-    if built := entry.built:
-        return Subject(
-            entry.name, built.launch, built.secrets, str(entry.source), built.notes, left_out=built.left_out
-        )
-    assert entry.error is not None
-    return failure_report(entry.name, entry.error, str(entry.source))
 
 
 def _with_flags(
@@ -118,18 +96,6 @@ def _with_flags(
         else server
         for server in servers
     ]
-
-
-def _distinct(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:
-    """People give several clients the same server, which needs checking only once."""
-    kept: list[Subject | ServerReport] = []
-    seen = []
-    for server in servers:
-        identity = (server.name, server.launch, server.secrets) if isinstance(server, Subject) else server
-        if identity not in seen:
-            seen.append(identity)
-            kept.append(server)
-    return kept
 
 
 def _recorded(server: Subject, store: Store) -> bool:
