@@ -15,6 +15,7 @@ from probeid.model.launch import SandboxName
 from probeid.model.masks import Rule, parse_rule
 from probeid.model.report import Report, ServerReport, ToolReport
 from probeid.stats.gates.settings import GateSettings
+from probeid_orchestrator.configs import Choices
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Event, Listener, ignore
@@ -22,12 +23,16 @@ from probeid_orchestrator.known_replies.files import read_replies
 from probeid_orchestrator.launch.subjects import (
     build_subject,
     candidate_subject,
+    with_settings,
 )
 from probeid_orchestrator.operations import admit as admission
+from probeid_orchestrator.operations import audit as auditing
 from probeid_orchestrator.operations import compare as comparison
 from probeid_orchestrator.operations import selection
 from probeid_orchestrator.operations import verify as verification
 from probeid_orchestrator.operations.bank_summary import BankSummary, summarize_bank
+from probeid_orchestrator.operations.configured import as_subjects, enabled_entries
+from probeid_orchestrator.reports import render
 from probeid_orchestrator.store import Home, Store, StoredBank
 from probeid_workers.admission.options import AdmissionOptions
 
@@ -44,9 +49,12 @@ __all__ = [
     "UsageError",
     "admit",
     "admit_async",
+    "audit",
+    "audit_async",
     "compare",
     "compare_async",
     "parse_rule",
+    "render",
     "select",
     "select_async",
     "verify",
@@ -74,7 +82,7 @@ class Server:
 
 
 class RunSettings(TypedDict, total=False):
-    """The keywords that `admit`, `verify`, `compare` and `select` all take."""
+    """The keywords that every function that runs a server takes."""
 
     store: str | Path
     broker: str | None
@@ -108,6 +116,16 @@ class CheckSettings(RunSettings, total=False):
     strict: bool
     gate: str
     distance: str
+
+
+class AuditSettings(CheckSettings, total=False):
+    """The keywords of `audit`."""
+
+    names: Sequence[str]
+    compare: bool
+    network: bool
+    allowed_tools: Sequence[str]
+    allow_scripts: bool
 
 
 class SelectSettings(CheckSettings, total=False):
@@ -169,6 +187,28 @@ def prepare_check(
     return stored, subject, store, options
 
 
+def audit(config: str | Path | Sequence[str | Path], **settings: Unpack[AuditSettings]) -> Report:
+    """Checks each enabled server of the client configs against the bank of its name.
+
+    Only a config that cannot be read is raised. Whatever is wrong with one server or its bank is reported.
+    """
+    _check_names(settings, AuditSettings.__optional_keys__)
+    options, store = _check_options(settings), _store(settings)
+    paths = list(dict.fromkeys(map(Path, [config] if isinstance(config, str | Path) else config)))
+    if not paths:
+        raise UsageError("Name at least one MCP client config.")
+    entries = enabled_entries(paths, Choices(may_lack=True), settings.get("names", ()), were_named=True)
+    allowed = {key: value for key, value in settings.items() if key in Server.__annotations__}
+    servers = [
+        with_settings(server, **allowed) if isinstance(server, Subject) else server
+        for server in as_subjects(entries)
+    ]
+    words = (f"--store={settings['store']}",) if "store" in settings else ()
+    comparing = comparison.CompareOptions.after(options, words) if settings.get("compare") else None
+    with open_executor(_broker(settings)) as executor:
+        return auditing.audit(servers, store, options, executor, settings.get("on_event", ignore), comparing)
+
+
 def compare(name: str, server: Server | None = None, **settings: Unpack[CompareSettings]) -> Report:
     """Runs `server`, or the admitted launch resolved afresh, beside the admitted version or `old`."""
     _check_names(settings, CompareSettings.__optional_keys__)
@@ -219,6 +259,10 @@ async def verify_async(name: str, server: Server | None = None, **settings: Unpa
     return await _in_thread(lambda: verify(name, server, **settings), settings)
 
 
+async def audit_async(config: str | Path | Sequence[str | Path], **settings: Unpack[AuditSettings]) -> Report:
+    return await _in_thread(lambda: audit(config, **settings), settings)
+
+
 async def compare_async(
     name: str, server: Server | None = None, **settings: Unpack[CompareSettings]
 ) -> Report:
@@ -251,8 +295,9 @@ def _check_names(settings: Mapping[str, object], known: frozenset[str]) -> None:
     """A misspelt `tolerance` must not pass for the default."""
     if unknown := settings.keys() - known:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if isinstance(settings.get("tools"), str):
-        raise TypeError("`tools` takes a list of names")
+    for key in ("tools", "names", "allowed_tools"):
+        if isinstance(settings.get(key), str):
+            raise TypeError(f"`{key}` takes a list of names")
     if isinstance(settings.get("replies"), str | Path):
         raise TypeError("`replies` takes a list of paths")
     if settings.get("sandbox") not in (None, *get_args(SandboxName)):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from probeid.errors import ProbeIDError
 from probeid.model.report import Report, ServerReport
 from probeid_orchestrator.engine.candidate import Candidate
@@ -41,7 +43,7 @@ def audit(
                 check_tools(stored, options.tools)
                 yield Candidate.with_own_draw(as_admitted(subject, stored.bank.launch), stored, options)
             except ProbeIDError as error:
-                run.add(failure_report(subject.name, error, subject.source))
+                run.add(replace(failure_report(subject.name, error, subject.source), line=subject.line))
 
     def conclude(candidate: Candidate, report: ServerReport) -> None:
         remember(store, candidate, report)
