@@ -12,6 +12,7 @@ import probeid
 from probeid.bank.fixture import unpack
 from probeid_orchestrator import api
 from tests.support.banks import default_store
+from tests.support.command import Workspace
 from tests.support.toy import toy
 
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
@@ -25,11 +26,13 @@ def add(a: int, b: int):
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copy(toy(tmp_path, ADDER)[-1], "server.py")
+    Workspace(tmp_path).config(adder=[sys.executable, "server.py"]).rename(".mcp.json")
     examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     for example in examples:
         exec(example, {})
-    assert len(examples) == 2
+    assert len(examples) == 3
     assert capsys.readouterr().out.startswith("add accepted")
+    assert Path("report.md").read_text().startswith("# ProbeID: accepted")
 
 
 def test_the_package_gives_the_names_of_the_api_module():
@@ -88,6 +91,10 @@ def test_mistakes_are_raised():
         api.admit("adder", api.Server("python server.py"))
     with pytest.raises(TypeError, match="`mounts` takes a list"):
         api.admit("adder", api.Server(["true"], mounts="/srv"))
+    with pytest.raises(TypeError, match="`names` takes a list"):
+        api.audit("mcp.json", names="adder")
+    with pytest.raises(api.UsageError, match=r"absent\.json"):
+        api.audit("absent.json")
     with pytest.raises(api.UsageError, match="no bank named"):
         api.verify("adder")
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from probeid.bank.model import Bank, Entry
+from probeid.bank.model import Bank, Entry, Recording
 from probeid.compare.mismatch import comparable
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.launch import Target
@@ -37,7 +37,7 @@ def replay(
     entries = [bank.recording.entries[index] for index in indexes]
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
-    probes = tuple(_probes(bank, entries, second_start))
+    probes = tuple(probes_for(bank.recording, entries, second_start))
     target = target.as_client(entries[-1].client)
     executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
 
@@ -53,12 +53,12 @@ def replay(
     return causes_in(bank.recording, indexes[-1], comparable(entries[-1], last, blind))
 
 
-def _probes(bank: Bank, entries: Sequence[Entry], second_start: int | None) -> Iterator[Probe]:
+def probes_for(recording: Recording, entries: Sequence[Entry], second_start: int | None) -> Iterator[Probe]:
     """As in a verification, a tool's first call on a process may pay for any tool's lazy loading."""
-    longest = max(profile.timeout for profile in bank.recording.profiles.values())
+    longest = max(profile.timeout for profile in recording.profiles.values())
     served: set[str] = set()
     for at, entry in enumerate(entries):
-        probe = probe_for(entry, bank.recording, at == second_start)
+        probe = probe_for(entry, recording, at == second_start)
         if at == second_start or probe.reset == "restart":
             served.clear()
         called = {call.tool for call in probe.calls}

@@ -219,7 +219,9 @@ def test_a_bad_waiver_leaves_the_bank_alone(project, arguments):
 def test_the_action_is_valid_and_puts_no_expression_in_a_script():
     schema = files("check_jsonschema").joinpath("builtin_schemas/vendor/github-actions.json").read_text()
     jsonschema_rs.validator_for(json.loads(schema), offline=True).validate(ACTION)
-    for step in ACTION["runs"]["steps"]:
+    setup, *scripts = ACTION["runs"]["steps"]
+    assert re.fullmatch(r"actions/[\w-]+@[0-9a-f]{40}", setup["uses"])
+    for step in scripts:
         assert "${{" not in step["run"]
         assert subprocess.run(["bash", "-n", "-c", step["run"]]).returncode == 0
 
@@ -278,3 +280,7 @@ def test_the_action_passes_fails_and_distrusts(project):
     run("waive", "numbers", "double", "--reason", "not yet approved")
     done, outputs = run_action(project, **inputs)
     assert (done.returncode, outputs["verdict"]) == (5, "error")
+
+    done, outputs = run_action(project, **inputs | {"config": "absent.json", "trust_key": ""})
+    assert (done.returncode, outputs) == (2, {"verdict": "error"})
+    assert "::error::trust-key is empty" in done.stdout

@@ -202,7 +202,15 @@ def test_sarif_alerts_keep_their_identity_from_draw_to_draw():
 
     assert alerts(one_case(1, 2)) == alerts(one_case(3, 4))
     rules = {rule.removeprefix("probeid/") for rule, _ in alerts(refusal())}
-    assert rules == {"values", "definition", "side-effects", "weak", "inconclusive", "skipped", "refused"}
+    assert rules == {"values", "definition", "side-effects", "weak", "inconclusive", "skipped"}
+
+
+def test_a_waived_tool_raises_no_alert_and_hides_none():
+    waived = replace(refusal().servers[0].tools[-1], verdict="inconclusive")
+    (run_,) = json.loads(render(report_of(replace(UNSURE, tools=(waived,))), "sarif"))["runs"]
+    assert [result["message"]["text"] for result in run_["results"]] == [f"few: {UNSURE.reason}"]
+    (note,) = run_["invocations"][0]["toolExecutionNotifications"]
+    assert note["message"]["text"].startswith("few/clock: waived until 2030-01-01: new time format")
 
 
 def test_junit_passes_only_what_was_accepted():
