@@ -9,9 +9,11 @@ from probeid.bank.model import Step
 from probeid.compare.outcome import answer_kind, message
 from probeid.model.calls import Status
 from probeid.model.values import leaves
+from probeid.secrets.credentials import names_credential
 
 DATA = "give it data with --fixture, or working calls with --examples"
 _CALLS = "give it working calls with --examples"
+_CREDENTIALS = "it needs credentials: give --secret {variable} or, for a URL, --token-from or --oauth"
 _NETWORK = "it needs a host that it cannot reach: give --network, and --allow-tool unless it is read-only"
 _SLOW = "it runs out of time: give a longer --timeout, or quick calls with --examples"
 _SILENT: dict[Status, str] = {
@@ -21,7 +23,8 @@ _SILENT: dict[Status, str] = {
 }
 
 _LEFT_OUT = "…"
-_VARIABLE = re.compile(r"(?<![\w-])(?!ERR_)[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,8}\b")
+_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,8}\b")
+_ERROR_CODE = re.compile(r"(?:^|_)(?:ERR|ERROR|FAILED|INVALID|MISSING|REQUIRED|EXPIRED|NOT?|BAD)(?:_|$)")
 _LACKING = r"(?:not (?:been )?(?:set|configured|defined|provided|found)|missing|required|invalid|expired)"
 _CREDENTIAL = r"(?:api[ _-]?key|(?:access|auth|api|bearer|bot)[ _-]?token|password)"
 
@@ -35,7 +38,7 @@ _CAUSES = {
         r"(?:not|n't) find .{0,30}(?:executable|binary|chrom|firefox|module|package)|no module named",
         r"(?-i:(?:in|on) (?:your |the |\$)?PATH\b)",
     ),
-    "it needs credentials: give --secret {variable} or, for a URL, --token-from or --oauth": (
+    _CREDENTIALS: (
         r"(?-i:[A-Z0-9]_(?:KEY|TOKEN|SECRET|PASSWORD|PAT)\b)",
         r"credential|unauthori[sz]ed|authenticat(?:ed|ion|e\b)|forbidden|(?<![:\w])40[13](?![:\w])",
         r"\b(?:log|sign)(?:ged|ed)?[ -]?in\b",
@@ -76,8 +79,6 @@ def commonest_error(steps: Sequence[Step]) -> str:
     alike = defaultdict(list)
     for step in [step for step in steps if step.label != "invalid"] or steps:
         alike[answer_kind(step.expected, step.call.arguments, ())].append(step)
-    if not alike:
-        return _CALLS
     step = max(alike.values(), key=len)[0]
     if step.expected.status in _SILENT:
         return _SILENT[step.expected.status]
@@ -91,15 +92,16 @@ def hint(step: Step, label: str) -> str:
     advice = next(fitting, DATA)
     if advice in (DATA, _SLOW) and step.expected.network:
         advice = _NETWORK
-    variable = next(iter(_VARIABLE.findall(text)), "KEY")
+    names = (name for name in _VARIABLE.findall(text) if not _ERROR_CODE.search(name))
+    variable = next(filter(names_credential, names) if advice == _CREDENTIALS else names, "KEY")
     return (f"{label} {_quoted(text)}; " if text else "") + advice.format(variable=variable)
 
 
 def _without_arguments(step: Step) -> str:
     """A hint is shown where probes must not be, and an echo says nothing of the cause."""
     text = message(step.expected)
-    given = {value for _, value in leaves(step.call.arguments) if isinstance(value, str) and value.strip()}
-    for value in sorted(given, key=len, reverse=True):
+    given = {value for _, value in leaves(step.call.arguments) if isinstance(value, str)}
+    for value in sorted((one for one in given if len(one.strip()) > 1), key=len, reverse=True):
         text = re.sub(rf"(?<!\w){re.escape(value[: len(text) + 1])}(?!\w)", _LEFT_OUT, text)
     return " ".join(text.split())
 

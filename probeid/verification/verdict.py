@@ -59,8 +59,9 @@ def server_verdict(
     if not probed:
         return "inconclusive", "no tool could be probed"
     # A waiver stands in for its tool's acceptance, so that of a weak tool vouches for no other.
-    if all(tool.weak for tool in probed) and any(tool.waiver is None for tool in real):
-        return "inconclusive", "only weak tools were accepted" if accepted else "only weak tools were probed"
+    if all(tool.weak for tool in probed) and (unwaived := [tool for tool in real if tool.waiver is None]):
+        unprobed = _some(unwaived, tools, "not probed, and the waived ones are weak")
+        return "inconclusive", "only weak tools were accepted" if accepted else unprobed
     apart = {
         "weak": sum(tool.weak for tool in accepted),
         "not probed": sum(tool.verdict == "skipped" for tool in judged),

@@ -21,6 +21,7 @@ def hint_for(*steps):
     [
         ("SHOP_API_KEY environment variable is required", "--secret SHOP_API_KEY"),
         ("Invalid API key", "--secret KEY"),
+        ("MISSING_API_KEY: set SHOP_SITE and SHOP_TOKEN (API_ERROR)", "--secret SHOP_TOKEN"),
         ("Request failed with status code 401", "--secret KEY"),
         ("You are not logged in", "--secret KEY"),
         ("SHOP_REGION is not set", "--env SHOP_REGION=VALUE"),
