@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -64,17 +63,18 @@ def _failure_of(error: BaseException) -> _Failure:
 @contextmanager
 def _held_stdout() -> Iterator[TextIO]:
     """Passes on what was printed only at the end, so that half a document can be taken back."""
-    with io.TextIOWrapper(
-        SpooledTemporaryFile(limits.HELD_OUTPUT_BYTES), "utf-8", "backslashreplace"
-    ) as held:
+    with (
+        SpooledTemporaryFile(limits.HELD_OUTPUT_BYTES) as file,
+        io.TextIOWrapper(file, "utf-8", "backslashreplace") as held,
+    ):
         try:
             with redirect_stdout(held):
                 yield held
         finally:
             held.seek(0)
             with reporting_failure(as_json=False):  # Its reader may be gone, or its disk full.
-                shutil.copyfileobj(held.buffer, sys.stdout.buffer)
-                sys.stdout.flush()
+                while chunk := file.read(limits.MIB):
+                    click.echo(chunk, nl=False)
 
 
 def _leave_one_document(held: TextIO, failure: _Failure) -> None:
