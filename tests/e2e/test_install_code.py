@@ -64,6 +64,11 @@ def test_python_code_at_start_and_a_dependency_with_no_wheel_are_refused(served,
     with monkeypatch.context() as patch:
         patch.setattr(limits, "INVENTORY_ENTRIES", 1)
         assert "install code could not be read" in checked("verify", "greeter", code=3)["tools"][0]["reason"]
+        bank = default_store().load("greeter").bank
+        weak = {name: replace(profile, weak="errors") for name, profile in bank.recording.profiles.items()}
+        default_store().save("weak", bank.launch, replace(bank.recording, profiles=weak), bank.fixture)
+        assert run("waive", "weak", *weak, "--reason=not about its install").exit_code == 0
+        assert "install code could not be read" in checked("verify", "weak", code=3)["reason"]
 
     publish_words(served, "1.2.0", files={"more.pth": "import os\n", "sitecustomize.py": ""})
     served.publish_source("words", "1.3.0")
