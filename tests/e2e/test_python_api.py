@@ -30,9 +30,8 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
     examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     for example in examples:
         exec(example, {})
-    assert len(examples) == 3
-    assert capsys.readouterr().out.startswith("add accepted")
-    assert Path("report.md").read_text().startswith("# ProbeID: accepted")
+    assert len(examples) == 2
+    assert re.match("add accepted.*\n# ProbeID: accepted", capsys.readouterr().out)
 
 
 def test_the_package_gives_the_names_of_the_api_module():
