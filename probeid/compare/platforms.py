@@ -1,12 +1,13 @@
 """What follows from the runtime or the machine in an answer, where those are not the admitted ones."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from probeid.bank.model import Entry, Step
+from probeid.code.inventory import Inventory, compare_code
 from probeid.compare.answers import differences, differs
 from probeid.model.calls import Observation
 from probeid.model.values import Json, leaves
@@ -26,11 +27,12 @@ _OWN_FRAME = re.compile(
 class PlatformChange:
     """Reads an answer as it would have been on the admitted platform."""
 
-    def __init__(self, admitted: Mapping[str, str], found: Mapping[str, str], *, same_code: bool) -> None:
+    def __init__(self, before: Inventory | None = None, now: Inventory | None = None) -> None:
+        admitted, found = (one.platform if one else {} for one in (before, now))
         changed = [name for name in admitted if found.get(name, admitted[name]) != admitted[name]]
         self._spellings = [one for name in changed for one in _spellings(name, admitted[name], found[name])]
         runtimes = [name for name in changed if name in INTERPRETERS]
-        self.only_runtime_differs = bool(runtimes) and same_code
+        self.only_runtime_differs = bool(runtimes and before and now and _is_same_code(before, now))
         self.summary = " and ".join(
             f"runs on {name} {found[name]}, and was admitted on {admitted[name]}" for name in runtimes
         )
@@ -64,6 +66,13 @@ class PlatformChange:
         """Without what a runtime itself puts in it. Changed code could forge a stack frame."""
         text = _OWN_FRAME.sub("", text) if self.only_runtime_differs else text
         return _ESCAPES.sub(lambda found: unquote(found[0]), _NODE_AGENT.sub(r"\1", _POSITION.sub("", text)))
+
+
+def _is_same_code(before: Inventory, now: Inventory) -> bool:
+    """Another Python needs other builds of its packages."""
+    code = compare_code(before, now)
+    is_rebuilt = before.platform.get("Python") != now.platform.get("Python") and not code.files
+    return code.state == "same" or is_rebuilt
 
 
 def _spellings(name: str, admitted: str, found: str) -> Iterator[tuple[re.Pattern[str], str]]:

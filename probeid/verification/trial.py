@@ -56,7 +56,7 @@ class Trial:
         self.depth = 0
         self.code: CodeReport | None = None
         self.install_code: tuple[Evidence, ...] = ()
-        self.platform = PlatformChange({}, {}, same_code=False)
+        self.platform = PlatformChange()
         self._early: list[Callable[[], None]] = []  # What came before the platform was known.
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
@@ -124,6 +124,11 @@ class Trial:
         return self.recording.inventory is not None and self.code is None
 
     @property
+    def blames_runtime(self) -> bool:
+        """Whether the same releases of the same code now run on another runtime."""
+        return self.platform.only_runtime_differs and not self.declared.package_changes()
+
+    @property
     def _awaits_platform(self) -> bool:
         return self.code is None and bool(self.recording.inventory and self.recording.inventory.platform)
 
@@ -132,13 +137,7 @@ class Trial:
         admitted = self.recording.inventory
         self.code = compare_code(admitted, found)
         self.install_code = compare_install_code(admitted, found)
-        if found:
-            # Another Python gets other builds of the same releases.
-            is_rebuilt = "Python" in found.platform and not (
-                self.code.files or self.declared.package_changes()
-            )
-            is_same = self.code.state == "same" or is_rebuilt
-            self.platform = PlatformChange(admitted.platform, found.platform, same_code=is_same)
+        self.platform = PlatformChange(admitted, found)
         if self.code.state != "same":
             self._read_whole_bank()
         while self._early:

@@ -6,13 +6,14 @@ from uuid import uuid4
 
 from probeid.bank.model import Bank, Entry
 from probeid.compare.mismatch import comparable
+from probeid.compare.platforms import PlatformChange
 from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import CaseStep, Evidence
 from probeid.verification.causes import causes_in
 from probeid_orchestrator.engine.executors.interface import Executor
 from probeid_workers.messages import Answered, Batch, Finished, Listed
-from probeid_workers.trial_driver import probe_for
+from probeid_workers.trial_driver import probes_for
 
 _CASE = re.compile(r"(?:(?:[0-9]{1,9}|restart),)*[0-9]{1,9}")
 
@@ -35,20 +36,25 @@ def replay(
     entries = [bank.recording.entries[index] for index in indexes]
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
-    probes = tuple(probe_for(each, bank.recording, at == second_start) for at, each in enumerate(entries))
+    probes = tuple(probe for probe, _ in probes_for(bank.recording, entries, second_start))
     target = target.as_client(entries[-1].client)
-    executor.submit(Batch(uuid4().hex, target, probes, second_start), bank.fixture, secrets)
+    executor.submit(
+        Batch(uuid4().hex, target, probes, second_start, wants_inventory=True), bank.fixture, secrets
+    )
 
     blind = set(bank.recording.listing.unwatched)
-    last = None
+    last = found = None
     while not isinstance(message := executor.receive(), Finished):
         if isinstance(message, Listed):
             blind.update(message.listing.unwatched)
+            found = found or message.inventory
         elif isinstance(message, Answered) and message.probe == len(probes) - 1:
             last = message.observations
     if last is None:
         raise message.error() or CouldNotRunError("The server did not get as far as the case.")
-    return causes_in(bank.recording, indexes[-1], comparable(entries[-1], last, blind))
+    platform = PlatformChange(bank.recording.inventory, found)
+    observed = platform.as_admitted(entries[-1], comparable(entries[-1], last, blind))
+    return causes_in(bank.recording, indexes[-1], observed)
 
 
 def _check_harmless(bank: Bank, entries: Sequence[Entry], target: Target) -> None:
