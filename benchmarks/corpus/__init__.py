@@ -29,9 +29,9 @@ class CorpusServer:
     def with_pins(self, pins: list[str]) -> "CorpusServer":
         return replace(self, pins=tuple(pins))
 
-    def command(self) -> list[str]:
+    def command(self, folder: Path | None = None) -> list[str]:
         """The command line that starts the server, installing it first if need be."""
-        programs = self.installed() / ("node_modules/.bin" if self.ecosystem == "npm" else "bin")
+        programs = (folder or self.installed()) / ("node_modules/.bin" if self.ecosystem == "npm" else "bin")
         return [str(programs / self.program), *self.args]
 
     def installed(self) -> Path:
@@ -43,17 +43,20 @@ class CorpusServer:
             if not (folder / "installed").exists():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
-                for step in self._install_steps(folder):
-                    subprocess.run(step, cwd=folder, check=True, stdout=sys.stderr)
+                self.install(folder)
                 (folder / "installed").touch()
         return folder
 
-    def _install_steps(self, folder: Path) -> list[list[str]]:
+    def install(self, folder: Path, python: str = sys.executable) -> None:
+        for step in self._install_steps(folder, python):
+            subprocess.run(step, cwd=folder, check=True, stdout=sys.stderr)
+
+    def _install_steps(self, folder: Path, python: str) -> list[list[str]]:
         if self.ecosystem == "npm":
             return [["npm", "install", "--silent", "--ignore-scripts", "--prefix", str(folder), *self.pins]]
         uv = [find_uv_bin(), "--quiet", "--no-config"]
         return [
-            [*uv, "venv", "--allow-existing", "--python", sys.executable, str(folder)],
+            [*uv, "venv", "--allow-existing", "--python", python, str(folder)],
             [*uv, "pip", "install", "--compile-bytecode", "--python", str(folder), *self.pins],
         ]
 
