@@ -48,7 +48,7 @@ class Run(Struct):
 
 @contextmanager
 def elsewhere(name: str, runtimes: Runtimes) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """The launch and variables of the same releases, installed anew in another folder for other runtimes."""
+    """The launch and variables of the same releases, installed in another folder for other runtimes."""
     server = SERVERS[name]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)

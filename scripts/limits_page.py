@@ -10,12 +10,12 @@ from probeid_sandbox import limits as sandbox_limits
 INTRODUCTION = """\
 # Limits
 
-`scripts/limits_page.py` writes this page from `probeid/limits.py`, and its last table from the sandbox's.
+`scripts/limits_page.py` writes this page from `probeid/limits.py`, and its last list from the sandbox's.
 A server that passes one gives an observation such as `garbage` or `timeout`.
-A file that passes one is refused with an error that names it."""
+A file that passes one is refused with an error that names it.
+The bounds on ProbeID's own searches for probes, replies and differences are only in the source."""
 # These bound ProbeID's own searches, so no server or file can pass them.
 SEARCHES = (
-    "Admission",
     "Making up probes",
     "Replies to a server's requests",
     "First guesses at a reply",
@@ -31,22 +31,18 @@ def amount(module: ModuleType, name: str) -> str:
     return f"{value:,g}" if isinstance(value, float) else f"{value:,}"
 
 
-def print_tables(module: ModuleType) -> None:
+def print_lists(module: ModuleType) -> None:
     for section in Path(module.__file__).read_text().split("\n\n# ")[1:]:
         heading, *lines = section.splitlines()
         title, _, remark = heading.partition(". ")
-        print(f"\n## {title}\n" + (f"\n{remark}\n" if remark else ""))
-        rows = list(filter(None, (re.fullmatch(r"([A-Z_]+) = .*?(?:  # (.*))?", line) for line in lines)))
         if title in SEARCHES:
-            print("These bound a search. The source gives their reasons.\n")
-            print(*(f"`{row[1]}` {amount(module, row[1])}" for row in rows), sep=";\n", end=".\n")
             continue
-        print("| Limit | Value | Note |\n|---|---|---|")
-        for row in rows:
-            print(f"| `{row[1]}` | {amount(module, row[1])} | {row[2] or ''} |")
+        print(f"\n## {title}\n" + (f"\n{remark}\n" if remark else ""))
+        for row in filter(None, (re.fullmatch(r"([A-Z_]+) = .*?(?:  # (.*))?", line) for line in lines)):
+            print(f"- `{row[1]}`: {amount(module, row[1])}. {row[2] or ''}".rstrip())
 
 
 if __name__ == "__main__":
     print(INTRODUCTION)
-    print_tables(limits)
-    print_tables(sandbox_limits)
+    print_lists(limits)
+    print_lists(sandbox_limits)
