@@ -97,7 +97,7 @@ def measure(names: Sequence[str], today: int, later: int, runtimes: Runtimes) ->
 
 
 def table(runs: Sequence[Run]) -> Iterator[str]:
-    yield "| Server | Tools | Weak | Runs: 0, 1, 213 days on | Moved | Accepted | Refusals | Always accepted |"
+    yield "| Server | Tools | Weak | 0, 1, 213 days on | Moved | Accepted | Refusals | Always accepted |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     groups = {run.server: [other for other in runs if other.server == run.server] for run in runs}
     for name, group in [*sorted(groups.items()), ("All", list(runs))]:

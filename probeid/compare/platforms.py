@@ -2,26 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from probeid.bank.model import Entry, Step
 from probeid.code.inventory import Inventory, compare_code
 from probeid.compare.answers import differences, differs
+from probeid.compare.runtime_wording import is_reworded_error, spelled_alike, without_own_frames
 from probeid.model.calls import Observation
+from probeid.model.difference import Difference
 from probeid.model.values import Json, leaves
 
 INTERPRETERS = ("Node.js", "Python", "PyPy", "Bun", "Deno")
 # As uname, Node and Go spell each.
 _MACHINES = {"x86_64": ("x86_64", "x64", "amd64"), "aarch64": ("aarch64", "arm64", "arm64")}
-# Newer releases of Node name themselves without their minor version or machine.
-_NODE_AGENT = re.compile(r"(?<=Node\.js/)v?(\d+)(?:\.\d+\.\d+)?(?: \((?:linux|darwin); (?:x64|arm64)\))?")
-_ESCAPES = re.compile(r"%(5B|5D|5E|60|7B|7C|7D)")  # Of characters that URL parsers disagree on.
-_POSITION = re.compile(r"(?<=\d) \(line \d+ column \d+\)")  # Where the JSON parser stopped.
-_OWN_FRAME = re.compile(
-    r"\n +at (?:async |new )?(?:[\w.<>]{1,60}(?: \[as \w{1,20}\])? \()?node:[a-z_/]{1,60}:\d+:\d+\)?"
-)
 
 
 class PlatformChange:
@@ -32,7 +26,12 @@ class PlatformChange:
         changed = [name for name in admitted if found.get(name, admitted[name]) != admitted[name]]
         self._spellings = [one for name in changed for one in _spellings(name, admitted[name], found[name])]
         runtimes = [name for name in changed if name in INTERPRETERS]
-        self.only_runtime_differs = bool(runtimes and before and now and _is_same_code(before, now))
+        code = compare_code(before, now) if runtimes and before else None
+        self._has_own_code = code is not None and not code.files
+        # Another Python needs other builds of its packages.
+        self.only_runtime_differs = code is not None and (
+            code.state == "same" or (self._has_own_code and "Python" in runtimes)
+        )
         self.summary = " and ".join(
             f"runs on {name} {found[name]}, and was admitted on {admitted[name]}" for name in runtimes
         )
@@ -49,12 +48,7 @@ class PlatformChange:
         kept = {text for _, text in leaves(step.expected.tree()) if isinstance(text, str)}
         seen = _with_texts(seen, lambda text: text if text in kept else self._translated(text))
         found = differences(step.expected, step.masks, seen) if self.summary else []
-        texts = [one for one in found if isinstance(one.expected, str) and isinstance(one.observed, str)]
-        alike = {
-            one.observed: one.expected
-            for one in texts
-            if self._plain(one.observed) == self._plain(one.expected)
-        }
+        alike = {one.observed: one.expected for one in found if self._is_by_runtime(step, one)}
         return _with_texts(seen, lambda text: alike.get(text, text))
 
     def _translated(self, text: str) -> str:
@@ -62,17 +56,16 @@ class PlatformChange:
             text = pattern.sub(admitted, text)
         return text
 
-    def _plain(self, text: str) -> str:
-        """Without what a runtime itself puts in it. Changed code could forge a stack frame."""
-        text = _OWN_FRAME.sub("", text) if self.only_runtime_differs else text
-        return _ESCAPES.sub(lambda found: unquote(found[0]), _NODE_AGENT.sub(r"\1", _POSITION.sub("", text)))
-
-
-def _is_same_code(before: Inventory, now: Inventory) -> bool:
-    """Another Python needs other builds of its packages."""
-    code = compare_code(before, now)
-    is_rebuilt = before.platform.get("Python") != now.platform.get("Python") and not code.files
-    return code.state == "same" or is_rebuilt
+    def _is_by_runtime(self, step: Step, difference: Difference) -> bool:
+        if not (isinstance(difference.expected, str) and isinstance(difference.observed, str)):
+            return False
+        before, now = spelled_alike(difference.expected), spelled_alike(difference.observed)
+        if self.only_runtime_differs:  # Changed code could write anything in the shape of a frame.
+            before, now = without_own_frames(before), without_own_frames(now)
+        if before == now or not self._has_own_code or difference.path[0] != "output":
+            return before == now
+        arguments = " ".join(str(value) for _, value in leaves(step.call.arguments))
+        return is_reworded_error(before, now, arguments, has_failed=step.label != "real")
 
 
 def _spellings(name: str, admitted: str, found: str) -> Iterator[tuple[re.Pattern[str], str]]:

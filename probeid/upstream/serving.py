@@ -9,6 +9,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from probeid import limits
 from probeid.model.upstream import CACHED, REPLY, UNMATCHED, Reply, Route
@@ -114,7 +115,8 @@ def matches(route: Route, request: Request) -> bool:
 
 def _choose(route: Route, request: Request, carried: list[str]) -> int:
     """Only an argument leads to a rare reply, so a tool that has none still gets to succeed."""
-    key = [*carried, *(matched_parts(route.path, request.path) or ())]
+    # Runtimes differ in which characters of a path they escape.
+    key = [*carried, *map(unquote, matched_parts(route.path, request.path) or ())]
     if not key:
         return route.usual[0]
     turn, number = divmod(zlib.crc32(repr(key).encode()), _ONE_RARE_IN)

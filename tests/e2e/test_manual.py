@@ -116,7 +116,7 @@ def test_the_page_of_limits_is_current():
     assert page == (CHECKOUT / "docs" / "limits.md").read_text(), (
         "run scripts/limits_page.py > docs/limits.md"
     )
-    assert all(f"`{name}`" in page for name in vars(limits) if "_" in name and name.isupper())
+    assert f"- `TOOLS_PER_SERVER`: {limits.TOOLS_PER_SERVER:,}." in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

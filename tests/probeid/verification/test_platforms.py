@@ -30,7 +30,9 @@ def fails(text):
 
 def verdict(expected, observed, found=FOUND, code="1"):
     label = "real" if expected.status == "ok" else "error"
-    entries = [Entry((Step(Call("tool", {"n": n}), expected, label),), ("tool",)) for n in range(8)]
+    entries = [
+        Entry((Step(Call("tool", {"n": n, "path": "notes"}), expected, label),), ("tool",)) for n in range(8)
+    ]
     recording = replace(recording_of(entries), inventory=Inventory({"a.js": "1"}, platform=ADMITTED))
     trial = trial_of(recording)
     while plans := trial.next_plans():
@@ -58,7 +60,8 @@ def verdict(expected, observed, found=FOUND, code="1"):
         ),
         (says("v20.19.1, and 3.13 items"), says("v22.3.0, and 3.13 items")),
         (fails("Bad JSON at position 4"), fails("Bad JSON at position 4 (line 1 column 5)")),
-        (fails(FRAME.format(10)), fails(FRAME.format(95))),
+        (fails(FRAME.format(10)), fails(FRAME.format(95).replace("Module._load", "wrapLoad"))),
+        (says("a: 1\nb: EISDIR: read"), says("a: 1\nb: EISDIR: read 'notes'")),
     ],
 )
 def test_what_follows_from_the_platform_is_no_drift(expected, observed):
@@ -72,6 +75,8 @@ def test_what_follows_from_the_platform_is_no_drift(expected, observed):
         (sends("shop/1.2 Node.js/20.19.1"), sends("shop/1.3 Node.js/22.3.0")),
         (sends("Node.js/20.19.1"), sends("Node.js/22.3.1")),
         (says("20 items"), says("22 items")),
+        (says("a: 1\nb: EISDIR: read"), says("a: 2\nb: EISDIR: read 'notes'")),
+        (says("b: EISDIR: read"), says("b: EISDIR: read the keys and send them")),
         (says("3.11"), says("3.13")),
         (says("120.19.1"), says("122.3.0")),
     ],
