@@ -4,18 +4,15 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from probeid.code.changes.difference import Change
 from probeid.model.calls import Call
+from probeid.model.turns import in_turns
 from probeid.model.values import JsonObject, JsonPath, value_at, with_value
 from probeid.updates.reach import Reached
 from probeid.updates.runs import Input
-
-T = TypeVar("T")
 
 _TRIALS_PER_CHANGE = 3
 
@@ -105,7 +102,3 @@ def _smaller_values(arguments: JsonObject, path: JsonPath, bound: Sequence[JsonP
         )
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield from _smaller_values(arguments, (*path, key), bound)
-
-
-def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
-    return filter(None, chain.from_iterable(zip_longest(*groups)))

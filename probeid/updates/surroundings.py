@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import chain, pairwise, zip_longest
+from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -14,6 +14,7 @@ from probeid import limits
 from probeid.code.changes.mentions import Mentions
 from probeid.errors import UsageError
 from probeid.model.comparison import USUAL, Surroundings
+from probeid.model.turns import in_turns
 from probeid.model.values import Json
 
 # These decide how a process starts, or belong to the hooks. Code under test must not choose them.
@@ -44,8 +45,7 @@ def surroundings_for(mentions: Mentions, now: datetime, *, has_replies: bool) ->
     for first, *_ in filter(None, kinds):
         joined |= dict(_set_fields(first))
     kinds.append([*_replies(mentions)] if has_replies else [])
-    in_turns = filter(None, chain.from_iterable(zip_longest(*kinds)))
-    return [*([Surroundings(**joined)] if joined else []), *in_turns]
+    return [*([Surroundings(**joined)] if joined else []), *in_turns(kinds)]
 
 
 def simpler(surroundings: Surroundings) -> Iterator[Surroundings]:

@@ -13,8 +13,9 @@ from probeid.code.changes.difference import Change
 from probeid.code.changes.mentions import Mentions
 from probeid.exploration.guidance import texts
 from probeid.model.calls import WORD, Call
+from probeid.model.turns import in_turns
 from probeid.model.values import Json, JsonPath, leaves, value_at, with_value
-from probeid.updates.inputs import Tried, in_turns, nearest
+from probeid.updates.inputs import Tried, nearest
 from probeid.updates.runs import Input
 
 _NAMED_VALUES = 4

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile, zip_longest
+from itertools import takewhile
 from typing import Literal, TypeAlias, TypeVar
 
 from probeid import limits
 from probeid.code.changes.constants import decoded, numbers_in
 from probeid.code.changes.regions import ParsedFile, enclosing, is_region, region_of
 from probeid.code.changes.tree import Node
+from probeid.model.turns import in_turns
 
 T = TypeVar("T")
 Reading: TypeAlias = Literal["clock", "timer", "host", "user", "file"]
@@ -45,16 +46,16 @@ class Mentions:
         """They take turns, since only the first few values are tried."""
         several = list(several)
         return Mentions(
-            _in_turns(one.strings for one in several),
-            _in_turns(one.numbers for one in several),
-            _in_turns(one.keys for one in several),
-            _in_turns(one.variables for one in several),
+            _distinct_in_turns(one.strings for one in several),
+            _distinct_in_turns(one.numbers for one in several),
+            _distinct_in_turns(one.keys for one in several),
+            _distinct_in_turns(one.variables for one in several),
             frozenset(reading for one in several for reading in one.readings),
         )
 
 
-def _in_turns(groups: Iterable[tuple[T, ...]]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(one for turn in zip_longest(*groups) for one in turn if one is not None))
+def _distinct_in_turns(groups: Iterable[tuple[T, ...]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(in_turns(groups)))
 
 
 def mentions_of(file: ParsedFile, region: Node, changed: list[Node]) -> Mentions:

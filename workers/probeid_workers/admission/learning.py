@@ -49,7 +49,7 @@ class NoiseLearner:
         """With the answers of servers that have no hook loaded, as those under verification have none."""
         if self._pool.watch is None or not records:
             return list(records)
-        runs = [ReplayRequest(record) for record in schedule.in_turns(records)]
+        runs = [ReplayRequest(record) for record in schedule.tools_in_turns(records)]
         passes = schedule.spread(
             runs, self._pool.lanes_for(schedule.cost(records)), len(schedule.by_tool(records))
         )

@@ -4,10 +4,11 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import cycle, islice, zip_longest
+from itertools import cycle, islice
 
 from probeid import limits
 from probeid.learning.recorded import RecordedEntry
+from probeid.model.turns import in_turns
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
@@ -56,9 +57,8 @@ def by_tool(records: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
     return groups
 
 
-def in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:
-    """Tools take turns, so that a pass which is cut short leaves none of them out."""
-    return [record for turn in zip_longest(*by_tool(records).values()) for record in turn if record]
+def tools_in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:
+    return list(in_turns(by_tool(records).values()))
 
 
 def affordable(
@@ -94,7 +94,7 @@ def paired_orders(records: Sequence[RecordedEntry], count: int) -> list[tuple[li
     Records run last to first, so one whose answer rested on an earlier one now comes before it.
     """
     supplies = [repeated(group, _PAIRED_RUNS) for group in by_tool(records).values()]
-    rest = in_turns(record for supply in supplies for record in supply[2 * _OPENING_RUNS :])[::-1]
+    rest = tools_in_turns(record for supply in supplies for record in supply[2 * _OPENING_RUNS :])[::-1]
     openings = [
         [record for supply in supplies for record in supply[: 2 * _OPENING_RUNS : 2][::-1]],
         [record for supply in supplies for record in supply[1 : 2 * _OPENING_RUNS : 2]][::-1],

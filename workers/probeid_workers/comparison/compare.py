@@ -18,6 +18,7 @@ from probeid.model.comparison import USUAL, Case, Version
 from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.report import PackageChange, ServerReport, SkipReason
+from probeid.model.turns import in_turns
 from probeid.model.upstream import Upstream
 from probeid.updates import inputs, surroundings, variants
 from probeid.updates.runs import Input
@@ -312,7 +313,7 @@ class _Comparison:
         watched = inputs.covering([one for one in tried if repr(one.calls) not in sent], found.unreached)
         # What the code looks for may be what it forbids, so that is tried only where nothing can be harmed.
         named = variants.with_named_values(tried, found.changes if self._versions.are_isolated else ())
-        aimed = inputs.distinct(inputs.in_turns([named, inputs.aimed(tried)]), [*self._sent, *watched])
+        aimed = inputs.distinct(in_turns([named, inputs.aimed(tried)]), [*self._sent, *watched])
         others = inputs.distinct([*(one.calls for one in tried), *more], [*self._sent, *watched, *aimed])
         is_enough = self._is_local(search) and (watched or aimed or len(self._sent) > _FAR_INPUTS)
         others = inputs.broad(others, _INPUTS_PER_FAR_TOOL if is_enough else None)
