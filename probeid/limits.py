@@ -193,6 +193,7 @@ INSTALL_TRIAL_SECONDS = 10.0  # For each.
 
 # Configs, examples and known replies
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.
+CONFIG_YAML_VALUES = 200_000  # A few lines of aliases can stand for billions.
 EXAMPLES = 10_000
 REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
 REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.
