@@ -1,34 +1,32 @@
-"""Reads text that is UTF-8, or UTF-16 with a byte order mark as PowerShell writes it."""
+"""Reads the text files that people write by hand, in any encoding of Unicode."""
 
 import codecs
 import io
+import json
 import re
 from pathlib import Path
 
 from probeid.errors import UsageError
 from probeid.limits import CONFIG_BYTES
 
-_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-
-
-def encoding_of(raw: bytes) -> str:
-    return _UTF_16.get(raw[:2], "utf-8")
-
 
 def decode(raw: bytes, path: Path) -> str:
-    """No other encoding is guessed at: a wrong guess would change a password. A mark stays in the text."""
+    """No code page is guessed at: a wrong guess would change a password."""
     try:
-        text = raw.decode(encoding_of(raw))
+        return raw.decode(json.detect_encoding(raw)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        text = raw[: error.start].decode(encoding_of(raw)) + "\0"
-    if "\0" in text:  # Unmarked UTF-16 passes for UTF-8 that is full of these.
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UsageError(f"{path}, line {line}: this is not UTF-8, or UTF-16 with a mark. Save it as UTF-8.")
-    return text
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: this is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+
+
+def encoded_like(raw: bytes, text: str) -> bytes:
+    if raw.startswith(codecs.BOM_UTF16_BE):  # Python would write its own byte order.
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    return text.encode(json.detect_encoding(raw))
 
 
 def read_text(path: Path) -> str:
-    return re.sub(r"\r\n?", "\n", decode(read_bytes(path), path).lstrip("\ufeff"))
+    return re.sub(r"\r\n?", "\n", decode(read_bytes(path), path))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,21 +1,34 @@
 """What an entry means in the place where it is written: its folder, its variables and its env file."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from probeid.errors import ProbeIDError
 from probeid.launchers.words import split_line
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import DUMMY
+from probeid_orchestrator.configs.dialects import is_opencode
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import Fields
-from probeid_orchestrator.configs.places import workspace_of
-from probeid_orchestrator.configs.variables import Choices, Variables
+from probeid_orchestrator.configs.places import continue_env_files, is_for_windows, workspace_of
+from probeid_orchestrator.configs.plugins import plugin_of
+from probeid_orchestrator.configs.variables import Choices, Scope, Variables
+from probeid_orchestrator.configs.windows_launches import (
+    Translated,
+    in_wsl,
+    is_windows_program,
+    windows_folders,
+)
+from probeid_orchestrator.configs.wsl import drives, linux_path
 from probeid_orchestrator.launch.build import BuiltLaunch, build_launch
 from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.text_files import read_env_file
+
+_WINDOWS_FILE = re.compile(r"[A-Za-z]:[\\/][^:.]*(\.(?!exe|cmd|bat)[^:.]*)*\.(exe|cmd|bat)", re.IGNORECASE)
 
 
 class EntryContext:
@@ -23,10 +36,28 @@ class EntryContext:
 
     def __init__(self, config: Path, entry: ConfigEntry, choices: Choices | None = None) -> None:
         self._choices = choices or Choices()
-        self._workspace = Path(entry.project) if entry.project else workspace_of(config)
-        is_gemini = config.absolute().parent.name == ".gemini"
-        self._variables = Variables(
-            self._workspace, entry.inputs, self._choices, expands_bare_names=is_gemini
+        self._workspace = Path(linux_path(entry.project)) if entry.project else workspace_of(config)
+        self._in_windows_config = is_for_windows(config)
+        self.plugin = plugin = plugin_of(config)
+        predefined = windows_folders() if self._in_windows_config else {}
+        self._home = Path(predefined.get("USERPROFILE") or Path.home())
+        scope = Scope(
+            self._workspace,
+            self._home,
+            config.absolute().parent,
+            _variable_syntax(config, entry),
+            predefined | (plugin.variables if plugin else {}),
+            entry.inputs + (plugin.inputs if plugin else ()),
+            self._continue_secrets,
+        )
+        self._variables = Variables(scope, self._choices)
+
+    def is_for_windows(self, fields: Fields) -> bool:
+        """Only in WSL. A project's config may serve clients on either side, so there the entry decides."""
+        if self._in_windows_config or drives() is None:
+            return self._in_windows_config
+        return is_windows_program(self.words(fields)[0] if fields.program else "") or any(
+            linux_path(word) != word for word in (*fields.arguments, *fields.env.values())
         )
 
     def launch(self, fields: Fields) -> BuiltLaunch:
@@ -34,37 +65,55 @@ class EntryContext:
         env = self.env_file(fields)
         env |= {name: os.environ[name] for name in fields.passed_variables if name in os.environ}
         dummies = {name: DUMMY for name in choices.placeholders if name in env or name in fields.env}
-        env |= {name: variables.expand(value) for name, value in (fields.env | dummies).items()}
+        stored = self._plugin_settings()
+        env = stored | env
+        env |= {name: variables.expand(value, stored) for name, value in (fields.env | dummies).items()}
         if fields.url:
             return self._remote(fields, variables.expand(fields.url, env), env)
         command = [variables.expand(word, env) for word in self.words(fields)]
+        local = Translated(command, env, self._cwd(fields))
+        if command and self.is_for_windows(fields):
+            local = in_wsl(command, env, local.cwd)
         built = build_launch(
-            command,
-            env=env,
+            local.command,
+            env=local.env,
             secret_names=[name for name in choices.secrets if name in env or name in command],
             mounts=choices.mounts,
             data=choices.data,
-            cwd=self._cwd(fields),
+            cwd=local.cwd,
             known_secrets=variables.secrets,
             may_lack=choices.may_lack,
         )
         unset = (name for name in fields.passed_variables if name not in env and names_credential(name))
-        return replace(built, left_out=(*built.left_out, *unset))
+        return replace(built, notes=(*local.notes, *built.notes), left_out=(*built.left_out, *unset))
 
     def env_file(self, fields: Fields) -> dict[str, str]:
         if not fields.env_file:
             return {}
-        return read_env_file(absolute(self._variables.expand(fields.env_file), self._workspace))
+        return read_env_file(self._path(fields.env_file, self._workspace))
 
     def words(self, fields: Fields) -> list[str]:
         """A command with spaces is a whole command line, unless a file has that name."""
+        if _WINDOWS_FILE.fullmatch(fields.program):
+            return [fields.program, *fields.arguments]
         with suppress(ProbeIDError):
-            if os.path.lexists(absolute(self._variables.expand(fields.program), self._cwd(fields))):
+            if os.path.lexists(self._path(fields.program, self._cwd(fields))):
                 return [fields.program, *fields.arguments]
         return [*split_line(fields.program), *fields.arguments]
 
     def _cwd(self, fields: Fields) -> Path:
-        return absolute(self._variables.expand(fields.cwd or ""), self._workspace)
+        return self._path(fields.cwd or "", self._workspace)
+
+    def _path(self, text: str, start: Path) -> Path:
+        return absolute(linux_path(self._variables.expand(text)), start)
+
+    def _plugin_settings(self) -> dict[str, str]:
+        file = self.plugin and self.plugin.env_file
+        return read_env_file(file) if file and os.path.isfile(file) else {}
+
+    def _continue_secrets(self) -> dict[str, str]:
+        files = filter(os.path.isfile, reversed(continue_env_files(self._workspace, self._home)))
+        return {name: value for file in files for name, value in read_env_file(file).items()}
 
     def _remote(self, fields: Fields, url: str, env: dict[str, str]) -> BuiltLaunch:
         variables = self._variables
@@ -78,3 +127,9 @@ class EntryContext:
         built = build_launch(url=url, headers=headers, oauth=fields.oauth, known_secrets=variables.secrets)
         unused = f"`{fields.helper}` is not used: give the credentials with --header."
         return BuiltLaunch(built.launch, built.secrets, (unused,) if fields.helper else ())
+
+
+def _variable_syntax(config: Path, entry: ConfigEntry) -> Literal["common", "gemini", "opencode"]:
+    if config.absolute().parent.name == ".gemini" or config.name == "gemini-extension.json":
+        return "gemini"
+    return "opencode" if isinstance(entry.fields, dict) and is_opencode(entry.fields) else "common"

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 from probeid.errors import UsageError
 from probeid.model.values import Json, JsonObject
+from probeid_orchestrator.configs.dialects import in_common_form
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
 _HELPER_KEYS = ("headersHelper", "http_headers_helper", "authProviderType")
+_STARTERS = {"settings": "An editor extension", "uses": "A block from Continue's hub", "code": "Goose itself"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def is_disabled(entry: Json) -> bool:
 def read_fields(entry: Json) -> Fields:
     if not isinstance(entry, dict):
         raise UsageError("The entry must be an object with a command or a url.")
+    entry = in_common_form(entry)
     command = entry.get("command")
     if isinstance(command, dict):  # Zed, at first.
         entry = entry | command | {"command": command.get("path")}
@@ -53,7 +56,8 @@ def read_fields(entry: Json) -> Fields:
             cwd=_text(entry, "cwd"),
         )
     if not url:
-        provided = " An editor extension starts it: admit its command by hand." * ("settings" in entry)
+        starter = next((who for key, who in _STARTERS.items() if key in entry), None)
+        provided = f" {starter} starts it: admit its command by hand." if starter else ""
         raise UsageError(f"The entry has neither a command nor a url.{provided}")
     if program and entry.get("type") is None:
         raise UsageError("The entry has both a command and a url: remove one.")

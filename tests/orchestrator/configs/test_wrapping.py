@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from probeid.errors import CouldNotRunError
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.configs import read_config
-from probeid_orchestrator.configs.documents import parse_document
+from probeid_orchestrator.configs.syntax.formats import parse_document
 from probeid_orchestrator.configs.wrap.editing import EditableConfig
-from probeid_orchestrator.text_files import decode, encoding_of, read_text
+from probeid_orchestrator.text_files import decode, read_text
 from tests.support.client_configs import SPELLINGS, TOKEN, URL, clients, save, with_servers
 from tests.support.command import PROBEID
 
@@ -36,8 +36,8 @@ def servers(path):
 def style_of(path):
     text = decode(raw := path.read_bytes(), path)
     return (
-        encoding_of(raw),
-        text[0] == "\ufeff",
+        json.detect_encoding(raw),
+        raw[:2],
         set(re.findall(r"\r\n?|\n", text)) or {"\n"},
         text.count("note"),
         text.count("Mine"),

@@ -1,1 +1,1 @@
-"""Reads and edits the JSON and TOML that people write by hand."""
+"""Reads and edits the JSON, TOML and YAML that people write by hand."""

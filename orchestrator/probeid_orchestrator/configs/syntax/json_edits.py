@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from probeid.model.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject, JsonPath
 from probeid_orchestrator.configs.syntax.jsonc import as_plain_json, comments_in, without_comments
 
 _DECODER = json.JSONDecoder()
@@ -25,13 +24,19 @@ class Item:
     end: int
 
 
-def edit_json(text: str, keys: Sequence[str], new: Json) -> str:
+def edit_json(text: str, keys: JsonPath, new: Json) -> str:
     plain = as_plain_json(text)
     start = _skip(plain, 0)
+    old, end = _DECODER.raw_decode(plain, start)
     for key in keys:
-        item = [item for item in items_in(plain, start) if item.key == key][-1]  # The last one wins.
-        start = item.value_start
-    return text[:start] + _changed(text[start : item.end], item.value, new) + text[item.end :]
+        item = members_of(plain, start)[key]
+        start, old, end = item.value_start, item.value, item.end
+    return text[:start] + _changed(text[start:end], old, new) + text[end:]
+
+
+def members_of(plain: str, start: int) -> dict[str | int, Item]:
+    """Those of the object or list at `start`. Of two with one key, the last wins."""
+    return {index if item.key is None else item.key: item for index, item in enumerate(_items(plain, start))}
 
 
 def common_end(old: list[Json], new: list[Json]) -> int:
@@ -114,10 +119,10 @@ def _removed(text: str, index: int) -> str:
 
 
 def _items_of(text: str) -> list[Item]:
-    return items_in(as_plain_json(text), 0)
+    return _items(as_plain_json(text), 0)
 
 
-def items_in(plain: str, start: int) -> list[Item]:
+def _items(plain: str, start: int) -> list[Item]:
     items, position = [], _skip(plain, start + 1)
     while plain[position] not in "]}":
         key, value_start = None, position

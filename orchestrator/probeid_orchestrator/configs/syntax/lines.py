@@ -2,25 +2,21 @@
 
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
-from probeid.model.values import Json
-from probeid_orchestrator.configs.syntax.json_edits import Item, items_in
+from probeid.model.values import Json, JsonPath
+from probeid_orchestrator.configs.syntax.json_edits import members_of
 from probeid_orchestrator.configs.syntax.jsonc import as_plain_json
+from probeid_orchestrator.configs.syntax.yaml_nodes import root_of
 
-Keys = tuple[str | int, ...]  # The way to a value from the top of a document.
-LineFinder = Callable[[Keys], int]
+LineFinder = Callable[[JsonPath], int]
 
 
 def json_lines(text: str) -> LineFinder:
     plain = as_plain_json(text)
+    members = cache(partial(members_of, plain))
 
-    @cache
-    def members(start: int) -> dict[str | int, Item]:
-        items = enumerate(items_in(plain, start))
-        return {index if item.key is None else item.key: item for index, item in items}
-
-    def line_of(keys: Keys) -> int:
+    def line_of(keys: JsonPath) -> int:
         start = value_start = len(plain) - len(plain.lstrip())
         for key in keys:
             item = members(value_start)[key]
@@ -31,9 +27,9 @@ def json_lines(text: str) -> LineFinder:
 
 
 def toml_lines(text: str) -> LineFinder:
-    """The parser keeps no positions, so each statement is parsed by itself. The first to name a key counts."""
-    found: dict[Keys, int] = {}
-    table: Keys = ()
+    """The parser keeps no positions, so each statement is parsed by itself. A key's first one counts."""
+    found: dict[JsonPath, int] = {}
+    table: JsonPath = ()
     for number, is_header, values in _statements(text.split("\n")):
         paths = list(_paths(values, () if is_header else table))
         if is_header:
@@ -41,6 +37,11 @@ def toml_lines(text: str) -> LineFinder:
         for path in paths:
             found.setdefault(path, number)
     return lambda keys: found.get(keys, 1)
+
+
+def yaml_lines(text: str) -> LineFinder:
+    root = root_of(text)
+    return lambda keys: text.count("\n", 0, root.nearest(keys).first) + 1
 
 
 def _statements(lines: Sequence[str]) -> Iterator[tuple[int, bool, Json]]:
@@ -56,7 +57,7 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, bool, Json]]:
         start = end
 
 
-def _paths(value: Json, keys: Keys) -> Iterator[Keys]:
+def _paths(value: Json, keys: JsonPath) -> Iterator[JsonPath]:
     for key, inner in value.items() if isinstance(value, dict) else ():
         yield (*keys, key)
         yield from _paths(inner, (*keys, key))

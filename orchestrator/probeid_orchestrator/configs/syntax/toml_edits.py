@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 import tomlkit
 
-from probeid.model.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject, JsonPath
 from probeid_orchestrator.configs.syntax.json_edits import common_end
 
 _STRING_OR_COMMENT = re.compile(
@@ -17,7 +16,7 @@ _STRING_OR_COMMENT = re.compile(
 )
 
 
-def edit_toml(text: str, keys: Sequence[str], new: JsonObject) -> str:
+def edit_toml(text: str, keys: JsonPath, new: JsonObject) -> str:
     old = _at(tomlkit.parse(text), keys).unwrap()
     for key, value in new.items():
         if isinstance(old.get(key), dict) and isinstance(value, dict):
@@ -29,7 +28,7 @@ def edit_toml(text: str, keys: Sequence[str], new: JsonObject) -> str:
     return text
 
 
-def _with_member(text: str, keys: Sequence[str], key: str, value: Json) -> str:
+def _with_member(text: str, keys: JsonPath, key: str, value: Json) -> str:
     """None removes it. The text is parsed anew each time: tomlkit loses track of a table written in parts."""
     document = tomlkit.parse(text)
     table = _at(document, keys)
@@ -68,5 +67,5 @@ def _comments(text: str) -> Counter[str]:
     return Counter(filter(None, _STRING_OR_COMMENT.findall(text)))
 
 
-def _at(document: Any, keys: Sequence[str]) -> Any:
+def _at(document: Any, keys: JsonPath) -> Any:
     return reduce(getitem, keys, document)

@@ -9,14 +9,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from tomlkit.exceptions import TOMLKitError
-
 from probeid.errors import CouldNotRunError, UsageError
-from probeid.model.values import JsonObject, with_value
-from probeid_orchestrator.configs.documents import entries_in, is_toml, parse_document
-from probeid_orchestrator.configs.syntax.json_edits import edit_json
-from probeid_orchestrator.configs.syntax.toml_edits import edit_toml
-from probeid_orchestrator.text_files import decode, encoding_of, read_bytes
+from probeid.model.values import JsonObject, JsonPath, with_value
+from probeid_orchestrator.configs.documents import entries_in, value_at
+from probeid_orchestrator.configs.syntax.formats import edited, parse_document
+from probeid_orchestrator.text_files import decode, encoded_like, read_bytes
 from probeid_sandbox.atomic import replacing, write_new
 
 
@@ -29,20 +26,19 @@ class EditableConfig:
         text = decode(self._raw, path)
         endings = set(re.findall(r"\r\n?|\n", text))
         self._newline = endings.pop() if len(endings) == 1 else "\n"  # Mixed ones stay as they are.
-        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-        self._text = text.lstrip("\ufeff").replace(self._newline, "\n")
+        self._text = text.replace(self._newline, "\n")
         self._document = parse_document(path, self._text)
         self.entries = list(entries_in(path, self._document))
 
-    def edited(self, changes: Mapping[tuple[str, ...], JsonObject]) -> bytes:
+    def edited(self, changes: Mapping[JsonPath, JsonObject]) -> bytes:
         """The file with these entries replaced. It is read back, to be sure that nothing else changed."""
         text, expected = self._text, self._document
-        edit = edit_toml if is_toml(self.path, text) else edit_json
-        with suppress(UsageError, ValueError, LookupError, TOMLKitError):
+        with suppress(UsageError, ValueError, LookupError):
             for keys, entry in changes.items():
-                text, expected = edit(text, keys, entry), with_value(expected, keys, entry)
+                text = edited(self.path, text, keys, value_at(expected, keys), entry)
+                expected = with_value(expected, keys, entry)
             if _spelled(parse_document(self.path, text)) == _spelled(expected):
-                return (self._mark + text.replace("\n", self._newline)).encode(encoding_of(self._raw))
+                return encoded_like(self._raw, text.replace("\n", self._newline))
         raise UsageError(f"{self.path} cannot be edited safely in the way it is laid out: edit it by hand.")
 
     def save(self, content: bytes) -> Path:

@@ -5,14 +5,24 @@ import shutil
 import sys
 import sysconfig
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from probeid.errors import ProbeIDError
+from probeid.errors import ProbeIDError, UsageError
 from probeid.model.values import JsonObject
+from probeid_orchestrator.configs.dialects import in_common_form
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.entry_context import EntryContext
 from probeid_orchestrator.configs.fields import Fields, read_fields
-from probeid_orchestrator.configs.wrap.wrapping import AS_MODULE, ProxyCommand, as_wrapped, unwrap, wrap
+from probeid_orchestrator.configs.places import is_among, managed_configs
+from probeid_orchestrator.configs.wrap.wrapping import (
+    AS_MODULE,
+    ProxyCommand,
+    Wrapped,
+    as_wrapped,
+    unwrap,
+    wrap,
+)
 
 # With one of these set for the server, the `probeid` script would load the server's modules.
 _MOVES_PYTHON = ("PYTHONPATH", "PYTHONHOME")
@@ -26,6 +36,7 @@ def wrapped(config: Path, entry: ConfigEntry, store: Path, home: Path, observe: 
         written = unwrap(written, earlier)
         options += [word for word in earlier.other_options if word not in ("--observe", "--oauth")]
     fields, context = read_fields(written), EntryContext(config, entry)
+    _check_editable(config, context, fields)
     names = [*fields.env, *fields.passed_variables]
     with suppress(ProbeIDError):  # The client will say so if the file is still missing.
         names += context.env_file(fields)
@@ -41,8 +52,15 @@ def wrapped(config: Path, entry: ConfigEntry, store: Path, home: Path, observe: 
 
 def unwrapped(entry: ConfigEntry) -> JsonObject:
     written: JsonObject = entry.fields
-    found = isinstance(written, dict) and "command" in written and as_wrapped(read_fields(written))
-    return unwrap(written, found) if found else written
+    return unwrap(written, found) if (found := _proxy_in(entry)) else written
+
+
+def names_of(entry: ConfigEntry) -> set[str]:
+    """What a user may call an entry: by its title, by its bank, or by the bank that its proxy has."""
+    names = {entry.title, entry.name, replace(entry, bank=None).name}
+    with suppress(UsageError):
+        names |= {found.bank} if (found := _proxy_in(entry)) else set()
+    return names
 
 
 def is_own_proxy(program: tuple[str, ...], fields: Fields) -> bool:
@@ -57,6 +75,25 @@ def is_own_proxy(program: tuple[str, ...], fields: Fields) -> bool:
     if program[1:]:
         return Path(found).parent == Path(sys.executable).parent and Path(found).samefile(sys.executable)
     return Path(found).samefile(_own_program()[0])
+
+
+def _proxy_in(entry: ConfigEntry) -> Wrapped | None:
+    has_command = isinstance(entry.fields, dict) and "command" in in_common_form(entry.fields)
+    return as_wrapped(read_fields(entry.fields)) if has_command else None
+
+
+def _check_editable(config: Path, context: EntryContext, fields: Fields) -> None:
+    if context.is_for_windows(fields):
+        raise UsageError(
+            "Its client runs on Windows, and the proxy only in WSL: check it with `probeid audit`."
+        )
+    if context.plugin and context.plugin.is_installed:
+        raise UsageError(
+            f"The next update of {context.plugin.name} would remove the proxy: "
+            "copy the entry into a config of your own, and wrap that."
+        )
+    if is_among(config, managed_configs()):
+        raise UsageError("The file is for every user of this machine, and your banks and keys are not.")
 
 
 def _own_program() -> tuple[str, ...]:

@@ -9,12 +9,22 @@ from probeid.errors import UsageError
 from probeid.launchers.words import program_name
 from probeid.model.values import JsonObject
 from probeid.secrets.placeholders import variable_name
+from probeid_orchestrator.configs.dialects import in_common_form, in_form_of, is_goose, replacing
 from probeid_orchestrator.configs.fields import HEADER_KEYS, URL_KEYS, Fields, read_fields
 
 # A command entry may not hold these, so they wait in a variable until the entry is unwrapped.
 _REMOTE_KEYS = (
     *(*URL_KEYS, *HEADER_KEYS, "env_http_headers", "bearer_token_env_var"),
-    *("oauth", "auth", "oauth_resource", "scopes"),
+    *(
+        "oauth",
+        "auth",
+        "oauth_resource",
+        "scopes",
+        "oauthScopes",
+        "apiKey",
+        "requestOptions",
+        "transportType",
+    ),
 )
 _REMOTE_FORM = "PROBEID_UNWRAP"
 _HEADER_PREFIX = "PROBEID_HEADER_"
@@ -39,6 +49,7 @@ class Wrapped:
     """The command line of an entry that already starts the proxy, taken apart."""
 
     program: tuple[str, ...]
+    bank: str
     options: tuple[tuple[str, str], ...]  # Those that describe the server.
     other_options: tuple[str, ...]  # The user's own, such as --observe.
     command: tuple[str, ...]
@@ -68,29 +79,37 @@ def as_wrapped(fields: Fields) -> Wrapped | None:
             options.append((flag, value if equals else rest.pop(0)))
         else:
             others.append(word)
-    return Wrapped(program, tuple(options), tuple(others), tuple(words[end + 1 :]))
+    return Wrapped(
+        program, "".join(words[start + 1 : start + 2]), tuple(options), tuple(others), tuple(words[end + 1 :])
+    )
 
 
 def wrap(
     entry: JsonObject, name: str, proxy: ProxyCommand, command: Sequence[str], variables: Collection[str]
 ) -> JsonObject:
     """`command` is the server's, in words, and `variables` are the names in its environment."""
-    fields = read_fields(entry)
+    fields, common = read_fields(entry), in_common_form(entry)
+    if in_form_of(entry, common) not in (entry, entry | {"args": []}):
+        raise UsageError("The entry mixes the keys of several clients, and could not be restored.")
     start = [*proxy.program, "proxy", name, *proxy.options]
-    if fields.url:
-        return _wrap_remote(entry, fields, start, proxy.env)
-    words = [*start, *(f"--inherit-env={variable}" for variable in variables), "--", *command]
-    return _with_command(entry, words, lambda env: env | dict(proxy.env))
+    if not fields.url:
+        words = [*start, *(f"--inherit-env={variable}" for variable in variables), "--", *command]
+        return in_form_of(entry, _with_command(common, words, lambda env: env | dict(proxy.env)))
+    if is_goose(entry) and any("$" in text for text in (fields.url, *fields.headers.values())):
+        raise UsageError("Goose fills in variables only for a remote entry, so the proxy would not get them.")
+    return in_form_of(entry, _wrap_remote(common, fields, start, proxy.env))
 
 
 def unwrap(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
+    common = in_common_form(entry)
     if wrapped.values("--url"):
-        return _unwrap_remote(entry, wrapped)
+        return in_form_of(entry, _unwrap_remote(common, wrapped))
     if not wrapped.command:
         raise UsageError(
             "The entry starts the proxy with no server of its own: check it with `probeid verify`."
         )
-    return _with_command(entry, wrapped.command, lambda env: _not_ours(env) | wrapped.pairs("--env"))
+    restored = _with_command(common, wrapped.command, lambda env: _not_ours(env) | wrapped.pairs("--env"))
+    return in_form_of(entry, restored)
 
 
 def _with_command(
@@ -100,17 +119,20 @@ def _with_command(
     holder, key = (entry["command"], "path") if nested else (entry, "command")
     env = change(holder.get("env") or {})
     members = {key: words[0], "args": list(words[1:])}
-    changed = _replacing(holder, {key: members} if "args" not in holder else {}) | members
+    changed = replacing(holder, {key: members} if "args" not in holder else {}) | members
     if env or holder.get("env"):
         changed["env"] = env
     emptied = [name for name in ("args", "env") if holder.get(name) and not changed[name]]
-    changed = _replacing(changed, {name: {} for name in emptied})
+    changed = replacing(changed, {name: {} for name in emptied})
     return entry | {"command": changed} if nested else changed
 
 
 def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mapping[str, str]) -> JsonObject:
     if fields.helper:
         raise UsageError(f"Only the client can sign in with `{fields.helper}`, so the proxy could not.")
+    options = entry.get("requestOptions")
+    if isinstance(options, dict) and (unused := options.keys() - {"headers", "timeout"}):
+        raise UsageError(f"The proxy would connect without `requestOptions.{min(unused)}`.")
     # Headers go by the environment: any user of the machine can read a command line.
     carriers = {header: _HEADER_PREFIX + variable_name(header) for header in fields.headers}
     if len(set(carriers.values())) < len(carriers):
@@ -124,6 +146,7 @@ def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mappi
     header_key = next((key for key in HEADER_KEYS if entry.get(key)), None)
     form = {key: entry[key] for key in ("type", *_REMOTE_KEYS) if key in entry}
     form |= dict.fromkeys(filter(None, (url_key, header_key)), True)
+    form |= {"env": {}} if entry.get("env") == {} else {}
     carried = {carriers[header]: value for header, value in fields.headers.items()}
     added: JsonObject = {"env": fields.env | carried | dict(env) | {_REMOTE_FORM: json.dumps(form)}}
     if passed := [*fields.header_variables.values(), *filter(None, [fields.token_variable])]:
@@ -131,7 +154,7 @@ def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mappi
     members: dict[str, JsonObject] = {key: {} for key in (*_REMOTE_KEYS, "command", "args", "env")}
     members[url_key] = {"command": words[0], "args": words[1:]}
     members[header_key or url_key] |= added
-    return _replacing(entry, members | {"type": {"type": "stdio"}})
+    return replacing(entry, members | {"type": {"type": "stdio"}})
 
 
 def _unwrap_remote(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
@@ -142,20 +165,22 @@ def _unwrap_remote(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
     headers = {name: value.strip() for name, value in wrapped.pairs("--header", ":").items()}
     headers |= {name: env[source] for name, source in sources.items() if source in env}
     later = {key: value for key, value in form.items() if key in _REMOTE_KEYS and key not in URL_KEYS}
-    later = _replacing(later, {"env_http_headers": {}, "bearer_token_env_var": {}})
+    later = replacing(later, {"env_http_headers": {}, "bearer_token_env_var": {}})
     header_key = next((key for key in HEADER_KEYS if key in form), "headers")
     later = later | {header_key: headers} if headers or header_key in form else later
     if from_outside := {name: source for name, source in sources.items() if source not in env}:
         later["env_http_headers"] = from_outside
     for source in wrapped.values("--token-from"):
         later["bearer_token_env_var"] = source
-    if _not_ours(env):
+    if _not_ours(env) or "env" in form:
         later["env"] = _not_ours(env)
     url_key = next((key for key in URL_KEYS if form.get(key)), "url")
-    members: dict[str, JsonObject] = {"args": {}, "env_vars": {}, "env": {}}
+    members: dict[str, JsonObject] = {"args": {}, "env": {}}
+    if from_outside or wrapped.values("--token-from"):
+        members["env_vars"] = {}
     members["command"] = {url_key: wrapped.values("--url")[-1]}
     members["env" if "env" in entry else "command"] |= later
-    return _replacing(entry, members | {"type": {"type": form["type"]} if "type" in form else {}})
+    return replacing(entry, members | {"type": {"type": form["type"]} if "type" in form else {}})
 
 
 def _remote_form(env: Mapping[str, str]) -> JsonObject:
@@ -170,11 +195,3 @@ def _remote_form(env: Mapping[str, str]) -> JsonObject:
 
 def _not_ours(env: JsonObject) -> JsonObject:
     return {name: value for name, value in env.items() if not _OWN_VARIABLE.fullmatch(name)}
-
-
-def _replacing(entry: JsonObject, replacements: Mapping[str, JsonObject]) -> JsonObject:
-    """Each replaced member gives its place to any number of others."""
-    result: JsonObject = {}
-    for key, value in entry.items():
-        result |= replacements.get(key, {key: value})
-    return result
