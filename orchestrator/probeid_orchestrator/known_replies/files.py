@@ -11,7 +11,8 @@ from probeid import limits
 from probeid.errors import UsageError
 from probeid.model.upstream import KnownReply
 from probeid.model.values import Json
-from probeid_orchestrator.configs.syntax.errors import broken, broken_json
+from probeid_orchestrator.configs.syntax.errors import broken_json
+from probeid_orchestrator.configs.syntax.yaml_text import load_yaml
 from probeid_orchestrator.known_replies.har import har_replies
 from probeid_orchestrator.known_replies.openapi import openapi_replies
 from probeid_orchestrator.text_files import decode
@@ -70,7 +71,7 @@ def _document(path: Path) -> Json:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(raw) > limits.REPLIES_FILE_BYTES:
         raise UsageError(f"{path} is over {limits.REPLIES_FILE_BYTES // limits.MIB} MiB. {_SHORTEN}")
-    text = re.sub(r"\r\n?", "\n", decode(raw, path).lstrip("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", decode(raw, path))
     if path.suffix.lower() in (".yaml", ".yml") or not text.lstrip().startswith(("{", "[")):
         return _yaml(path, text)
     try:
@@ -80,29 +81,6 @@ def _document(path: Path) -> Json:
 
 
 def _yaml(path: Path, text: str) -> Json:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
-    from ruamel.yaml.error import YAMLError
-
-    class DatesAsText(SafeConstructor):
-        """JSON has no dates, and an example must keep its spelling."""
-
     if len(text) > limits.REPLIES_YAML_CHARACTERS:
         raise UsageError(f"{path} is too large to read as YAML. Convert it to JSON.")
-    for tag in ("timestamp", "value", "binary"):
-        DatesAsText.add_constructor(f"tag:yaml.org,2002:{tag}", SafeConstructor.construct_yaml_str)
-    reader = YAML(typ="safe", pure=True)
-    reader.Constructor = DatesAsText
-    try:
-        return reader.load(text)
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
-        # The parser's own message quotes the text, which may hold a credential.
-        cause = "this is neither JSON nor one valid YAML document"
-        mark = getattr(error, "problem_mark", None)
-        if mark is None:
-            raise UsageError(f"{path}: {cause}.") from None
-        if isinstance(error, DuplicateKeyError):
-            cause = "a key is given twice"
-        elif text[mark.index : mark.index + 1] == "\t":
-            cause = "YAML is indented with spaces, not tabs"
-        raise broken(path, text, min(mark.line, text.count("\n")) + 1, cause) from None
+    return load_yaml(path, text)
