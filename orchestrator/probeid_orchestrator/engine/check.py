@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from probeid.bank import fixture
 from probeid.code.install_code import digests_in
-from probeid.errors import ProbeIDError, UsageError
+from probeid.errors import ProbeIDError, UnknownKeyError, UsageError
 from probeid.limits import DEFAULT_DEPTH
 from probeid.model.launch import Launch, SandboxName, Target
 from probeid.model.report import ServerReport
@@ -49,11 +49,18 @@ class Subject:
     notes: tuple[str, ...] = ()  # What was made of its arguments, for the user to read.
     packages: Mapping[str, str] = field(default_factory=dict)  # Install exactly these; empty resolves afresh.
     left_out: tuple[str, ...] = ()  # Credentials that it passes on only if they are set, and they are not.
+    line: int | None = None  # Where its entry begins in `source`.
 
 
 def failure_report(name: str, error: ProbeIDError, source: str | None = None) -> ServerReport:
     return ServerReport(
-        name=name, verdict="error", reason=str(error), cause=error.cause, detail=error.detail, source=source
+        name=name,
+        verdict="error",
+        reason=str(error),
+        cause=error.cause,
+        detail=error.detail,
+        source=source,
+        unknown_key=error.key_id if isinstance(error, UnknownKeyError) else None,
     )
 
 
