@@ -255,3 +255,25 @@ def test_a_client_starts_wrapped_entries_and_gets_the_servers_own_answers(worksp
 
     written["local"]["env"]["MODE"] = "slow"
     assert call_as_a_client(written["local"], "greet", {"name": "Ada"}).is_error
+
+
+def test_two_projects_keep_their_servers_of_one_name_apart_in_any_clone(workspace):
+    command = toy(workspace.folder, GREETER)
+    first, second = (
+        with_servers(workspace.folder, f"one/{app}/.mcp.json", db=entry(command, MODE=app, API_KEY=TOKEN))
+        for app in ("api", "web")
+    )
+    workspace.run("admit", "--config", second, *SMALL)  # As if the other project came later.
+    assert "admit db@api" in workspace.run("admit", "--config", first, code=2).stderr
+    admitted = workspace.json("admit", "--config", first, "--config", second, *SMALL, code=2)
+    assert verdicts(admitted) == [("db@api", "admitted"), ("db", "error")]
+
+    clone = (workspace.folder / "one").rename(workspace.folder / "two")
+    first, second = clone / "api/.mcp.json", clone / "web/.mcp.json"
+    workspace.run("wrap", "--config", first)
+    written = json.loads(first.read_text())["mcpServers"]["db"]
+    assert call_as_a_client(written, "greet", {"name": "Ada"}).content[0].text == f"Hello Ada, api, {TOKEN}"
+
+    second.write_text(second.read_text().replace('"web"', '"api"'))
+    report = workspace.json("audit", "db", "--config", second, "--config", first, *QUICK, code=1)
+    assert verdicts(report) == [("db", "refused"), ("db@api", "accepted")]

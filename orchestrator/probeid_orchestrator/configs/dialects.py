@@ -1,4 +1,4 @@
-"""Translates an entry of OpenCode, Goose, Continue or Cline into the spelling that most clients share, and back.
+"""Translates entries of OpenCode, Goose, Continue and Cline into the form that the rest share, and back.
 
 Each dialect is known by keys that only it has, so a file may lie anywhere.
 """
@@ -22,7 +22,7 @@ def is_opencode(entry: JsonObject) -> bool:
 
 
 def in_common_form(entry: JsonObject) -> JsonObject:
-    if isinstance(entry.get("transport"), dict):  # Cline's command line, and Continue at first.
+    if _is_nested(entry):
         return replacing(entry, {"transport": entry["transport"]})
     if is_goose(entry):
         return _renamed(entry, _GOOSE)
@@ -37,7 +37,7 @@ def in_common_form(entry: JsonObject) -> JsonObject:
 
 def in_form_of(written: JsonObject, common: JsonObject) -> JsonObject:
     """`common`, spelled as the client of `written` reads it."""
-    if isinstance(written.get("transport"), dict):
+    if _is_nested(written):
         inside = {key: common[key] for key in common if key in _IN_TRANSPORT or key in written["transport"]}
         first = next(iter(inside))
         return replacing(common, {key: {} for key in inside} | {first: {"transport": inside}})
@@ -59,6 +59,13 @@ def replacing(entry: JsonObject, replacements: Mapping[str, JsonObject]) -> Json
     for key, value in entry.items():
         result |= replacements.get(key, {key: value})
     return result
+
+
+def _is_nested(entry: JsonObject) -> bool:
+    """As Cline's command line writes it, and Continue did at first."""
+    return isinstance(transport := entry.get("transport"), dict) and bool(
+        transport.keys() & {"command", "url"}
+    )
 
 
 def _from_continue(entry: JsonObject) -> JsonObject:

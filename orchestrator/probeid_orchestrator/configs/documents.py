@@ -9,6 +9,7 @@ from probeid.model.values import Json, JsonObject, JsonPath
 from probeid_orchestrator.configs.dialects import is_goose
 from probeid_orchestrator.configs.fields import is_disabled
 
+BUNDLE_SUFFIXES = (".mcpb", ".dxt")
 _SECTIONS = (
     ("mcpServers",),
     ("servers",),
@@ -46,7 +47,7 @@ class ConfigEntry:
 
 
 def entries_in(path: Path, document: JsonObject) -> Iterator[ConfigEntry]:
-    if _is_entry(document) and path.absolute().parent.name == "mcpServers":  # Continue: a file for each.
+    if _is_entry(document) and "mcpServers" in path.absolute().parts:  # Continue may have a file for each.
         yield ConfigEntry((), path.stem, document)
         return
     excluded, allowed = _list_at(document, "mcp", "excluded"), _list_at(document, "mcp", "allowed")
@@ -80,16 +81,24 @@ def value_at(value: Json, keys: JsonPath) -> Json:
 def _servers(path: Path, document: JsonObject, keys: JsonPath) -> Iterator[tuple[JsonPath, str, Json]]:
     section = value_at(document, keys)
     if path.name == "plugin.json" and isinstance(section, list | str):
-        # Its strings name other files.
-        for index in range(len(section)) if isinstance(section, list) else ():
-            yield from _members(document, (*keys, index))
+        for place in [(*keys, at) for at in range(len(section))] if isinstance(section, list) else [keys]:
+            yield from _in_manifest(document, place)
         return
     is_list = isinstance(section, list) and all(isinstance(one, dict | None) for one in section)
     if section and not is_list and not isinstance(section, dict):
-        place = ".".join(map(str, keys))
-        raise UsageError(f"{path}: {place} must be an object that holds each server by name.")
+        dotted = ".".join(map(str, keys))
+        raise UsageError(f"{path}: {dotted} must be an object that holds each server by name.")
     if keys != ("mcp", "servers") or not _is_entry(section):
         yield from _members(document, keys)
+
+
+def _in_manifest(document: JsonObject, keys: JsonPath) -> Iterator[tuple[JsonPath, str, Json]]:
+    """A plugin's string names a bundle, or else another config, which is read apart."""
+    part = value_at(document, keys)
+    if isinstance(part, str) and part.endswith(BUNDLE_SUFFIXES):
+        command = part if "://" in part or "${" in part else f"${{CLAUDE_PLUGIN_ROOT}}/{part}"
+        yield keys, Path(part).stem, {"command": command}
+    yield from _members(document, keys)
 
 
 def _members(document: JsonObject, keys: JsonPath) -> Iterator[tuple[JsonPath, str, Json]]:

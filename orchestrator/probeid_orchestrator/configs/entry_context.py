@@ -1,5 +1,7 @@
 """What an entry means in the place where it is written: its folder, its variables and its env file."""
 
+# ruff: noqa: PTH113 - pathlib raises in a folder that we may not enter, and os.path does not.
+
 import os
 import re
 from contextlib import suppress
@@ -62,11 +64,12 @@ class EntryContext:
 
     def launch(self, fields: Fields) -> BuiltLaunch:
         variables, choices = self._variables, self._choices
-        env = self.env_file(fields)
-        env |= {name: os.environ[name] for name in fields.passed_variables if name in os.environ}
-        dummies = {name: DUMMY for name in choices.placeholders if name in env or name in fields.env}
+        passed = (*fields.passed_variables, *(self.plugin.passed_variables if self.plugin else ()))
         stored = self._plugin_settings()
-        env = stored | env
+        env = (
+            self.env_file(fields) | {name: os.environ[name] for name in passed if name in os.environ} | stored
+        )
+        dummies = {name: DUMMY for name in choices.placeholders if name in env or name in fields.env}
         env |= {name: variables.expand(value, stored) for name, value in (fields.env | dummies).items()}
         if fields.url:
             return self._remote(fields, variables.expand(fields.url, env), env)
@@ -84,7 +87,7 @@ class EntryContext:
             known_secrets=variables.secrets,
             may_lack=choices.may_lack,
         )
-        unset = (name for name in fields.passed_variables if name not in env and names_credential(name))
+        unset = (name for name in passed if name not in env and names_credential(name))
         return replace(built, notes=(*local.notes, *built.notes), left_out=(*built.left_out, *unset))
 
     def env_file(self, fields: Fields) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from probeid.errors import UsageError
 from probeid.model.values import Json, JsonObject
-from probeid_orchestrator.configs.dialects import in_common_form
+from probeid_orchestrator.configs.dialects import in_common_form, is_opencode
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
@@ -61,7 +61,7 @@ def read_fields(entry: Json) -> Fields:
         raise UsageError(f"The entry has neither a command nor a url.{provided}")
     if program and entry.get("type") is None:
         raise UsageError("The entry has both a command and a url: remove one.")
-    oauth = entry.get("oauth") or entry.get("auth")
+    oauth = entry.get("oauth") or entry.get("auth") or (is_opencode(entry) and entry.get("oauth"))
     return Fields(
         url=url.strip(),
         env=_table(entry, "env"),

@@ -21,10 +21,10 @@ def with_bank_names(
     servers: Sequence[ConfiguredServer], store: Store, asked: Collection[str] = (), admitting: bool = False
 ) -> list[ConfiguredServer]:
     """A longer name that is `asked` for is given. Until one is admitted, a server is held to the shorter."""
-    known = {*store.names(), *asked}
-    choices = [possible_names(server, store) for server in servers]
-    names = [next((name for name in reversed(each) if name in known), each[0]) for each in choices]
     banks = set(store.names())
+    known = {*banks, *asked}
+    choices = [_possible_names(server, store) for server in servers]
+    names = [next((name for name in reversed(each) if name in known), each[0]) for each in choices]
     for shared in dict.fromkeys(names):
         group = [index for index, name in enumerate(names) if name == shared]
         if len({servers[index].owner for index in group}) == 1 or (shared in banks and not admitting):
@@ -54,11 +54,26 @@ def bank_names_in(
     for path in configs:
         with suppress(UsageError):
             servers += read_config(path, Choices(may_lack=True))
-    return {(one.source, one.keys): one.name for one in with_bank_names(servers, store, asked)}
+    # A disabled server must not take the name that `admit` will give to an enabled one.
+    groups = ([one for one in servers if one.disabled is off] for off in (False, True))
+    return {
+        (one.source, one.keys): one.name for group in groups for one in with_bank_names(group, store, asked)
+    }
 
 
-def possible_names(server: ConfiguredServer, store: Store) -> list[str]:
-    """From the shortest to the longest. The folder of the store's own project may have any name in a clone."""
+def own_name_to_offer(server: ConfiguredServer, store: Store) -> str | None:
+    """For another project's server that would take a bank, when only one of the two configs is read."""
+    if not server.built or not isinstance(server.owner, Path) or _holds_store(server, store):
+        return None
+    admitted = _admitted(store, server.name)
+    if admitted is None or _words(admitted) == _words(server.built.launch):
+        return None
+    names = _possible_names(server, store)
+    return next(iter(names[names.index(server.name) + 1 :]), None)
+
+
+def _possible_names(server: ConfiguredServer, store: Store) -> list[str]:
+    """From the shortest to the longest. The store's own project may be cloned under any name."""
     owner = "project" if _holds_store(server, store) else server.owner
     parts = owner.parts[1:] if isinstance(owner, Path) else (owner,)
     ends = ("-".join(parts[-count:]) for count in range(1, len(parts) + 1))

@@ -1,5 +1,7 @@
 """Where each client keeps its config, and which project a config belongs to."""
 
+# ruff: noqa: PTH112, PTH113 - pathlib raises in a folder that we may not enter, and os.path does not.
+
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,5 +1,7 @@
 """Claude Code's plugins and Gemini's extensions: which are on, and what their configs may refer to."""
 
+# ruff: noqa: PTH113 - pathlib raises in a folder that we may not enter, and os.path does not.
+
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from pathlib import Path
 
 from probeid.errors import UsageError
 from probeid.model.values import Json, JsonObject
-from probeid_orchestrator.configs.documents import value_at
+from probeid_orchestrator.configs.documents import BUNDLE_SUFFIXES, value_at
 from probeid_orchestrator.configs.syntax.formats import parse_document
 from probeid_orchestrator.configs.wsl import linux_path
 from probeid_orchestrator.text_files import read_text
@@ -29,6 +31,7 @@ class Plugin:
     variables: dict[str, str] = field(default_factory=dict)
     inputs: tuple[JsonObject, ...] = ()  # The user's settings, in the form of VS Code's inputs.
     env_file: Path | None = None
+    passed_variables: tuple[str, ...] = ()  # Settings that its servers get as variables.
 
 
 def claude_plugins(plugins: Path, settings: list[Path], cwd: Path) -> Iterator[Path]:
@@ -69,7 +72,7 @@ def with_named_files(config: Path) -> list[Path]:
         return [config]
     named = _read(config).get("mcpServers")
     files = [one for one in (named if isinstance(named, list) else [named]) if isinstance(one, str)]
-    root = config.parent.parent
+    root, files = config.parent.parent, [file for file in files if not file.endswith(BUNDLE_SUFFIXES)]
     return [config, *(root / file.removeprefix("${CLAUDE_PLUGIN_ROOT}/") for file in files)]
 
 
@@ -78,8 +81,12 @@ def plugin_of(config: Path) -> Plugin | None:
     if config.name == _EXTENSION:
         root = config.parent
         is_installed = root.parent.match(".gemini/extensions")
-        return Plugin(root.name, is_installed, {"extensionPath": str(root)}, env_file=root / ".env")
-    for plugins in config.parents:
+        settings = _read(config).get("settings")
+        names = [value_at(one, ("envVar",)) for one in settings] if isinstance(settings, list) else []
+        passed = tuple(name for name in names if isinstance(name, str))
+        return Plugin(root.name, is_installed, {"extensionPath": str(root)}, (), root / ".env", passed)
+    moved = os.environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR")
+    for plugins in (up for up in config.parents if up.name == "plugins" or (moved and up == Path(moved))):
         with suppress(UsageError):
             for identifier, root, _ in _installs(plugins):
                 if config.is_relative_to(root):

@@ -1,8 +1,8 @@
 """Makes a launch of each entry in a config."""
 
 import json
-import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,7 +73,10 @@ def _owner(config: Path) -> Path | str:
 
 
 def _project(written: str) -> Path:
-    return Path(os.path.realpath(linux_path(re.sub(r"[\0\ud800-\udfff]", "", written))))
+    folder = Path(linux_path(written))
+    with suppress(OSError, ValueError, RuntimeError):  # It may be any text, from any machine.
+        return folder.resolve()
+    return folder
 
 
 def _server(path: Path, entry: ConfigEntry, choices: Choices | None) -> ConfiguredServer:

@@ -94,4 +94,5 @@ def _with_linux_paths(text: str, folders: Mapping[str, str], cwd: Path) -> str:
     flag, equals, value = text.rpartition("=")
     slashed = value.replace("\\", "/")
     is_path = slashed.startswith(("./", "../", "~/", f"{cwd}/", *folders.values()))
-    return flag + equals + slashed if is_path or os.path.exists(cwd / slashed.lstrip("/")) else text
+    exists = os.path.lexists(cwd / slashed.lstrip("/"))
+    return flag + equals + slashed if is_path or (exists and slashed.strip("./")) else text

@@ -1,5 +1,7 @@
 """The Windows side of a machine, as WSL shows it: its drives, its paths and its user's folder."""
 
+# ruff: noqa: PTH112 - pathlib raises in a folder that we may not enter, and os.path does not.
+
 import configparser
 import os
 import re

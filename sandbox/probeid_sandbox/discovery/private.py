@@ -19,7 +19,13 @@ CLIENT_NAMES = frozenset(  # Client configs hold the credentials of every server
     {
         *(".claude", ".codeium", ".codex", ".copilot", ".cursor", ".gemini", ".vscode", ".zed"),
         *(".claude.json", ".mcp.json", "claude_desktop_config.json", "mcp_config.json"),
+        *(".amazonq", ".cline", ".continue", "opencode.json", "opencode.jsonc"),
+        *("cline_mcp_settings.json", "managed-mcp.json"),
     }
+)
+_CLIENT_PATH = re.compile(  # Those whose names are too common to hide, or that lie among code.
+    r"/(goose/(config/)?(config|secrets)\.yaml|opencode/(config|auth|mcp-auth)\.json"
+    r"|\.kiro/(settings|agents)|[Zz]ed/settings\.json|User/(mcp|settings)\.json|Users/[^/]+/AppData)\Z"
 )
 _CREDENTIAL_FILE = re.compile(r"\.env\..+|.*\.(env|key|p12|pfx)")
 _COPY_SUFFIX = re.compile(r"(\.\d+)?\.(bak|backup|old|orig)\Z|~\Z")
@@ -44,12 +50,13 @@ def is_own(path: Path, places: set[Path]) -> bool:
 
 
 def holds_credentials(path: Path) -> bool:
-    return _names_credentials(path.name) or not CREDENTIAL_NAMES.isdisjoint(path.parts)
+    return _names_credentials(str(path)) or not CREDENTIAL_NAMES.isdisjoint(path.parts)
 
 
-def _names_credentials(name: str) -> bool:
+def _names_credentials(path: str) -> bool:
     """Also a copy that an editor, or `probeid wrap`, left beside such a file."""
-    return any(
+    name = path.rpartition("/")[2]
+    return bool(_CLIENT_PATH.search(_COPY_SUFFIX.sub("", path))) or any(
         each in CREDENTIAL_NAMES or each in CLIENT_NAMES or _CREDENTIAL_FILE.fullmatch(each)
         for each in {name, _COPY_SUFFIX.sub("", name)}
     )
@@ -58,7 +65,7 @@ def _names_credentials(name: str) -> bool:
 def is_private(entry: os.DirEntry[str], *, in_project: bool) -> bool:
     """A project is shown unasked, and so also without its history, sockets and pipes."""
     name = entry.name
-    if _names_credentials(name):
+    if _names_credentials(entry.path):
         return True
     if _OWN_NAME.fullmatch(name) or (name in _STORE_PARTS and _is_store(Path(entry.path).parent)):
         return True

@@ -43,6 +43,7 @@ PIECES = [
     *("\ud800", "é", "x.py", "x.db", "//", "/*", "*/", "a" * 300),
 ]
 KEYS = ["command", "args", "env", "url", "headers", "envFile", "cwd", "type", "env_vars", "oauth", "path"]
+KEYS += ["cmd", "uri", "envs", "environment", "transport", "requestOptions", "apiKey"]
 words = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | words,

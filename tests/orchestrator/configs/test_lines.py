@@ -14,6 +14,11 @@ FILES = {
         '{"projects": {\n"/": {"a": [],\n"mcpServers": {\n"a": {"command": "x"}}}}}',
         {"a": 4},
     ),
+    "config.yaml": (
+        "# name: b\nmcpServers:\n  - command: a\n    name: a\n\n  - {name: b, command: b}\n"
+        "extensions:\n  c:\n    cmd: c\n",
+        {"a": 3, "b": 6, "c": 8},
+    ),
     "config.toml": (
         'note = """\n[mcp_servers.a]\n"""\n[mcp_servers]\nb = {url = "x"}\nc.args = [\n"]",\n]\n'
         'c.command = "x"\n[[other]]\na = 1\n[ mcp_servers."a".env ]\n[mcp_servers.a]\nenabled = false\n',

@@ -47,7 +47,13 @@ def test_every_client_is_found_in_its_place(tmp_path):
     (project / ".git").mkdir(parents=True)
     (project / "src").mkdir()
     save(tmp_path, ".mcp.json", "{}")  # Above the repository.
-    in_project = (".mcp.json", ".vscode/mcp.json", ".vscode/settings.json", ".zed/settings.json")
+    in_project = (
+        ".mcp.json",
+        ".vscode/mcp.json",
+        ".vscode/settings.json",
+        ".zed/settings.json",
+        "opencode.json",
+    )
     saved = {
         save(project if place in in_project else Path.home(), place, text) for place, text in CLIENTS.values()
     }
@@ -186,8 +192,13 @@ def test_a_bad_entry_names_its_cause_and_does_not_stop_the_rest(tmp_path, entry,
         ("a.json", '{"mcpServers": [1]}', "mcpServers must be an object"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", b'{\n"a": "caf\xe9"}', "line 2: this is not UTF-8"),
-        ("a.json", "{}".encode("utf-16-le"), "line 1: this is not UTF-8, or UTF-16 with a mark"),
-        ("a.json", "{}".encode("utf-32"), "line 1: this is not UTF-8, or UTF-16 with a mark"),
+        ("a.yaml", "mcpServers:\n\t- name: a", "line 2: YAML is indented with spaces"),
+        ("a.yaml", "args:\n  - @scope/server", "line 2: a value that begins with @ needs quotes"),
+        ("a.yaml", 'a: 1\nb: "C:\\Users"', "line 2: a backslash between double quotes"),
+        ("a.yaml", "a:\n\u00a0\u00a0b: 2", "line 2: YAML is laid out with plain spaces"),
+        ("a.yaml", "a: 1\na: 2", "line 2: a key is given twice"),
+        ("a.yaml", "a: &a [*a]", "nested too deeply"),
+        ("a.yaml", "".join(f"k{n}: &k{n} [{f'*k{n - 1}, ' * 9 * bool(n)}]\n" for n in range(12)), "aliases"),
         ("a.toml", "[mcp_servers.a]\ncommand = npx\n", "line 2: invalid value"),
     ],
     ids=lambda value: str(value)[:30],

@@ -16,6 +16,7 @@ from probeid.secrets.placeholders import separate
 from probeid_orchestrator.cli.options.common import FILE, repeated
 from probeid_orchestrator.cli.options.launch import LaunchFlags
 from probeid_orchestrator.configs import Choices, find_configs
+from probeid_orchestrator.configs.names import own_name_to_offer
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import origin_of, with_credentials_as_in
 from probeid_orchestrator.launch.paths import absolute
@@ -42,7 +43,11 @@ def shown(launch: Launch) -> str:
 
 
 def configured_servers(
-    configs: Sequence[Path], flags: LaunchFlags, names: Sequence[str] = ()
+    configs: Sequence[Path],
+    flags: LaunchFlags,
+    names: Sequence[str] = (),
+    store: Store | None = None,
+    admitting: bool = False,
 ) -> list[Subject | ServerReport]:
     """The enabled servers, a report standing for each that cannot be used. With no configs, finds them."""
     paths = config_paths(configs)
@@ -50,7 +55,15 @@ def configured_servers(
         tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
     )
     choices = Choices(mounts, data, flags.secrets, flags.placeholders, may_lack=True)
-    entries = enabled_entries(paths, choices, names, were_named=bool(configs))
+    entries = enabled_entries(
+        paths, choices, names, were_named=bool(configs), store=store, admitting=admitting
+    )
+    for entry in entries:
+        if store and admitting and (own := own_name_to_offer(entry, store)):
+            advice = (
+                f"If that is another project's server, give this one its own bank: admit {shlex.quote(own)}"
+            )
+            click.echo(printable(f"The bank {entry.name} has another launch. {advice}"), err=True)
     in_use = {name for entry in entries for name in entry.uses}
     return _with_flags(as_subjects(entries), flags, in_use)
 

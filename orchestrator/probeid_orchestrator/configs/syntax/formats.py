@@ -56,7 +56,7 @@ def line_finder(path: Path, text: str) -> LineFinder:
 
 
 def edited(path: Path, text: str, keys: JsonPath, old: JsonObject, new: JsonObject) -> str:
-    """The text with `new` in the place of `old`, or a `ValueError` or `LookupError`. Read it back to be sure."""
+    """Puts `new` in the place of `old`, or raises `ValueError` or `LookupError`."""
     from ruamel.yaml.error import YAMLError
     from tomlkit.exceptions import TOMLKitError
 

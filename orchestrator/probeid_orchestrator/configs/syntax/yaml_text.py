@@ -1,6 +1,7 @@
 """Reads YAML into the values that JSON has."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from probeid.errors import UsageError
 from probeid.limits import CONFIG_YAML_VALUES
 from probeid.model.values import Json
 from probeid_orchestrator.configs.syntax.errors import broken
+
+# Text from a web page. It would parse, as other keys than those that the user sees.
+_FALSE_SPACE = re.compile(r"^ *(\u00a0[ \u00a0-]*[\w.-]+:|(- )?[\w.-]+:\u00a0|-\u00a0)", re.MULTILINE)
 
 
 def load_yaml(path: Path, text: str, as_text: tuple[str, ...] = ()) -> Json:
@@ -52,6 +56,8 @@ def load_settings(path: Path, text: str) -> Json:
             return {_key(key): plain(inner, budget) for key, inner in value.items()}
         return [plain(inner, budget) for inner in value] if isinstance(value, list | set | tuple) else value
 
+    if found := _FALSE_SPACE.search(text):
+        raise broken(path, text, text.count("\n", 0, found.start()) + 1, "YAML is laid out with plain spaces")
     return plain(load_yaml(path, text, as_text=("int", "float")), iter(range(CONFIG_YAML_VALUES)))
 
 

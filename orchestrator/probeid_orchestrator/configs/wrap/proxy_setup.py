@@ -92,6 +92,8 @@ def _check_editable(config: Path, context: EntryContext, fields: Fields) -> None
             f"The next update of {context.plugin.name} would remove the proxy: "
             "copy the entry into a config of your own, and wrap that."
         )
+    if config.name == "plugin.json":
+        raise UsageError("A plugin's manifest goes to other machines, where this proxy is not.")
     if is_among(config, managed_configs()):
         raise UsageError("The file is for every user of this machine, and your banks and keys are not.")
 
