@@ -8,13 +8,27 @@ from msgspec.structs import replace
 from probeid.errors import UsageError
 from probeid.model.report import ServerReport
 from probeid_orchestrator.configs import Choices, ConfiguredServer, read_config
+from probeid_orchestrator.configs.names import with_bank_names
+from probeid_orchestrator.configs.plugins import with_named_files
 from probeid_orchestrator.engine.check import Subject, failure_report
+from probeid_orchestrator.store import Store
 
 
 def enabled_entries(
-    paths: Sequence[Path], choices: Choices, names: Sequence[str], *, were_named: bool
+    paths: Sequence[Path],
+    choices: Choices,
+    names: Sequence[str],
+    *,
+    were_named: bool,
+    store: Store | None = None,
+    admitting: bool = False,
 ) -> list[ConfiguredServer]:
-    """All, or those in `names`. A broken file stops the rest only if the user named it."""
+    """All, or those in `names`. A broken file stops the rest only if the user named it.
+
+    With a `store`, each is named as its bank there is, or will be.
+    """
+    if were_named:
+        paths = list(dict.fromkeys(file for path in paths for file in with_named_files(path)))
     entries: list[ConfiguredServer] = []
     for path in paths:
         try:
@@ -22,14 +36,16 @@ def enabled_entries(
         except UsageError as error:
             if were_named:
                 raise
-            entries.append(ConfiguredServer(path.name, path, error=error))
+            entries.append(ConfiguredServer(path.name, path, error=error, title=path.name))
     names = [name.replace("/", "-") for name in names]
+    if store:
+        entries = with_bank_names(entries, store, names, admitting)
     where = ", ".join(map(str, paths))
-    if missing := set(names) - {entry.name for entry in entries}:
+    if missing := set(names) - {name for entry in entries for name in (entry.name, entry.title)}:
         raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
     if not entries:
         raise UsageError(f"There are no enabled servers in {where}.")
-    return [entry for entry in entries if not names or entry.name in names]
+    return [entry for entry in entries if not names or {entry.name, entry.title} & set(names)]
 
 
 def as_subjects(entries: Sequence[ConfiguredServer]) -> list[Subject | ServerReport]:

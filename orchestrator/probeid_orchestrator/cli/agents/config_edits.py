@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,9 +14,12 @@ from probeid.model.values import JsonObject
 from probeid_orchestrator.cli.options.configured import config_paths, shown
 from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.fields import read_fields
+from probeid_orchestrator.configs.names import bank_names_in
 from probeid_orchestrator.configs.wrap.editing import EditableConfig
+from probeid_orchestrator.configs.wrap.proxy_setup import names_of
 from probeid_orchestrator.reports.formats.json import document
 from probeid_orchestrator.reports.text import printable
+from probeid_orchestrator.store import Store
 
 _Change = Callable[[Path, ConfigEntry], JsonObject]
 
@@ -76,14 +79,23 @@ class Edits:
 
 
 def edit_configs(
-    configs: Sequence[Path], names: Sequence[str], change: _Change, dry_run: bool, yes: bool, as_json: bool
+    configs: Sequence[Path],
+    names: Sequence[str],
+    change: _Change,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+    store: Store | None = None,
 ) -> Edits:
-    edits, seen = Edits(as_json), set[str]()
-    for path in config_paths(configs):
+    """With a `store`, each entry is named as its bank there is."""
+    edits, seen, paths = Edits(as_json), set[str](), config_paths(configs)
+    banks = bank_names_in(paths, store, names) if store else {}
+    for path in paths:
         try:
             config = EditableConfig(path)
-            chosen = [one for one in config.entries if not names or {one.name, one.keys[-1]} & set(names)]
-            seen |= {name for one in chosen for name in (one.name, one.keys[-1])}
+            entries = [replace(one, bank=banks.get((path, one.keys))) for one in config.entries]
+            chosen = [one for one in entries if not names or names_of(one) & set(names)]
+            seen |= {name for one in chosen for name in names_of(one)}
             edits.plan(config, chosen, change)
         except UsageError as error:
             if configs:

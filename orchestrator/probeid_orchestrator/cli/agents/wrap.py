@@ -42,7 +42,7 @@ def command(
         check_name(entry.name)
         return wrapped(config, entry, store.folder, store.home.folder, observe)
 
-    edits = edit_configs(configs, names, change, dry_run, yes, as_json)
+    edits = edit_configs(configs, names, change, dry_run, yes, as_json, store)
     if unadmitted := sorted({one["name"] for one in edits.changes} - set(store.names())):
         missing = f"No bank in {store.folder} for {', '.join(unadmitted)}"
         click.echo(printable(f"{missing}: the proxy needs `probeid admit` first."), err=True)

@@ -89,7 +89,7 @@ def command(
         if alone:
             servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, approval)]
         else:
-            servers = _from_configs(configs, launch, names)
+            servers = _from_configs(configs, launch, names, store)
         if not alone and not configs:
             confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
         with open_executor(broker) as executor:
@@ -109,10 +109,10 @@ def command(
 
 
 def _from_configs(
-    configs: Sequence[Path], launch: LaunchFlags, names: Sequence[str]
+    configs: Sequence[Path], launch: LaunchFlags, names: Sequence[str], store: Store
 ) -> list[Subject | ServerReport]:
     try:
-        return configured_servers(configs, launch, names)
+        return configured_servers(configs, launch, names, store, admitting=True)
     except UsageError as error:
         if configs or not names:
             raise

@@ -45,7 +45,7 @@ def command(
 
     With no --config, the configs of the common MCP clients are found in their usual places.
     """
-    servers = configured_servers(configs, launch, names)
+    servers = configured_servers(configs, launch, names, store)
     if not configs:
         banks = store.names()
         started = [server for server in servers if isinstance(server, Subject) and server.name in banks]
