@@ -70,6 +70,13 @@ class UnknownKeyError(UntrustedBankError):
         self.key_id = key_id
 
 
+class NeedsWslError(CouldNotRunError):
+    """ProbeID was started on Windows itself, which has neither its sandboxes nor its file locks."""
+
+    def __init__(self) -> None:
+        super().__init__("On Windows, ProbeID needs WSL: run `wsl --install`, and install ProbeID inside it.")
+
+
 def error_for(cause: str) -> type[ProbeIDError]:
     """The class that a cause stands for, once it has crossed a process boundary as text."""
     kinds = (

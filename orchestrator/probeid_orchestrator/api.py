@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +10,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack, cast, get_args
 
-from probeid.errors import CouldNotRunError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.errors import CouldNotRunError, NeedsWslError, ProbeIDError, UntrustedBankError, UsageError
 from probeid.model.calls import Call
 from probeid.model.launch import SandboxName
 from probeid.model.masks import Rule, parse_rule
 from probeid.model.report import Report, ServerReport, ToolReport
 from probeid.stats.gates.settings import GateSettings
+
+if sys.platform == "win32":  # Before the imports that fail there.
+    raise NeedsWslError
+
 from probeid_orchestrator.configs import Choices
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
@@ -197,7 +202,8 @@ def audit(config: str | Path | Sequence[str | Path], **settings: Unpack[AuditSet
     paths = list(dict.fromkeys(map(Path, [config] if isinstance(config, str | Path) else config)))
     if not paths:
         raise UsageError("Name at least one MCP client config.")
-    entries = enabled_entries(paths, Choices(may_lack=True), settings.get("names", ()), were_named=True)
+    names = settings.get("names", ())
+    entries = enabled_entries(paths, Choices(may_lack=True), names, were_named=True, store=store)
     allowed = {key: value for key, value in settings.items() if key in Server.__annotations__}
     servers = [
         with_settings(server, **allowed) if isinstance(server, Subject) else server

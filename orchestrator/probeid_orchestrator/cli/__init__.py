@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from probeid.errors import NeedsWslError
 from probeid_orchestrator.cli.output.failures import reporting_failure
 
 _AS_JSON = "probeid.json"
@@ -71,6 +72,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with reporting_failure(ctx.meta[_AS_JSON]):
+            if sys.platform == "win32":
+                raise NeedsWslError
             return super().invoke(ctx)
 
 

@@ -17,6 +17,9 @@ SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32"
 NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
 SCRIPT_SUFFIXES = {*NODE_SUFFIXES, ".py", ".pyz", ".sh", ".rb", ".jar"}
 MODULE_SUFFIXES = (*NODE_SUFFIXES, ".py", ".so")
+_BROAD_ON_WINDOWS = re.compile(  # As WSL shows a drive.
+    r"/mnt/[a-z]|.*/[a-z]/Users(/[^/]+(/OneDrive[^/]*)?(/(Desktop|Documents|Downloads))?)?"
+)
 _SHIM_MANAGERS = ("pyenv", "nodenv", "asdf", "mise")
 
 
@@ -32,6 +35,7 @@ def is_broad(folder: Path) -> bool:
     shared = ("Desktop", "Documents", "Downloads", "bin", ".local", ".local/bin", ".config")
     return (
         home.is_relative_to(folder)
+        or bool(_BROAD_ON_WINDOWS.fullmatch(str(folder)))
         or folder in [home / name for name in (*shared, *CLIENT_NAMES)]
         or str(folder.parent) in ("/home", "/Users")
         or str(folder) in ("/home", "/root", "/tmp", "/var", "/var/tmp", "/etc", "/opt", "/mnt", "/srv")

@@ -17,6 +17,7 @@ from probeid_orchestrator.store.fixtures import read_fixture
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer
+from tests.support.client_configs import clients
 from tests.support.command import Workspace
 from tests.support.sandboxes import PYTHON, run
 from tests.support.toy import RUNTIME
@@ -78,10 +79,12 @@ def test_no_bank_key_or_credential_comes_with_a_folder(project, monkeypatch, set
         ),
         *("config/probeid/signing-key.pem", "config/probeid/oauth/a.json", "elsewhere/signing-key.pem"),
         *(".env", "deploy/id_rsa", "tls.key", ".mcp.json", ".mcp.json.bak", ".mcp.json.1.bak", ".env~"),
+        *(place for place, _ in clients(["server"]).values()),
+        *("config/goose/config.yaml.bak", "Code/User/mcp.json", "c/Users/me/AppData/Roaming/any.json"),
     ]
-    shown = write("words.txt")
-    write("server.py", reader(shown, *map(write, private)))
-    assert output_of(PYTHON, "-S", "server.py", stores=stores, **settings) == str([str(shown)])
+    shown = [write("words.txt"), write("app/config.yaml")]
+    write("server.py", reader(*shown, *map(write, private)))
+    assert output_of(PYTHON, "-S", "server.py", stores=stores, **settings) == str(list(map(str, shown)))
 
 
 def test_the_store_in_use_is_hidden_from_each_command_and_from_the_fixture(project):
