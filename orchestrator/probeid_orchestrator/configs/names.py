@@ -33,16 +33,8 @@ def with_bank_names(
         keeper = min((servers[index] for index in group), key=lambda one: _distance(one, admitted, store))
         sharers = {servers[index].owner for index in group if _is_alike(servers[index], keeper)}
         for index in group:
-            if (owner := servers[index].owner) not in sharers:
-                taken = {
-                    name
-                    for one, each in zip(servers, choices, strict=True)
-                    if one.owner != owner
-                    for name in each
-                }
-                names[index] = next(
-                    (name for name in choices[index] if name not in taken), choices[index][-1]
-                )
+            if servers[index].owner not in sharers:
+                names[index] = _name_apart(servers[index], servers, store)
     return [replace(server, name=name) for server, name in zip(servers, names, strict=True)]
 
 
@@ -78,6 +70,13 @@ def _possible_names(server: ConfiguredServer, store: Store) -> list[str]:
     parts = owner.parts[1:] if isinstance(owner, Path) else (owner,)
     ends = ("-".join(parts[-count:]) for count in range(1, len(parts) + 1))
     return [server.title, *(f"{server.title}@{end}" for end in ends)]
+
+
+def _name_apart(server: ConfiguredServer, servers: Sequence[ConfiguredServer], store: Store) -> str:
+    """The shortest that could not be taken for that of another project's server."""
+    taken = {name for one in servers if one.owner != server.owner for name in _possible_names(one, store)}
+    names = _possible_names(server, store)
+    return next((name for name in names if name not in taken), names[-1])
 
 
 def _holds_store(server: ConfiguredServer, store: Store) -> bool:
