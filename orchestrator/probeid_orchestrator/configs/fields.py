@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from probeid.errors import UsageError
 from probeid.model.launch import OAuthClient
 from probeid.model.values import Json, JsonObject
+from probeid_orchestrator.configs.dialects import in_common_form, is_opencode
 from probeid_orchestrator.configs.oauth_clients import read_oauth_client
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
 _HELPER_KEYS = ("headersHelper", "http_headers_helper", "authProviderType")
+_STARTERS = {"settings": "An editor extension", "uses": "A block from Continue's hub", "code": "Goose itself"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ def is_disabled(entry: Json) -> bool:
 def read_fields(entry: Json) -> Fields:
     if not isinstance(entry, dict):
         raise UsageError("The entry must be an object with a command or a url.")
+    entry = in_common_form(entry)
     command = entry.get("command")
     if isinstance(command, dict):  # Zed, at first.
         entry = entry | command | {"command": command.get("path")}
@@ -56,11 +59,12 @@ def read_fields(entry: Json) -> Fields:
             cwd=_text(entry, "cwd"),
         )
     if not url:
-        provided = " An editor extension starts it: admit its command by hand." * ("settings" in entry)
+        starter = next((who for key, who in _STARTERS.items() if key in entry), None)
+        provided = f" {starter} starts it: admit its command by hand." if starter else ""
         raise UsageError(f"The entry has neither a command nor a url.{provided}")
     if program and entry.get("type") is None:
         raise UsageError("The entry has both a command and a url: remove one.")
-    oauth = entry.get("oauth") or entry.get("auth")
+    oauth = entry.get("oauth") or entry.get("auth") or (is_opencode(entry) and entry.get("oauth"))
     return Fields(
         url=url.strip(),
         env=_table(entry, "env"),
