@@ -34,7 +34,8 @@ CACHED_FILES = 256
 SHOWN_NAME_CHARACTERS = 128
 SHOWN_SENTENCE_CHARACTERS = 600
 SHOWN_COMMAND_CHARACTERS = 4_000  # A longer command that replays a case is only in the JSON report.
-QUOTED_CHARACTERS = 200  # Of the error with which it refused to start.
+QUOTED_CHARACTERS = 200  # Of the error with which it refused to start, or of a weak tool's commonest one.
+HELD_OUTPUT_BYTES = 16 * MIB  # A larger JSON document waits in a temporary file until its command ends.
 
 # How long a server may take
 START_SECONDS = 60.0
@@ -196,6 +197,7 @@ INSTALL_TRIAL_SECONDS = 10.0  # For each.
 
 # Configs, examples and known replies
 CONFIG_BYTES = 256 * MIB  # Claude Code keeps its history in the same file as its servers.
+CONFIG_YAML_VALUES = 200_000  # A few lines of aliases can stand for billions.
 EXAMPLES = 10_000
 REPLIES_FILE_BYTES = 64 * MIB  # A HAR file or an OpenAPI document.
 REPLIES_YAML_CHARACTERS = 12 * MIB  # YAML is far slower to parse than JSON.
@@ -265,6 +267,8 @@ RATE_NOTICE_SECONDS = (
     75.0  # The same for an answer that asks us to slow down. It outlasts a limit by the minute.
 )
 REMOTE_REDIRECTS = 5
+LEGACY_FALLBACK_SECONDS = 5.0  # For an answer to the first POST, before HTTP with SSE is tried beside it.
+LEGACY_ENDPOINT_SECONDS = 20.0  # For that stream to name its endpoint. Another kind of stream never does.
 SIGN_IN_SECONDS = 300.0
 
 # Gates

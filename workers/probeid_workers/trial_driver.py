@@ -1,7 +1,7 @@
 """Joins a trial to the batches that ask its questions, and to the messages that bring the answers."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -79,34 +79,32 @@ class TrialDriver:
         return next((self.trial.recording.entries[index].client for index in plan.entries), None)
 
     def _probes(self, plan: Plan) -> Iterator[Probe]:
-        recording = self.trial.recording
-        longest = max(profile.timeout for profile in recording.profiles.values())
-        served: Counter[str] = Counter()  # By the process that the probe will meet.
-        for position, index in enumerate(plan.entries):
-            probe = self._probe(plan, position)
-            if position == plan.second_start or probe.reset == "restart":
-                served.clear()
-            called = [call.tool for call in probe.calls]
-            earlier = min(map(served.__getitem__, called))
-            if self._timeout is None and not earlier:
-                # A tool's first call may pay for lazy loading that another tool paid for at admission.
-                probe = replace(probe, timeout=max(probe.timeout, longest))
-            elif self.trial.flights.allows(plan, recording.entries[index], called[0], earlier):
-                probe = replace(probe, in_flight=True)
-            if probe.reset != "restart":
-                for tool in called:
-                    served[tool] += 1
-            yield probe
-
-    def _probe(self, plan: Plan, position: int) -> Probe:
-        entry = self.trial.recording.entries[plan.entries[position]]
-        probe = probe_for(entry, self.trial.recording, at_second_start=position == plan.second_start)
-        tools = entry.tools if plan.droppable else ()
-        return Probe(probe.calls, probe.reset, self._timeout or probe.timeout, tools)
+        entries = [self.trial.recording.entries[index] for index in plan.entries]
+        probes = probes_for(self.trial.recording, entries, plan.second_start)
+        for entry, (probe, earlier) in zip(entries, probes, strict=True):
+            yield replace(
+                probe,
+                timeout=self._timeout or probe.timeout,
+                tools=entry.tools if plan.droppable else (),
+                in_flight=self.trial.flights.allows(plan, entry, probe.calls[0].tool, earlier),
+            )
 
 
-def probe_for(entry: Entry, recording: Recording, at_second_start: bool) -> Probe:
-    calls = tuple(step.call for step in entry.steps)
-    timeout = max(recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
-    # The second start is itself a fresh process. Restarting again would wipe the disk it was given.
-    return Probe(calls, "files" if at_second_start else entry.reset, timeout)
+def probes_for(
+    recording: Recording, entries: Sequence[Entry], second_start: int | None
+) -> Iterator[tuple[Probe, int]]:
+    """Each with the fewest calls that its process will have served of any of its tools."""
+    longest = max(profile.timeout for profile in recording.profiles.values())
+    served: Counter[str] = Counter()
+    for position, entry in enumerate(entries):
+        calls = tuple(step.call for step in entry.steps)
+        # The second start is itself a fresh process. Restarting again would wipe the disk it was given.
+        reset = "files" if position == second_start else entry.reset
+        if position == second_start or reset == "restart":
+            served.clear()
+        earlier = min(served[call.tool] for call in calls)
+        timeout = max(recording.profiles[call.tool].timeout or limits.CALL_SECONDS for call in calls)
+        # A tool's first call may pay for lazy loading that another tool paid for at admission.
+        yield Probe(calls, reset, timeout if earlier else max(timeout, longest)), earlier
+        if reset != "restart":
+            served.update(call.tool for call in calls)

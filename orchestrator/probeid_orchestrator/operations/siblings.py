@@ -1,7 +1,7 @@
 """Candidates that are other tools of a server, each asked the questions of the admitted tool."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -62,10 +62,12 @@ class Sibling(Candidate):
             message = replace(message, observations=tuple(renamed))
         super().receive(message)
 
-    def _probe(self, plan: Plan, position: int) -> Probe:
-        probe = super()._probe(plan, position)
-        calls = (replace(one, tool=self._tool) if one.tool == self._admitted else one for one in probe.calls)
-        return replace(probe, calls=tuple(calls))
+    def _probes(self, plan: Plan) -> Iterator[Probe]:
+        for probe in super()._probes(plan):
+            calls = (
+                replace(one, tool=self._tool) if one.tool == self._admitted else one for one in probe.calls
+            )
+            yield replace(probe, calls=tuple(calls))
 
     def _as_admitted(self, listing: Listing) -> Listing:
         self._description = str(listing.tools.get(self._tool, {}).get("description", ""))

@@ -4,14 +4,16 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import cycle, islice, zip_longest
+from itertools import cycle, islice
 
 from probeid import limits
 from probeid.learning.recorded import RecordedEntry
+from probeid.model.turns import in_turns
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _FEWEST_ENTRIES = 2
 _OPENING_RUNS = 5  # Of each tool, before the rest: enough for a difference in all to be significant.
+_REPEATED_RUNS, _QUICK_SECONDS = 3, 0.5
 _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
 
 
@@ -55,9 +57,8 @@ def by_tool(records: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
     return groups
 
 
-def in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:
-    """Tools take turns, so that a pass which is cut short leaves none of them out."""
-    return [record for turn in zip_longest(*by_tool(records).values()) for record in turn if record]
+def tools_in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:
+    return list(in_turns(by_tool(records).values()))
 
 
 def affordable(
@@ -93,7 +94,7 @@ def paired_orders(records: Sequence[RecordedEntry], count: int) -> list[tuple[li
     Records run last to first, so one whose answer rested on an earlier one now comes before it.
     """
     supplies = [repeated(group, _PAIRED_RUNS) for group in by_tool(records).values()]
-    rest = in_turns(record for supply in supplies for record in supply[2 * _OPENING_RUNS :])[::-1]
+    rest = tools_in_turns(record for supply in supplies for record in supply[2 * _OPENING_RUNS :])[::-1]
     openings = [
         [record for supply in supplies for record in supply[: 2 * _OPENING_RUNS : 2][::-1]],
         [record for supply in supplies for record in supply[1 : 2 * _OPENING_RUNS : 2]][::-1],
@@ -101,7 +102,16 @@ def paired_orders(records: Sequence[RecordedEntry], count: int) -> list[tuple[li
     ]
     # Dealt in blocks: taking every other record would keep two tools that take turns apart.
     size = math.ceil(len(rest) / len(openings))
-    return [([*first, *rest[at * size : (at + 1) * size]], len(first)) for at, first in enumerate(openings)]
+    orders = [([*first, *rest[at * size : (at + 1) * size]], len(first)) for at, first in enumerate(openings)]
+    return [([*order, *_repeats(order)], opening) for order, opening in orders]
+
+
+def _repeats(order: Sequence[RecordedEntry]) -> list[RecordedEntry]:
+    """Some of each tool's real answers once more, which is what shows a cache."""
+    real = (
+        one for one in dict.fromkeys(order) if one.trace.labels[-1] == "real" and one.seconds < _QUICK_SECONDS
+    )
+    return [record for group in by_tool(real).values() for record in group[:_REPEATED_RUNS]]
 
 
 def spread(runs: Sequence[ReplayRequest], lanes: int, required: int = 0) -> list[Pass]:

@@ -8,7 +8,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from probeid.errors import CouldNotRunError, NoBankError, ProbeIDError, UntrustedBankError, UsageError
+from probeid.errors import (
+    CouldNotRunError,
+    NoBankError,
+    ProbeIDError,
+    UnknownKeyError,
+    UntrustedBankError,
+    UsageError,
+)
 from probeid.model.launch import Launch
 from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import secret_names
@@ -82,7 +89,7 @@ def command(
         if alone:
             servers: list[Subject | ServerReport] = [_named_server(names[0], launch, store, approval)]
         else:
-            servers = _from_configs(configs, launch, names)
+            servers = _from_configs(configs, launch, names, store)
         if not alone and not configs:
             confirm_unrecorded([server for server in servers if isinstance(server, Subject)], store, yes)
         with open_executor(broker) as executor:
@@ -102,10 +109,10 @@ def command(
 
 
 def _from_configs(
-    configs: Sequence[Path], launch: LaunchFlags, names: Sequence[str]
+    configs: Sequence[Path], launch: LaunchFlags, names: Sequence[str], store: Store
 ) -> list[Subject | ServerReport]:
     try:
-        return configured_servers(configs, launch, names)
+        return configured_servers(configs, launch, names, store, admitting=True)
     except UsageError as error:
         if configs or not names:
             raise
@@ -193,8 +200,10 @@ class _Admissions:
             return self.store.load(name, allow_expired=True)
         except NoBankError:
             return None
-        except UntrustedBankError:
+        except UntrustedBankError as error:
             _say(f"{name}: the bank in place is not trusted, so nothing can be compared with it.")
+            if isinstance(error, UnknownKeyError):
+                _say(f"{name}: {error}.")
             return None
 
     def _review(self, subject: Subject, earlier: StoredBank) -> ServerReport:

@@ -15,11 +15,13 @@ from probeid.model.report import ServerReport
 from probeid.secrets.placeholders import separate
 from probeid_orchestrator.cli.options.common import FILE, repeated
 from probeid_orchestrator.cli.options.launch import LaunchFlags
-from probeid_orchestrator.configs import Choices, ConfiguredServer, find_configs, read_config
-from probeid_orchestrator.engine.check import Subject, failure_report
+from probeid_orchestrator.configs import Choices, find_configs
+from probeid_orchestrator.configs.names import own_name_to_offer
+from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import origin_of, with_credentials_as_in
 from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.launch.subjects import with_settings
+from probeid_orchestrator.operations.configured import as_subjects, enabled_entries
 from probeid_orchestrator.reports.text import printable
 from probeid_orchestrator.store import Store
 
@@ -41,7 +43,11 @@ def shown(launch: Launch) -> str:
 
 
 def configured_servers(
-    configs: Sequence[Path], flags: LaunchFlags, names: Sequence[str] = ()
+    configs: Sequence[Path],
+    flags: LaunchFlags,
+    names: Sequence[str] = (),
+    store: Store | None = None,
+    admitting: bool = False,
 ) -> list[Subject | ServerReport]:
     """The enabled servers, a report standing for each that cannot be used. With no configs, finds them."""
     paths = config_paths(configs)
@@ -49,23 +55,17 @@ def configured_servers(
         tuple(str(absolute(one, Path.cwd())) for one in group) for group in (flags.mounts, flags.data)
     )
     choices = Choices(mounts, data, flags.secrets, flags.placeholders, may_lack=True)
-    entries: list[ConfiguredServer] = []
-    for path in paths:
-        try:
-            entries += [entry for entry in read_config(path, choices) if not entry.disabled]
-        except UsageError as error:
-            if configs:
-                raise
-            entries.append(ConfiguredServer(path.name, path, error=error))
-    names = [name.replace("/", "-") for name in names]
-    where = ", ".join(map(str, paths))
-    if missing := set(names) - {entry.name for entry in entries}:
-        raise UsageError(f"There is no enabled server named {min(missing)!r} in {where}.")
-    if not entries:
-        raise UsageError(f"There are no enabled servers in {where}.")
-    entries = [entry for entry in entries if not names or entry.name in names]
+    entries = enabled_entries(
+        paths, choices, names, were_named=bool(configs), store=store, admitting=admitting
+    )
+    for entry in entries:
+        if store and admitting and (own := own_name_to_offer(entry, store)):
+            advice = (
+                f"If that is another project's server, give this one its own bank: admit {shlex.quote(own)}"
+            )
+            click.echo(printable(f"The bank {entry.name} has another launch. {advice}"), err=True)
     in_use = {name for entry in entries for name in entry.uses}
-    return _with_flags(_distinct(list(map(_as_subject, entries))), flags, in_use)
+    return _with_flags(as_subjects(entries), flags, in_use)
 
 
 def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> None:
@@ -85,23 +85,16 @@ def confirm_unrecorded(servers: Sequence[Subject], store: Store, yes: bool) -> N
         raise UsageError("Nothing was started.")
 
 
-def _as_subject(entry: ConfiguredServer) -> Subject | ServerReport:
-    if built := entry.built:
-        return Subject(
-            entry.name, built.launch, built.secrets, str(entry.source), built.notes, left_out=built.left_out
-        )
-    assert entry.error is not None
-    return failure_report(entry.name, entry.error, str(entry.source))
-
-
 def _with_flags(
     servers: list[Subject | ServerReport], flags: LaunchFlags, in_use: set[str]
 ) -> list[Subject | ServerReport]:
     """A credential goes only to the server it was meant for, where the configs show which that is."""
     launches = [server.launch for server in servers if isinstance(server, Subject)]
-    has_headers = bool(flags.headers or flags.headers_from or flags.token_from)
+    has_headers = bool(flags.headers or flags.headers_from or flags.token_from or flags.oauth_client)
     if has_headers and len({origin_of(launch) for launch in launches if launch.url}) != 1:
-        raise UsageError("A header given here needs exactly one remote server to go to: name it.")
+        raise UsageError(
+            "A header or OAuth client given here needs exactly one remote server to go to: name it."
+        )
     local = replace(
         flags,
         secrets=tuple(name for name in flags.secrets if name not in in_use),
@@ -110,6 +103,10 @@ def _with_flags(
         headers_from=(),
         token_from=None,
         oauth=False,
+        oauth_id=None,
+        oauth_secret_from=None,
+        oauth_scopes=(),
+        oauth_redirect=None,
     )
     remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
     return [
@@ -118,18 +115,6 @@ def _with_flags(
         else server
         for server in servers
     ]
-
-
-def _distinct(servers: list[Subject | ServerReport]) -> list[Subject | ServerReport]:
-    """People give several clients the same server, which needs checking only once."""
-    kept: list[Subject | ServerReport] = []
-    seen = []
-    for server in servers:
-        identity = (server.name, server.launch, server.secrets) if isinstance(server, Subject) else server
-        if identity not in seen:
-            seen.append(identity)
-            kept.append(server)
-    return kept
 
 
 def _recorded(server: Subject, store: Store) -> bool:

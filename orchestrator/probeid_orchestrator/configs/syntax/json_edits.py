@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from probeid.model.values import Json, JsonObject
+from probeid.model.values import Json, JsonObject, JsonPath
 from probeid_orchestrator.configs.syntax.jsonc import as_plain_json, comments_in, without_comments
 
 _DECODER = json.JSONDecoder()
@@ -15,7 +14,7 @@ _INDENT = re.compile(r"\n[ \t]*\Z")
 
 
 @dataclass(frozen=True)
-class _Item:
+class Item:
     """A member of an object, or an element of a list."""
 
     key: str | None
@@ -25,13 +24,19 @@ class _Item:
     end: int
 
 
-def edit_json(text: str, keys: Sequence[str], new: Json) -> str:
+def edit_json(text: str, keys: JsonPath, new: Json) -> str:
     plain = as_plain_json(text)
     start = _skip(plain, 0)
+    old, end = _DECODER.raw_decode(plain, start)
     for key in keys:
-        item = [item for item in _items(plain, start) if item.key == key][-1]  # The last one wins.
-        start = item.value_start
-    return text[:start] + _changed(text[start : item.end], item.value, new) + text[item.end :]
+        item = members_of(plain, start)[key]
+        start, old, end = item.value_start, item.value, item.end
+    return text[:start] + _changed(text[start:end], old, new) + text[end:]
+
+
+def members_of(plain: str, start: int) -> dict[str | int, Item]:
+    """Those of the object or list at `start`. Of two with one key, the last wins."""
+    return {index if item.key is None else item.key: item for index, item in enumerate(_items(plain, start))}
 
 
 def common_end(old: list[Json], new: list[Json]) -> int:
@@ -113,11 +118,11 @@ def _removed(text: str, index: int) -> str:
     return before + kept + after.lstrip(" \t") if follows else before.rstrip(" \t") + kept + after
 
 
-def _items_of(text: str) -> list[_Item]:
+def _items_of(text: str) -> list[Item]:
     return _items(as_plain_json(text), 0)
 
 
-def _items(plain: str, start: int) -> list[_Item]:
+def _items(plain: str, start: int) -> list[Item]:
     items, position = [], _skip(plain, start + 1)
     while plain[position] not in "]}":
         key, value_start = None, position
@@ -125,7 +130,7 @@ def _items(plain: str, start: int) -> list[_Item]:
             key, key_end = _DECODER.raw_decode(plain, position)
             value_start = _skip(plain, key_end)
         value, end = _DECODER.raw_decode(plain, value_start)
-        items.append(_Item(key, value, position, value_start, end))
+        items.append(Item(key, value, position, value_start, end))
         position = _skip(plain, end)
     return items
 
