@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import cast
 
 from msgspec import Raw
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from probeid.bank import codec
 from probeid.bank.model import Entry, Recording, Step
@@ -25,7 +25,7 @@ class RawRecording(Recording, frozen=True):
         entries = (
             Entry(cast(tuple[Step, ...], _Steps(raw.steps)), *astuple(raw)[1:]) for raw in self.entries
         )
-        return Recording(**asdict(self) | {"entries": tuple(entries)})
+        return replace(Recording(**asdict(self)), entries=tuple(entries))
 
 
 class _Steps:

@@ -16,8 +16,9 @@ from probeid.errors import CouldNotRunError, UsageError
 from probeid_orchestrator.census.discoveries import settle_refusals
 from probeid_orchestrator.census.entries import EntryList
 from probeid_orchestrator.census.leases import Lease
+from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.census.sources.source import Source
-from probeid_orchestrator.census.sweep import RECORDED_BANKS, Settings, Sweep
+from probeid_orchestrator.census.sweep import RECORDED_BANKS, Sweep
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Advanced, Listener
 from probeid_orchestrator.history.database import History, open_history

@@ -3,7 +3,7 @@
 from probeid import limits
 from probeid.stats.gates.gate import percent
 from probeid.stats.gates.guarantees import guarantee
-from probeid_orchestrator.census.sweep import Settings
+from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.history.database import History
 from probeid_orchestrator.history.model import Outcome, SweepSummary
 from probeid_orchestrator.reports.text import count

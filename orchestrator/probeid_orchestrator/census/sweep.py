@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from dataclasses import replace as replace_field
 from datetime import timedelta
 from functools import partial
 from os.path import lexists
@@ -20,8 +19,10 @@ from probeid_orchestrator.census import repeats
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
 from probeid_orchestrator.census.leases import Lease
+from probeid_orchestrator.census.second_tests import is_certain, second_test
+from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.engine.candidate import Candidate
-from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.engine.executors.interface import Executor, RecordingRequest
 from probeid_orchestrator.engine.rounds import run_rounds
@@ -33,21 +34,8 @@ from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_orchestrator.operations.compare import CompareOptions, Update
 from probeid_orchestrator.operations.review import has_changed_code, with_comparison
 from probeid_orchestrator.store import Store, StoredBank
-from probeid_workers.admission.options import AdmissionOptions
 
 RECORDED_BANKS = "census"  # A folder of the store, so that nothing takes them for admitted ones.
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How a sweep records and verifies its servers."""
-
-    check: CheckOptions
-    admission: AdmissionOptions
-    fixture: bytes
-    false_discovery_rate: float
-    follow_versions: bool = False
-    full_every: int = limits.FULL_CHECK_SWEEPS
 
 
 @dataclass
@@ -191,10 +179,10 @@ class Sweep:
             record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
         else:
             record = self._record(entry, candidate, report)
-            if report.verdict == "refused" and not _is_certain(report):
+            if report.verdict == "refused" and not is_certain(report):
                 if (level := self._levels.strict) is not None:
                     self._refused_once[entry.name] = record
-                    self._second_tests.append(_second_test(candidate, report, level))
+                    self._second_tests.append(second_test(candidate, report, level))
                     return
                 record = replace(record, e_value=self._levels.e_value(False))
         del self._running[entry.name]
@@ -279,21 +267,3 @@ class Sweep:
 def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> ServerRecord:
     verdict: Outcome = "error" if cause else "skipped"
     return ServerRecord(name=entry.name, verdict=verdict, reason=reason, cause=cause, version=entry.version)
-
-
-def _is_certain(report: ServerReport) -> bool:
-    """These are compared whole, so chance plays no part."""
-    judged = [found for tool in report.tools if tool.waiver is None for found in tool.evidence]
-    kinds = ("definition", "instructions", "install code", "launch")
-    return any(found.kind in kinds for found in (*judged, *report.evidence))
-
-
-def _second_test(first: Candidate, report: ServerReport, level: float) -> Candidate:
-    """Only the refused tools are probed again, each at the share of `level` that it would have among all."""
-    refused = tuple(tool.name for tool in report.tools if tool.verdict == "refused" and tool.waiver is None)
-    share = len(refused) / len(report.tools) if refused else 1.0
-    gate = replace(first.options.gate, delta=level * share)
-    options = replace_field(first.options, gate=gate, tools=refused)
-    second = Candidate.with_own_draw(first.subject, first.stored, options)
-    second.target = first.target  # The same install.
-    return second

@@ -12,10 +12,10 @@ from probeid import limits
 from probeid.errors import UntrustedBankError, UsageError
 from probeid_orchestrator.census.entries import Permissions
 from probeid_orchestrator.census.run import Census, take
+from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.census.sources import registry
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.summary import summarise
-from probeid_orchestrator.census.sweep import Settings
 from probeid_orchestrator.cli.fleet import history as history_command
 from probeid_orchestrator.cli.options import common
 from probeid_orchestrator.cli.options.check import check_options
