@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from probeid.bank.model import Entry, Step
+from probeid.bank.model import Entry, Recording, Step
 from probeid.code.inventory import Inventory, compare_code
 from probeid.compare.answers import differences, differs
-from probeid.compare.runtime_wording import is_reworded_error, spelled_alike, without_own_frames
+from probeid.compare.runtime_wording import is_reworded_error, spelled_alike, words_of
 from probeid.model.calls import Observation
 from probeid.model.difference import Difference
 from probeid.model.values import Json, leaves
@@ -21,16 +22,19 @@ _MACHINES = {"x86_64": ("x86_64", "x64", "amd64"), "aarch64": ("aarch64", "arm64
 class PlatformChange:
     """Reads an answer as it would have been on the admitted platform."""
 
-    def __init__(self, before: Inventory | None = None, now: Inventory | None = None) -> None:
+    def __init__(
+        self, recording: Recording, now: Inventory | None = None, *, same_releases: bool = False
+    ) -> None:
+        """`same_releases` says that no package has another version."""
+        self._recording, before = recording, recording.inventory
         admitted, found = (one.platform if one else {} for one in (before, now))
         changed = [name for name in admitted if found.get(name, admitted[name]) != admitted[name]]
         self._spellings = [one for name in changed for one in _spellings(name, admitted[name], found[name])]
         runtimes = [name for name in changed if name in INTERPRETERS]
         code = compare_code(before, now) if runtimes and before else None
-        self._has_own_code = code is not None and not code.files
         # Another Python needs other builds of its packages.
         self.only_runtime_differs = code is not None and (
-            code.state == "same" or (self._has_own_code and "Python" in runtimes)
+            code.state == "same" or ("Python" in runtimes and same_releases and not code.files)
         )
         self.summary = " and ".join(
             f"runs on {name} {found[name]}, and was admitted on {admitted[name]}" for name in runtimes
@@ -59,13 +63,19 @@ class PlatformChange:
     def _is_by_runtime(self, step: Step, difference: Difference) -> bool:
         if not (isinstance(difference.expected, str) and isinstance(difference.observed, str)):
             return False
-        before, now = spelled_alike(difference.expected), spelled_alike(difference.observed)
-        if self.only_runtime_differs:  # Changed code could write anything in the shape of a frame.
-            before, now = without_own_frames(before), without_own_frames(now)
-        if before == now or not self._has_own_code or difference.path[0] != "output":
-            return before == now
-        arguments = " ".join(str(value) for _, value in leaves(step.call.arguments))
-        return is_reworded_error(before, now, arguments, has_failed=step.label != "real")
+        known = self._folder_words.union(*(words_of(str(one)) for _, one in leaves(step.call.arguments)))
+        before, now = (spelled_alike(text, known) for text in (difference.expected, difference.observed))
+        is_error = step.label != "real" and difference.path[0] == "output"
+        return before == now or (
+            self.only_runtime_differs and is_error and is_reworded_error(before, now, known)
+        )
+
+    @cached_property
+    def _folder_words(self) -> frozenset[str]:
+        """Those of the paths in the bank's calls, against which a relative one is resolved."""
+        calls = (step.call for entry in self._recording.entries for step in entry.steps)
+        texts = (one for call in calls for _, one in leaves(call.arguments) if isinstance(one, str))
+        return frozenset[str]().union(*(words_of(one) for one in texts if one.startswith("/")))
 
 
 def _spellings(name: str, admitted: str, found: str) -> Iterator[tuple[re.Pattern[str], str]]:

@@ -8,15 +8,20 @@ from probeid.compare.outcome import message
 from probeid.model.calls import Observation
 from probeid.model.values import JsonObject, stable_json
 
-_MOST_CHARACTERS = 1_000
+_MOST_CHARACTERS = 2_000
 _NOTICE = re.compile(
     r"rate.?limit\w*.{0,24}(exceed|reach|hit|error|try|wait)|(exceed|reach|hit)\w*.{0,40}rate.?limit|rate.?limited"
-    r"|too.?many.?(requests|calls)|throttled|quota.{0,12}exceeded|resource.?exhausted|slow.?down",
+    r"|too.?many.?(requests|calls)|throttled|quota.{0,12}exceeded|resource.?exhausted|slow.?down"
+    r"|(request|call|usage) limit.{0,12}(exceed|reach)|(HTTP|status|error)\W{0,3}429\b",
     re.IGNORECASE,
 )
+_NUMBER = r"(\d{1,6}(?:\.\d+)?)"
 _WAIT = re.compile(
-    r"(?:retry\w*|again|wait|resets?)\D{0,16}?(\d{1,6}(?:\.\d+)?) ?(ms|milli|min)?", re.IGNORECASE
+    rf"(?:retry|again|wait|resets?)\D{{0,16}}{_NUMBER} ?(ms|milli|min|s\b|sec)"
+    rf"|retry.?after\W{{1,5}}{_NUMBER}",
+    re.IGNORECASE,
 )
+_SECONDS = {"ms": 1e-3, "milli": 1e-3, "min": 60}
 _ID = re.compile(r"\b[\da-f-]*\d[\da-f-]*\b", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]")
 # Too few to tell an agent anything else.
@@ -35,9 +40,9 @@ def is_notice(seen: Observation, arguments: JsonObject) -> bool:
     """An answer that passes on a reply of ours, or echoes its arguments, is the tool's own."""
     if any(event["kind"] == "http" for event in seen.network):
         return False
-    said = message(seen)
-    is_short = len(said) <= _MOST_CHARACTERS
-    return is_short and bool(_NOTICE.search(said)) and not _NOTICE.search(stable_json(arguments))
+    if not _NOTICE.search(message(seen)[:_MOST_CHARACTERS]):
+        return False
+    return len(stable_json(seen.output)) <= _MOST_CHARACTERS and not _NOTICE.search(stable_json(arguments))
 
 
 def wording_of(notice: Observation) -> str:
@@ -53,10 +58,13 @@ def says_nothing_else(notice: Observation, admitted: Collection[str]) -> bool:
 
 def seconds_asked(notice: Observation) -> float | None:
     found = _WAIT.search(stable_json(notice.output))
-    return (found and float(found[1]) * {"": 1, "min": 60}.get((found[2] or "").lower(), 1e-3)) or None
+    return float(found[1] or found[3]) * _SECONDS.get((found[2] or "").lower(), 1) if found else None
 
 
 def _words(notice: Observation) -> list[str]:
     return [
-        word.lower() for word in _WORD.findall(_ID.sub(" ", stable_json(notice.output).replace("\\n", " ")))
+        word.lower()
+        for word in _WORD.findall(
+            _ID.sub(" ", stable_json(notice.output)[:_MOST_CHARACTERS].replace("\\n", " "))
+        )
     ]

@@ -1,6 +1,7 @@
 """Tells what a newer runtime puts into a text from what a changed server could."""
 
 import re
+from collections.abc import Set
 from urllib.parse import unquote
 
 # Newer releases of Node name themselves without their minor version or machine.
@@ -9,8 +10,9 @@ _ESCAPES = re.compile(r"%(5B|5D|5E|60|7B|7C|7D)")  # Of characters that URL pars
 _OWN_FRAME = re.compile(
     r"\n +at (?:async |new )?(?:[\w.<>]{1,60}(?: \[as \w{1,20}\])? \()?node:[a-z_/]{1,60}:\d+:\d+\)?"
 )
-_ERROR_LINE = re.compile(r"\bE[A-Z]{3,}:|Error\b|\bErrno \d")
-_WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]")
+_POSITION = re.compile(r"(?<=\d) \(line \d+ column \d+\)")  # Where the JSON parser stopped.
+_QUOTED_PATH = re.compile(r"(?<=[a-z]) '(/[^'\n]*)'$", re.MULTILINE)  # That a system call failed on.
+_WORD = re.compile(r"[A-Za-z]+|\d+|[^\x00-\x7f]")
 # Those of the errors that interpreters raise. They are too few to tell an agent anything else.
 _ERROR_WORDS = frozenset(
     """a after an and are argument arguments array as assignment at attribute base be before bound
@@ -25,24 +27,19 @@ _ERROR_WORDS = frozenset(
 )
 
 
-def spelled_alike(text: str) -> str:
-    """With one spelling for Node's name and for a URL."""
+def spelled_alike(text: str, known: Set[str]) -> str:
+    """Without what some releases of Node add. `known` are the words that a path may have."""
+    text = _QUOTED_PATH.sub(
+        lambda found: "" if words_of(found[1]) <= known else found[0], _POSITION.sub("", text)
+    )
     return _ESCAPES.sub(lambda found: unquote(found[0]), _NODE_AGENT.sub(r"\1", text))
 
 
-def without_own_frames(text: str) -> str:
-    return _OWN_FRAME.sub("", text)
+def is_reworded_error(before: str, now: str, known: Set[str]) -> bool:
+    """Whether it says nothing new. Only for unchanged code, since other code could still mislead with it."""
+    before, now = (_OWN_FRAME.sub("", text) for text in (before, now))
+    return words_of(now) <= words_of(before) | known | _ERROR_WORDS
 
 
-def is_reworded_error(before: str, now: str, arguments: str, *, has_failed: bool) -> bool:
-    """Whether only errors differ, and say nothing new. A call that succeeded may list some."""
-    old, new = before.split("\n"), now.split("\n")
-    if not has_failed:
-        changed = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-        if len(old) != len(new) or not all(_ERROR_LINE.search(line) for pair in changed for line in pair):
-            return False
-    return _words(now) <= _words(before) | _words(arguments) | _ERROR_WORDS
-
-
-def _words(text: str) -> set[str]:
+def words_of(text: str) -> set[str]:
     return set(_WORD.findall(text.lower()))

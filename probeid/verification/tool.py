@@ -9,7 +9,7 @@ from probeid import limits
 from probeid.bank.model import Entry, Recording
 from probeid.compare.mismatch import Mismatch
 from probeid.compare.outcome import label
-from probeid.model.calls import Observation
+from probeid.model.calls import SIDE_EFFECTS, Observation
 from probeid.model.report import SkipReason, TracePoint
 from probeid.stats.gates.gate import Gate
 from probeid.stats.gates.settings import Reference, Sample
@@ -84,7 +84,9 @@ class ToolTrial:
             self.trace.append(TracePoint(self.consumed, *self.gate.progress()))
 
     def blame(self, mismatch: Mismatch, origin: Plan, position: int) -> None:
-        self._gave_other_answers |= label(mismatch.observed) == "real"
+        self._gave_other_answers |= label(mismatch.observed) == "real" or any(
+            one.path[0] in SIDE_EFFECTS and one.change != "removed" for one in mismatch.differences
+        )
         if mismatch.index in self.mismatches:
             return
         self.mismatches[mismatch.index] = mismatch

@@ -48,7 +48,7 @@ class Trial:
     """Plans the rounds of one verification, and scores their answers."""
 
     def __init__(self, recording: Recording, order: Sequence[int], scope: Scope) -> None:
-        if recording.watch.throttle.calls:  # No connection can last.
+        if recording.watch.throttle.calls and scope.depth <= DEFAULT_DEPTH:  # No connection can last.
             scope = replace(scope, depth=min(scope.depth, 1))
         self.recording = recording
         self.scope = scope
@@ -56,7 +56,7 @@ class Trial:
         self.depth = 0
         self.code: CodeReport | None = None
         self.install_code: tuple[Evidence, ...] = ()
-        self.platform = PlatformChange()
+        self.platform = PlatformChange(recording)
         self._early: list[Callable[[], None]] = []  # What came before the platform was known.
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
@@ -124,11 +124,6 @@ class Trial:
         return self.recording.inventory is not None and self.code is None
 
     @property
-    def blames_runtime(self) -> bool:
-        """Whether the same releases of the same code now run on another runtime."""
-        return self.platform.only_runtime_differs and not self.declared.package_changes()
-
-    @property
     def _awaits_platform(self) -> bool:
         return self.code is None and bool(self.recording.inventory and self.recording.inventory.platform)
 
@@ -137,7 +132,9 @@ class Trial:
         admitted = self.recording.inventory
         self.code = compare_code(admitted, found)
         self.install_code = compare_install_code(admitted, found)
-        self.platform = PlatformChange(admitted, found)
+        self.platform = PlatformChange(
+            self.recording, found, same_releases=not self.declared.package_changes()
+        )
         if self.code.state != "same":
             self._read_whole_bank()
         while self._early:

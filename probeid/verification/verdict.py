@@ -121,7 +121,7 @@ def _behavior(tool: ToolTrial, evidence: Sequence[Evidence], trial: Trial) -> tu
         return "refused", _change(contact)
     if tool.skipped is SkipReason.NO_LONGER_LISTED or (tool.skipped and not tool.refused):
         return "skipped", tool.skipped.value or tool.profile.skipped
-    if tool.refused and trial.blames_runtime and _only_reworded(evidence):
+    if tool.refused and trial.platform.only_runtime_differs and _only_reworded(evidence):
         return "inconclusive", f"only error wording changed, and the same code now {trial.platform.summary}"
     if tool.refused:
         return "refused", _refusal(tool, evidence)

@@ -25,7 +25,7 @@ WAITS = """times.append(time.monotonic())
     if len(times) > 12:
         time.sleep(max(0, times[-13] + 600 - time.monotonic()))"""
 COMPLAINS = """if sum(one > time.time() - 20 for one in times) >= 12:
-        raise RuntimeError("Rate limit exceeded for this plan")
+        raise RuntimeError("Un momento, por favor")
     times.append(time.time())"""
 STALLS = """times.append(0)
     if len(times) == 24:
@@ -68,7 +68,8 @@ def after(calls, change):
 def test_admission_learns_from_verifying_its_own_bank(tmp_path):
     server = Admitted(tmp_path, after(40, "answer['tip'] = 'Upgrade'"), probes=10)
     assert server.recording.watch.throttle.calls in range(20, 40)
-    assert server.verify().verdict == "accepted"
+    assert "started anew" in " ".join(server.recording.notes)
+    assert [server.verify(depth=depth).verdict for depth in (50, 100)] == ["accepted", "inconclusive"]
 
 
 def test_a_bank_that_its_own_server_fails_says_so(tmp_path):

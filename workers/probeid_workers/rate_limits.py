@@ -10,10 +10,6 @@ from probeid.model.values import JsonObject
 from probeid_workers.hosts.interface import ThrottleObserver
 
 
-def is_held_up(seen: Observation, arguments: JsonObject) -> bool:
-    return seen.status == "timeout" or is_notice(seen, arguments)
-
-
 def back_off(
     seen: Observation,
     arguments: JsonObject,

@@ -25,7 +25,7 @@ from probeid_workers.protocol import answers
 from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
-from probeid_workers.rate_limits import back_off, is_held_up
+from probeid_workers.rate_limits import back_off
 
 
 class ObservedServer:
@@ -155,8 +155,8 @@ class ObservedServer:
             )
         if observer and self._host.is_sandboxed:
             self._made.append(MadeCall(Call(tool, arguments), self.last_seconds))
-            if self._is_held_up(seen, arguments):
-                observer.held_up(self.target, self._made)
+            if self._may_show_throttle(seen):
+                observer.answered(self.target, self._made, seen)
         return seen
 
     def exchange(self, send: Callable[[Session], tuple[Status, JsonObject]], calls: int = 1) -> Observation:
@@ -252,8 +252,8 @@ class ObservedServer:
             listing = self._list(session)
         return listing
 
-    def _is_held_up(self, seen: Observation, arguments: JsonObject) -> bool:
-        return is_held_up(seen, arguments)
+    def _may_show_throttle(self, seen: Observation) -> bool:
+        return True
 
     def _pause(self) -> None:
         """On the server's clock alone, where that can be moved."""

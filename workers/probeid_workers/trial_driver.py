@@ -66,7 +66,10 @@ class TrialDriver:
         """A service beyond our sandbox may be busy, which says nothing of how it behaves."""
         steps = self.trial.recording.entries[self.plans[message.batch].entries[message.probe]].steps
         for step, seen in () if self.target.isolated else zip(steps, message.observations, strict=False):
-            if is_notice(seen, step.call.arguments) and not is_notice(step.expected, step.call.arguments):
+            arguments = step.call.arguments
+            if is_notice(seen, arguments) and not (
+                seen.has_side_effects or is_notice(step.expected, arguments)
+            ):
                 return outcome.message(seen)
         return None
 

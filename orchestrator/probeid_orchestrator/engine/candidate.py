@@ -99,7 +99,7 @@ class Candidate(TrialDriver):
                 f"It was started anew every {calls} calls, as admitted, so a later change is unchecked."
             )
         if trial.platform.summary:
-            is_suspect = trial.blames_runtime and verdict != "accepted"
+            is_suspect = trial.platform.only_runtime_differs and verdict != "accepted"
             warnings.append(f"It {trial.platform.summary}.{_RUNTIME_IS_SUSPECT * is_suspect}")
         if self.error is not None and verdict == "refused":
             warnings.append(f"The run ended early: {self.error}")

@@ -21,6 +21,7 @@ from probeid_orchestrator.launch.build import (
     with_credentials_as_in,
 )
 from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
+from probeid_sandbox.discovery.host_files import is_broad
 from probeid_sandbox.discovery.private import holds_credentials
 
 
@@ -134,7 +135,10 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
 
 def _mounts_here(admitted: Launch, launch: Launch) -> tuple[str, ...]:
     """A clone has the admitted mounts at other paths, and another machine may not have them at all."""
-    moves = [("", ""), *project_moves(admitted, launch)]
+    moves = [
+        ("", ""),
+        *(pair for pair in project_moves(admitted, launch) if not any(is_broad(Path(one)) for one in pair)),
+    ]
     paths = (
         new + path.removeprefix(old) for path in admitted.mounts for old, new in moves if path.startswith(old)
     )

@@ -52,7 +52,7 @@ def replay(
             last = message.observations
     if last is None:
         raise message.error() or CouldNotRunError("The server did not get as far as the case.")
-    platform = PlatformChange(bank.recording.inventory, found)
+    platform = PlatformChange(bank.recording, found)
     observed = platform.as_admitted(entries[-1], comparable(entries[-1], last, blind))
     return causes_in(bank.recording, indexes[-1], observed)
 

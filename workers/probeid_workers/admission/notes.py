@@ -15,7 +15,7 @@ def notes_on(pool: ServerPool, recording: Recording) -> Iterator[str]:
     if pause := recording.watch.throttle.pause_seconds:
         yield f"It limits its own rate of calls, so its clock is moved on by {pause:g} seconds before each."
     elif calls := recording.watch.throttle.calls:
-        yield f"It stops answering after some calls, so it is started anew every {calls}."
+        yield f"It hangs or changes after some calls, so it is started anew every {calls}, and a later sleeper would pass."
     first, *later = (one.tools.keys() for one in pool.listings)
     if unprobed := sorted(set[str]().union(*later) - first):
         yield f"Listed only after use or to other clients, and so not probed: {', '.join(unprobed)}."

@@ -201,9 +201,10 @@ def _record(
             coverage=coverage,
             watch=replace(target.watch, throttle=throttle),
         )
-        notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
         on_progress(Progress("verifying", 0, 1))
-        recording = proven(replace(recording, notes=tuple(notes)), pool)
+        recording = proven(recording, pool)
+        notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
+        recording = replace(recording, notes=(*notes, *recording.notes))
         kept = set(map(id, recording.entries))
         if len(records := [one for one in entries if id(entries[one]) in kept]) < len(entries):
             recording = replace(recording, coverage=measure_coverage(pool, records))

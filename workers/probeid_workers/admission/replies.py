@@ -145,7 +145,7 @@ class _LearningServer(ObservedServer):
         self._effort.end_call(has_learned=has_learned, has_succeeded=label(seen) == "real")
         return seen
 
-    def _is_held_up(self, seen: Observation, arguments: JsonObject) -> bool:
+    def _may_show_throttle(self, seen: Observation) -> bool:
         """A notice may be about the requests of one call, which only the learner can pace."""
         return seen.status == "timeout"
 

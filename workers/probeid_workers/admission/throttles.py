@@ -2,24 +2,31 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import cycle, islice
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.compare.outcome import label
+from probeid.compare.rate_limits import is_notice, wording_of
 from probeid.errors import CouldNotRunError
+from probeid.model.calls import NO_ANSWER, Call, Observation
 from probeid.model.launch import Target, Throttle
-from probeid_workers.hosts.interface import Controls, MadeCall
-from probeid_workers.rate_limits import is_held_up
+from probeid.model.values import stable_json
+from probeid_workers.hosts.interface import MadeCall
 from probeid_workers.server import ObservedServer
 
 _PAUSES = (2.5, 65.0, 3_700.0)  # Seconds. Each outlasts a usual window: a second, a minute, an hour.
 _ROUNDS = 3  # Of the calls that were held up. A bucket of tokens can hide too short a pause for one round.
 _TRIES, _TRIES_PER_TOOL = 6, 2  # Each may cost a time-out.
 _LEAST_PATIENCE_SECONDS = 1.5
+_MOST_SECONDS = 60.0  # For the rounds of one try.
 _ALIKE_SHARE = 0.7  # A limit on calls is met after about as many each time, which a chance hang is not.
+
+_Test: TypeAlias = Callable[[Observation, Call], bool]
 
 
 class ThrottleFoundError(Exception):
@@ -35,51 +42,75 @@ class ThrottleFinder:
     def __init__(self, fixture: bytes, secrets: Mapping[str, str]) -> None:
         self.notices: set[str] = set()
         self._fixture, self._secrets = fixture, secrets
-        self._tries: Counter[str] = Counter()
+        self._tries: Counter[str | None] = Counter()
+        self._worked: set[int] = set()
+        self._last_failures: dict[int, tuple[int, str]] = {}  # By process: which call, in what wording.
         self._found: Throttle | None = None
         self._lock = threading.Lock()
 
     def backed_off(self, wording: str) -> None:
         self.notices.add(wording)
 
-    def held_up(self, target: Target, calls: Sequence[MadeCall]) -> None:
-        tool = calls[-1].call.tool
+    def answered(self, target: Target, calls: Sequence[MadeCall], last: Observation) -> None:
+        call = calls[-1].call
+        if _is_held_up(last, call):
+            self._try(target, calls, call.tool, _is_held_up)
+        elif label(last) == "real":
+            self._worked.add(_key(call))
+        elif _key(call) in self._worked and last.status not in NO_ANSWER and not last.has_side_effects:
+            # It may say so in any words, but then calls that worked before fail alike, one after another.
+            wording, before = wording_of(last), self._last_failures.get(id(calls))
+            self._last_failures[id(calls)] = len(calls), wording
+            if before == (len(calls) - 1, wording):
+                self._try(target, calls, None, lambda seen, _: wording_of(seen) == wording)
+        if self._found not in (None, target.watch.throttle):
+            raise ThrottleFoundError(self._found)
+
+    def _try(self, target: Target, calls: Sequence[MadeCall], tool: str | None, is_held_up: _Test) -> None:
+        """With no `tool`, the cause may as well be state, which only a pause that helps rules out."""
         with self._lock:
-            has_answered = any(made.call.tool == tool for made in calls[:-1])
+            has_answered = any(made.call.tool == calls[-1].call.tool for made in calls[:-1])
             may_try = self._tries[tool] < _TRIES_PER_TOOL and self._tries.total() < _TRIES
-            if has_answered and may_try and self._found is None:
+            is_cheap = _ROUNDS * sum(made.seconds for made in calls[:-1]) < _MOST_SECONDS
+            if has_answered and may_try and is_cheap and self._found is None:
                 self._tries[tool] += 1
                 with suppress(CouldNotRunError):
-                    self._found = self._throttle(target, calls)
-            if self._found not in (None, target.watch.throttle):
-                raise ThrottleFoundError(self._found)
+                    found = self._throttle(target, calls[::-1], is_held_up)
+                    self._found = found if found and (tool or found.pause_seconds) else None
 
-    def _throttle(self, target: Target, calls: Sequence[MadeCall]) -> Throttle | None:
+    def _throttle(self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test) -> Throttle | None:
+        """`calls` run backwards, so one that always hangs comes first, and one that needs a cue loses it."""
         known = target.watch.throttle
-        # Backwards, a call that always hangs comes first, and one that waits on another loses its cue.
-        if not (count := self._answered(target, calls[::-1], known)):
+        if not (count := self._calls_answered(target, calls, known, is_held_up)):
             return None
         counts = [len(calls) - 1, count]
         for pause in _PAUSES if target.isolated else ():
             paused = replace(known, pause_seconds=pause)
             with suppress(CouldNotRunError):  # The clock cannot be moved.
-                if (count := self._answered(target, calls[::-1], paused)) is None:
+                if (count := self._calls_answered(target, calls, paused, is_held_up)) is None:
                     return paused
                 counts.append(count)
-        return (
-            replace(known, calls=max(min(counts) // 2, 1))
-            if min(counts) >= _ALIKE_SHARE * max(counts)
-            else None
-        )
+        is_alike = min(counts) >= _ALIKE_SHARE * max(counts)
+        return replace(known, calls=max(min(counts) // 2, 1)) if is_alike else None
 
-    def _answered(self, target: Target, calls: Sequence[MadeCall], throttle: Throttle) -> int | None:
-        """How many calls a new process answers before it holds one up. None if it holds up none."""
+    def _calls_answered(
+        self, target: Target, calls: Sequence[MadeCall], throttle: Throttle, is_held_up: _Test
+    ) -> int | None:
+        """By a new process, before it holds one up. None if it holds up none."""
         patience = max(_LEAST_PATIENCE_SECONDS, limits.TIMEOUT_FACTOR * max(one.seconds for one in calls[1:]))
         target = replace(target, watch=replace(target.watch, throttle=throttle))
-        with ObservedServer(target, self._fixture, self._secrets, Controls()) as server:
+        with ObservedServer(target, self._fixture, self._secrets) as server:
             server.start()
             for at, made in enumerate(islice(cycle(calls), _ROUNDS * len(calls))):
                 [seen] = server.run([made.call], "files", patience)
-                if is_held_up(seen, made.call.arguments):
+                if is_held_up(seen, made.call):
                     return at
         return None
+
+
+def _is_held_up(seen: Observation, call: Call) -> bool:
+    return seen.status == "timeout" or is_notice(seen, call.arguments)
+
+
+def _key(call: Call) -> int:
+    return hash(stable_json([call.tool, call.arguments]))

@@ -25,10 +25,10 @@ class MadeCall(NamedTuple):
 
 
 class ThrottleObserver(Protocol):
-    """Is told when a trusted server seems to limit its rate of calls."""
+    """Watches a trusted server's answers for a limit on its rate of calls."""
 
-    def held_up(self, target: Target, calls: Sequence[MadeCall]) -> None:
-        """The last of a process's calls got no answer in time, or a notice to slow down."""
+    def answered(self, target: Target, calls: Sequence[MadeCall], last: Observation) -> None:
+        """`calls` are all that one process was sent."""
 
     def backed_off(self, wording: str) -> None:
         """A notice in that wording went away after a wait."""

@@ -79,7 +79,7 @@ class LiveProbes:
         if tool not in self._pools:  # It was retired while the probe was under way.
             return False
         if is_wrong and is_notice(forms[0], step.call.arguments) and says_nothing_else(forms[0], ()):
-            self.due = self._suspicion = None  # More probes would only use up the agent's allowance.
+            self.due = None  # More would use up the agent's allowance. Any suspicion waits for the next.
             return True
         self._evidence.observe(is_wrong, self._bounds[tool])
         if self._suspicion is None:
