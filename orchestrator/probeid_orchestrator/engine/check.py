@@ -8,7 +8,7 @@ from probeid.bank import fixture
 from probeid.code.install_code import digests_in
 from probeid.errors import ProbeIDError, UsageError
 from probeid.limits import DEFAULT_DEPTH
-from probeid.model.launch import Launch, SandboxName, Target
+from probeid.model.launch import Launch, SandboxName, Target, Watch
 from probeid.model.report import ServerReport
 from probeid.stats.gates.settings import GateSettings
 from probeid_orchestrator.store import StoredBank
@@ -70,6 +70,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
+        keeps_python=stored.bank.recording.watch == Watch(),
         watch=stored.bank.recording.watch,
         install_digests=None if steps is None else digests_in(steps),
     )

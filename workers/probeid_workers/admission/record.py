@@ -22,7 +22,7 @@ from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.model.calls import Observation
-from probeid.model.launch import Target
+from probeid.model.launch import Target, Watch
 from probeid.model.listing import Listing
 from probeid.model.offers import is_offer
 from probeid.model.upstream import Upstream
@@ -69,7 +69,7 @@ def record(
     stop = stop or threading.Event()
     kept = options.conditions
     fixed_folders, watch = (kept.fixed_folders, kept.watch) if kept else (True, watch_for(target))
-    target = replace(target, fixed_folders=fixed_folders, watch=watch)
+    target = replace(target, fixed_folders=fixed_folders, watch=watch, keeps_python=watch == Watch())
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     run = partial(

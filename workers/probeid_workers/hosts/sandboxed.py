@@ -83,7 +83,7 @@ class SandboxedHost(Host):
             image=prepared.image,
             entrypoint=prepared.entrypoint,
             workdir=prepared.workdir,
-            untrusted=target.launch.untrusted,
+            untrusted=target.launch.untrusted or prepared.untrusted,
             movable_clock=controls.movable_clock,
             watches_programs=target.watch.programs,
             hides_extra_ca=bool(target.upstream and target.upstream.hides_extra_ca),
