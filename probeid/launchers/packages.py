@@ -27,8 +27,9 @@ _UV_VALUED = (
     *("--refresh-package", "--reinstall-package", "--cache-dir", "--link-mode", "--color"),
 )
 _REQUIREMENT = re.compile(
-    r"([A-Za-z0-9][\w.-]*)(?<!\.whl)\s*(\[[\w\s,.-]*\])?\s*(?:@([\w.!+]+)|([<>=!~][\w\s.*,<>=!~+]+))?"
+    r"([A-Za-z0-9][\w.-]*)(?<!\.whl)\s*(\[[\w ,.-]*\])?\s*(?:@([\w.!+]+)|([<>=!~][\w .*,<>=!~+]+))?"
 )
+_MARKER = re.compile(r"[\w .'\"()<>=!~*-]*")
 _PYTHON_VERSION = re.compile(r"(?:c?python@?)?([\d<>=!~][\d.,<>=!~ ]*)")
 
 
@@ -51,9 +52,10 @@ class Requirement:
     name: str
     extras: str = ""
     versions: str = ""
+    marker: str = ""  # With its semicolon.
 
     def __str__(self) -> str:
-        return self.name + self.extras + self.versions
+        return self.name + self.extras + self.versions + self.marker
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class PythonRequest:
     python: str | None = None
     index_options: tuple[str, ...] = ()
     resolver_options: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    files: tuple[tuple[str, str], ...] = ()  # Options that name a file, which a stored launch has none of.
     takes_installed_tool: bool = False  # Whether a copy from `uv tool install` may run in its place.
 
 
@@ -99,9 +103,9 @@ def parse_python(command: Sequence[str]) -> PythonRequest | None:
         raise UsageError("The uvx launch names nothing to run.")
     given = dict(options)
     source = given.get("--from") or given.get("--spec")
-    main = _requirement(source or rest[0])
+    main = requirement(source or rest[0])
     others = [
-        _requirement(text)
+        requirement(text)
         for flag, value in options
         if flag in ("-w", "--with")
         for text in re.split(r",\s*(?=[A-Za-z])(?![^\[]*\])", value)
@@ -137,11 +141,14 @@ def _npm_package(spec: str) -> tuple[str, str]:
     return match[1], match[2] or ""
 
 
-def _requirement(text: str) -> Requirement:
-    if not (match := _REQUIREMENT.fullmatch(text.strip())):
+def requirement(text: str) -> Requirement:
+    wanted, semicolon, marker = text.partition(";")
+    if not (match := _REQUIREMENT.fullmatch(re.sub(r"[()]", "", wanted).strip())) or not _MARKER.fullmatch(
+        marker
+    ):
         raise _not_in_a_registry(text)
     exact = f"=={match[3]}" if match[3] not in (None, "latest") else ""
-    return Requirement(normalized(match[1]), match[2] or "", match[4] or exact)
+    return Requirement(normalized(match[1]), match[2] or "", match[4] or exact, semicolon + marker)
 
 
 def _not_in_a_registry(spec: str) -> UsageError:

@@ -63,6 +63,9 @@ class Target(Struct, frozen=True, omit_defaults=True):
     stores: tuple[str, ...] = ()  # Folders of banks, which neither the server nor its install may see.
     fixed_folders: bool = False  # As in its bank.
     watch: Watch = Watch()  # As in its bank.
+    keeps_python: bool = (
+        False  # Its bank is older than the choice of a Python, so ours is used if it will do.
+    )
     install_digests: tuple[str, ...] | None = None  # Of its bank's install code. Other scripts are tried out.
 
     def as_client(self, client: Client | None) -> "Target":

@@ -16,6 +16,7 @@ from probeid.model.launch import Launch
 from probeid.secrets import placeholders as secret_values
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import holds_dummy, is_dummy
+from probeid_orchestrator.launch.bundles import spell_out_bundle
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.text_files import read_env_file
@@ -74,6 +75,7 @@ def build_launch(
     _check(launch)
     paths = PathSorter(absolute(cwd or "", Path.cwd()), mounts, data)
     # Secrets go first, so that none is taken for a path or quoted in a message.
+    launch, sensitive = spell_out_bundle(launch, paths.cwd)
     launch, secrets = secret_values.separate(launch, secret_names, known_secrets)
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
@@ -82,7 +84,7 @@ def build_launch(
         launch, passed_on = _on_this_machine(launch, paths) if launch.command else (launch, {})
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
     secrets = (available_secrets if may_lack and command else secrets_from_environment)(
-        launch, secrets | passed_on
+        launch, sensitive | secrets | passed_on
     )
     named = request.env if isinstance(request, ContainerRequest) else ()
     left_out = tuple(name for name in named if name not in launch.env and names_credential(name))

@@ -47,6 +47,7 @@ def registry(tmp_path, monkeypatch):
         monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("npm_config_registry", f"{served.url}/npm/")
         monkeypatch.setenv("UV_DEFAULT_INDEX", f"{served.url}/simple")
+        monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
         served.publish_npm("toy", "1.0.0", {"s.js": NODE_SERVER}, bin="s.js", dependencies={"words": "^1"})
         served.publish_wheel("toy", "1.0.0", PYTHON_SERVER, requires=["words"])
         publish_words(served, "1.0.0", "hello")
@@ -138,7 +139,8 @@ def test_a_script_gets_the_packages_that_it_declares(registry, tmp_path):
         ("uvx toy==9", "no version of toy==9"),
         ("uvx --from toy other", "toy has no executable named other"),
         ("uvx --python 3.99 toy", "No Python 3.99 is installed"),
-        ("uvx future", "needs another Python"),
+        ("uvx future", "No Python >=3.99 is installed.*uv python install '>=3.99'"),
+        (f"uvx --python 3.{sys.version_info.minor} future", "it needs Python >=3.99"),
     ],
 )
 def test_a_failure_names_its_cause(registry, line, cause):

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from probeid.bank.fixture import unpack
 from probeid.errors import CouldNotRunError, CredentialsError, StartError
-from probeid.launchers import NpmRequest, PythonRequest, parse
+from probeid.launchers import BundleRequest, NpmRequest, PythonRequest, parse
+from probeid.launchers.bundles import parse_bundle
+from probeid.launchers.words import without_cmd
 from probeid.model.launch import Launch, Target
 from probeid.secrets.placeholders import Redactor, reveal, secret_names
 from probeid_sandbox.discovery.command_files import CommandFiles
@@ -55,10 +57,14 @@ class WorkerPolicy:
         registries = _own_registries(launch)
         if not all(map(_WEB_ADDRESSES.fullmatch, registries)):
             raise CouldNotRunError("A worker takes only an http or https address as a launch's registry.")
-        if (launch.network or launch.url is not None or registries) and not self.network:
+        bundle = parse_bundle(without_cmd(launch.command))
+        is_fetched = bundle is not None and bundle.sha256 is not None
+        if (launch.network or launch.url is not None or registries or is_fetched) and not self.network:
             raise _refusal("reach an address that a launch chooses", "--allow-network")
         secrets = self._secrets(target)
         self._check_paths(map(Path, launch.mounts), secrets)
+        if bundle and not is_fetched:
+            self._check_paths([Path(bundle.source)], secrets)
         if launch.url is None:
             self._check_paths(_found_by_the_sandbox(target, fixture, secrets), secrets)
         return secrets
@@ -108,6 +114,8 @@ def _own_registries(launch: Launch) -> list[str]:
             options = request.install_options
         case PythonRequest() as request:
             options = request.index_options
+        case BundleRequest():
+            options = ()
         case _:
             return []
     names = (name for name in launch.env if _REGISTRY_VARIABLE.fullmatch(name))
@@ -122,11 +130,10 @@ def _found_by_the_sandbox(target: Target, fixture: bytes, secrets: Mapping[str, 
         return set()
     launch = reveal(Launch(command=prepared.command, env=prepared.env), secrets)
     files = {path: File(member.kind) for path, member in unpack(fixture).items()}
+    untrusted = target.launch.untrusted or prepared.untrusted
     try:
         return _paths(
-            CommandFiles(
-                launch.command, launch.env, files, binds=prepared.binds, untrusted=target.launch.untrusted
-            )
+            CommandFiles(launch.command, launch.env, files, binds=prepared.binds, untrusted=untrusted)
         )
     except SandboxError as error:
         raise StartError(Redactor(secrets).text(str(error))) from None

@@ -9,22 +9,31 @@ from msgspec import structs
 
 from probeid.canonical.folders import SERVER_PLACE
 from probeid.errors import UsageError
-from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
+from probeid.launchers import BundleRequest, ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
 from probeid_sandbox.layout.data_paths import place_data, redirected
+from probeid_workers.install import installs
+from probeid_workers.install.bundles.start import install_bundle, opened
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
-from probeid_workers.install.installers.python import PythonInstaller
-from probeid_workers.install.installs import ensure_installed, forget_resolutions
+from probeid_workers.install.installs import Install, ensure_installed
 from probeid_workers.install.inventory import packages_around
 from probeid_workers.install.package_scripts import unstamped
 from probeid_workers.install.prepared import Prepared
+from probeid_workers.install.python_choice import forget_choices, install_on_fitting_python
 
 __all__ = ["Prepared", "forget_resolutions", "prepare"]
 
 # Servers echo their own paths, so every install appears at the same one.
 INSTALL_PLACE = Path(SERVER_PLACE)
+
+
+def forget_resolutions() -> None:
+    """A long-lived process calls this between jobs, never within one, whose sandboxes must all be alike."""
+    installs.forget_resolutions()
+    forget_choices()
+    opened.cache_clear()
 
 
 def prepare(target: Target) -> Prepared:
@@ -33,9 +42,12 @@ def prepare(target: Target) -> Prepared:
     target = structs.replace(target, launch=launch)
     match parse(launch.command):
         case NpmRequest() as request:
-            prepared = _installed(NpmInstaller(request, launch), target)
+            installer = NpmInstaller(request, launch)
+            prepared = _installed(installer, ensure_installed(installer, target), target)
         case PythonRequest() as request:
-            prepared = _installed(PythonInstaller(request, launch), target)
+            prepared = _installed(*install_on_fitting_python(request, target), target)
+        case BundleRequest() as request:
+            prepared = _placed(*install_bundle(request, target, _place(target)), target)
         case ContainerRequest() as request:
             prepared = _contained(request, target)
         case _:
@@ -57,17 +69,22 @@ def _on_the_fixture(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepar
     return replace(prepared, command=(*prepared.command[:1], *arguments), env=env, aliases=aliases)
 
 
-def _installed(installer: Installer, target: Target) -> Prepared:
+def _place(target: Target) -> Path | None:
+    return None if target.sandbox == "none" else INSTALL_PLACE
+
+
+def _installed(installer: Installer, install: Install, target: Target) -> Prepared:
+    return _placed(installer.entry(install.folder, _place(target) or install.folder), install, target)
+
+
+def _placed(entry: Prepared, install: Install, target: Target) -> Prepared:
     launch = target.launch
-    mountable = target.sandbox != "none"
-    install = ensure_installed(installer, target)
-    entry = installer.entry(install.folder, INSTALL_PLACE if mountable else install.folder)
     path = ":".join(filter(None, (entry.env["PATH"], launch.env.get("PATH"))))
     return replace(
         entry,
         env={**entry.env, **launch.env, "PATH": path},
         mounts=(*entry.mounts, *launch.mounts),
-        binds={str(INSTALL_PLACE): str(install.folder)} if mountable else {},
+        binds={str(INSTALL_PLACE): str(install.folder)} if _place(target) else {},
         packages=dict(install.packages),
     )
 

@@ -56,10 +56,12 @@ def _own_files(target: Target, *, is_whole: bool) -> dict[str, Path]:
     if is_installed:
         _, place, install = prepared.install_folders()
     words = [_moved(word, place, install) for word in prepared.command]
+    modules = (_moved(folder, place, install) for folder in prepared.env.get("PYTHONPATH", "").split(":"))
+    env = prepared.env | {"PYTHONPATH": ":".join(modules)}
     hidden = [Path(path) for path in target.stores]
-    search = _Search(install if launch.untrusted else None, hidden, is_whole)
+    search = _Search(install if launch.untrusted or prepared.untrusted else None, hidden, is_whole)
     try:
-        found = list(islice(search.files(words, prepared.env), limits.OWN_FILES + 1))
+        found = list(islice(search.files(words, env), limits.OWN_FILES + 1))
         files = found[: limits.OWN_FILES]
         totals = accumulate(file.stat().st_size for file in files)
         files = [file for file, total in zip(files, totals, strict=True) if total <= limits.OWN_CODE_BYTES]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from probeid.model.launch import SandboxName
 
+BUNDLE_FOLDER = "bundle"  # Where in its install a bundle is unpacked.
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -21,6 +23,7 @@ class Prepared:
     backend: SandboxName | None = None
     packages: dict[str, str] = field(default_factory=dict)
     hint: str = ""  # Worth telling the user if the server then fails to start.
+    untrusted: bool = False  # A manifest wrote the command, so its words name nothing of the host.
 
     def install_folders(self) -> tuple[Path, Path, Path]:
         """For an `npx` or `uvx` launch: its programs and its install in the sandbox, and that on the host."""

@@ -6,20 +6,12 @@ from pathlib import Path
 
 from probeid.errors import UsageError
 from probeid.launchers import parse
-from probeid.launchers.words import program_name, read_options
+from probeid.launchers.uv_run import UvRun, parse_uv_run
+from probeid.launchers.words import program_name
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_orchestrator.text_files import read_text
 from probeid_sandbox.discovery.host_files import is_venv, upwards
 
-_UV_VALUED = (
-    *("--directory", "--project", "-p", "--python", "-w", "--with", "--env-file"),
-    *("--extra", "--group", "--no-group", "--package"),
-)
-_UV_SWITCHES = (
-    *("-q", "--quiet", "--frozen", "--locked", "--no-sync", "--offline", "--no-progress", "--no-env-file"),
-    *("--dev", "--no-dev", "--all-extras", "--all-groups", "--all-packages"),
-    *("-s", "--script", "--no-project", "--active"),
-)
 _NAMES_ITS_ENVIRONMENT = {
     "poetry": "poetry env info --path",
     "pipenv": "pipenv --venv",
@@ -29,8 +21,8 @@ _NAMES_ITS_ENVIRONMENT = {
 
 
 def spell_out(command: LocalCommand) -> None:
-    if command.program == "uv" and "run" in command.words and parse(command.words) is None:
-        _uv_run(command)
+    if parse(command.words) is None and (run := parse_uv_run(command.words)):
+        _uv_run(command, run)
     elif command.program in _NAMES_ITS_ENVIRONMENT and command.words[1:2] == ("run",) and command.words[2:]:
         _managed_run(command)
     _local_module(command)
@@ -49,24 +41,18 @@ def _local_module(command: LocalCommand) -> None:
         command.derived["PYTHONPATH"] = str(command.folder)
 
 
-def _uv_run(command: LocalCommand) -> None:
+def _uv_run(command: LocalCommand, run: UvRun) -> None:
     """`uv run` may write and fetch, so its environment is used as it stands."""
-    before, rest = read_options("uv", command.words[1:], _UV_VALUED, _UV_SWITCHES)
-    after, rest = read_options("uv run", rest[1:], _UV_VALUED, (*_UV_SWITCHES, "-m", "--module"))
-    if not rest:
-        raise UsageError("The `uv run` launch names nothing to run.")
-    given, options = before + after, dict(before + after)
+    options = dict(run.options)
     command.paths.cwd = command.path(options.get("--directory", ""))
     if not command.folder.is_dir():
         raise UsageError(f"`uv run` is to start in {command.folder}, which is not a folder.")
-    command.read_env_files(command.path(value) for flag, value in given if flag == "--env-file")
-    words = [str(command.path(word)) if re.fullmatch(r"[^-].*\.py(:\w+)?", word) else word for word in rest]
-    if "-m" in options or "--module" in options:
-        words.insert(0, "-m")
-    if words[0] == "-m" or words[0].endswith(".py") or options.keys() & {"-s", "--script"}:
-        words.insert(0, "python")
-    declared = _script_requirements(command.path(rest[0]))
-    if wanted := [value for flag, value in given if flag in ("-w", "--with")] + (declared or []):
+    command.read_env_files(map(command.path, run.values("--env-file")))
+    words = [
+        str(command.path(word)) if re.fullmatch(r"[^-].*\.py(:\w+)?", word) else word for word in run.words
+    ]
+    declared = _script_requirements(command.path(words[1])) if words[0] == "python" and words[1:] else None
+    if wanted := run.values("-w", "--with") + (declared or []):
         command.note("`uv run` gets the packages that it names, and not those of a project.")
         python = [f"--python={value}" for flag, value in options.items() if flag in ("-p", "--python")]
         packages = [f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:])]

@@ -26,7 +26,11 @@ from probeid_workers.install.install_code import npm, python
 from probeid_workers.install.install_code.steps import read_receipt
 from probeid_workers.install.inventory import TooMuchCodeError
 from probeid_workers.install.own_code import own_files, project_files
+from probeid_workers.install.prepared import BUNDLE_FOLDER
 from probeid_workers.install.script_trials import with_attempts
+
+_BUNDLED = ("node_modules", "*/node_modules", "lib", "server/lib", "server/venv/lib/*/site-packages")
+_TREES = ("node_modules", "lib/*/site-packages", *(f"{BUNDLE_FOLDER}/{name}" for name in _BUNDLED))
 
 
 @dataclass(frozen=True)
@@ -97,10 +101,9 @@ def _installed(prepared: Prepared) -> tuple[set[Path], set[Path]]:
     folder, place, install = prepared.install_folders()
     install = install.resolve()
     words = [Path(word) for word in prepared.command[:2]]
-    programs = {(install / word.relative_to(place)).resolve() for word in words if word.parent == folder}
-    trees = {
-        tree.resolve() for name in ("node_modules", "lib/*/site-packages") for tree in install.glob(name)
-    }
+    named = (word for word in words if word.parent == folder or word.is_relative_to(place / BUNDLE_FOLDER))
+    programs = {(install / word.relative_to(place)).resolve() for word in named}
+    trees = {tree.resolve() for name in _TREES for tree in install.glob(name)}
     return (
         {one for one in programs if one.is_relative_to(install) and one.is_file()},
         {tree for tree in trees if tree.is_relative_to(install)},

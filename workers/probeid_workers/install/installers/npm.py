@@ -42,7 +42,7 @@ class NpmInstaller:
         self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
         self._allow_scripts = launch.allow_scripts
         self._registry_only = launch.untrusted
-        self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
+        self._node, self._npm = node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
         self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, _REGISTRY_VARIABLE, *request.install_options
@@ -159,7 +159,7 @@ def _default_registry(node: Path, npm: Path) -> str:
 
 
 @cache
-def _node_and_npm(search_path: str | None) -> tuple[Path, Path]:
+def node_and_npm(search_path: str | None) -> tuple[Path, Path]:
     """The real programs: a version manager's shims do not work in isolation."""
     found, npm = shutil.which("node", path=search_path), shutil.which("npm", path=search_path)
     if not found or not npm:

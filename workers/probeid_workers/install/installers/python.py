@@ -2,9 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
-import sysconfig
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +9,6 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from probeid import limits
 from probeid.errors import InstallError
 from probeid.launchers.packages import PythonRequest, Requirement
 from probeid.model.launch import Launch
@@ -21,6 +17,7 @@ from probeid_workers.install.install_code.python import VIRTUALENV_HOOK, built_s
 from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
+from probeid_workers.install.installers.interpreters import installed_python
 from probeid_workers.install.prepared import Prepared
 
 _INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
@@ -31,20 +28,30 @@ _LOCKED = re.compile(r"^([a-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
 _NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
 _SEARCHED = re.compile(r"Searching for a compatible version of ([\w.-]+)")
 _SELECTED = re.compile(r"Selecting: ([\w.-]+)==")
+_SYNC_OPTIONS = ("--compile-bytecode", "--allow-empty-requirements")
 _LOG = "resolver.log"
 _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
+_NEEDS_PYTHON = re.compile(
+    r"(?:depends on|requires) Python *((?:[<>=!~]=?[\d.*]*[\d*], ?)*[<>=!~]=?[\d.*]*[\d*])"
+)
+_WHEELS_FOR = re.compile(r"following Python (?:ABI|implementation) tags?: (.*)")
 
-# find_uv_bin reads these. Python 3.11 loads them with no lock, and a second thread would find them empty.
-sysconfig.get_config_vars()
+
+class OtherPythonError(InstallError):
+    """The packages need one of these `versions` of Python."""
+
+    def __init__(self, error: InstallError, versions: str) -> None:
+        super().__init__(str(error), error.detail)
+        self.versions = versions
 
 
 class PythonInstaller:
-    """Installs with uv."""
+    """Installs with uv. With `seeks_newest`, it raises if another installed Python has a later release."""
 
-    def __init__(self, request: PythonRequest, launch: Launch) -> None:
+    def __init__(self, request: PythonRequest, launch: Launch, python: Path, seeks_newest: bool) -> None:
         self._request = request
         self._allow_scripts = launch.allow_scripts
-        self._python = _interpreter(request.python)
+        self._python, self._seeks_newest = python, seeks_newest
         self._settings = _read_settings()
         self._packages: dict[str, str] = {}  # As last resolved.
         self._passed_over: dict[str, int] = {}  # How many newer releases of each have no wheel.
@@ -55,7 +62,8 @@ class PythonInstaller:
     @property
     def identity(self) -> Sequence[object]:
         request = self._request
-        options = (*request.index_options, *request.resolver_options)
+        options = (*request.index_options, *request.resolver_options, *request.constraints)
+        options += ("newest",) * self._seeks_newest
         return list(map(str, request.requirements)), options, self._settings, self._env, str(self._python)
 
     def resolve(self, build: BuildFolder, pins: Mapping[str, str]) -> Resolution:
@@ -66,7 +74,8 @@ class PythonInstaller:
             replace(one, versions="") if one.name in pins else one for one in self._request.requirements
         ]
         (build.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
-        (build.job / "pins.txt").write_text("".join(f"{name}=={pins[name]}\n" for name in pins))
+        constraints = [f"{name}=={pins[name]}" for name in pins] or self._request.constraints
+        (build.job / "pins.txt").write_text("".join(f"{one}\n" for one in constraints))
         lock = build.job / "lock.txt"
         arguments = (
             *("wanted.txt", "--constraints=pins.txt", "--output-file=lock.txt", "--refresh"),
@@ -79,7 +88,7 @@ class PythonInstaller:
         content = inside(build.folder, lock).read_text()
         packages = dict(_LOCKED.findall(content))
         for one in wanted:
-            if not self._allow_scripts and one.name not in pins and not one.versions.startswith("=="):
+            if one.name in packages.keys() - pins and not one.versions.startswith("=="):
                 self._refuse_a_fallback(build, one, packages[one.name])
         self._packages = packages
         self._passed_over = {} if self._allow_scripts else dict(self._source_releases(build))
@@ -91,7 +100,7 @@ class PythonInstaller:
         self._check(self._uv(build, "venv", "--relocatable", f"--python={self._python}", tree))
         for hook in inside(build.folder, build.tree).glob(f"lib/*/site-packages/{VIRTUALENV_HOOK}"):
             hook.unlink()  # Only some versions of uv write it, and it would count as install code.
-        self._check(self._pip(build, "sync", "lock.txt", "--compile-bytecode", f"--python={tree}"))
+        self._check(self._pip(build, "sync", "lock.txt", *_SYNC_OPTIONS, f"--python={tree}"))
         steps = [unbuilt_step(name, count) for name, count in self._passed_over.items()]
         steps += built_steps(build.downloads.resolve(), self._packages)
         write_receipt(inside(build.folder, build.tree), steps)
@@ -102,7 +111,7 @@ class PythonInstaller:
         if re.fullmatch(r"python[\d.]*", name):
             program = [python]
         elif "/" in name or not script.is_file():
-            package = self._request.requirements[0].name
+            package = next((one.name for one in self._request.requirements), "The project")
             raise InstallError(
                 f"{package} has no executable named {name}: launch it as `uvx --from {package} PROGRAM`."
             )
@@ -114,12 +123,14 @@ class PythonInstaller:
         return Prepared((*program, *self._request.arguments), env, (str(self._python.parents[1]),))
 
     def _refuse_a_fallback(self, build: BuildFolder, wanted: Requirement, version: str) -> None:
-        """Without builds, uv passes over a release that has no wheel. The user's `uvx` would run that one."""
+        """uv passes over a release with no wheel, or for another Python. The user's `uvx` may run it."""
         newer = ",".join(filter(None, (wanted.versions, f">{version}")))
         (build.job / "newer.txt").write_text(f"{wanted.name}{newer}\n")
-        output = self._compile(
-            build, "newer.txt", "--no-deps", "--prerelease=disallow", resolver_options=False
-        )
+        options = ("--no-deps", "--prerelease=disallow", "--constraints=pins.txt")
+        output = self._compile(build, "newer.txt", *options, resolver_options=False)
+        versions = _python_needed(output or "") if self._seeks_newest else None
+        if wanted.name == self._request.requirements[0].name and versions and installed_python(versions):
+            self._check(output)
         if self._would_be_built(build, output):
             self._check(output)
 
@@ -175,7 +186,17 @@ class PythonInstaller:
 
     def _check(self, output: str | None) -> None:
         if output is not None:
-            raise failure(self._request.requirements, _cause(output), output)
+            error = failure(self._request.requirements, _cause(output), output)
+            raise OtherPythonError(error, versions) if (versions := _python_needed(output)) else error
+
+
+def _python_needed(output: str) -> str | None:
+    """Of the releases that uv names, the last is the newest."""
+    if ranges := _NEEDS_PYTHON.findall(output):
+        return str(ranges[-1]).replace(" ", "")
+    tags = _WHEELS_FOR.search(output)
+    minors = sorted(map(int, re.findall(r"`cp3(\d+)`", tags[1]))) if tags else []
+    return f">=3.{minors[0]},<3.{minors[-1] + 1}" if minors else None
 
 
 def _cause(output: str) -> str:
@@ -183,28 +204,10 @@ def _cause(output: str) -> str:
         return _BUILD_REFUSED
     if "as a URL dependency" in output:  # uv follows no address that a registry's package names.
         return OUTSIDE_REGISTRY
-    if re.search(r"current Python version|(requires|depends on) Python", output):
-        return "it needs another Python: name an installed one, as in `uvx --python 3.13 PACKAGE`"
+    if versions := _python_needed(output):
+        return f"it needs Python {versions}: leave out --python, or name such a version"
     deepest = re.split(r"(?m)^\W*(?:error|cause|Caused by):", output)[-1]
     return " ".join(re.split(r"(?m)^\W*hint:", deepest)[0].split()) or "uv failed"
-
-
-def _interpreter(version: str | None) -> Path:
-    if version is None:
-        return Path(sys.executable).resolve()
-    # Only looks among the installed ones; our own comes first, as it is often on no PATH.
-    path = f"{Path(sys.executable).resolve().parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    found = subprocess.run(
-        [find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", version],
-        capture_output=True,
-        text=True,
-        cwd="/",
-        env={**os.environ, "PATH": path},
-        timeout=limits.START_SECONDS,
-    )
-    if found.returncode:
-        raise InstallError(f"No Python {version} is installed: run `uv python install '{version}'`.")
-    return Path(found.stdout.strip()).resolve()
 
 
 def _read_settings() -> dict[str, str]:
