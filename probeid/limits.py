@@ -183,6 +183,7 @@ INSTALL_SECONDS = 600.0  # For each step.
 INSTALL_MEMORY_BYTES = 4096 * MIB
 INSTALL_DISK_BYTES = 4096 * MIB
 INSTALL_PROCESSES = 1024  # Threads count, and installers start several for each core.
+WRAPPER_SCRIPTS = 8  # That one launch may go through, or source.
 PYTHON_CHOICES = 4  # Tried for one install: each dependency may ask for a later version.
 BUNDLE_BYTES = 1024 * MIB  # Of an .mcpb file.
 BUNDLE_UNPACKED_BYTES = 2048 * MIB

@@ -61,13 +61,15 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
     if not isinstance(verified, NpmRequest | PythonRequest):
         return live
     typed = next(filter(None, (parse(live.words[at:]) for at in range(len(live.words)))), None)
+    if typed is None:  # A wrapper, which may fetch credentials that only it can.
+        return live
     prepared = prepare(replace(target, launch=replace(launch, data_paths={})))
     ((place, folder),) = prepared.binds.items() or [("", "")]
     program = prepared.command[: len(prepared.command) - len(verified.arguments)]
     added = {name: value for name, value in prepared.env.items() if name not in launch.env}
     programs = prepared.env["PATH"].partition(os.pathsep)[0].replace(place, folder, 1)
     return LiveCommand(
-        (*(word.replace(place, folder, 1) for word in program), *(typed or verified).arguments),
+        (*(word.replace(place, folder, 1) for word in program), *typed.arguments),
         _assignments(live) | added | {"PATH": os.pathsep.join((programs, live.env.get("PATH", os.defpath)))},
         prepared.packages,
     )

@@ -67,10 +67,11 @@ class Engine:
             raise SandboxError(f"{self.name} {words[0]} failed: {said[-1].rstrip('.')}.")
         return done.stdout.decode(errors="replace")
 
-    def settings_of(self, image: str) -> dict[str, Any]:
+    def settings_of(self, image: str, platform: str | None = None) -> dict[str, Any]:
         """The image's own configuration. Like `docker run`, pulls it if it is not here."""
         if (settings := self._inspect(image)) is None:
-            self.ask("pull", "--quiet", "--", image, seconds=IMAGE_PULL_SECONDS)
+            options = [f"--platform={platform}"] if platform else []
+            self.ask("pull", "--quiet", *options, "--", image, seconds=IMAGE_PULL_SECONDS)
             settings = self._inspect(image)
         return settings or {}
 
