@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
@@ -99,6 +100,9 @@ def probeid() -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Sandboxes and banks are UTF-8, and Python fixes at start how it encodes paths, words and variables.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes UTF-8.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
