@@ -46,11 +46,7 @@ def bundle_command(url: str, sha256: str, settings: Iterable[tuple[str, str]] = 
 def parse_bundle(command: Sequence[str]) -> BundleRequest | None:
     source = command[0] if command else ""
     pinned = _PINNED_URL.fullmatch(source)
-    if _URL.match(source) and not pinned:
-        raise UsageError(
-            "A URL is no command. Give a remote server to --url, and a bundle as URL#sha256=DIGEST."
-        )
-    if not pinned and not _FILE.fullmatch(source):
+    if not pinned and (_URL.match(source) or not _FILE.fullmatch(source)):
         return None
     if not all(map(_SETTING.fullmatch, command[1:])):
         raise UsageError("A bundle takes no arguments, only its settings, each as NAME=VALUE.")

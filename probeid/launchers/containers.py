@@ -8,10 +8,21 @@ from probeid.errors import UsageError
 from probeid.launchers.words import arguments_after, program_name, read_options
 
 _SWITCHES = ("-i", "--interactive", "-t", "--tty", "--rm", "--init", "--read-only", "-q", "--quiet")
-_UNDERSTOOD = ("-e", "--env", "--env-file", "-v", "--volume", "--mount", "--entrypoint", "-w", "--workdir")
+_UNDERSTOOD = (
+    "-e",
+    "--env",
+    "--env-file",
+    "-v",
+    "--volume",
+    "--mount",
+    "--entrypoint",
+    "-w",
+    "--workdir",
+    "--platform",
+)
 # The sandbox decides these itself.
 _DROPPED = (
-    *("--name", "--pull", "--platform", "-l", "--label", "--log-driver", "--log-opt", "-h", "--hostname"),
+    *("--name", "--pull", "-l", "--label", "--log-driver", "--log-opt", "-h", "--hostname"),
     *("--network", "--net", "-p", "--publish", "--add-host", "--dns", "-u", "--user", "--userns", "--tmpfs"),
     *("-m", "--memory", "--cpus", "--pids-limit", "--shm-size", "--ulimit", "--cap-drop", "--security-opt"),
     *("--restart", "--stop-timeout", "-a", "--attach"),
@@ -33,12 +44,27 @@ class ContainerRequest:
     entrypoint: str | None
     workdir: str | None
     dropped: tuple[str, ...]
+    platform: str | None = None
 
 
 def parse_container(command: Sequence[str]) -> ContainerRequest | None:
     forms = ("docker run", "docker container run", "podman run", "podman container run")
     arguments = arguments_after(command, *forms)
     if arguments is None:
+        if arguments_after(command, "docker mcp") is not None:
+            raise UsageError(
+                "`docker mcp` starts a gateway to other servers, and needs the engine's socket. Check each "
+                "server behind it: `docker mcp server ls` names them, and `docker run -i mcp/NAME` starts "
+                "one."
+            )
+        if (
+            arguments_after(command, "docker compose", "docker exec", "podman compose", "podman exec")
+            is not None
+        ):
+            raise UsageError(
+                f"Only `{program_name(command[0])} run IMAGE` can be started in isolation: launch that "
+                "container's image, followed by the server's command."
+            )
         if arguments_after(command, "docker", "podman") is not None:
             raise UsageError(f"Only `{program_name(command[0])} run IMAGE` can be started in isolation.")
         return None
@@ -65,6 +91,7 @@ def parse_container(command: Sequence[str]) -> ContainerRequest | None:
         entrypoint=next(reversed(values("--entrypoint")), None),
         workdir=next(reversed(values("-w", "--workdir")), None),
         dropped=tuple(dict.fromkeys(flag for flag, _ in options if flag in _DROPPED)),
+        platform=next(reversed(values("--platform")), None),
     )
 
 

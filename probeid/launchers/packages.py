@@ -5,29 +5,42 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from probeid.errors import UsageError
-from probeid.launchers.words import arguments_after, read_options
+from probeid.launchers.words import arguments_after, program_name, read_options
 
 _NPM_RUNNERS = ("npx", "npm exec", "npm x", "pnpx", "pnpm dlx", "yarn dlx", "bunx", "bun x")
 _NPM_SWITCHES = (
     *("-y", "--yes", "--no", "--no-install", "-q", "--quiet", "-s", "--silent", "--ignore-scripts"),
     *("--prefer-online", "--prefer-offline", "--offline", "--no-audit", "--no-fund", "--no-update-notifier"),
+    *("--bun", "-b", "--verbose", "--no-progress", "--no-warnings"),
 )
 _NPM_VALUED = ("-p", "--package", "--registry", "--before", "--loglevel", "--cache", "--node-options")
+_NPM_SCRIPT = re.compile(r"(np[mx])-cli\.js")
 _NPM_SPEC = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?<!\.tgz)(?:@([\w\s.*^~<>=|+-]*))?")
 
 _UV_SWITCHES = (
     *("-q", "--quiet", "-v", "--verbose", "--no-progress", "--isolated", "--refresh", "-U", "--upgrade"),
     *("--reinstall", "-n", "--no-cache", "--offline", "--no-config", "--no-env-file", "--compile-bytecode"),
     *("--native-tls", "--system-certs", "--no-python-downloads", "--no-build"),
+    *("--managed-python", "--no-managed-python", "--preview", "--no-sources"),
 )
 _UV_INDEX = ("--index", "--default-index", "-i", "--index-url", "--extra-index-url", "--index-strategy")
 _UV_RESOLVER = ("--prerelease", "--resolution", "--exclude-newer")
+# Each option that names a file, and the one that takes a line of it in a stored launch.
+FILE_OPTIONS = {
+    **dict.fromkeys(("-c", "--constraint", "--constraints"), "--constrain-to"),
+    "--with-requirements": "--with",
+    "--env-file": None,
+}
 _UV_VALUED = (
+    *(*FILE_OPTIONS, "--constrain-to", "--python-preference", "--upgrade-package", "-P"),
     *("--from", "--spec", "-w", "--with", "-p", "--python", *_UV_INDEX, *_UV_RESOLVER),
     *("--refresh-package", "--reinstall-package", "--cache-dir", "--link-mode", "--color"),
 )
 _REQUIREMENT = re.compile(
     r"([A-Za-z0-9][\w.-]*)(?<!\.whl)\s*(\[[\w ,.-]*\])?\s*(?:@([\w.!+]+)|([<>=!~][\w .*,<>=!~+]+))?"
+)
+_GIT = re.compile(
+    r"(?:([\w.-]+)(\[[\w ,.-]*\])? *@ *)?(git\+https?://[^\s/]+/(?:[^\s@#]*/)?([\w.-]+?)(?:\.git)?/?(?:[@#]\S+)?)"
 )
 _MARKER = re.compile(r"[\w .'\"()<>=!~*-]*")
 _PYTHON_VERSION = re.compile(r"(?:c?python@?)?([\d<>=!~][\d.,<>=!~ ]*)")
@@ -53,8 +66,11 @@ class Requirement:
     extras: str = ""
     versions: str = ""
     marker: str = ""  # With its semicolon.
+    git: str = ""  # Its address, if it comes from there. Unless it has extras, the name is then a guess.
 
     def __str__(self) -> str:
+        if self.git:
+            return f"{self.name}{self.extras} @ {self.git}" if self.extras else self.git
         return self.name + self.extras + self.versions + self.marker
 
 
@@ -74,6 +90,14 @@ class PythonRequest:
 
 
 def parse_npm(command: Sequence[str]) -> NpmRequest | None:
+    if (
+        command[1:]
+        and program_name(command[0]) == "node"
+        and (own := _NPM_SCRIPT.fullmatch(program_name(command[1])))
+    ):
+        command = (own[1], *command[2:])
+    if arguments_after(command, "bun --bun") is not None:
+        command = (command[0], *command[2:])
     arguments = arguments_after(command, *_NPM_RUNNERS)
     if arguments is None:
         return None
@@ -111,18 +135,21 @@ def parse_python(command: Sequence[str]) -> PythonRequest | None:
         for text in re.split(r",\s*(?=[A-Za-z])(?![^\[]*\])", value)
     ]
     python = given.get("--python") or given.get("-p")
-    version = _PYTHON_VERSION.fullmatch(python or "")
+    version = _PYTHON_VERSION.fullmatch(program_name(python or ""))
     if python and not version:
         raise UsageError(f"Give --python a version such as 3.12, not {python}.")
-    is_fresh = "--isolated" in given or (source or rest[0]).endswith("@latest")
+    is_fresh = "--isolated" in given or (source or rest[0]).endswith("@latest") or bool(main.git)
+    constraints = tuple(str(_constraint(value)) for flag, value in options if flag == "--constrain-to")
     return PythonRequest(
         requirements=(main, *others),
-        program=rest[0] if source else re.split(r"[^\w.-]", rest[0])[0],
+        program=rest[0] if source else main.name if main.git else re.split(r"[^\w.-]", rest[0])[0],
         arguments=rest[1:],
         python=version[1] if version else None,
         index_options=_kept(options, _UV_INDEX),
         resolver_options=_kept(options, _UV_RESOLVER),
-        takes_installed_tool=not (is_fresh or arguments_after(command, "pipx")),
+        constraints=constraints,
+        files=tuple((flag, value) for flag, value in options if flag in FILE_OPTIONS),
+        takes_installed_tool=not (is_fresh or constraints or arguments_after(command, "pipx")),
     )
 
 
@@ -142,6 +169,8 @@ def _npm_package(spec: str) -> tuple[str, str]:
 
 
 def requirement(text: str) -> Requirement:
+    if git := _GIT.fullmatch(text.strip()):
+        return Requirement(normalized(git[1] or git[4]), git[2] or "", git=git[3])
     wanted, semicolon, marker = text.partition(";")
     if not (match := _REQUIREMENT.fullmatch(re.sub(r"[()]", "", wanted).strip())) or not _MARKER.fullmatch(
         marker
@@ -151,5 +180,14 @@ def requirement(text: str) -> Requirement:
     return Requirement(normalized(match[1]), match[2] or "", match[4] or exact, semicolon + marker)
 
 
+def _constraint(text: str) -> Requirement:
+    if (found := requirement(text)).git:
+        raise UsageError(f"The constraint on {found.name} names an address: give that to --with instead.")
+    return found
+
+
 def _not_in_a_registry(spec: str) -> UsageError:
-    return UsageError(f"{spec} is not a package in a registry: install it yourself and launch its program.")
+    advice = "install it yourself and launch its program"
+    if spec.startswith("git+ssh"):
+        advice = f"an install has no SSH keys, so {advice}, or for uvx write git+https://HOST/PATH"
+    return UsageError(f"{spec} is not a package in a registry: {advice}.")

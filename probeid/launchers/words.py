@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 
 from probeid.errors import UsageError
 
+_VERSION_MANAGERS = ("nvm exec", "fnm exec", "mise exec", "mise x", "asdf exec", "volta run")
+
 
 def program_name(word: str) -> str:
     """`npx` for `/usr/bin/npx` and for `C:\\nodejs\\npx.cmd`."""
@@ -39,6 +41,15 @@ def without_env(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, st
         assigned[pair[1]] = pair[2]
         rest.pop(0)
     return (tuple(rest), assigned) if rest and not rest[0].startswith("-") else (command, {})
+
+
+def without_prefixes(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Also without a version manager that only picks the runtime for `npx` or `uvx`."""
+    command, assigned = without_env(without_cmd(command))
+    if arguments_after(command, *_VERSION_MANAGERS) is not None:
+        starts = (at for at, word in enumerate(command) if word in ("npx", "uvx", "uv", "bunx", "pnpm"))
+        command = command[next(starts, 0) :]
+    return command, assigned
 
 
 def arguments_after(command: Sequence[str], *forms: str) -> Sequence[str] | None:

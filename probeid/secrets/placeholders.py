@@ -66,7 +66,31 @@ def secret_names(launch: Launch) -> set[str]:
 
 def require_secrets(launch: Launch, secrets: Mapping[str, str]) -> None:
     if missing := sorted(secret_names(launch) - secrets.keys()):
-        raise CredentialsError(f"The launch needs a secret: set {', '.join(missing)} in the environment.")
+        places = " ".join(f"{name} is {_place_of(name, launch)}." for name in missing)
+        raise CredentialsError(
+            f"The launch needs a secret: set {', '.join(missing)} in the environment. {places}"
+        )
+
+
+def _place_of(name: str, launch: Launch) -> str:
+    """Where a secret stands. A stored launch holds no credential, so it can be quoted."""
+    mark = placeholder(name)
+
+    def part(text: str, whole: str) -> str:
+        if text == mark:
+            return whole
+        shown = PLACEHOLDER.sub(lambda found: f"<{found[1]}>", text)
+        is_login = f"://{mark}@" in text
+        return f"{'the USER:PASSWORD' if is_login else 'a part'} of {whole}, `{shown}`"
+
+    for kind, values in (("variable", launch.env), ("header", launch.headers)):
+        if key := next((key for key, value in values.items() if mark in value), None):
+            return part(values[key], f"the {kind} {key}")
+    for at, (before, word) in enumerate(zip(("", *launch.command), launch.command, strict=False)):
+        if mark in word:
+            is_value = before.startswith("-") and "=" not in before and not word.startswith("-")
+            return part(word, f"the value of {before}" if is_value and before != "-y" else f"argument {at}")
+    return part(launch.url or "", "the URL")
 
 
 def reveal(launch: Launch, secrets: Mapping[str, str]) -> Launch:

@@ -11,15 +11,18 @@ from msgspec.structs import replace
 
 from probeid.errors import UsageError
 from probeid.launchers import ContainerRequest, parse
-from probeid.launchers.words import program_name, without_cmd, without_env
+from probeid.launchers.words import program_name
 from probeid.model.launch import Launch
 from probeid.secrets import placeholders as secret_values
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import holds_dummy, is_dummy
+from probeid_orchestrator.launch.bridges import behind_bridge
 from probeid_orchestrator.launch.bundles import spell_out_bundle
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
+from probeid_orchestrator.launch.wrappers import unwrap
 from probeid_orchestrator.text_files import read_env_file
+from probeid_workers.install.package_scripts import STAMP, WRAPPER, stamp
 
 _INTERPRETER = re.compile(r"node|python[\d.]*|tsx|ts-node|ruby|php|perl")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -55,35 +58,43 @@ def build_launch(
 
     With `may_lack`, a command's unset secrets are left without a value: a dummy may yet stand in for them.
     """
-    command, assigned = without_env(without_cmd(command))
-    env = {**(env or {}), **assigned}
+    check_text(*command, *(env or {}).values())
+    paths = PathSorter(absolute(cwd or "", Path.cwd()), mounts, data)
+    env = dict(env or {})
     env |= {
         name: os.environ.get(name) or secret_values.placeholder(name)
         for name in secret_names
         if name not in env
     }
+    unwrapped = unwrap(tuple(command), env, paths)
     launch = Launch(
-        command=command,
+        command=unwrapped.words,
         url=url,
-        env=env,
+        env=unwrapped.env,
         headers={name: value.strip() for name, value in (headers or {}).items()},
         network=network,
         allowed_tools=tuple(allowed_tools),
         allow_scripts=allow_scripts,
         oauth=oauth,
     )
+    launch, filled_in = behind_bridge(launch, paths.notes)
+    known_secrets = {**(known_secrets or {}), **unwrapped.secrets, **filled_in}
     _check(launch)
-    paths = PathSorter(absolute(cwd or "", Path.cwd()), mounts, data)
     # Secrets go first, so that none is taken for a path or quoted in a message.
     launch, sensitive = spell_out_bundle(launch, paths.cwd)
     launch, secrets = secret_values.separate(launch, secret_names, known_secrets)
     request = parse(launch.command)
     if isinstance(request, ContainerRequest):
         launch, passed_on = secret_values.separate(_in_container(launch, request, paths), secret_names)
+        if unwrapped.scripts:
+            stamped = stamp([(file, WRAPPER) for file in unwrapped.scripts])
+            launch = replace(launch, env=launch.env | {STAMP: stamped})
     else:
-        launch, passed_on = _on_this_machine(launch, paths) if launch.command else (launch, {})
+        launch, passed_on = (
+            _on_this_machine(launch, paths, unwrapped.scripts) if launch.command else (launch, {})
+        )
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
-    secrets = (available_secrets if may_lack and command else secrets_from_environment)(
+    secrets = (available_secrets if may_lack and launch.command else secrets_from_environment)(
         launch, sensitive | secrets | passed_on
     )
     named = request.env if isinstance(request, ContainerRequest) else ()
@@ -174,11 +185,17 @@ def _check_remote(launch: Launch, url: str) -> None:
             raise UsageError(f"The header {name} holds a line break, or a character that is not plain ASCII.")
 
 
-def _on_this_machine(launch: Launch, paths: PathSorter) -> tuple[Launch, dict[str, str]]:
+def _on_this_machine(
+    launch: Launch, paths: PathSorter, wrappers: list[Path]
+) -> tuple[Launch, dict[str, str]]:
     """The launch with full paths, and the secrets that came to light in its project."""
     if re.match(r"[A-Za-z]:\\", launch.command[0]) and parse(launch.command) is None:
         raise UsageError(f"{launch.command[0]} is a Windows path: give the program's path on this system.")
-    local = LocalCommand(launch.command, dict(launch.env), paths)
+    if re.match(r"https?://", launch.command[0]) and parse(launch.command) is None:
+        raise UsageError(
+            "A URL is no command: give a remote server to --url, and a bundle as URL#sha256=DIGEST."
+        )
+    local = LocalCommand(launch.command, dict(launch.env), paths, wrappers=wrappers)
     spell_out(local)
     given = secret_values.secret_names(launch)
     launch = replace(launch, command=local.words, env=local.derived | local.env)
@@ -226,6 +243,10 @@ def _in_container(launch: Launch, request: ContainerRequest, paths: PathSorter) 
     if request.dropped:
         dropped = ", ".join(request.dropped)
         paths.notes.append(f"The sandbox decides these itself, so they are dropped: {dropped}.")
-    options = {"--entrypoint": request.entrypoint, "--workdir": request.workdir}
+    options = {
+        "--entrypoint": request.entrypoint,
+        "--workdir": request.workdir,
+        "--platform": request.platform,
+    }
     kept = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     return replace(launch, command=(request.engine, "run", *kept, request.image, *request.arguments), env=env)

@@ -1,13 +1,16 @@
 """Makes a server under test out of what was typed, and what it takes over from the admitted launch."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace as replace_field
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from probeid.errors import CredentialsError, UsageError
+from probeid.errors import CredentialsError, ProbeIDError, UsageError
+from probeid.launchers import ContainerRequest, parse
+from probeid.launchers.bridges import parse_bridge
 from probeid.model.launch import Launch
 from probeid.secrets.placeholders import PLACEHOLDER, require_secrets, secret_names
 from probeid_orchestrator.engine.check import Subject
@@ -19,6 +22,8 @@ from probeid_orchestrator.launch.build import (
     with_credentials_as_in,
 )
 from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
+from probeid_orchestrator.launch.paths import PathSorter
+from probeid_orchestrator.launch.wrappers import unwrap
 from probeid_sandbox.discovery.private import holds_credentials
 
 
@@ -105,7 +110,7 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     built = with_credentials_as_in(admitted, subject.launch, subject.secrets)
     launch = built.launch
     require_secrets(launch, built.secrets)
-    if (launch.command, launch.url) == (admitted.command, admitted.url):
+    if _is_the_same_server(launch, admitted):
         # The user's word at admission on what is code and what is data outlasts today's guess.
         launch = _widened(launch, admitted)
     elif admitted.network and launch.command and not launch.network:
@@ -117,6 +122,20 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
         launch = replace(launch, mounts=tuple(dict.fromkeys((*launch.mounts, *passed_on))))
     launch = launch if launch.command else replace(launch, mounts=())
     return replace_field(subject, launch=launch, secrets=built.secrets)
+
+
+def _is_the_same_server(launch: Launch, admitted: Launch) -> bool:
+    """An older bank may hold a wrapper or a bridge as it was typed, and holds no image's platform."""
+    without_platform = tuple(word for word in launch.command if not word.startswith("--platform="))
+    is_image = isinstance(parse(launch.command), ContainerRequest)
+    if launch.url == admitted.url and admitted.command in (launch.command, is_image and without_platform):
+        return True
+    with suppress(ProbeIDError):
+        inner = unwrap(admitted.command, admitted.env, PathSorter(Path.cwd(), (), ())).words
+        if bridge := parse_bridge(inner):
+            return bridge.url == launch.url
+        return inner != admitted.command and inner == launch.command
+    return False
 
 
 def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:

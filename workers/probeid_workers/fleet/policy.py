@@ -21,6 +21,7 @@ from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import is_system
 from probeid_sandbox.interface import File, SandboxError
 from probeid_workers import install
+from probeid_workers.install.package_scripts import wrapper_files
 
 _REGISTRY_VARIABLE = re.compile(r"npm_config_.*registry|UV_.*(INDEX|FIND_LINKS).*", re.IGNORECASE)
 _REGISTRY_OPTION = re.compile(r"(--registry|-i|--(default-|extra-)?index(-url)?)=(.*)", re.DOTALL)
@@ -62,7 +63,7 @@ class WorkerPolicy:
         if (launch.network or launch.url is not None or registries or is_fetched) and not self.network:
             raise _refusal("reach an address that a launch chooses", "--allow-network")
         secrets = self._secrets(target)
-        self._check_paths(map(Path, launch.mounts), secrets)
+        self._check_paths((*map(Path, launch.mounts), *wrapper_files(launch)), secrets)
         if bundle and not is_fetched:
             self._check_paths([Path(bundle.source)], secrets)
         if launch.url is None:
@@ -113,8 +114,9 @@ def _own_registries(launch: Launch) -> list[str]:
         case NpmRequest() as request:
             options = request.install_options
         case PythonRequest() as request:
-            options = request.index_options
-        case BundleRequest():
+            sources = (one.git.removeprefix("git+") for one in request.requirements if one.git)
+            options = (*request.index_options, *(f"--index={one.partition('#')[0]}" for one in sources))
+        case BundleRequest():  # Its packages are installed with the launch's variables.
             options = ()
         case _:
             return []

@@ -3,15 +3,17 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import structs
 
 from probeid.canonical.folders import SERVER_PLACE
-from probeid.errors import UsageError
+from probeid.errors import InstallError, UsageError
 from probeid.launchers import BundleRequest, ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
+from probeid_sandbox.interface import SandboxError
 from probeid_sandbox.layout.data_paths import place_data, redirected
 from probeid_workers.install import installs
 from probeid_workers.install.bundles.start import install_bundle, opened
@@ -34,6 +36,7 @@ def forget_resolutions() -> None:
     installs.forget_resolutions()
     forget_choices()
     opened.cache_clear()
+    _pull.cache_clear()
 
 
 def prepare(target: Target) -> Prepared:
@@ -89,6 +92,17 @@ def _placed(entry: Prepared, install: Install, target: Target) -> Prepared:
     )
 
 
+@lru_cache
+def _pull(engine: str, image: str, platform: str) -> None:
+    """The sandbox then finds the image here, and does not ask for this machine's own platform."""
+    from probeid_sandbox.backends.containers.engine import engine_named
+
+    try:
+        engine_named(engine).settings_of(image, platform)
+    except SandboxError as error:
+        raise InstallError(str(error)) from None
+
+
 def _contained(request: ContainerRequest, target: Target) -> Prepared:
     if target.sandbox in ("bwrap", "none"):
         raise UsageError(f"An image needs a container engine: drop --sandbox {target.sandbox}.")
@@ -96,6 +110,8 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
         raise UsageError("A stored launch cannot read an --env-file: give its variables with -e.")
     launch = target.launch
     chosen = shutil.which(request.engine) and not launch.untrusted  # A registry's entry names no engine.
+    if request.platform and (engine := target.sandbox or (chosen and request.engine)):
+        _pull(engine, request.image, request.platform)
     return Prepared(
         request.arguments,
         {**launch.env, **{name: value for name, value in request.env.items() if value is not None}},

@@ -17,6 +17,7 @@ class LocalCommand:
     env: dict[str, str]
     paths: PathSorter
     derived: dict[str, str] = field(default_factory=dict)  # Variables that stand in for the working folder.
+    wrappers: list[Path] = field(default_factory=list)  # The shell scripts that led to it.
 
     @property
     def program(self) -> str:

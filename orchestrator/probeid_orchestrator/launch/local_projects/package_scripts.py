@@ -11,7 +11,7 @@ from probeid.launchers.words import read_options, without_env
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_sandbox.discovery.host_files import upwards
 from probeid_workers.install.inventory import read_object, script_of
-from probeid_workers.install.package_scripts import STAMP, stamp
+from probeid_workers.install.package_scripts import STAMP, WRAPPER, stamp
 
 _FOLDER_FLAGS = ("--prefix", "-C", "--dir", "--cwd")
 _WORKSPACE_FLAGS = ("-w", "--workspace", "-F", "--filter")
@@ -23,7 +23,7 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>()$`*\n]")
 
 
 def expand(command: LocalCommand) -> None:
-    followed: list[tuple[Path, str]] = []
+    followed = [(file, WRAPPER) for file in command.wrappers]
     while asked := _asked_for(command):
         name, arguments, options = asked
         folder = command.path(next((options[flag] for flag in _FOLDER_FLAGS if flag in options), ""))
@@ -46,7 +46,7 @@ def expand(command: LocalCommand) -> None:
         command.env |= assigned
     if followed:
         command.derived[STAMP] = stamp(followed)
-        command.paths.mounts += dict.fromkeys(str(file) for file, _ in followed)
+        command.paths.mounts += dict.fromkeys(str(file) for file, name in followed if name != WRAPPER)
 
 
 def _asked_for(command: LocalCommand) -> tuple[str, tuple[str, ...], dict[str, str]] | None:

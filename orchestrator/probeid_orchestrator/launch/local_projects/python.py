@@ -9,6 +9,7 @@ from probeid.launchers import parse
 from probeid.launchers.uv_run import UvRun, parse_uv_run
 from probeid.launchers.words import program_name
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
+from probeid_orchestrator.launch.local_projects.uv_files import requirements_in
 from probeid_orchestrator.text_files import read_text
 from probeid_sandbox.discovery.host_files import is_venv, upwards
 
@@ -52,7 +53,12 @@ def _uv_run(command: LocalCommand, run: UvRun) -> None:
         str(command.path(word)) if re.fullmatch(r"[^-].*\.py(:\w+)?", word) else word for word in run.words
     ]
     declared = _script_requirements(command.path(words[1])) if words[0] == "python" and words[1:] else None
-    if wanted := run.values("-w", "--with") + (declared or []):
+    listed = [one for file in run.values("--with-requirements") for one in requirements_in(command, file)]
+    if run.has("--with-editable"):
+        raise UsageError(
+            "--with-editable builds a folder: run `uv sync` there, and launch `uv run --project`."
+        )
+    if wanted := run.values("-w", "--with") + listed + (declared or []):
         command.note("`uv run` gets the packages that it names, and not those of a project.")
         python = [f"--python={value}" for flag, value in options.items() if flag in ("-p", "--python")]
         packages = [f"--from={wanted[0]}", *(f"--with={one}" for one in wanted[1:])]

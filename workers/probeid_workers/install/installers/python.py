@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from probeid.errors import InstallError
+from probeid.errors import InstallError, UsageError
 from probeid.launchers.packages import PythonRequest, Requirement
 from probeid.model.launch import Launch
 from probeid_workers.install.cache import BuildFolder, inside
@@ -25,12 +25,15 @@ _VARIABLE = re.compile(
     rf"{_INDEX}|UV_(INDEX_\w+_(USERNAME|PASSWORD)|FIND_LINKS|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|HTTP_\w+)"
 )
 _LOCKED = re.compile(r"^([a-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
+_FROM_GIT = re.compile(r"^([a-z0-9][\w.-]*) @ (git\+[^\s;\\]+)", re.MULTILINE)
+_COMMIT = re.compile(r"(\.git)?/?(@[^@#]*)?(?=#|$)")
 _NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
 _SEARCHED = re.compile(r"Searching for a compatible version of ([\w.-]+)")
 _SELECTED = re.compile(r"Selecting: ([\w.-]+)==")
 _SYNC_OPTIONS = ("--compile-bytecode", "--allow-empty-requirements")
 _LOG = "resolver.log"
 _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
+_GIT_REFUSED = "a package from git must be built, which runs its code; --allow-scripts permits that"
 _NEEDS_PYTHON = re.compile(
     r"(?:depends on|requires) Python *((?:[<>=!~]=?[\d.*]*[\d*], ?)*[<>=!~]=?[\d.*]*[\d*])"
 )
@@ -49,6 +52,11 @@ class PythonInstaller:
     """Installs with uv. With `seeks_newest`, it raises if another installed Python has a later release."""
 
     def __init__(self, request: PythonRequest, launch: Launch, python: Path, seeks_newest: bool) -> None:
+        addresses = [one.git for one in request.requirements if one.git]
+        if request.files:
+            raise UsageError(f"A stored launch cannot read the file of {request.files[0][0]}: admit it anew.")
+        if addresses and (launch.untrusted or not launch.allow_scripts):
+            raise failure(request.requirements, OUTSIDE_REGISTRY if launch.untrusted else _GIT_REFUSED, "")
         self._request = request
         self._allow_scripts = launch.allow_scripts
         self._python, self._seeks_newest = python, seeks_newest
@@ -56,7 +64,7 @@ class PythonInstaller:
         self._packages: dict[str, str] = {}  # As last resolved.
         self._passed_over: dict[str, int] = {}  # How many newer releases of each have no wheel.
         self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
-            launch.env, re.compile(_INDEX), *request.index_options
+            launch.env, re.compile(_INDEX), *request.index_options, *addresses
         )
 
     @property
@@ -70,11 +78,10 @@ class PythonInstaller:
         for name, text in self._settings.items():
             (build.job / name).parent.mkdir(parents=True, exist_ok=True)
             (build.job / name).write_text(text)
-        wanted = [
-            replace(one, versions="") if one.name in pins else one for one in self._request.requirements
-        ]
+        wanted = [_at_its_pin(one, pins) for one in self._request.requirements]
         (build.job / "wanted.txt").write_text("".join(f"{one}\n" for one in wanted))
-        constraints = [f"{name}=={pins[name]}" for name in pins] or self._request.constraints
+        constraints = [f"{name}=={pins[name]}" for name in pins if ":" not in pins[name]]
+        constraints = constraints if pins else list(self._request.constraints)
         (build.job / "pins.txt").write_text("".join(f"{one}\n" for one in constraints))
         lock = build.job / "lock.txt"
         arguments = (
@@ -86,9 +93,9 @@ class PythonInstaller:
             self._check(self._compile(build, "wanted.txt", "--constraints=pins.txt", "--refresh"))
             self._check(self._compile(build, *arguments, logged=True))
         content = inside(build.folder, lock).read_text()
-        packages = dict(_LOCKED.findall(content))
+        packages = dict(_LOCKED.findall(content) + _FROM_GIT.findall(content))
         for one in wanted:
-            if one.name in packages.keys() - pins and not one.versions.startswith("=="):
+            if one.name in packages.keys() - pins and not one.git and not one.versions.startswith("=="):
                 self._refuse_a_fallback(build, one, packages[one.name])
         self._packages = packages
         self._passed_over = {} if self._allow_scripts else dict(self._source_releases(build))
@@ -188,6 +195,14 @@ class PythonInstaller:
         if output is not None:
             error = failure(self._request.requirements, _cause(output), output)
             raise OtherPythonError(error, versions) if (versions := _python_needed(output)) else error
+
+
+def _at_its_pin(wanted: Requirement, pins: Mapping[str, str]) -> Requirement:
+    """A pin may choose a repository's commit, and never another repository."""
+    if not wanted.git:
+        return replace(wanted, versions="") if wanted.name in pins else wanted
+    commits = (pin for pin in pins.values() if _COMMIT.sub("", pin) == _COMMIT.sub("", wanted.git))
+    return replace(wanted, git=next(commits, wanted.git))
 
 
 def _python_needed(output: str) -> str | None:

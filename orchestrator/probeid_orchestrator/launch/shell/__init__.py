@@ -1,0 +1,1 @@
+"""Reads `bash -c` lines and wrapper scripts for the launch that they stand for."""
