@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, StartError, UsageError
-from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
+from probeid.launchers import BundleRequest, ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.model.launch import Launch, Target
 from probeid.model.values import JsonObject
 from probeid.secrets.dummies import holds_dummy
@@ -58,6 +58,8 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
     """Left to themselves, `npx` and `uvx` might resolve to another release than the sandbox gets."""
     launch = target.launch
     verified = parse(launch.command)
+    if isinstance(verified, BundleRequest):
+        raise UsageError("The proxy cannot start a bundle: unpack it, and admit its server's command.")
     if not isinstance(verified, NpmRequest | PythonRequest):
         return live
     typed = next(filter(None, (parse(live.words[at:]) for at in range(len(live.words)))), None)
