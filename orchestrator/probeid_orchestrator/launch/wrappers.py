@@ -114,7 +114,7 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
         if any(UNKNOWN in word for word in words):
             raise UnreadableError("takes an argument from a program's output or a pattern")
     except UnreadableError as error:
-        last, _ = without_prefixes(tuple(reader.last_command(script.text)))
+        last, _ = without_prefixes(tuple(reader.last_command(script.text, script.arguments)))
         if not _is_runner(last):
             return False
         raise UsageError(
@@ -128,6 +128,10 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
     paths.notes.append(
         f"{name} is read, not run: its `{program_name(words[0])}` command is started directly."
     )
+    for file in findings.env_files:
+        paths.notes.append(
+            f"What is exported of {file} is now the launch's: the bank keeps all but credentials."
+        )
     if findings.skipped:
         skipped = ", ".join(dict.fromkeys(findings.skipped))
         paths.notes.append(f"Runtimes and variables are those that ProbeID has, with no regard to {skipped}.")
@@ -138,7 +142,9 @@ def _wraps_a_runner(words: tuple[str, ...], folder: Path) -> bool:
     from probeid_orchestrator.launch.shell.reader import last_command
 
     script = _script_of(words, folder) if UNKNOWN not in "".join(words) else None
-    return script is not None and _is_runner(without_prefixes(tuple(last_command(script.text)))[0])
+    return script is not None and _is_runner(
+        without_prefixes(tuple(last_command(script.text, script.arguments)))[0]
+    )
 
 
 def _program(words: tuple[str, ...], start: "Start") -> str:

@@ -57,6 +57,11 @@ def shown(built, folder):
             "export $(grep -v '^#' srv/.env | xargs) && npx pkg",
             "API_KEY=${secret:API_KEY} | REGION=eu | npx | pkg",
         ),
+        (
+            """while IFS='=' read k v; do [[ $k ]] || continue; export "$k=$v"; done < srv/.env; npx pkg""",
+            "API_KEY=${secret:API_KEY} | REGION=eu | npx | pkg",
+        ),
+        ("""sh -c 'export A=1; exec "$@"' name npx pkg""", "A=1 | npx | pkg"),
         ("export GH_PAT=$(gh auth token); npx pkg", "GH_PAT=${secret:GH_PAT} | npx | pkg"),
         ('export A=$MY_TOKEN; npx pkg "x$MY_TOKEN"', "A=${secret:A} | npx | pkg | x${secret:MY_TOKEN}"),
         ("npx pkg $UNSET_TOKEN ${secret:B}", "npx | pkg | ${secret:UNSET_TOKEN} | ${secret:B}"),
@@ -115,6 +120,8 @@ def test_a_shell_that_works_in_a_sandbox_is_kept(build, tmp_path, line):
     ("line", "cause"),
     [
         ("npm run build && npx pkg", "runs `npm` as well as another program"),
+        ("while read a; do curl $a; export b; done < srv/.env; npx pkg", "has a while statement"),
+        ("""sh -c 'setup; exec "$@"' name npx pkg""", "runs `setup` as well"),
         ("cat x | npx pkg", "has a pipeline"),
         ("db & npx pkg", "in the background"),
         ("npx pkg > out", "redirects the input or output of `npx`"),

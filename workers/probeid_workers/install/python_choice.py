@@ -33,11 +33,13 @@ def install_on_fitting_python(
     versions = _chosen.get(key, request.python or declared or "")
     seeks_newest = request.python is None and declared is None and not target.keeps_python
     for _ in range(limits.PYTHON_CHOICES):
-        installer = wrap(PythonInstaller(request, target.launch, python_for(versions), seeks_newest))
+        python = python_for(versions)
+        installer = wrap(PythonInstaller(request, target.launch, python, seeks_newest))
         try:
             install = ensure_installed(installer, target)
         except OtherPythonError as error:
-            if request.python:  # The launch's own word is never passed over.
+            # The launch's own word is never passed over.
+            if request.python or _python_asked_by(error) == python:
                 raise
             versions = error.versions
             continue
@@ -45,12 +47,19 @@ def install_on_fitting_python(
         with suppress(UsageError):  # What a package declares may be no range at all.
             # uv pays no heed to an upper bound.
             both = ",".join(filter(None, (versions, allowed)))
-            if installed_python(both) not in (None, python_for(versions)):
+            if installed_python(both) not in (None, python):
                 versions = both
                 continue
         _chosen[key] = versions
         return installer, install
     raise InstallError("The packages agree on no version of Python: name one, as in `uvx --python 3.13 …`.")
+
+
+def _python_asked_by(error: OtherPythonError) -> Path:
+    try:
+        return python_for(error.versions)
+    except InstallError as lacking:
+        raise InstallError(f"{error} {lacking}", lacking.detail) from None
 
 
 def _declared_versions(install: Path, request: PythonRequest) -> str:

@@ -28,6 +28,7 @@ _SETS_UP_A_SHELL = re.compile(
     r".*/(\.?(bashrc|bash_profile|z?profile|zshrc|zshenv)|(nvm|asdf)\.sh|bash_completion|(\.cargo|bin)/env)"
 )
 _PRINTS_A_FILE = re.compile(r"""\$\((cat|e?grep -E?v ['"]?\^\S*#\S*) [^|;&]+(\| *(xargs|grep -v)[^;&]*)?\)""")
+_TIDIES_TEXT = {"read", "continue", "echo", "printf", "xargs", "sed", "tr", "cut", "true", ":"}
 _ONLY_SETS = re.compile(r"([ \t]*(#.*|(export +)?\w+=[^;&|\n]*)?\n)*+")
 _WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion")
 
@@ -45,6 +46,7 @@ class Findings:
     """What was met on the way to the program."""
 
     scripts: list[Path] = field(default_factory=list)  # Sourced, and followed.
+    env_files: list[Path] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # What sets up a shell or picks a runtime.
 
 
@@ -62,16 +64,32 @@ def with_placeholders(text: str) -> str:
     return re.sub(r"%secret:([^%\s]+)%", r"${secret:\1}", text)
 
 
-def last_command(text: str) -> list[str]:
-    """The words of the last command in a script, as they are written."""
-    waiting = [parsed(text)]
-    while waiting:
-        node = waiting.pop()
+def last_command(text: str, arguments: Sequence[str]) -> list[str]:
+    """The words of the last command in a script, as they are written, but for `"$@"`."""
+    for node in reversed(list(_commands(parsed(text)))):
         words = [text_of(one) for one in node.named_children if one.type != "variable_assignment"]
-        if node.type == "command" and words and words[0] not in ("tee", "exit", "echo"):
-            return words[words[0] == "exec" :]
-        waiting += node.named_children
+        if words and words[0] not in ("tee", "exit", "echo"):
+            words = words[words[0] == "exec" :]
+            return list(arguments[1:]) if words == ['"$@"'] else words
     return []
+
+
+def _commands(node: Node) -> Iterator[Node]:
+    """In the order of their starts, without those inside a command's words."""
+    waiting = [node]
+    while waiting:
+        if (node := waiting.pop()).type == "command":
+            yield node
+        else:
+            waiting += reversed(node.named_children)
+
+
+def _reads_variables(parts: Sequence[Node]) -> bool:
+    """Whether it is a `while read` loop that only exports the lines of a file."""
+    names = {text_of(one.child_by_field_name("name") or one) for one in _commands(parts[0])}
+    is_from_file = len(parts) == 2 and re.match(r"< *[^<( ]", text_of(parts[1]))
+    is_loop = parts[0].type == "while_statement" and "read" in names and "export" in text_of(parts[0])
+    return bool(is_loop and is_from_file and names <= _TIDIES_TEXT)
 
 
 class Reader:
@@ -128,6 +146,8 @@ class Reader:
                 return not self._run(parts[0])
             case "compound_statement" | "variable_assignments":
                 return self._all(node.children)
+            case "redirected_statement" if _reads_variables(parts):
+                self._state.exported.update(self._load(parts[1]))
             case "redirected_statement":
                 return self._redirected(parts)
             case "pipeline" if all(re.match(r"tee\b", text_of(one)) for one in parts[1:]):
@@ -204,7 +224,7 @@ class Reader:
             if part.type == "variable_assignment":
                 names = [self._assign(part)]
             elif _PRINTS_A_FILE.fullmatch(text_of(part)):
-                names = self._load(part)
+                names = self._load(next(_commands(part)))
             else:
                 pairs = [word.partition("=") for word in self._expander.words(part) if word[:1] != "-"]
                 self._state.variables |= {name: value for name, equals, value in pairs if equals}
@@ -213,12 +233,11 @@ class Reader:
                 self._state.exported.update(names)
 
     def _load(self, node: Node) -> list[str]:
-        """For `export $(cat .env | xargs)` and its variants."""
-        while node.type != "command":
-            node = node.named_children[0]
+        """From the file that `node` names last, for `export $(cat .env | xargs)` and the like."""
         file = self._state.path(self._expander.value(node.named_children[-1]))
         values = read_env_file(file) if file.is_file() else {}
         self._state.variables |= values
+        self._findings.env_files += [file] * bool(values)
         return list(values)
 
     def _command(self, parts: list[Node]) -> bool:
@@ -295,7 +314,8 @@ class Reader:
         else:
             text = read_text(file)
             # Variables become the launch's, and no digest of credentials goes into a bank.
-            self._findings.scripts += [] if _ONLY_SETS.fullmatch(f"{text}\n") else [file]
+            only_sets = _ONLY_SETS.fullmatch(f"{text}\n")
+            (self._findings.env_files if only_sets else self._findings.scripts).append(file)
             outer, state.source = state.source, str(file)
             try:
                 return self._call(text, state.arguments[1:])

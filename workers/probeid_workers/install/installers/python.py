@@ -138,7 +138,7 @@ class PythonInstaller:
         versions = _python_needed(output or "") if self._seeks_newest else None
         if wanted.name == self._request.requirements[0].name and versions and installed_python(versions):
             self._check(output)
-        if self._would_be_built(build, output):
+        if not self._allow_scripts and self._would_be_built(build, output):
             self._check(output)
 
     def _source_releases(self, build: BuildFolder) -> Iterator[tuple[str, int]]:
@@ -220,7 +220,7 @@ def _cause(output: str) -> str:
     if "as a URL dependency" in output:  # uv follows no address that a registry's package names.
         return OUTSIDE_REGISTRY
     if versions := _python_needed(output):
-        return f"it needs Python {versions}: leave out --python, or name such a version"
+        return f"it needs Python {versions}"
     deepest = re.split(r"(?m)^\W*(?:error|cause|Caused by):", output)[-1]
     return " ".join(re.split(r"(?m)^\W*hint:", deepest)[0].split()) or "uv failed"
 
