@@ -94,7 +94,7 @@ def _is_runner(words: Sequence[str]) -> bool:
 
 
 def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
-    from probeid_orchestrator.launch.shell import reader  # Its parser is slow to import.
+    from probeid_orchestrator.launch.shell import reader, syntax  # Its parser is slow to import.
 
     def read(folder: Path, inherited: dict[str, str], findings: reader.Findings) -> "Start":
         source = str(script.file or "")
@@ -104,17 +104,17 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
     name, findings = str(script.file or "The shell line"), reader.Findings()
     try:
         start = read(paths.cwd, {**os.environ, "HOME": str(Path.home())}, findings)
-        words, assigned = without_prefixes(tuple(map(reader.with_placeholders, start.words)))
+        words, assigned = without_prefixes(tuple(map(syntax.with_placeholders, start.words)))
         if not _is_runner(words) and not _wraps_a_runner(words, start.state.folder):
             with suppress(UnreadableError):
                 sandbox = {"HOME": HOME, "PATH": os.environ.get("PATH", os.defpath)}
                 if _code(start) <= _code(read(Path(DATA), sandbox, reader.Findings())):
                     return False
-        env = {key: reader.with_placeholders(value) for key, value in _exported(start, found.env).items()}
+        env = {key: syntax.with_placeholders(value) for key, value in _exported(start, found.env).items()}
         if any(UNKNOWN in word for word in words):
             raise UnreadableError("takes an argument from a program's output or a pattern")
     except UnreadableError as error:
-        last, _ = without_prefixes(tuple(reader.last_command(script.text, script.arguments)))
+        last, _ = without_prefixes(tuple(syntax.last_command(script.text, script.arguments)))
         if not _is_runner(last):
             return False
         raise UsageError(
@@ -139,7 +139,7 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
 
 
 def _wraps_a_runner(words: tuple[str, ...], folder: Path) -> bool:
-    from probeid_orchestrator.launch.shell.reader import last_command
+    from probeid_orchestrator.launch.shell.syntax import last_command
 
     script = _script_of(words, folder) if UNKNOWN not in "".join(words) else None
     return script is not None and _is_runner(

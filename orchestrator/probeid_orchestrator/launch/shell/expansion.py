@@ -9,15 +9,12 @@ from tree_sitter import Node
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.placeholders import placeholder
 from probeid_orchestrator.launch.shell.state import UNKNOWN, ShellState, UnreadableError
+from probeid_orchestrator.launch.shell.syntax import text_of
 
 _BREAK = "\1"  # Between the words that one expansion gives.
 _ALL_ARGUMENTS = re.compile(r'"?\$(@|\{@\})"?')
 _OPERATOR = re.compile(r":?[-=+?]|##?|%%?")
 _SPLIT = ("simple_expansion", "expansion", "command_substitution")
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode()
 
 
 class Expander:

@@ -7,20 +7,18 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from probeid import limits
 from probeid.errors import UsageError
 from probeid.launchers.words import program_name
-from probeid.secrets.placeholders import PLACEHOLDER
 from probeid_orchestrator.launch.shell import queries
-from probeid_orchestrator.launch.shell.expansion import Expander, text_of
+from probeid_orchestrator.launch.shell.expansion import Expander
 from probeid_orchestrator.launch.shell.state import UNKNOWN, ShellState, UnreadableError
+from probeid_orchestrator.launch.shell.syntax import commands_in, parsed, reads_variables, text_of
 from probeid_orchestrator.text_files import read_env_file, read_text
 from probeid_sandbox.discovery.host_files import is_venv
 
-_LANGUAGE = Language(tree_sitter_bash.language())
 # These change nothing that a sandbox would keep.
 _PASSED_OVER = (":", "true", "printf", "mkdir", "touch", "sleep", "umask", "ulimit", "trap", "shopt", "wait")
 _VERSION_MANAGERS = ("nvm", "fnm", "nodenv", "pyenv", "asdf", "mise", "volta", "brew")
@@ -28,7 +26,6 @@ _SETS_UP_A_SHELL = re.compile(
     r".*/(\.?(bashrc|bash_profile|z?profile|zshrc|zshenv)|(nvm|asdf)\.sh|bash_completion|(\.cargo|bin)/env)"
 )
 _PRINTS_A_FILE = re.compile(r"""\$\((cat|e?grep -E?v ['"]?\^\S*#\S*) [^|;&]+(\| *(xargs|grep -v)[^;&]*)?\)""")
-_TIDIES_TEXT = {"read", "continue", "echo", "printf", "xargs", "sed", "tr", "cut", "true", ":"}
 _ONLY_SETS = re.compile(r"([ \t]*(#.*|(export +)?\w+=[^;&|\n]*)?\n)*+")
 _WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion")
 
@@ -53,43 +50,6 @@ class Findings:
 class _EndError(Exception):
     def __init__(self, code: str = "0", *, returns: bool = False) -> None:
         self.code, self.returns = code, returns
-
-
-def parsed(text: str) -> Node:
-    # To a shell, our placeholders are a malformed expansion.
-    return Parser(_LANGUAGE).parse(PLACEHOLDER.sub(r"%secret:\1%", text).encode()).root_node
-
-
-def with_placeholders(text: str) -> str:
-    return re.sub(r"%secret:([^%\s]+)%", r"${secret:\1}", text)
-
-
-def last_command(text: str, arguments: Sequence[str]) -> list[str]:
-    """The words of the last command in a script, as they are written, but for `"$@"`."""
-    for node in reversed(list(_commands(parsed(text)))):
-        words = [text_of(one) for one in node.named_children if one.type != "variable_assignment"]
-        if words and words[0] not in ("tee", "exit", "echo"):
-            words = words[words[0] == "exec" :]
-            return list(arguments[1:]) if words == ['"$@"'] else words
-    return []
-
-
-def _commands(node: Node) -> Iterator[Node]:
-    """In the order of their starts, without those inside a command's words."""
-    waiting = [node]
-    while waiting:
-        if (node := waiting.pop()).type == "command":
-            yield node
-        else:
-            waiting += reversed(node.named_children)
-
-
-def _reads_variables(parts: Sequence[Node]) -> bool:
-    """Whether it is a `while read` loop that only exports the lines of a file."""
-    names = {text_of(one.child_by_field_name("name") or one) for one in _commands(parts[0])}
-    is_from_file = len(parts) == 2 and re.match(r"< *[^<( ]", text_of(parts[1]))
-    is_loop = parts[0].type == "while_statement" and "read" in names and "export" in text_of(parts[0])
-    return bool(is_loop and is_from_file and names <= _TIDIES_TEXT)
 
 
 class Reader:
@@ -146,7 +106,7 @@ class Reader:
                 return not self._run(parts[0])
             case "compound_statement" | "variable_assignments":
                 return self._all(node.children)
-            case "redirected_statement" if _reads_variables(parts):
+            case "redirected_statement" if reads_variables(parts):
                 self._state.exported.update(self._load(parts[1]))
             case "redirected_statement":
                 return self._redirected(parts)
@@ -224,7 +184,7 @@ class Reader:
             if part.type == "variable_assignment":
                 names = [self._assign(part)]
             elif _PRINTS_A_FILE.fullmatch(text_of(part)):
-                names = self._load(next(_commands(part)))
+                names = self._load(next(commands_in(part)))
             else:
                 pairs = [word.partition("=") for word in self._expander.words(part) if word[:1] != "-"]
                 self._state.variables |= {name: value for name, equals, value in pairs if equals}
