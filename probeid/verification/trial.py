@@ -45,7 +45,8 @@ class Scope:
 
     def fitted_to(self, recording: Recording) -> "Scope":
         """No connection can last if the server has to be started anew every few calls."""
-        return replace(self, depth=min(self.depth, 1)) if recording.watch.throttle.calls else self
+        is_cut = recording.watch.throttle.calls and self.depth <= DEFAULT_DEPTH
+        return replace(self, depth=min(self.depth, 1)) if is_cut else self
 
 
 class Trial:
@@ -59,7 +60,7 @@ class Trial:
         self.inventory: Inventory | None = None
         self.code: CodeReport | None = None
         self.install_code: tuple[Evidence, ...] = ()
-        self.platform = PlatformChange()
+        self.platform = PlatformChange(recording)
         self._early: list[Callable[[], None]] = []  # What came before the platform was known.
         self.declared = Declarations(recording, scope.covers)
         self.sleepers = SleeperChecks(scope.depth)
@@ -131,11 +132,6 @@ class Trial:
         return self.recording.inventory is not None and self.code is None
 
     @property
-    def blames_runtime(self) -> bool:
-        """Whether the same releases of the same code now run on another runtime."""
-        return self.platform.only_runtime_differs and not self.declared.package_changes()
-
-    @property
     def _awaits_platform(self) -> bool:
         return self.code is None and bool(self.recording.inventory and self.recording.inventory.platform)
 
@@ -144,7 +140,9 @@ class Trial:
         admitted = self.recording.inventory
         self.inventory, self.code = found, compare_code(admitted, found)
         self.install_code = compare_install_code(admitted, found)
-        self.platform = PlatformChange(admitted, found)
+        self.platform = PlatformChange(
+            self.recording, found, same_releases=not self.declared.package_changes()
+        )
         if self.code.state != "same":
             self._read_whole_bank()
         while self._early:

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace as replace_field
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from probeid.errors import CredentialsError, UsageError
+from probeid.errors import CredentialsError, ProbeIDError, UsageError
+from probeid.launchers import ContainerRequest, parse
+from probeid.launchers.bridges import parse_bridge
 from probeid.model.launch import Launch, OAuthClient
 from probeid.secrets.placeholders import PLACEHOLDER, require_secrets, secret_names
 from probeid.verification.launches import project_moves, with_data_as_in
@@ -21,6 +24,9 @@ from probeid_orchestrator.launch.build import (
     with_credentials_as_in,
 )
 from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
+from probeid_orchestrator.launch.paths import PathSorter
+from probeid_orchestrator.launch.wrappers import unwrap
+from probeid_sandbox.discovery.host_files import is_broad
 from probeid_sandbox.discovery.private import holds_credentials
 
 
@@ -118,7 +124,7 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
     require_secrets(launch, built.secrets)
     admitted = with_data_as_in(launch, admitted)
     admitted = replace(admitted, mounts=_mounts_here(admitted, launch))
-    if (launch.command, launch.url) == (admitted.command, admitted.url):
+    if _is_the_same_server(launch, admitted):
         # The user's word at admission on what is code and what is data outlasts today's guess.
         launch = _widened(launch, admitted)
     elif admitted.network and launch.command and not launch.network:
@@ -134,11 +140,28 @@ def as_admitted(subject: Subject, admitted: Launch) -> Subject:
 
 def _mounts_here(admitted: Launch, launch: Launch) -> tuple[str, ...]:
     """A clone has the admitted mounts at other paths, and another machine may not have them at all."""
-    moves = [("", ""), *project_moves(admitted, launch)]
+    moves = [
+        ("", ""),
+        *(pair for pair in project_moves(admitted, launch) if not any(is_broad(Path(one)) for one in pair)),
+    ]
     paths = (
         new + path.removeprefix(old) for path in admitted.mounts for old, new in moves if path.startswith(old)
     )
     return tuple(filter(os.path.exists, dict.fromkeys(paths)))
+
+
+def _is_the_same_server(launch: Launch, admitted: Launch) -> bool:
+    """An older bank may hold a wrapper or a bridge as it was typed, and holds no image's platform."""
+    without_platform = tuple(word for word in launch.command if not word.startswith("--platform="))
+    is_image = isinstance(parse(launch.command), ContainerRequest)
+    if launch.url == admitted.url and admitted.command in (launch.command, is_image and without_platform):
+        return True
+    with suppress(ProbeIDError):
+        inner = unwrap(admitted.command, admitted.env, PathSorter(Path.cwd(), (), ())).words
+        if bridge := parse_bridge(inner):
+            return bridge.url == launch.url
+        return inner != admitted.command and inner == launch.command
+    return False
 
 
 def with_admitted_env(subject: Subject, admitted: Launch) -> Subject:

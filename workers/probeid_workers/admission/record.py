@@ -22,7 +22,7 @@ from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.model.calls import Observation
-from probeid.model.launch import Target, Throttle
+from probeid.model.launch import Target, Throttle, Watch
 from probeid.model.listing import Listing
 from probeid.model.offers import is_offer
 from probeid.model.upstream import Upstream
@@ -71,7 +71,7 @@ def record(
     stop = stop or threading.Event()
     kept = options.conditions
     fixed_folders, watch = (kept.fixed_folders, kept.watch) if kept else (True, watch_for(target))
-    target = replace(target, fixed_folders=fixed_folders, watch=watch)
+    target = replace(target, fixed_folders=fixed_folders, watch=watch, keeps_python=watch == Watch())
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     learns_replies = target.isolated and (kept is None or kept.upstream is not None)
@@ -201,9 +201,10 @@ def _record(
             coverage=coverage,
             watch=replace(target.watch, throttle=throttle),
         )
-        notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
         on_progress(Progress("verifying", 0, 1))
-        recording = proven(replace(recording, notes=tuple(notes)), pool)
+        recording = proven(recording, pool)
+        notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
+        recording = replace(recording, notes=(*notes, *recording.notes))
         kept = set(map(id, recording.entries))
         if len(records := [one for one in entries if id(entries[one]) in kept]) < len(entries):
             recording = replace(recording, coverage=measure_coverage(pool, records))
