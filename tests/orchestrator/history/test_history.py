@@ -106,6 +106,12 @@ def test_what_a_server_says_stays_text(hostile):
     assert "\\x1b[2J[red]" in shown and "\x1b" not in shown + page
 
 
+def test_drift_that_an_earlier_schema_holds_is_not_news_again(store):
+    with open_history(store) as opened:
+        assert opened.last_decided("com.example/rates", 5).run == 4
+        assert opened.last_check("com.example/rates").passed_digest is None
+
+
 def test_a_later_schema_is_left_untouched(store):
     with closing(sqlite3.connect(store / FILE_NAME)) as database:
         database.execute(f"PRAGMA user_version = {SCHEMA_VERSION + 1}")
