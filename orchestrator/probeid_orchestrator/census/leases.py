@@ -109,10 +109,10 @@ class Lease:
         if claim is None:
             return None if self._history.has(self._run, name) else 0
         is_held, failures, failed_at = claim
-        pauses = (0.0, *limits.CENSUS_RETRY_SECONDS)
-        if failures >= len(pauses):
+        if failures >= limits.CENSUS_ATTEMPTS:
             return None
-        return _POLL_SECONDS if is_held else max(0.0, float(failed_at + pauses[failures] - time.time()))
+        due = float(failed_at + failures * limits.CENSUS_RETRY_SECONDS)
+        return _POLL_SECONDS if is_held else max(0.0, due - time.time())
 
     def _renew(self, history: History, until: float) -> bool:
         """False once the sweep has ended."""

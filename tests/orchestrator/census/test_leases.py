@@ -37,12 +37,13 @@ def test_a_server_is_taken_over_only_from_a_lost_orchestrator_whose_result_is_th
 
 
 def test_attempts_are_counted_across_orchestrators_and_anew_on_resuming(history, pair, monkeypatch):
-    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", (0.0, 3600.0))
+    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", 0.0)
     for lease in pair:
         assert lease.claim("a")
         lease.put_off("a", "the disk is full")
+    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", 3600.0)
     assert not pair[0].claim("a")
-    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", (0.0,))
+    monkeypatch.setattr(limits, "CENSUS_ATTEMPTS", 2)
     assert not pair[0].await_free({"a"}) and history.unchecked(1) == {"a": "the disk is full"}
     assert Lease(history, 1, is_alone=True).claim("a")
 

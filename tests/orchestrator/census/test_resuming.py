@@ -95,7 +95,8 @@ def test_unchanged_code_gets_short_draws_until_it_changes_and_new_versions_go_fi
 
 
 def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", (0.0,))
+    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", 0.0)
+    monkeypatch.setattr(limits, "CENSUS_ATTEMPTS", 2)
     census([release(tmp_path, 1), release(tmp_path, 1, "b")])
     entries = [release(tmp_path, 1), release(tmp_path, 2, "b"), release(tmp_path, 1, "new")]
     bank = (tmp_path / "store/census/banks/a.bank").read_bytes()
