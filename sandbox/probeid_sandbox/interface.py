@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 DATA = "/data"
+CODE = "/(code)"  # Stands for the root of a `Layer` in `Effects.files`, wherever that lies.
 
 
 class SandboxError(Exception):
@@ -89,6 +90,15 @@ class Variation:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """The folders around a server's own code, of which it gets a writable copy. Paths are those inside."""
+
+    start: str  # The folder of the code that starts.
+    root: str  # That folder, or the package or project that holds it.
+    absent: frozenset[str] = frozenset()  # Left out of the copy. Named as in `Effects.files`.
+
+
+@dataclass(frozen=True)
 class Spec:
     """A command, and all that its sandbox is made from."""
 
@@ -99,6 +109,7 @@ class Spec:
     mounts: tuple[str, ...] = ()  # Read-only, beside those that the command plainly needs.
     binds: Mapping[str, str] = field(default_factory=dict)  # Where a host folder appears, read-only.
     aliases: Mapping[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
+    layer: Layer | None = None  # Not for the back end `none`.
     network: bool = False
     image: str | None = None  # For a container back end: run in this image, not on the host's programs.
     entrypoint: str | None = None  # In place of the image's own.

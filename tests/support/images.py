@@ -8,6 +8,8 @@ import subprocess
 import tarfile
 from contextlib import contextmanager
 
+# To try Docker's own engine, set this to `docker` and point DOCKER_HOST at one that is not otherwise in use.
+ENGINE = os.environ.get("PROBEID_TEST_ENGINE", "podman")
 SHELL_SERVER = r"""#!/bin/sh
 while read -r line; do
   id=${line#*\"id\":} && id=${id%%[,\}]*}
@@ -25,7 +27,7 @@ done
 
 @contextmanager
 def local_image(programs, files=(), changes=()):
-    """A Podman image with `programs` in /bin, `files` as {path: text}, and `changes` as in a Dockerfile."""
+    """An image with `programs` in /bin, `files` as {path: text}, and `changes` as in a Dockerfile."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
         libraries = set()
@@ -42,9 +44,9 @@ def local_image(programs, files=(), changes=()):
     name = f"localhost/probeid-test:{os.urandom(6).hex()}"
     options = [f"--change={change}" for change in ("ENV PATH=/bin", *changes)]
     subprocess.run(
-        ["podman", "import", *options, "-", name], input=archive.getvalue(), capture_output=True, check=True
+        [ENGINE, "import", *options, "-", name], input=archive.getvalue(), capture_output=True, check=True
     )
     try:
         yield name
     finally:
-        subprocess.run(["podman", "rmi", name], capture_output=True, check=True)
+        subprocess.run([ENGINE, "rmi", name], capture_output=True, check=True)

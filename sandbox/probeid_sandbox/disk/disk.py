@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,17 +14,18 @@ from probeid_sandbox.disk.decoys import DECOYS
 from probeid_sandbox.disk.snapshot import DiskSnapshot
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME
-from probeid_sandbox.interface import DATA, File, Limits, SandboxError
+from probeid_sandbox.interface import CODE, DATA, File, Limits, SandboxError
 
 AREAS = (DATA, HOME, "/tmp", "/dev/shm")
 MORE_CHANGES = "/(more changes)"  # Stands, with their number, for the changes past the limit.
 _RESTORE_PASSES = 3
+_BYTECODE = re.compile(r".*/__pycache__/[^/]+\.pyc")
 
 
 class Disk:
     """Writes the fixture into the empty folder that `root` has open, and tracks and undoes changes to it.
 
-    `ignored` are mount points, which are left alone.
+    `layer` is the copy of a server's code. `ignored` are mount points, which are left alone.
     """
 
     def __init__(
@@ -32,19 +34,21 @@ class Disk:
         files: Mapping[str, File],
         limits: Limits,
         *,
+        layer: Mapping[str, Node] | None = None,
         owner: int | None = None,
         ignored: Collection[str] = (),
         notified: bool = True,
     ) -> None:
         self._root, self._limits, self._owner = root, limits, owner
-        self._fixture = self._checkpoint = _nodes({**DECOYS, **files}, ignored)
+        self._fixture = self._checkpoint = _nodes({**DECOYS, **files}, ignored) | dict(layer or {})
         self._unreported: dict[str, Node | None] = {}  # What stood there when changes were last taken.
         self._dirty: set[str] = set()  # Paths that may differ from the checkpoint.
         for parent in ("home", "dev"):
             os.mkdir(parent, dir_fd=root)
             os.chmod(parent, 0o755, dir_fd=root)
         self._decoys = DecoyWatch(root, notified=notified)
-        self._snapshot = DiskSnapshot(root, AREAS, ignored, limits, self._decoys, notified=notified)
+        areas = (*AREAS, CODE) if layer else AREAS
+        self._snapshot = DiskSnapshot(root, areas, ignored, limits, self._decoys, notified=notified)
         try:
             with self._decoys.writing(self._fixture):
                 self._put_back(self._fixture.keys())
@@ -70,8 +74,12 @@ class Disk:
         changes: dict[str, File | None] = {}
         for path, before in sorted(self._unreported.items()):
             now = self._snapshot.nodes.get(path)
-            if (now and now.file) != (before and before.file):
-                changes[path] = self._capped(now.file) if now else None
+            if (now and now.file) == (before and before.file):
+                continue
+            if now is None:
+                changes[path] = None
+            elif file := self._beside_code(path, now.file) if path.startswith(CODE) else now.file:
+                changes[path] = self._capped(file)
         self._unreported.clear()
         if (excess := len(changes) - self._limits.changed_files) > 0:
             changes = dict(list(changes.items())[:-excess])
@@ -145,6 +153,14 @@ class Disk:
     def _shrinks(self, path: str) -> bool:
         wanted, found = self._checkpoint.get(path), self._snapshot.nodes.get(path)
         return bool(wanted and found and len(found.file.data) > len(wanted.file.data))
+
+    def _beside_code(self, path: str, file: File) -> File | None:
+        """Leaves out what depends on earlier use of the host's copy: folders, bytecode and old log lines."""
+        if file.kind == "folder" or _BYTECODE.fullmatch(path):
+            return None
+        first = self._fixture.get(path)
+        is_appended = first and file.kind == "file" and len(file.data) > len(first.file.data)
+        return replace(file, data=file.data.removeprefix(first.file.data)) if first and is_appended else file
 
     def _capped(self, file: File) -> File:
         if len(file.data) <= self._limits.file_bytes:

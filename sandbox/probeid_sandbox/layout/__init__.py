@@ -2,7 +2,18 @@
 
 from probeid_sandbox.layout.aliases import add_aliases
 from probeid_sandbox.layout.closed import copy_for_all, is_closed
+from probeid_sandbox.layout.layer import add_layer, with_room_for
 from probeid_sandbox.layout.model import Layout, existing
 from probeid_sandbox.layout.planning import add_host_network, plan
 
-__all__ = ["Layout", "add_aliases", "add_host_network", "copy_for_all", "existing", "is_closed", "plan"]
+__all__ = [
+    "Layout",
+    "add_aliases",
+    "add_host_network",
+    "add_layer",
+    "copy_for_all",
+    "existing",
+    "is_closed",
+    "plan",
+    "with_room_for",
+]

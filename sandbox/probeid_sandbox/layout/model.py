@@ -21,6 +21,7 @@ class Layout:
     made: dict[Path, File] = field(default_factory=dict)  # Read-only files of our own.
     aliases: dict[Path, str] = field(default_factory=dict)  # Folders of the disk, shown a second time.
     file_aliases: set[Path] = field(default_factory=set)  # Those aliases that are single files.
+    layer: dict[Path, str] = field(default_factory=dict)  # Folders of code that were copied to the disk.
     writable: Path | None = None  # A host folder that the command may write in.
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
@@ -50,16 +51,28 @@ class Layout:
 
     def mount_parents(self) -> set[Path]:
         """The folders above a mount in a writable area. Unless read-only, they could be written unseen."""
-        return self.mount_points() - self._placed()
+        return self.mount_points().keys() - self._placed()
 
-    def mount_points(self) -> set[Path]:
-        """The entries of writable folders at or below which something else is put."""
-        return {
-            Path(area) / path.relative_to(area).parts[0]
-            for path in self._placed()
-            for area in AREAS
-            if str(path).startswith(f"{area}/")
-        }
+    def mount_points(self) -> dict[Path, str]:
+        """The entries of writable folders at or below which something else is put, with their disk paths."""
+        writable = {area: area for area in AREAS} | {str(at): path for at, path in self.layer.items()}
+        points = {}
+        for path in map(str, self._placed()):
+            while path:
+                entry, (path, _, name) = path, path.rpartition("/")
+                if path in writable and (entry not in writable or path in AREAS):
+                    points[Path(entry)] = f"{writable[path]}/{name}"
+        return points
+
+    def disk_mounts(self) -> dict[Path, str]:
+        """Where folders of the disk are mounted, but for aliases.
+
+        Each folder of the layer that leads to a mount is one itself. Otherwise the command could rename it,
+        and leave a symlink that the next start's mounts would follow.
+        """
+        holders = {parent for point in self.mount_points() for parent in point.parents}
+        layer = {at: path for at, path in self.layer.items() if at in holders or at.parent not in self.layer}
+        return {Path(area): area for area in AREAS} | layer
 
     def _placed(self) -> set[Path]:
         return {
@@ -68,6 +81,7 @@ class Layout:
             *self.links,
             *self.made,
             *self.aliases,
+            *self.layer,
             *filter(None, [self.writable]),
         }
 

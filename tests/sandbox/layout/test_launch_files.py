@@ -241,7 +241,7 @@ def test_uv_run_finds_a_module_in_its_directory(project):
 
 
 @pytest.mark.parametrize(
-    ("source", "advice"), [("open('words.txt')", "--fixture"), ("open(__file__ + '.log', 'w')", "read-only")]
+    ("source", "advice"), [("open('words.txt')", "--fixture"), ("open('/usr/server.log', 'w')", "read-only")]
 )
 def test_a_start_that_the_sandbox_spoils_says_so(project, source, advice):
     write("server.py", source)

@@ -20,6 +20,7 @@ from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import with_hooks
 from probeid_sandbox.interface import DATA, DatabaseError, Effects, File, Limits, SandboxError, Spec
 from probeid_workers.hosts.code_folders import code_folders
+from probeid_workers.hosts.code_layer import code_layer
 from probeid_workers.hosts.databases import database_specs
 from probeid_workers.hosts.file_changes import FileChanges
 from probeid_workers.hosts.interface import Controls, Host
@@ -37,7 +38,7 @@ _ADVICE = {  # By what a server says as it fails to start.
         "Give other code to --mount, and files that the server opens to --fixture."
     ),
     r"Read-only file system|EROFS": (
-        f"A server's code is read-only in a sandbox. Point what it writes at {DATA}, /tmp or its home folder."
+        f"That place is read-only in a sandbox. Point what it writes at {DATA}, /tmp or its home folder."
     ),
 }
 
@@ -79,6 +80,7 @@ class SandboxedHost(Host):
             mounts=tuple(prepared.mounts),
             binds=prepared.binds,
             aliases=prepared.aliases,
+            layer=code_layer(target, prepared),
             network=target.launch.network,
             image=prepared.image,
             entrypoint=prepared.entrypoint,

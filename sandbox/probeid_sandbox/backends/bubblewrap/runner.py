@@ -11,7 +11,6 @@ from pathlib import Path
 from probeid_sandbox.backends.base import Streams, Wait
 from probeid_sandbox.backends.bubblewrap.namespaces import BWRAP, STAGE, Namespaces, unprivileged_user
 from probeid_sandbox.backends.bubblewrap.seccomp import system_call_filter
-from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import HOST_NAME, USER_ID
 from probeid_sandbox.interface import Limits
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
@@ -34,9 +33,10 @@ class Runner:
         self._layout, self._limits, writable = layout, limits, layout.writable
         self._cleanup = cleanup
         self._sources: dict[Path, str] = {}
-        staged: dict[str, Path] = {}
+        stages: dict[Path, str] = {}
         self._copied: dict[str, Path] = {}
         dropping = unprivileged_user() is not None
+        is_shut_out = cache(lambda folder: dropping and any(map(is_closed, (folder, *folder.parents))))
         for number, (place, path) in enumerate(
             {**{path: path for path in layout.shown}, **layout.binds}.items()
         ):
@@ -44,9 +44,11 @@ class Runner:
             if dropping and is_closed(path):
                 self._copied[f"copy{number}"] = path
                 self._sources[place] = f"{STAGE}/made/copy{number}"
-            elif path.is_relative_to("/dev") or (dropping and any(map(is_closed, path.parents))):
-                staged[f"{STAGE}/{number}"] = path
-                self._sources[place] = f"{STAGE}/{number}"
+            elif path.is_relative_to("/dev") or is_shut_out(path.parent):
+                top = path if is_closed(path.parent) or path.parent == Path("/dev") else path.parent
+                stage = stages.setdefault(top, f"{STAGE}/{number}")  # One for all in a folder.
+                self._sources[place] = str(stage / path.relative_to(top))
+        staged = {stage: path for path, stage in stages.items()}
         if writable:
             staged[f"{STAGE}/writable"] = writable
         self.namespaces = Namespaces(staged, limits.memory_bytes, network=network, writable=writable)
@@ -111,7 +113,7 @@ class Runner:
 
     def _file_system(self, lost_aliases: Collection[Path]) -> list[str]:
         layout = self._layout
-        steps: dict[Path, list[str]] = {Path(area): ["--bind", f"{STAGE}/disk{area}"] for area in AREAS}
+        steps = {at: ["--bind", f"{STAGE}/disk{path}"] for at, path in layout.disk_mounts().items()}
         mount_parents = layout.mount_parents()
         steps |= {path: ["--tmpfs"] for path in mount_parents}
         steps |= {path: ["--symlink", target] for path, target in layout.links.items()}

@@ -14,7 +14,7 @@ from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, empty_files, fixture_paths
 from probeid_sandbox.interface import DATA, Effects, SandboxError
-from probeid_sandbox.layout import add_host_network, plan
+from probeid_sandbox.layout import add_host_network, add_layer, plan, with_room_for
 from probeid_sandbox.network.recorder import NetworkRecorder
 from probeid_sandbox.network.trust import add_trust, trusting
 
@@ -47,10 +47,12 @@ class BubblewrapSandbox(BaseSandbox):
         if spec.network:
             add_host_network(layout)
             self.unwatched = ("network",)
+        layer = add_layer(layout, spec.layer)
+        limits = with_room_for(layer, spec.limits)
         files |= layout.take_links_in_areas()
         files |= empty_files(varied.files, files)
 
-        self._runner = Runner(layout, spec.limits, self._cleanup, network=spec.network)
+        self._runner = Runner(layout, limits, self._cleanup, network=spec.network)
         from probeid_sandbox.network.authority import (
             CertificateAuthority,  # Slow, so done while the init process starts.
         )
@@ -67,8 +69,8 @@ class BubblewrapSandbox(BaseSandbox):
         self._runner.mount()
         if spec.watches_programs:
             self._programs = ProgramRecorder.open(self._runner.namespaces, self._cleanup)
-        ignored = {str(path) for path in layout.mount_points()}
-        self._disk = Disk(self._runner.disk, files, spec.limits, owner=user, ignored=ignored)
+        ignored = set(layout.mount_points().values())
+        self._disk = Disk(self._runner.disk, files, limits, layer=layer, owner=user, ignored=ignored)
         self._cleanup.callback(self._disk.close)
         if not self._disk.sees_reads:
             raise SandboxError(

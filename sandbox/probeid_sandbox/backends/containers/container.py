@@ -13,7 +13,6 @@ from pathlib import Path
 from probeid_sandbox.backends.base import Streams, Wait, wait_for
 from probeid_sandbox.backends.containers.engine import Engine
 from probeid_sandbox.backends.reaper import Reaper
-from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.quota import watch_quota
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
@@ -157,6 +156,7 @@ class Container:
             sources[place].chmod(0o755 if file.executable else 0o644)
         folders = {place for place, path in sources.items() if path.is_dir()}
         folders |= {*layout.aliases, *filter(None, [layout.writable])} - layout.file_aliases
+        folders |= {*layout.layer, *self._mount_parents}
         for number, parent in enumerate(self._mount_parents):
             sources[parent] = self._make_mount_parent(
                 parent, f"parent{number}", {*sources, *layout.file_aliases}, folders
@@ -181,7 +181,7 @@ class Container:
 
     def _mounts(self, lost_aliases: Collection[Path]) -> Iterator[str]:
         layout = self._layout
-        on_disk = {Path(area): area for area in AREAS} | layout.aliases
+        on_disk = layout.disk_mounts() | layout.aliases
         writable = {
             at: Path(f"{self._folder}/disk{path}") for at, path in on_disk.items() if at not in lost_aliases
         }

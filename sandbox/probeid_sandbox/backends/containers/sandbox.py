@@ -16,7 +16,15 @@ from probeid_sandbox.discovery.command_files import CommandFiles, check_words
 from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.hooks import after_hooks
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
-from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
+from probeid_sandbox.layout import (
+    Layout,
+    add_aliases,
+    add_host_network,
+    add_layer,
+    existing,
+    plan,
+    with_room_for,
+)
 from probeid_sandbox.network.trust import add_trust, trusting
 
 
@@ -45,6 +53,8 @@ class ContainerSandbox(BaseSandbox):
             has_clock = clock.add_clock(layout, spec.movable_clock)
             if spec.network:
                 add_host_network(layout)
+        layer = add_layer(layout, spec.layer)
+        limits = with_room_for(layer, spec.limits)
         files |= layout.take_links_in_areas()
         # A bank without replies may have been admitted in a container, where its server had no network.
         if spec.respond and not spec.network:
@@ -52,12 +62,14 @@ class ContainerSandbox(BaseSandbox):
 
         joins = self._network.name if self._network else None
         self._container = Container(
-            engine, image, layout, spec.limits, self._cleanup, network=spec.network, joins=joins
+            engine, image, layout, limits, self._cleanup, network=spec.network, joins=joins
         )
         own_folder = self._container.settings.get("WorkingDir") if spec.image else None
         self._workdir = spec.workdir or (DATA if own_folder in (None, "", "/") else str(own_folder))
-        ignored = {str(path) for path in layout.mount_points()}
-        self._disk = Disk(self._container.disk, files, spec.limits, owner=engine.owner, ignored=ignored)
+        ignored = set(layout.mount_points().values())
+        self._disk = Disk(
+            self._container.disk, files, limits, layer=layer, owner=engine.owner, ignored=ignored
+        )
         self._cleanup.callback(self._disk.close)
         watched = {"network": self._network is not None, "decoys": self._disk.sees_reads}
         self.unwatched = tuple(channel for channel, is_watched in watched.items() if not is_watched)

@@ -1,0 +1,137 @@
+"""Replaces the folders around a server's own code by a copy on the sandbox's disk, which it may write.
+
+A copy, unlike an overlay mount, works in every back end and is watched and restored like the other files.
+It holds nothing that the layout did not show already. What is not copied stays mounted, read-only.
+"""
+
+import os
+import re
+import stat
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from probeid_sandbox.disk.disk import AREAS
+from probeid_sandbox.disk.tree import Node
+from probeid_sandbox.environment import FILE_TIME_NS
+from probeid_sandbox.interface import CODE, DATA, File, Layer, Limits
+from probeid_sandbox.layout.model import Layout
+from probeid_sandbox.limits import LAYER_BYTES, LAYER_ENTRIES, LEAST_FILE_BYTES
+
+_FOLDER = Node(File("folder"), 0o755, FILE_TIME_NS)
+_OF_THE_SANDBOX = tuple(map(Path, (*AREAS, "/etc", "/opt", "/usr")))
+_DEPENDENCIES = re.compile(r"node_modules|\.?venv|\.git")
+_SHARED = re.compile(r"(site|dist)-packages|python3\.\d+t?")  # All else in these is another package's.
+
+
+def add_layer(layout: Layout, layer: Layer | None) -> dict[str, Node]:
+    """Returns what belongs on the disk. Folders nearest the code come first, as far as the limits allow."""
+    if layer is None:
+        return {}
+    copy, start = _Copy(layout, layer), Path(layer.start)
+    for folder in (start, *start.parents):
+        if not (folder.is_relative_to(layer.root) and copy.may_replace(folder) and copy.add(folder)):
+            break
+    for folder in copy.subfolders:  # It grows meanwhile.
+        copy.add(folder)
+    return copy.finish()
+
+
+def with_room_for(nodes: dict[str, Node], limits: Limits) -> Limits:
+    """The copy does not count against what the command may write."""
+    size = sum(len(node.file.data) + LEAST_FILE_BYTES for node in nodes.values())
+    return replace(limits, disk_bytes=limits.disk_bytes + size)
+
+
+class _Copy:
+    def __init__(self, layout: Layout, layer: Layer) -> None:
+        self.subfolders: list[Path] = []
+        self._layout, self._layer = layout, layer
+        self._sources = {path: path for path in layout.shown} | layout.binds
+        self._covered = {*layout.made, *layout.aliases}
+        self._placed_in: dict[Path, set[Path]] = defaultdict(set)
+        for path in (*self._sources, *self._covered, *layout.links):
+            if path.is_relative_to(layer.root):
+                for step in (path, *path.parents):
+                    self._placed_in[step.parent].add(step)
+        self._nodes: dict[Path, Node | None] = {}  # None is left out.
+        self._mounts: dict[Path, Path] = {}
+        self._entries_left, self._bytes_left = LAYER_ENTRIES, LAYER_BYTES
+
+    def may_replace(self, folder: Path) -> bool:
+        is_data = any(map(folder.is_relative_to, (DATA, *self._covered)))
+        is_shown = self._source_of(folder) or folder in self._placed_in
+        is_needed = any(one.is_relative_to(folder) for one in _OF_THE_SANDBOX)
+        return bool(is_shown) and not is_data and not is_needed
+
+    def add(self, folder: Path) -> bool:
+        """Copies one folder's files, unless it has too many."""
+        if folder in self._nodes:
+            return True
+        source = self._source_of(folder)
+        try:
+            listed = {folder / entry.name: entry for entry in source.iterdir()} if source else {}
+        except OSError:
+            return False
+        entries = sorted({*listed, *self._placed_in.get(folder, ())})
+        if len(entries) > self._entries_left or (source and source.resolve() != source):
+            return False
+        self._entries_left -= len(entries)
+        self._nodes[folder] = _FOLDER
+        is_shared = bool(_SHARED.fullmatch(folder.name))
+        for place in entries:
+            if place not in self._nodes and place not in self._covered:
+                with suppress(OSError):  # The command could not have read it either.
+                    self._add_entry(place, self._sources.get(place) or listed.get(place), is_shared)
+        return True
+
+    def finish(self) -> dict[str, Node]:
+        layout, root = self._layout, Path(self._layer.root)
+        absent = [place for place, node in self._nodes.items() if node is None]
+
+        def stays(place: Path) -> bool:
+            return place not in self._nodes and not any(map(place.is_relative_to, absent))
+
+        layout.shown = set(filter(stays, layout.shown))
+        layout.binds = {at: path for at, path in (self._mounts | layout.binds).items() if stays(at)}
+        layout.links = {at: target for at, target in layout.links.items() if stays(at)}
+        layout.layer = {at: self._on_disk(at) for at, node in self._nodes.items() if node is _FOLDER}
+        above = {up: _FOLDER for up in Path(self._layer.start).parents if up.is_relative_to(root)}
+        nodes = above | self._nodes if self._nodes else {}
+        return {self._on_disk(place): node for place, node in nodes.items() if node}
+
+    def _add_entry(self, place: Path, source: Path | None, is_shared: bool) -> None:
+        status = source.lstat() if source else None
+        if self._on_disk(place) in self._layer.absent:
+            self._nodes[place] = None
+        elif place in self._layout.links:
+            self._nodes[place] = _link(self._layout.links[place])
+        elif source is None or status is None or stat.S_ISDIR(status.st_mode):
+            if not is_shared and not _DEPENDENCIES.fullmatch(place.name):
+                self.subfolders.append(place)
+            self._mount(place, source)
+        elif stat.S_ISLNK(status.st_mode):
+            self._nodes[place] = _link(str(source.readlink()))
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= self._bytes_left and not is_shared:
+            self._bytes_left -= status.st_size
+            file = File("file", source.read_bytes(), executable=bool(status.st_mode & stat.S_IXUSR))
+            # Python's bytecode holds only for a source of the same date.
+            self._nodes[place] = Node(file, 0o755 if file.executable else 0o644, status.st_mtime_ns)
+        else:
+            self._mount(place, source)
+
+    def _mount(self, place: Path, source: Path | None) -> None:
+        if source and place not in self._sources:
+            self._mounts[place] = source
+
+    def _source_of(self, place: Path) -> Path | None:
+        top = next((up for up in (place, *place.parents) if up in self._sources), None)
+        return top and self._sources[top] / place.relative_to(top)
+
+    def _on_disk(self, place: Path) -> str:
+        return CODE + str(place).removeprefix(self._layer.root)
+
+
+def _link(target: str) -> Node:
+    return Node(File("link", os.fsencode(target)), 0o777, FILE_TIME_NS)

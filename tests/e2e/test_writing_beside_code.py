@@ -1,0 +1,77 @@
+"""A server that keeps its data beside its own code."""
+
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from probeid.bank.fixture import pack
+from probeid.model.launch import Launch, Target, Watch
+from probeid_workers.server import ObservedServer
+from tests.support.banks import default_store, files_in, run
+from tests.support.client_configs import save
+from tests.support.packages import NODE_SERVER
+from tests.support.toy import RUNTIME, toy
+
+NOTES = """
+    from pathlib import Path
+    NOTES = Path(__file__).with_name("notes") / "all.txt"
+
+    @tool
+    def note(text: str):
+        NOTES.parent.mkdir(exist_ok=True)
+        with NOTES.open("a") as file:
+            file.write(ascii(text))
+        return NOTES.stat().st_size
+"""
+
+
+def test_it_is_accepted_elsewhere_and_after_real_use_and_refused_when_it_stores_something_else(tmp_path):
+    command = toy(tmp_path, NOTES)
+    before = files_in(tmp_path)
+    done = run("admit", "notes", "--probes=12", "--", *command)
+    assert done.exit_code == 0, done.output
+    assert files_in(tmp_path) == before
+    assert default_store().load("notes").bank.recording.watch.state_files == ("/(code)/notes",)
+
+    used = toy(tmp_path, NOTES, "used")
+    save(tmp_path, "used/notes/all.txt", "the user's own")
+    done = run("verify", "notes", "--depth=0", "--", *used)
+    assert done.exit_code == 0, done.output
+
+    drifted = toy(tmp_path, NOTES.replace("ascii(text)", "ascii(text)[::-1]"), "drifted")
+    done = run("verify", "notes", "--depth=0", "--", *drifted)
+    assert (done.exit_code, "/(code)/notes/all.txt" in done.output) == (1, True), done.output
+
+
+def in_node_modules(folder):
+    save(folder, "node_modules/words/index.js", "module.exports = 'hello'")
+    save(folder, "node_modules/notes/package.json", '{"name": "notes"}')
+    writing = "try { require('fs').writeFileSync(__dirname + '/../state', 'kept') } catch {}"
+    script = save(folder, "node_modules/notes/dist/main.js", NODE_SERVER + writing)
+    return shutil.which("node"), str(script)
+
+
+def in_a_venv(folder):
+    venv.create(folder, symlinks=True)
+    site = Path(folder, f"lib/python3.{sys.version_info.minor}/site-packages")
+    save(site, "words/__init__.py", "")
+    save(site, "notes/__init__.py", "")
+    writing = """
+import contextlib, pathlib, words
+with contextlib.suppress(OSError):
+    (pathlib.Path(__file__).parents[2] / "state").write_text("kept")
+serve()
+"""
+    save(site, "notes/__main__.py", RUNTIME + writing)
+    return str(folder / "bin/python"), "-m", "notes"
+
+
+@pytest.mark.parametrize("install", [in_node_modules, in_a_venv])
+def test_an_installed_package_may_write_unless_its_bank_is_older(tmp_path, install):
+    launch = Launch(install(tmp_path / "install"))
+    for watch, files in ((Watch(writable_code=True), {"/(code)/state": "kept"}), (Watch(), {})):
+        with ObservedServer(Target("one", launch, "", watch=watch), pack({}), {}) as server:
+            assert server.start()[1].files == files
