@@ -48,6 +48,8 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     programs: bool = False
     decoy_variables: tuple[str, ...] = ()  # Planted where the launch does not set them.
     client: Client | None = None  # None asks for tools alone, as the first release did.
+    writable_code: bool = False  # It gets a copy of the folders around its own code, which it may write.
+    state_files: tuple[str, ...] = ()  # It made these there, so the copy begins without them.
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

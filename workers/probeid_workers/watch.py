@@ -7,4 +7,5 @@ from probeid.secrets.decoys import DECOY_VARIABLES
 def watch_for(target: Target) -> Watch:
     """A real host would turn a decoy away, so those need isolation."""
     unset = (name for name in DECOY_VARIABLES if target.isolated and name not in target.launch.env)
-    return Watch(target.launch.url is None, tuple(unset), Client(offers_input=True))
+    is_local = target.launch.url is None
+    return Watch(is_local, tuple(unset), Client(offers_input=True), writable_code=is_local)

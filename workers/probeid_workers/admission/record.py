@@ -42,6 +42,7 @@ from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
 from probeid_workers.admission.replies import RequestSeenError, RequestWatch, learn_replies
 from probeid_workers.flights import concurrent_tools
+from probeid_workers.hosts.code_layer import with_state_files
 from probeid_workers.hosts.databases import choose_databases
 from probeid_workers.install.digests.take import take_inventory
 from probeid_workers.watch import watch_for
@@ -87,7 +88,7 @@ def record(
         recording = _with_replies(run, learn, target, budget)
     else:
         recording = run(target, lambda _: None)
-    recording = with_folders_if_quoted(recording)
+    recording = with_state_files(with_folders_if_quoted(recording), target)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     notes = (*hints, *recording.notes)
     return with_covers(replace(recording, inventory=inventory, binds_launch=True, notes=notes))

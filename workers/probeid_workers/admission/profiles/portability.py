@@ -16,7 +16,7 @@ from probeid.bank.model import Entry, Step, ToolProfile
 from probeid.bank.portable import portable_steps
 from probeid.compare.answers import differs
 from probeid.errors import StartError
-from probeid.model.launch import Target, Watch
+from probeid.model.launch import Target
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
 from probeid_workers.hosts.interface import Controls
@@ -55,7 +55,7 @@ def portable_tools(
         target = replace(
             target,
             launch=replace(target.launch, env=_OTHER_SETTINGS | own),
-            watch=Watch(client=target.watch.client),
+            watch=replace(target.watch, programs=False, decoy_variables=()),
         )
     with (
         suppress(StartError),
