@@ -9,6 +9,7 @@ CONNECTION_IDLE_SECONDS = 30.0
 FULL_REQUESTS = 16  # One call's requests are kept up to the size of this many of the largest.
 SEARCHED_FOLDERS = 2_000  # Of one project or mount, level by level, for private files to hide.
 LAYER_ENTRIES = 400  # Files and folders around a server's code that it may write. Each slows its start.
+LAYER_PACKAGES = 2_000  # Entries of a `site-packages` beside which it may write. Each needs a symlink.
 LAYER_BYTES = 16 << 20  # Of those files. Each sandbox holds them in memory twice.
 WRAPPER_BYTES = 32_768  # What is read of a shell script: a longer one is no mere wrapper.
 ENGINE_REPLY_SECONDS = 120.0

@@ -17,16 +17,20 @@ from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS
 from probeid_sandbox.interface import CODE, DATA, File, Layer, Limits
 from probeid_sandbox.layout.model import Layout
-from probeid_sandbox.limits import LAYER_BYTES, LAYER_ENTRIES, LEAST_FILE_BYTES
+from probeid_sandbox.limits import LAYER_BYTES, LAYER_ENTRIES, LAYER_PACKAGES, LEAST_FILE_BYTES
 
 _FOLDER = Node(File("folder"), 0o755, FILE_TIME_NS)
 _OF_THE_SANDBOX = tuple(map(Path, (*AREAS, "/etc", "/opt", "/usr")))
-_DEPENDENCIES = re.compile(r"node_modules|\.?venv|\.git")
-_SHARED = re.compile(r"(site|dist)-packages|python3\.\d+t?")  # All else in these is another package's.
+_DEPENDENCIES = re.compile(r"node_modules|(site|dist)-packages|\.git")
+_SITES = ("site-packages", "dist-packages")
+_INSTALLED = ".installed"  # In the copy of such a folder: the original, with the other packages.
 
 
 def add_layer(layout: Layout, layer: Layer | None) -> dict[str, Node]:
-    """Returns what belongs on the disk. Folders nearest the code come first, as far as the limits allow."""
+    """Returns what belongs on the disk. Folders nearest the code come first, as far as the limits allow.
+
+    All else that the layout puts in those folders must be in it by now.
+    """
     if layer is None:
         return {}
     copy, start = _Copy(layout, layer), Path(layer.start)
@@ -60,7 +64,7 @@ class _Copy:
         self._entries_left, self._bytes_left = LAYER_ENTRIES, LAYER_BYTES
 
     def may_replace(self, folder: Path) -> bool:
-        is_data = any(map(folder.is_relative_to, (DATA, *self._covered)))
+        is_data = any(map(folder.is_relative_to, (Path(DATA), *self._covered)))
         is_shown = self._source_of(folder) or folder in self._placed_in
         is_needed = any(one.is_relative_to(folder) for one in _OF_THE_SANDBOX)
         return bool(is_shown) and not is_data and not is_needed
@@ -75,15 +79,20 @@ class _Copy:
         except OSError:
             return False
         entries = sorted({*listed, *self._placed_in.get(folder, ())})
-        if len(entries) > self._entries_left or (source and source.resolve() != source):
+        is_site, names = folder.name in _SITES, {entry.name for entry in entries}
+        is_too_large = len(entries) > (LAYER_PACKAGES if is_site else self._entries_left)
+        if is_too_large or self._is_foreign(folder, names) or (source and source.resolve() != source):
             return False
-        self._entries_left -= len(entries)
         self._nodes[folder] = _FOLDER
-        is_shared = bool(_SHARED.fullmatch(folder.name))
+        self._nodes |= {place: None for place in entries if self._on_disk(place) in self._layer.absent}
+        if is_site:
+            self._link_packages(folder, source, entries)
+        else:
+            self._entries_left -= len(entries)
         for place in entries:
             if place not in self._nodes and place not in self._covered:
                 with suppress(OSError):  # The command could not have read it either.
-                    self._add_entry(place, self._sources.get(place) or listed.get(place), is_shared)
+                    self._add_entry(place, self._sources.get(place) or listed.get(place))
         return True
 
     def finish(self) -> dict[str, Node]:
@@ -101,25 +110,36 @@ class _Copy:
         nodes = above | self._nodes if self._nodes else {}
         return {self._on_disk(place): node for place, node in nodes.items() if node}
 
-    def _add_entry(self, place: Path, source: Path | None, is_shared: bool) -> None:
+    def _add_entry(self, place: Path, source: Path | None) -> None:
         status = source.lstat() if source else None
-        if self._on_disk(place) in self._layer.absent:
-            self._nodes[place] = None
-        elif place in self._layout.links:
+        if place in self._layout.links:
             self._nodes[place] = _link(self._layout.links[place])
         elif source is None or status is None or stat.S_ISDIR(status.st_mode):
-            if not is_shared and not _DEPENDENCIES.fullmatch(place.name):
+            if place.parent.name not in _SITES and not _DEPENDENCIES.fullmatch(place.name):
                 self.subfolders.append(place)
             self._mount(place, source)
         elif stat.S_ISLNK(status.st_mode):
             self._nodes[place] = _link(str(source.readlink()))
-        elif stat.S_ISREG(status.st_mode) and status.st_size <= self._bytes_left and not is_shared:
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= self._bytes_left:
             self._bytes_left -= status.st_size
             file = File("file", source.read_bytes(), executable=bool(status.st_mode & stat.S_IXUSR))
             # Python's bytecode holds only for a source of the same date.
             self._nodes[place] = Node(file, 0o755 if file.executable else 0o644, status.st_mtime_ns)
         else:
             self._mount(place, source)
+
+    def _is_foreign(self, folder: Path, names: set[str]) -> bool:
+        """Python's own library, or a venv that does not hold the server."""
+        is_venv = "pyvenv.cfg" in names and not Path(self._layer.start).is_relative_to(folder)
+        return is_venv or ("os.py" in names and folder.match("python3.*"))
+
+    def _link_packages(self, site: Path, source: Path | None, entries: list[Path]) -> None:
+        """A mount for each of the other packages would slow every start, so they share one."""
+        self._mount(site / _INSTALLED, source)
+        for place in entries:
+            may_be_own = str(site) == self._layer.start and place.suffix == ".py"
+            if not (may_be_own or place in self._nodes or place in self._placed_in[site]):
+                self._nodes[place] = _link(f"{_INSTALLED}/{place.name}")
 
     def _mount(self, place: Path, source: Path | None) -> None:
         if source and place not in self._sources:

@@ -47,6 +47,8 @@ class BubblewrapSandbox(BaseSandbox):
         if spec.network:
             add_host_network(layout)
             self.unwatched = ("network",)
+        else:
+            add_trust(layout, b"", required.site_packages)  # The layer must know its places.
         layer = add_layer(layout, spec.layer)
         limits = with_room_for(layer, spec.limits)
         files |= layout.take_links_in_areas()
