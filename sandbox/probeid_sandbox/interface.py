@@ -112,6 +112,7 @@ class Spec:
     layer: Layer | None = None  # Not for the back end `none`.
     network: bool = False
     image: str | None = None  # For a container back end: run in this image, not on the host's programs.
+    runtime_image: str | None = None  # Has the interpreter, in place of the host's. The rest is as without.
     entrypoint: str | None = None  # In place of the image's own.
     workdir: str | None = None  # In place of the image's own.
     movable_clock: bool = False

@@ -3,34 +3,15 @@
 import shutil
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from probeid_sandbox.backends.containers.images import is_in_virtual_machine
 from probeid_sandbox.interface import Sandbox, SandboxError, Spec
 
-_ENGINES = ("podman", "docker")
-_ISOLATING = ("bwrap", *_ENGINES)  # Best first.
+ENGINES = ("podman", "docker")
+_ISOLATING = ("bwrap", *ENGINES)  # Best first.
 BACKENDS = (*_ISOLATING, "none")
-_SWITCHES = (  # A kernel setting, the value that forbids user namespaces, and the way to allow them.
-    (
-        "kernel/apparmor_restrict_unprivileged_userns",
-        "1",
-        "Ubuntu's AppArmor rule forbids user namespaces to programs without a profile. Give bubblewrap one: "
-        "`echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' "
-        "| sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`.",
-    ),
-    (
-        "kernel/unprivileged_userns_clone",
-        "0",
-        "User namespaces are off: run `sudo sysctl kernel.unprivileged_userns_clone=1`.",
-    ),
-    (
-        "user/max_user_namespaces",
-        "0",
-        "User namespaces are off: run `sudo sysctl user.max_user_namespaces=15000`.",
-    ),
-)
 
 
 def open_sandbox(spec: Spec, backend: str | None = None) -> Sandbox:
@@ -40,7 +21,7 @@ def open_sandbox(spec: Spec, backend: str | None = None) -> Sandbox:
             raise SandboxError(f"Unknown sandbox {backend!r}: choose from {', '.join(BACKENDS)}.")
         return _open(spec, backend)
     reasons = []
-    for name in _ENGINES if spec.image else _ISOLATING:
+    for name in ENGINES if spec.image or spec.runtime_image else _ISOLATING:
         try:
             return _open(spec, name)
         except _UnusableError as error:
@@ -66,7 +47,7 @@ def _engine_failure(backend: str) -> str | None:
     """Off Linux a trial would have to pull an image."""
     from probeid_sandbox.backends.oneshot import trial_run
 
-    return trial_run(backend) if backend in _ENGINES and sys.platform == "linux" else None
+    return trial_run(backend) if backend in ENGINES and not is_in_virtual_machine() else None
 
 
 class _UnusableError(SandboxError):
@@ -120,21 +101,10 @@ def obstacle_to(backend: str) -> str | None:
 def _bubblewrap_obstacle() -> str | None:
     if not sys.platform.startswith("linux"):
         return "bubblewrap runs only on Linux."
-    if not shutil.which("bwrap"):
+    if not (bwrap := shutil.which("bwrap")):
         return "bubblewrap is not installed: run `sudo apt install bubblewrap` (or dnf, pacman, apk)."
+    from probeid_sandbox.backends.bubblewrap.advice import explain_failure
     from probeid_sandbox.backends.oneshot import trial_run
 
     failure = trial_run("bwrap")
-    return failure and explain_bubblewrap_failure(failure, Path("/proc/sys"))
-
-
-def explain_bubblewrap_failure(failure: str, settings: Path) -> str:
-    failure = failure.removesuffix(" Run `probeid doctor`.")
-    for name, forbidding, advice in _SWITCHES:
-        with suppress(OSError):
-            if (settings / name).read_text().strip() == forbidding:
-                return f"{failure} {advice}"
-    return (
-        f"{failure} In a container, allow user namespaces with "
-        "`--security-opt seccomp=unconfined --security-opt systempaths=unconfined`."
-    )
+    return failure and explain_failure(failure, Path(bwrap).resolve())

@@ -1,4 +1,4 @@
-"""Runs one command to its end, isolated but with the network: for installing packages, on Linux."""
+"""Runs one command to its end, isolated but with the network: for installing packages."""
 
 import os
 import select
@@ -16,7 +16,7 @@ from probeid_sandbox.backends.containers.engine import engine_named
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import Limits, SandboxError, Spec
-from probeid_sandbox.layout import add_host_network, plan
+from probeid_sandbox.layout import Layout, add_host_network, plan
 
 TIMED_OUT = 124  # As timeout(1) has it.
 _TAIL_BYTES = 8192
@@ -33,19 +33,28 @@ def run_isolated(
     limits: Limits,
     backend: str,
     stores: tuple[str, ...] = (),
+    image: str | None = None,
+    binds: Mapping[str, str] | None = None,
 ) -> tuple[int, str]:
-    """Returns the exit code and the end of the output. `writable` is also the working directory."""
+    """Returns the exit code and the end of the output. `writable` is also the working directory.
+
+    With an `image`, the command is one of its programs.
+    """
     engine = None if backend == "bwrap" else engine_named(backend)
     user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
-    spec = Spec(tuple(command), limits, env, mounts=tuple(map(str, mounts)), stores=stores)
-    required = CommandFiles.of(spec)
-    required.follow(writable)
-    layout = plan(required, spec, {}, dropping=user is not None)
+    spec = Spec(tuple(command), limits, env, mounts=tuple(map(str, mounts)), binds=binds or {}, stores=stores)
+    if image:
+        layout = _layout_in_image(spec)
+    else:
+        required = CommandFiles.of(spec)
+        required.follow(writable)
+        layout = plan(required, spec, {}, dropping=user is not None)
+        add_host_network(layout)
+        command, env = required.command, required.env
     layout.shown = {path for path in layout.shown if not path.is_relative_to(real)}
     layout.links = {path: to for path, to in layout.links.items() if not path.is_relative_to(real)}
     layout.writable = real
     layout.add_files(environment.identity_files(*engine.user if engine else ()))
-    add_host_network(layout)
     links = layout.take_links_in_areas()
     with ExitStack() as cleanup:
         if user is not None:
@@ -54,7 +63,7 @@ def run_isolated(
             _chown_tree(real, user, user)
         place: Container | Runner
         if engine:
-            place = Container(engine, None, layout, limits, cleanup, network=True)
+            place = Container(engine, image, layout, limits, cleanup, network=True)
         else:
             place = Runner(layout, limits, cleanup, network=True)
             place.mount()
@@ -63,11 +72,25 @@ def run_isolated(
         cleanup.callback(os.close, output)
         with open(os.devnull, "rb") as nothing, open(theirs, "wb"):  # noqa: PTH123
             streams = (nothing.fileno(), theirs, theirs)
-            wait = place.spawn(required.command, environment.variables(required.env), str(real), streams)
+            surroundings = environment.variables(env), str(real), streams
+            if isinstance(place, Container):
+                wait = place.spawn(command[1:], *surroundings, entrypoint=command[0])
+            else:
+                wait = place.spawn(command, *surroundings)
         deadline = time.monotonic() + seconds
         tail = _read_tail(output, deadline)
         code = wait(max(0.0, deadline - time.monotonic()))
     return (TIMED_OUT, f"{tail}\nStopped after {seconds:g} seconds.") if code is None else (code, tail)
+
+
+def _layout_in_image(spec: Spec) -> Layout:
+    """The engine supplies the name service, since the host's may not work in its virtual machine."""
+    mounts = {Path(mount).absolute() for mount in spec.mounts}
+    layout = Layout()
+    layout.add_binds(
+        {str(path): str(path) for path in mounts if mounts.isdisjoint(path.parents)} | {**spec.binds}
+    )
+    return layout
 
 
 def trial_run(backend: str) -> str | None:

@@ -23,8 +23,8 @@ class Reaper:
     `kill_command` gets that name as its last word.
     """
 
-    def __init__(self, kill_command: list[str], cleanup: ExitStack) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="probeid-")).resolve()
+    def __init__(self, kill_command: list[str], cleanup: ExitStack, parent: Path | None = None) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="probeid-", dir=parent)).resolve()
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _SCRIPT, "reaper", self.folder, *kill_command],
             stdin=subprocess.PIPE,

@@ -12,16 +12,16 @@ import pytest
 
 from probeid_sandbox import obstacle_to, open_sandbox
 from probeid_sandbox.backends.containers.engine import engine_named
-from probeid_sandbox.backends.containers.programs import IMAGE_VARIABLE
+from probeid_sandbox.backends.containers.images import IMAGE_VARIABLE
 from probeid_sandbox.backends.oneshot import TIMED_OUT, run_isolated
 from probeid_sandbox.interface import Effects, File, HttpReply, SandboxError
-from tests.support.images import local_image
+from tests.support.images import ENGINE, local_image
 from tests.support.processes import PATIENCE_SECONDS, eventually, processes_naming
 from tests.support.sandboxes import LIMITS, PYTHON, Guest, read, run, spec_of
 
 pytestmark = [
     pytest.mark.xdist_group("containers"),
-    pytest.mark.skipif(not shutil.which("podman"), reason="Podman is not installed"),
+    pytest.mark.skipif(not shutil.which(ENGINE), reason="Podman is not installed"),
 ]
 
 FIXTURE = {"notes/a.txt": File("file", b"first\n")}
@@ -36,7 +36,7 @@ def image():
 
 
 def containers_of(image):
-    listing = ["podman", "ps", "--all", "--quiet", f"--filter=ancestor={image}"]
+    listing = [ENGINE, "ps", "--all", "--quiet", f"--filter=ancestor={image}"]
     return subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split()
 
 
@@ -45,8 +45,8 @@ def test_the_hosts_programs_run_confined_and_watched(monkeypatch, tmp_path):
     marker, secret = os.urandom(8).hex(), os.urandom(8).hex()
     (tmp_path / "code").write_text("shown")
     settings = {"files": FIXTURE, "env": {"TOKEN": secret}, "mounts": (str(tmp_path),), "movable_clock": True}
-    with Guest("podman", (PYTHON, "-S", "-X", marker), **settings) as guest:
-        assert guest("os.environ.get('https_proxy'), os.environ['TOKEN']") == [None, secret]
+    with Guest(ENGINE, (PYTHON, "-S", "-X", marker), **settings) as guest:
+        assert guest("os.environ.get('https_proxy', ''), os.environ['TOKEN']") == ["", secret]
         assert not processes_naming(secret)
         assert guest(f"open('{tmp_path}/code').read(), os.getcwd()") == ["shown", "/data"]
         for path in ("/new", "/usr/new", f"{tmp_path}/new", f"{tmp_path.parent}/new"):
@@ -75,7 +75,7 @@ def test_the_hosts_programs_run_confined_and_watched(monkeypatch, tmp_path):
 
 
 def test_a_command_that_passes_its_disk_limit_is_ended():
-    with Guest("podman") as guest:
+    with Guest(ENGINE) as guest:
         assert (
             guest("os.write(os.open('a', os.O_CREAT | os.O_WRONLY), b'x'); os.truncate('a', 1 << 40)")
             == "EFBIG"
@@ -88,7 +88,7 @@ def test_a_command_that_passes_its_disk_limit_is_ended():
 
 
 def test_an_image_keeps_its_own_entry_point_folder_and_variables(image):
-    assert run(backend="podman", image=image)[0] == "/app image default\n"
+    assert run(backend=ENGINE, image=image)[0] == "/app image default\n"
     assert not containers_of(image)
 
 
@@ -111,7 +111,7 @@ def check_volumes_and_overrides(backend, image):
 
 
 def test_the_fixture_stands_in_for_an_images_volumes(image):
-    check_volumes_and_overrides("podman", image)
+    check_volumes_and_overrides(ENGINE, image)
 
 
 @pytest.mark.skipif(not shutil.which("docker"), reason="Docker's client is not installed")
@@ -136,7 +136,7 @@ def test_dockers_client_takes_the_same_options(image, monkeypatch):
 
 def test_an_alias_swapped_for_a_symlink_mounts_nothing_of_the_host(tmp_path):
     (tmp_path / "mine").write_text("private")
-    with Guest("podman", files={"sub": File("folder")}, aliases={"/srv/notes": "/data/sub"}) as guest:
+    with Guest(ENGINE, files={"sub": File("folder")}, aliases={"/srv/notes": "/data/sub"}) as guest:
         assert guest(f"os.rmdir('sub'); os.symlink('{tmp_path}', 'sub')") is None
         guest.restart()
         assert guest("os.listdir('/srv/notes')") == "ENOENT"
@@ -145,11 +145,11 @@ def test_an_alias_swapped_for_a_symlink_mounts_nothing_of_the_host(tmp_path):
 def test_a_chosen_image_runs_the_hosts_script(image, tmp_path, monkeypatch):
     monkeypatch.setenv(IMAGE_VARIABLE, image)
     (tmp_path / "main.sh").write_text("cat /store/kept; pwd; test ! -e /usr/bin")
-    assert run("sh", str(tmp_path / "main.sh"), backend="podman")[0] == "kept/data\n"
+    assert run("sh", str(tmp_path / "main.sh"), backend=ENGINE)[0] == "kept/data\n"
 
 
 def test_no_container_outlives_an_ending_that_comes_at_once(image):
-    sandbox = open_sandbox(spec_of(image=image, entrypoint="cat"), "podman")
+    sandbox = open_sandbox(spec_of(image=image, entrypoint="cat"), ENGINE)
     sandbox.start()
     sandbox.close()
     assert not containers_of(image)
@@ -159,7 +159,7 @@ def test_no_container_or_folder_outlives_a_killed_owner(image, tmp_path):
     script = f"""if True:
         from tests.support.sandboxes import *
         spec = spec_of("-c", "echo; cat; sleep 100", image={image!r}, entrypoint="sh")
-        sandbox = open_sandbox(spec, "podman")
+        sandbox = open_sandbox(spec, {ENGINE!r})
         print(read(sandbox.start().stdout, until=b"\\n"), flush=True)
         input()
     """
@@ -180,10 +180,10 @@ def test_no_container_or_folder_outlives_a_killed_owner(image, tmp_path):
 )
 def test_text_that_an_engine_would_misread_is_refused(image, settings, cause):
     with pytest.raises(SandboxError, match=cause):
-        run(backend="podman", image=image, **settings)
+        run(backend=ENGINE, image=image, **settings)
 
 
-@pytest.mark.parametrize("backend", ["bwrap", "podman"])
+@pytest.mark.parametrize("backend", ["bwrap", ENGINE])
 def test_an_install_writes_only_its_own_folder_and_has_a_deadline(backend, tmp_path):
     def install(script, seconds):
         command = ["sh", "-c", script]

@@ -4,10 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from probeid_sandbox.backends.choice import explain_bubblewrap_failure
+from probeid_sandbox.backends.bubblewrap.advice import explain_failure
+from tests.support.client_configs import save
+
+BWRAP = Path("/usr/local/bin/bwrap")
 
 
 def probeid(folder, *arguments, **scripts):
@@ -56,13 +60,25 @@ def test_bubblewraps_own_words_are_passed_on(tmp_path):
 @pytest.mark.parametrize(
     ("setting", "value", "advice"),
     [
-        ("kernel/apparmor_restrict_unprivileged_userns", "1", "apparmor_parser"),
+        ("kernel/apparmor_restrict_unprivileged_userns", "1", f'profile bwrap "{BWRAP}" flags=(unconfined)'),
         ("kernel/apparmor_restrict_unprivileged_userns", "0", "In a container"),
         ("kernel/unprivileged_userns_clone", "0", "unprivileged_userns_clone=1"),
         ("user/max_user_namespaces", "0", "max_user_namespaces=15000"),
     ],
 )
 def test_the_setting_that_forbids_namespaces_is_named(tmp_path, setting, value, advice):
-    (tmp_path / setting).parent.mkdir()
-    (tmp_path / setting).write_text(f"{value}\n")
-    assert advice in explain_bubblewrap_failure("It failed.", tmp_path)
+    save(tmp_path, f"proc/sys/{setting}", f"{value}\n")
+    assert advice in explain_failure("It failed.", BWRAP, tmp_path)
+
+
+def test_ubuntus_own_profile_is_to_be_replaced_until_it_is_disabled(tmp_path):
+    save(tmp_path, "proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n")
+    stock = save(tmp_path, "etc/apparmor.d/bwrap-userns-restrict", "")
+    advice = explain_failure("It failed.", BWRAP, tmp_path)
+    assert advice.index("-R /etc/apparmor.d/bwrap-userns-restrict") < advice.index(
+        "-r /etc/apparmor.d/bwrap`"
+    )
+
+    (stock.parent / "disable").mkdir()
+    (stock.parent / "disable" / stock.name).symlink_to(stock)
+    assert "Give bubblewrap one" in explain_failure("It failed.", BWRAP, tmp_path)

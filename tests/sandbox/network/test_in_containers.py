@@ -14,14 +14,14 @@ from probeid_sandbox.backends.containers import network_container
 from probeid_sandbox.hooks import Hook, with_hooks
 from probeid_sandbox.interface import HttpReply, SandboxError
 from probeid_sandbox.network.names import PUBLIC_RANGE
-from tests.support.images import local_image
+from tests.support.images import ENGINE, local_image
 from tests.support.processes import eventually
 from tests.support.sandboxes import MIB, Guest, read, run, spec_of
 from tests.support.updates import compared
 
 pytestmark = [
     pytest.mark.xdist_group("containers"),
-    pytest.mark.skipif(not shutil.which("podman"), reason="Podman is not installed"),
+    pytest.mark.skipif(not shutil.which(ENGINE), reason="Podman is not installed"),
 ]
 
 HOST = "api.example.invalid"
@@ -37,17 +37,17 @@ def respond(request):
 SETTINGS = {"respond": respond, "env": {"API": f"https://{HOST}:8443/v1"}}
 
 
-def podman(*words):
-    return subprocess.run(["podman", *words], capture_output=True, text=True, check=True).stdout.split()
+def engine(*words):
+    return subprocess.run([ENGINE, *words], capture_output=True, text=True, check=True).stdout.split()
 
 
 def exists(container):
-    return container in podman("ps", "--all", "--format={{.Names}}")
+    return container in engine("ps", "--all", "--format={{.Names}}")
 
 
 @pytest.fixture(scope="module")
 def shared():
-    with Guest("podman", **SETTINGS) as guest:
+    with Guest(ENGINE, **SETTINGS) as guest:
         assert guest(f"{IMPORTS}; [name for _, name in socket.if_nameindex()]") == ["lo"]
         yield guest
 
@@ -97,13 +97,13 @@ def test_clients_that_idle_or_never_read_stall_no_other(guest):
 
 
 def test_restarts_share_one_recorder_and_its_loss_is_an_error():
-    with Guest("podman", **SETTINGS) as guest:
+    with Guest(ENGINE, **SETTINGS) as guest:
         namespace, name = guest("os.readlink('/proc/self/ns/net')"), guest.sandbox._network.name
         guest.sandbox.wipe()
         guest.restart()
         assert guest("os.readlink('/proc/self/ns/net')") == namespace
         assert guest(f"{IMPORTS}; urlopen('http://{HOST}/').status") == 201
-        podman("kill", name)
+        engine("kill", name)
         with pytest.raises(SandboxError, match="records the network has stopped"):
             guest.sandbox.effects()
     assert not exists(name)
@@ -113,7 +113,7 @@ def test_restarts_share_one_recorder_and_its_loss_is_an_error():
 def test_an_image_without_python_is_answered_and_keeps_its_node_options():
     script = f'echo "$NODE_OPTIONS"; curl -sS http://{HOST}/a https://{HOST}/b'
     with local_image(["sh", "curl"], changes=["ENV NODE_OPTIONS=--own"]) as image:
-        output, effects = run("-c", script, backend="podman", image=image, entrypoint="sh", respond=respond)
+        output, effects = run("-c", script, backend=ENGINE, image=image, entrypoint="sh", respond=respond)
     assert output == "--use-openssl-ca --own\nreply to /areply to /b"
     assert effects == run("sh", "-c", script, respond=respond)[1]
 
@@ -122,7 +122,7 @@ def test_an_image_keeps_its_own_search_paths_behind_a_hook():
     hooked = with_hooks(spec_of("true"), [Hook("reads", print)])
     settings = {"env": hooked.env, "binds": hooked.binds, "entrypoint": "sh", "respond": respond}
     with local_image(["sh"], changes=["ENV NODE_OPTIONS=--own", "ENV PYTHONPATH=/app"]) as image:
-        output, _ = run("-c", 'echo "$PYTHONPATH $NODE_OPTIONS"', backend="podman", image=image, **settings)
+        output, _ = run("-c", 'echo "$PYTHONPATH $NODE_OPTIONS"', backend=ENGINE, image=image, **settings)
     assert output == "/opt/hooks:/app --use-openssl-ca --require=/opt/hooks/reads.cjs --own\n"
 
 
@@ -130,7 +130,7 @@ def test_an_update_is_not_accepted_while_its_requests_are_unwatched(tmp_path, mo
     monkeypatch.setattr(network_container, "_CAPABILITIES", ("NET_RAW",))
     old = "@tool\ndef double(number: int):\n    return number * 2\n"
     server = compared(
-        tmp_path, old, old.replace("return", "assert True\n    return"), sandbox="podman", budget=8
+        tmp_path, old, old.replace("return", "assert True\n    return"), sandbox=ENGINE, budget=8
     )
     assert server.verdict == "inconclusive"
     assert "requests unseen" in server.reason
@@ -138,8 +138,8 @@ def test_an_update_is_not_accepted_while_its_requests_are_unwatched(tmp_path, mo
 
 def test_an_agent_that_cannot_run_leaves_the_network_blocked_and_unwatched(monkeypatch):
     monkeypatch.setattr(network_container, "_CAPABILITIES", ("NET_RAW",))
-    assert "cannot set up its network" in network_container.obstacle_to_recording("podman")
-    with Guest("podman", **SETTINGS) as guest:
+    assert "cannot set up its network" in network_container.obstacle_to_recording(ENGINE)
+    with Guest(ENGINE, **SETTINGS) as guest:
         assert guest.sandbox.unwatched == ("network",)
         assert guest("import socket; socket.create_connection(('192.0.2.7', 80))") == "ENETUNREACH"
 
@@ -148,7 +148,8 @@ def test_neither_container_outlives_a_killed_owner(tmp_path):
     script = """if True:
         from probeid_sandbox.interface import HttpReply
         from tests.support.sandboxes import Guest
-        guest = Guest("podman", respond=lambda _: HttpReply())
+        from tests.support.images import ENGINE
+        guest = Guest(ENGINE, respond=lambda _: HttpReply())
         guest("0")
         print(guest.sandbox._network.name, guest.sandbox._container.name, flush=True)
         input()

@@ -6,7 +6,7 @@ from probeid.model.launch import Target
 from probeid_orchestrator.configs import read_config
 from probeid_workers.server import ObservedServer
 from tests.support.client_configs import TOKEN, save, with_servers
-from tests.support.images import local_image
+from tests.support.images import ENGINE, local_image
 
 SERVER = r"""#!/bin/sh
 while read -r line; do
@@ -29,7 +29,7 @@ def test_an_image_gets_its_variables_and_the_fixture_in_place_of_its_volume(tmp_
     diary = save(tmp_path, "notes/diary.txt", "mine")
     archive = fixture.pack(default_fixture())
     with local_image(["sh", "sed"], {"/bin/server": SERVER}, ['ENTRYPOINT ["/bin/server"]']) as image:
-        line = f"podman run -i --rm -e API_KEY -e MODE=fast -v {diary.parent}:/notes {image} /notes"
+        line = f"{ENGINE} run -i --rm -e API_KEY -e MODE=fast -v {diary.parent}:/notes {image} /notes"
         (configured,) = read_config(with_servers(tmp_path, one={"command": line, "env": {"API_KEY": TOKEN}}))
         target = Target("one", configured.built.launch, fixture.digest(archive))
         with ObservedServer(target, archive, configured.built.secrets) as server:

@@ -83,6 +83,7 @@ class SandboxedHost(Host):
             layer=code_layer(target, prepared),
             network=target.launch.network,
             image=prepared.image,
+            runtime_image=prepared.runtime_image,
             entrypoint=prepared.entrypoint,
             workdir=prepared.workdir,
             untrusted=target.launch.untrusted,

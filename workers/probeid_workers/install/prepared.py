@@ -16,6 +16,7 @@ class Prepared:
     binds: dict[str, str] = field(default_factory=dict)  # Where a host folder appears, read-only.
     aliases: dict[str, str] = field(default_factory=dict)  # Where else a path under /data appears.
     image: str | None = None
+    runtime_image: str | None = None  # Holds the Node or Python that its install leads to.
     entrypoint: str | None = None
     workdir: str | None = None
     backend: SandboxName | None = None

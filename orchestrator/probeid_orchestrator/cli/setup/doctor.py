@@ -12,8 +12,8 @@ from probeid_orchestrator.cli.options.common import json_option
 from probeid_orchestrator.reports.text import printable
 from probeid_sandbox import available, clock, obstacle_to
 from probeid_sandbox.backends.bubblewrap.databases.programs import KINDS, find_program
+from probeid_sandbox.backends.containers.images import image_of, is_in_virtual_machine
 from probeid_sandbox.backends.containers.network_container import obstacle_to_recording
-from probeid_sandbox.backends.containers.programs import PYTHON_IMAGE
 from probeid_sandbox.interface import DatabaseError
 
 
@@ -50,9 +50,9 @@ def _sandbox(name: str, reason: str | None) -> Diagnosis:
         return Diagnosis(name, False, reason)
     if name == "bwrap":
         return Diagnosis(name, True, "Watches files, network attempts and reads of decoy credentials.")
-    if sys.platform != "linux":  # A trial would have to pull an image.
+    if is_in_virtual_machine():  # A trial would have to pull an image.
         return Diagnosis(
-            name, True, f"Runs images. Watches files, and network attempts through {PYTHON_IMAGE}."
+            name, True, f"Runs images. Watches files, and network attempts through {image_of('python')}."
         )
     if reason := obstacle_to_recording(name):
         watched = "files and reads of decoy credentials"
@@ -73,6 +73,8 @@ def _clock() -> Diagnosis:
 
 
 def _npx() -> Diagnosis:
+    if is_in_virtual_machine():
+        return Diagnosis("npx", True, f"Packages are installed and run in {image_of('node')}.")
     if shutil.which("node") and shutil.which("npm"):
         return Diagnosis("npx", True, "Node and npm are installed.")
     return Diagnosis("npx", False, "Install Node and npm to check servers that are launched with npx.")

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,10 @@ _ISOLATION = (
     f"--label={LABEL}",
 )
 # Podman keeps a container until those that joined its network are gone, which other reapers see to.
-_RETRYING = ("/bin/sh", "-c", 'for _ in 1 2 3 4 5 6 7 8 9; do "$@" && break; sleep 1; done', "retrying")
+_REAPING = """
+for _ in 1 2 3 4 5 6 7 8 9; do "$0" rm --force --volumes "$1" && break; sleep 1; done
+for volume in $("$0" volume ls --quiet --filter "name=$1"); do "$0" volume rm "$volume"; done
+"""
 
 
 class Container:
@@ -51,7 +54,7 @@ class Container:
         self._engine, self._layout, self._limits, self._network = engine, layout, limits, network
         self._joins, self._capabilities = joins, capabilities
         self._remover = ("rm", "--force", "--volumes")
-        self._reaper = Reaper([*_RETRYING, engine.program, *self._remover], cleanup)
+        self._reaper = Reaper(["/bin/sh", "-c", _REAPING, engine.program], cleanup, engine.scratch_parent())
         self._folder = self._reaper.folder
         self._lock = threading.Lock()
         self._running: tuple[str, subprocess.Popen[bytes]] | None = None
@@ -65,6 +68,7 @@ class Container:
         }
         self._image = image or engine.image_of_links(links)
         self.settings = engine.settings_of(image) if image else {}
+        self._volumes: list[str] = []
         cleanup.callback(self.end)
         cleanup.enter_context(watch_quota(self.disk, limits, self.end))
 
@@ -88,7 +92,12 @@ class Container:
         entrypoint: str | None = None,
     ) -> Wait:
         name = f"probeid-{os.urandom(8).hex()}"
-        options = [*_ISOLATION, *self._confinement(), *self._mounts(lost_aliases), f"--workdir={folder}"]
+        options = [
+            *_ISOLATION,
+            *self._confinement(),
+            *self._mounts(name, lost_aliases),
+            f"--workdir={folder}",
+        ]
         if self.settings.get("Healthcheck"):  # It would run beside the command, at times of its own.
             options.append("--no-healthcheck")
         if entrypoint is not None:
@@ -123,6 +132,8 @@ class Container:
                 finally:
                     client.kill()
                     client.wait()
+                if self._volumes:
+                    self._engine.ask("volume", "rm", "--force", *self._volumes)
                 self._running = None
                 self._reaper.watch("")
 
@@ -147,7 +158,7 @@ class Container:
         layout = self._layout
         sources = {path: path for path in layout.shown} | layout.binds
         for number, (place, path) in enumerate(sources.items()):
-            if self._engine.owner is not None and is_closed(path):
+            if (self._engine.owner is not None and is_closed(path)) or not self._engine.sees(path):
                 sources[place] = self._folder / f"copy{number}"
                 copy_for_all(path, sources[place])
         for number, (place, file) in enumerate(layout.made.items()):
@@ -179,8 +190,8 @@ class Container:
         shutil.rmtree(draft)
         return self._folder / name
 
-    def _mounts(self, lost_aliases: Collection[Path]) -> Iterator[str]:
-        layout = self._layout
+    def _mounts(self, name: str, lost_aliases: Collection[Path]) -> list[str]:
+        layout, options = self._layout, []
         on_disk = layout.disk_mounts() | layout.aliases
         writable = {
             at: Path(f"{self._folder}/disk{path}") for at, path in on_disk.items() if at not in lost_aliases
@@ -189,10 +200,13 @@ class Container:
             writable[layout.writable] = layout.writable
         for place, source in sorted({**self._sources, **writable}.items()):
             mode = "" if place in writable else ",ro=true"
-            yield f"--mount=type=bind,src={_field(source)},dst={_field(place)}{mode}"
-        for volume in map(Path, self.settings.get("Volumes") or ()):
-            if volume not in writable and volume not in self._sources:  # It would be a place to write unseen.
-                yield f"--mount=type=volume,dst={_field(volume)},ro=true"
+            options.append(f"--mount=type=bind,src={_field(source)},dst={_field(place)}{mode}")
+        # The image's other volumes would be places to write unseen. Docker makes only a named one read-only.
+        others = sorted({*map(Path, self.settings.get("Volumes") or ())} - {*writable, *self._sources})
+        self._volumes = [f"{name}-{number}" for number in range(len(others))]
+        for volume, place in zip(self._volumes, others, strict=True):
+            options.append(f"--mount=type=volume,src={volume},dst={_field(place)},ro=true")
+        return options
 
 
 def _field(path: Path) -> str:

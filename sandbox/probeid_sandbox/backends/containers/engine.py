@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -13,15 +14,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from probeid_sandbox.backends.containers.images import is_in_virtual_machine
 from probeid_sandbox.environment import HOST_NAME, NOBODY
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_sandbox.limits import ENGINE_REPLY_SECONDS, IMAGE_PULL_SECONDS
+from probeid_sandbox.own_folders import cache_folder
 
 _USUAL_PID_MAX = 32768
 _STARTING = {
     "docker": "Start the engine, and let this user reach it.",
     "podman": "Start the engine: on macOS, run `podman machine start`.",
 }
+_DESKTOP_FOLDERS = ("/Users", "/Volumes", "/private")  # Those that Docker Desktop shares by default.
+_UNSHARED = re.compile(r"source path does not exist|is not shared|statfs .*no such file")
+_SHARING = " The engine's virtual machine must share your home folder, and PROBEID_CACHE writably."
 _PROXY_VARIABLES = [f"{scheme}_proxy" for scheme in ("http", "https", "ftp", "all", "no")]
 
 
@@ -45,12 +51,26 @@ class Engine:
         except SandboxError as error:
             raise SandboxError(f"{str(error).rstrip('.?')}. {_STARTING[name]}") from None
         self._podman: dict[str, Any] = info.get("host", {})  # `docker` may be Podman under another name.
+        self._is_desktop = info.get("OperatingSystem") == "Docker Desktop"
         rootless_docker = "name=rootless" in (info.get("SecurityOptions") or ())
         self._rootless = self._podman["security"]["rootless"] if self._podman else rootless_docker
         self.owner = NOBODY if os.geteuid() == 0 else None
         self.user = (self.owner or os.geteuid(), self.owner or os.getegid())
         if rootless_docker and not self.owner:
             self.user = (0, 0)  # Which is us, outside.
+
+    def sees(self, path: Path) -> bool:
+        """Whether it can mount a real path of the host. Of a Mac's folders, Colima sees only the home."""
+        shared = (Path.home().resolve(), cache_folder(), *_DESKTOP_FOLDERS * self._is_desktop)
+        return not is_in_virtual_machine() or any(map(path.is_relative_to, shared))
+
+    def scratch_parent(self) -> Path | None:
+        """Where to make temporary folders that it sees. None stands for the system's own place."""
+        if not is_in_virtual_machine():
+            return None
+        parent = cache_folder() / "sandboxes"
+        parent.mkdir(parents=True, exist_ok=True)
+        return parent
 
     def ask(
         self, *words: str, data: bytes = b"", fds: Sequence[int] = (), seconds: float = ENGINE_REPLY_SECONDS
@@ -64,15 +84,16 @@ class Engine:
         if done.returncode:
             lines = [line for line in done.stderr.decode(errors="replace").splitlines() if line.strip()]
             said = [line for line in lines if "--help" not in line] or [f"exit code {done.returncode}"]
-            raise SandboxError(f"{self.name} {words[0]} failed: {said[-1].rstrip('.')}.")
+            advice = _SHARING if _UNSHARED.search(said[-1]) and is_in_virtual_machine() else ""
+            raise SandboxError(f"{self.name} {words[0]} failed: {said[-1].rstrip('.')}.{advice}")
         return done.stdout.decode(errors="replace")
 
     def settings_of(self, image: str) -> dict[str, Any]:
         """The image's own configuration. Like `docker run`, pulls it if it is not here."""
-        if (settings := self._inspect(image)) is None:
-            self.ask("pull", "--quiet", "--", image, seconds=IMAGE_PULL_SECONDS)
-            settings = self._inspect(image)
-        return settings or {}
+        return self._pulled(image).get("Config") or {}
+
+    def id_of(self, image: str) -> str:
+        return str(self._pulled(image)["Id"]).removeprefix("sha256:")
 
     def image_of_links(self, links: Mapping[Path, str]) -> str:
         """An image that holds only these symlinks, to mount the host's own programs in."""
@@ -112,9 +133,17 @@ class Engine:
         names = () if self._podman else (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES))
         return dict.fromkeys(names, "")
 
+    def _pulled(self, image: str) -> dict[str, Any]:
+        if (found := self._inspect(image)) is None:
+            self.ask("pull", "--quiet", "--", image, seconds=IMAGE_PULL_SECONDS)
+            found = self._inspect(image)
+        if found is None:
+            raise SandboxError(f"{self.name} pulled {image}, but does not find it.")
+        return found
+
     def _inspect(self, image: str) -> dict[str, Any] | None:
         try:
-            return json.loads(self.ask("image", "inspect", "--", image))[0].get("Config") or {}
+            return dict(json.loads(self.ask("image", "inspect", "--", image))[0])
         except SandboxError:
             return None
 

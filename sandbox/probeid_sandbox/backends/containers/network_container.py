@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from probeid_sandbox import environment
 from probeid_sandbox.backends.containers.container import Container
 from probeid_sandbox.backends.containers.engine import Engine, engine_named
-from probeid_sandbox.backends.containers.programs import PYTHON_IMAGE
+from probeid_sandbox.backends.containers.images import image_of, is_in_virtual_machine
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import Limits, SandboxError, Spec
@@ -74,7 +74,7 @@ def obstacle_to_recording(backend: str) -> str | None:
 
 def _plan_python() -> tuple[str | None, Layout, str]:
     """The image, layout and program for a Python of the agent's own: the command's image may have none."""
-    if sys.platform != "linux":
-        return PYTHON_IMAGE, Layout(), "python3"
+    if is_in_virtual_machine():
+        return image_of("python"), Layout(), "python3"
     required = CommandFiles((os.path.realpath(sys.executable),), {}, {})
     return None, plan(required, Spec(required.command, _LIMITS), {}, dropping=False), required.command[0]

@@ -2,15 +2,14 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
+from probeid_sandbox.backends.containers.images import IMAGE_VARIABLE, image_of, is_in_virtual_machine
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import is_system
 from probeid_sandbox.layout import Layout
 
-IMAGE_VARIABLE = "PROBEID_IMAGE"
-_NODE_IMAGE, PYTHON_IMAGE = "node:22-slim", "python:3.12-slim"
+_SETTINGS = Path("/etc")  # A symlink on macOS.
 _RUNTIME = re.compile(r"(?P<python3>python[\d.]*)|(?P<node>node(js)?)")
 
 
@@ -18,10 +17,10 @@ def runtime_image(required: CommandFiles) -> str | None:
     """None where the host's own programs can run in a container, which is on Linux."""
     if chosen := os.environ.get(IMAGE_VARIABLE):
         return chosen
-    if sys.platform == "linux":
+    if not is_in_virtual_machine():
         return None
     runtimes = {_runtime(path) for path in (Path(required.command[0]), *required.installed)}
-    return _NODE_IMAGE if "node" in runtimes else PYTHON_IMAGE
+    return image_of("node" if "node" in runtimes else "python")
 
 
 def on_image(required: CommandFiles, layout: Layout) -> tuple[str, ...]:
@@ -30,11 +29,13 @@ def on_image(required: CommandFiles, layout: Layout) -> tuple[str, ...]:
     prefixes = {path.parents[1] for path in runtimes if path.parent.name == "bin"}
 
     def is_replaced(path: Path) -> bool:
-        return is_system(path) or path.is_relative_to("/etc") or any(map(path.is_relative_to, prefixes))
+        return is_system(path) or any(map(path.is_relative_to, (_SETTINGS, _SETTINGS.resolve(), *prefixes)))
 
     layout.shown = {path for path in layout.shown if not is_replaced(path)} - runtimes
     layout.links = {path: target for path, target in layout.links.items() if not is_replaced(path)}
     program = Path(required.command[0])
+    if any(map(program.is_relative_to, layout.binds)):  # An install, which was made for the image.
+        return required.command
     name = _runtime(program) or (program.name if is_system(program) else required.command[0])
     return name, *required.command[1:]
 

@@ -43,22 +43,25 @@ class ContainerSandbox(BaseSandbox):
         files = fixture_paths(spec.files)
         image = self._plan_image(spec.image, files) if spec.image else self._plan_command(files)
         layout, has_clock = self._layout, False
+        identity = environment.identity_files(*engine.user)
         if image:
             clock.refuse_offset("the clock of an image cannot be moved: use --sandbox bwrap")
             layout.mount_linked_aliases(files)
             if "PATH" not in spec.env:
                 del self._env["PATH"]  # The image's own stands.
+            if spec.runtime_image:
+                layout.add_files({"/etc/passwd": identity["/etc/passwd"]})
         else:
-            layout.add_files(environment.identity_files(*engine.user))
+            layout.add_files(identity)
             has_clock = clock.add_clock(layout, spec.movable_clock)
             if spec.network:
                 add_host_network(layout)
-        layer = add_layer(layout, spec.layer)
-        limits = with_room_for(layer, spec.limits)
         files |= layout.take_links_in_areas()
         # A bank without replies may have been admitted in a container, where its server had no network.
         if spec.respond and not spec.network:
             self._record_network(image)
+        layer = add_layer(layout, spec.layer)
+        limits = with_room_for(layer, spec.limits)
 
         joins = self._network.name if self._network else None
         self._container = Container(
@@ -104,7 +107,7 @@ class ContainerSandbox(BaseSandbox):
         spec, required = self._spec, CommandFiles.of(self._spec)
         dropping = self._engine.owner is not None
         self._layout = plan(required, spec, files, dropping=dropping)
-        image = runtime_image(required)
+        image = spec.runtime_image or runtime_image(required)
         command = on_image(required, self._layout) if image else required.command
         self._entrypoint, self._arguments = command[0], command[1:]
         self._env = environment.variables(required.env)

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,8 @@ from probeid import limits
 from probeid.errors import CouldNotRunError, InstallError, UsageError
 from probeid.secrets.credentials import embedded_credentials, is_credential
 from probeid.secrets.placeholders import PLACEHOLDER, Redactor
-from probeid_sandbox.backends.choice import best_backend, obstacle_to
+from probeid_sandbox.backends.choice import ENGINES, best_backend, obstacle_to
+from probeid_sandbox.backends.containers.images import is_in_virtual_machine
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_workers.install.cache import BuildFolder
 from probeid_workers.install.prepared import Prepared
@@ -83,14 +83,14 @@ def run_step(
         **env,
     }
     obstacle = obstacle_to("bwrap")
-    # An install runs the host's own npm and uv, which a container can do only on Linux.
-    if obstacle is None or (sys.platform == "linux" and not all(map(obstacle_to, ("podman", "docker")))):
+    # Without an image it runs the host's own npm and uv, which a container can do only on Linux.
+    if build.image or not obstacle or (not is_in_virtual_machine() and not all(map(obstacle_to, ENGINES))):
         code, output = _run_isolated(build, command, env, mounts)
     elif build.unisolated:
         code, output = _run_unisolated(build, command, env)
     else:
         raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
-    return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+    return None if code == 0 else without_credentials(output, env) or f"exit code {code}"
 
 
 def _run_isolated(
@@ -102,15 +102,18 @@ def _run_isolated(
         path for name in env if _CERTIFICATES.fullmatch(name) for path in env[name].split(os.pathsep)
     ]
     shown = [path for path in (*mounts, *certificates) if path and Path(path).exists()]
+    image = build.image
     try:
         return run_isolated(
             command,
             env=env,
             writable=build.folder,
-            mounts=shown,
+            mounts=[path for path in shown if not (image and image.holds(path))],
+            binds=image.binds if image else None,
+            image=image.name if image else None,
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
-            backend=best_backend(),
+            backend=image.engine if image else best_backend(),
             stores=build.stores,
         )
     except SandboxError as error:
@@ -138,7 +141,7 @@ def failure(packages: Iterable[object], cause: str, output: str) -> InstallError
     return InstallError(f"Could not install {names}: {cause.rstrip('.')}.", output)
 
 
-def _without_credentials(output: str, env: Mapping[str, str]) -> str:
+def without_credentials(output: str, env: Mapping[str, str]) -> str:
     secrets = {name: value for name, value in env.items() if is_credential(name, value)}
     for start, end, _ in reversed(embedded_credentials(output)):
         output = f"{output[:start]}***{output[end:]}"
