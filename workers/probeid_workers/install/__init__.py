@@ -13,6 +13,7 @@ from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
 from probeid_sandbox.layout.data_paths import place_data, redirected
+from probeid_workers.install.installers.in_image import runtime_image, within
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
 from probeid_workers.install.installers.python import PythonInstaller
@@ -33,9 +34,12 @@ def prepare(target: Target) -> Prepared:
     target = structs.replace(target, launch=launch)
     match parse(launch.command):
         case NpmRequest() as request:
-            prepared = _installed(NpmInstaller(request, launch), target)
+            image = runtime_image("node", target.sandbox)
+            prepared = _installed(within(image, NpmInstaller(request, launch, image)), target)
         case PythonRequest() as request:
-            prepared = _installed(PythonInstaller(request, launch), target)
+            image = runtime_image("python", target.sandbox, request.python)
+            python = image.program if image else None
+            prepared = _installed(within(image, PythonInstaller(request, launch, python)), target)
         case ContainerRequest() as request:
             prepared = _contained(request, target)
         case _:

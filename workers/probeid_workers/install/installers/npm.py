@@ -22,6 +22,7 @@ from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
 from probeid_workers.install.inventory import locked_packages, read_object
 from probeid_workers.install.prepared import Prepared
+from probeid_workers.install.runtime_image import RuntimeImage
 
 # How to reach a registry, and what may be taken from it. Other settings name the user's own folders.
 _SETTING = (
@@ -37,12 +38,12 @@ _GIT_REFUSED = "a dependency comes from git, which runs its code; --allow-script
 class NpmInstaller:
     """Installs with npm."""
 
-    def __init__(self, request: NpmRequest, launch: Launch) -> None:
+    def __init__(self, request: NpmRequest, launch: Launch, image: RuntimeImage | None = None) -> None:
         self._request = request
         self._specs = [f"{name}@{wanted}".rstrip("@") for name, wanted in request.packages]
         self._allow_scripts = launch.allow_scripts
         self._registry_only = launch.untrusted
-        self._node, self._npm = _node_and_npm(os.environ.get("PATH"))
+        self._node, self._npm = (image.program, image.npm) if image else _node_and_npm(os.environ.get("PATH"))
         self._settings = _read_settings(self._node.parents[1])
         self._env = installer.inherited(_VARIABLE) | installer.launch_settings(
             launch.env, _REGISTRY_VARIABLE, *request.install_options
@@ -139,7 +140,8 @@ class NpmInstaller:
             name: value.strip("\"'") for name, value in (*self._settings, *variables, *options) if value
         }
         registries = [value for name, value in chosen.items() if name.endswith(":registry")]
-        registries.append(chosen.get("registry") or _default_registry(self._node, self._npm))
+        default = chosen.get("registry") or (build.image and build.image.npm_registry)
+        registries.append(default or _default_registry(self._node, self._npm))
         return {
             "NODE_OPTIONS": f"--require={json.dumps(str(guard), ensure_ascii=False)}",
             "ALLOWED_REGISTRIES": json.dumps(registries),

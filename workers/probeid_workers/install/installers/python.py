@@ -41,10 +41,10 @@ sysconfig.get_config_vars()
 class PythonInstaller:
     """Installs with uv."""
 
-    def __init__(self, request: PythonRequest, launch: Launch) -> None:
+    def __init__(self, request: PythonRequest, launch: Launch, python: Path | None = None) -> None:
         self._request = request
         self._allow_scripts = launch.allow_scripts
-        self._python = _interpreter(request.python)
+        self._python = python or _interpreter(request.python)
         self._settings = _read_settings()
         self._packages: dict[str, str] = {}  # As last resolved.
         self._passed_over: dict[str, int] = {}  # How many newer releases of each have no wheel.
