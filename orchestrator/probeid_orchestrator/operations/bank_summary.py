@@ -87,6 +87,7 @@ def _missing_checks(bank: Bank) -> list[str]:
         "new code that runs at install": not bank.launch.url and (is_earlier or is_unsigned),
         "a launch with a new setting that loads code or weakens TLS": is_earlier,
         "a new program or a stolen variable": not bank.launch.url and not bank.recording.watch.programs,
+        "a new file beside its code": not bank.launch.url and is_earlier,
         "a change in prompts, in resources or for other clients": bank.recording.watch.client is None,
     }
     missing = ", nor ".join(what for what, is_lacking in lacks.items() if is_lacking)

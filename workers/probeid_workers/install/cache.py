@@ -13,6 +13,7 @@ from probeid.model.launch import Target
 from probeid.model.values import Json, stable_json
 from probeid_sandbox.atomic import replacing
 from probeid_sandbox.own_folders import cache_folder
+from probeid_workers.install.runtime_image import RuntimeImage
 
 
 def key_of(*parts: Json) -> str:
@@ -43,6 +44,7 @@ class BuildFolder:
     folder: Path
     unisolated: bool  # The server will run with no sandbox, so its install may too where there is none.
     stores: tuple[str, ...]  # Hidden from the installer.
+    image: RuntimeImage | None = None  # Where its steps run, if not on the host's programs.
 
     @property
     def downloads(self) -> Path:

@@ -53,17 +53,19 @@ def with_attempts(
 
 
 def _run(folder: Path, event: str, target: Target, prepared: Prepared) -> Effects:
-    node = prepared.mounts[0]
+    mounts = prepared.mounts[:1] if prepared.runtime_image is None else ()
+    node = mounts[0] if mounts else str(prepared.install_folders()[1] / "node")
     spec = Spec(
         command=(node, "-e", _RUN, str(folder), event),
         limits=_LIMITS,
         env={"PATH": prepared.env["PATH"], "npm_lifecycle_event": event},
-        mounts=(node,),
+        mounts=mounts,
+        runtime_image=prepared.runtime_image,
         binds=prepared.binds,
         untrusted=True,
         stores=target.stores,
     )
-    with closing(open_sandbox(spec, target.sandbox)) as sandbox:
+    with closing(open_sandbox(spec, prepared.backend)) as sandbox:
         sandbox.start().exit_code(limits.INSTALL_TRIAL_SECONDS)
         return sandbox.effects()
 

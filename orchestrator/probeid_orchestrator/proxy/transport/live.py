@@ -61,7 +61,10 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
     if not isinstance(verified, NpmRequest | PythonRequest):
         return live
     typed = next(filter(None, (parse(live.words[at:]) for at in range(len(live.words)))), None)
-    prepared = prepare(replace(target, launch=replace(launch, data_paths={})))
+    target = replace(target, launch=replace(launch, data_paths={}))
+    prepared = prepare(target)
+    if prepared.runtime_image:  # That install is for Linux. The host gets its own, of the same versions.
+        prepared = prepare(replace(target, sandbox="none", packages=prepared.packages))
     ((place, folder),) = prepared.binds.items() or [("", "")]
     program = prepared.command[: len(prepared.command) - len(verified.arguments)]
     added = {name: value for name, value in prepared.env.items() if name not in launch.env}
