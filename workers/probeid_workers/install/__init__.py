@@ -3,29 +3,41 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import structs
 
 from probeid.canonical.folders import SERVER_PLACE
-from probeid.errors import UsageError
-from probeid.launchers import ContainerRequest, NpmRequest, PythonRequest, parse
+from probeid.errors import InstallError, UsageError
+from probeid.launchers import BundleRequest, ContainerRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.words import without_cmd
 from probeid.model.launch import Target
+from probeid_sandbox.interface import SandboxError
 from probeid_sandbox.layout.data_paths import place_data, redirected
+from probeid_workers.install import installs
+from probeid_workers.install.bundles.start import install_bundle, opened
 from probeid_workers.install.installers.in_image import runtime_image, within
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
-from probeid_workers.install.installers.python import PythonInstaller
-from probeid_workers.install.installs import ensure_installed, forget_resolutions
+from probeid_workers.install.installs import Install, ensure_installed
 from probeid_workers.install.inventory import packages_around
 from probeid_workers.install.package_scripts import unstamped
 from probeid_workers.install.prepared import Prepared
+from probeid_workers.install.python_choice import forget_choices, install_on_fitting_python
 
 __all__ = ["Prepared", "forget_resolutions", "prepare"]
 
 # Servers echo their own paths, so every install appears at the same one.
 INSTALL_PLACE = Path(SERVER_PLACE)
+
+
+def forget_resolutions() -> None:
+    """A long-lived process calls this between jobs, never within one, whose sandboxes must all be alike."""
+    installs.forget_resolutions()
+    forget_choices()
+    opened.cache_clear()
+    _pull.cache_clear()
 
 
 def prepare(target: Target) -> Prepared:
@@ -35,11 +47,12 @@ def prepare(target: Target) -> Prepared:
     match parse(launch.command):
         case NpmRequest() as request:
             image = runtime_image("node", target.sandbox)
-            prepared = _installed(within(image, NpmInstaller(request, launch, image)), target)
+            installer = within(image, NpmInstaller(request, launch, image))
+            prepared = _installed(installer, ensure_installed(installer, target), target)
         case PythonRequest() as request:
-            image = runtime_image("python", target.sandbox, request.python)
-            python = image.program if image else None
-            prepared = _installed(within(image, PythonInstaller(request, launch, python)), target)
+            prepared = _installed(*install_on_fitting_python(request, target), target)
+        case BundleRequest() as request:
+            prepared = _placed(*install_bundle(request, target, _place(target)), target)
         case ContainerRequest() as request:
             prepared = _contained(request, target)
         case _:
@@ -61,19 +74,35 @@ def _on_the_fixture(prepared: Prepared, data_paths: Mapping[str, str]) -> Prepar
     return replace(prepared, command=(*prepared.command[:1], *arguments), env=env, aliases=aliases)
 
 
-def _installed(installer: Installer, target: Target) -> Prepared:
+def _place(target: Target) -> Path | None:
+    return None if target.sandbox == "none" else INSTALL_PLACE
+
+
+def _installed(installer: Installer, install: Install, target: Target) -> Prepared:
+    return _placed(installer.entry(install.folder, _place(target) or install.folder), install, target)
+
+
+def _placed(entry: Prepared, install: Install, target: Target) -> Prepared:
     launch = target.launch
-    mountable = target.sandbox != "none"
-    install = ensure_installed(installer, target)
-    entry = installer.entry(install.folder, INSTALL_PLACE if mountable else install.folder)
     path = ":".join(filter(None, (entry.env["PATH"], launch.env.get("PATH"))))
     return replace(
         entry,
         env={**entry.env, **launch.env, "PATH": path},
         mounts=(*entry.mounts, *launch.mounts),
-        binds={str(INSTALL_PLACE): str(install.folder)} if mountable else {},
+        binds={str(INSTALL_PLACE): str(install.folder)} if _place(target) else {},
         packages=dict(install.packages),
     )
+
+
+@lru_cache
+def _pull(engine: str, image: str, platform: str) -> None:
+    """The sandbox then finds the image here, and does not ask for this machine's own platform."""
+    from probeid_sandbox.backends.containers.engine import engine_named
+
+    try:
+        engine_named(engine).settings_of(image, platform)
+    except SandboxError as error:
+        raise InstallError(str(error)) from None
 
 
 def _contained(request: ContainerRequest, target: Target) -> Prepared:
@@ -83,6 +112,8 @@ def _contained(request: ContainerRequest, target: Target) -> Prepared:
         raise UsageError("A stored launch cannot read an --env-file: give its variables with -e.")
     launch = target.launch
     chosen = shutil.which(request.engine) and not launch.untrusted  # A registry's entry names no engine.
+    if request.platform and (engine := target.sandbox or (chosen and request.engine)):
+        _pull(engine, request.image, request.platform)
     return Prepared(
         request.arguments,
         {**launch.env, **{name: value for name, value in request.env.items() if value is not None}},

@@ -61,6 +61,8 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
     if not isinstance(verified, NpmRequest | PythonRequest):
         return live
     typed = next(filter(None, (parse(live.words[at:]) for at in range(len(live.words)))), None)
+    if typed is None:  # A wrapper, which may fetch credentials that only it can.
+        return live
     target = replace(target, launch=replace(launch, data_paths={}))
     prepared = prepare(target)
     if prepared.runtime_image:  # That install is for Linux. The host gets its own, of the same versions.
@@ -70,7 +72,7 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
     added = {name: value for name, value in prepared.env.items() if name not in launch.env}
     programs = prepared.env["PATH"].partition(os.pathsep)[0].replace(place, folder, 1)
     return LiveCommand(
-        (*(word.replace(place, folder, 1) for word in program), *(typed or verified).arguments),
+        (*(word.replace(place, folder, 1) for word in program), *typed.arguments),
         _assignments(live) | added | {"PATH": os.pathsep.join((programs, live.env.get("PATH", os.defpath)))},
         prepared.packages,
     )

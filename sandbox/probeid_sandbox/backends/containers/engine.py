@@ -88,9 +88,9 @@ class Engine:
             raise SandboxError(f"{self.name} {words[0]} failed: {said[-1].rstrip('.')}.{advice}")
         return done.stdout.decode(errors="replace")
 
-    def settings_of(self, image: str) -> dict[str, Any]:
+    def settings_of(self, image: str, platform: str | None = None) -> dict[str, Any]:
         """The image's own configuration. Like `docker run`, pulls it if it is not here."""
-        return self._pulled(image).get("Config") or {}
+        return self._pulled(image, platform).get("Config") or {}
 
     def id_of(self, image: str) -> str:
         return str(self._pulled(image)["Id"]).removeprefix("sha256:")
@@ -133,9 +133,10 @@ class Engine:
         names = () if self._podman else (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES))
         return dict.fromkeys(names, "")
 
-    def _pulled(self, image: str) -> dict[str, Any]:
+    def _pulled(self, image: str, platform: str | None = None) -> dict[str, Any]:
         if (found := self._inspect(image)) is None:
-            self.ask("pull", "--quiet", "--", image, seconds=IMAGE_PULL_SECONDS)
+            options = [f"--platform={platform}"] if platform else []
+            self.ask("pull", "--quiet", *options, "--", image, seconds=IMAGE_PULL_SECONDS)
             found = self._inspect(image)
         if found is None:
             raise SandboxError(f"{self.name} pulled {image}, but does not find it.")
