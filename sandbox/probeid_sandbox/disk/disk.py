@@ -155,10 +155,10 @@ class Disk:
         return bool(wanted and found and len(found.file.data) > len(wanted.file.data))
 
     def _beside_code(self, path: str, file: File) -> File | None:
-        """Leaves out what depends on earlier use of the host's copy: folders, bytecode and old log lines."""
+        """Leaves out what depends on earlier use: folders, bytecode, and log lines before the checkpoint."""
         if file.kind == "folder" or _BYTECODE.fullmatch(path):
             return None
-        first = self._fixture.get(path)
+        first = self._checkpoint.get(path)
         is_appended = first and file.kind == "file" and len(file.data) > len(first.file.data)
         return replace(file, data=file.data.removeprefix(first.file.data)) if first and is_appended else file
 

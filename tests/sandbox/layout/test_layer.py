@@ -64,6 +64,11 @@ def test_writes_are_seen_and_undone_and_never_reach_the_host(app, backend):
         assert guest("sorted(os.listdir('dist'))") == ["main.js", "node_modules"]
         assert guest("open('config.json').read(), os.path.exists('made')") == ["first\n", False]
 
+        guest("open('old.log', 'a').write('started')")
+        guest.sandbox.checkpoint()
+        guest("open('old.log', 'a').write('called')")
+        assert guest.sandbox.effects().files == {"/(code)/old.log": File("file", b"called")}
+
         assert guest("open('dist/node_modules/a/index.js').read()") == "first\n"
         assert guest("open('dist/node_modules/a/new', 'w')") == "EROFS"
         assert guest("open('../new', 'w')") == "EROFS"
