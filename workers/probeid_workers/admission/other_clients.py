@@ -73,7 +73,8 @@ class OtherClients:
             if not (mismatch := first_mismatch(0, entry, seen)):
                 kept.append(entry)
                 continue
-            if not client.offers_input and not self._profiles[mismatch.tool].mismatches:
+            profile = self._profiles.get(mismatch.tool)  # None for a set-up call that --tool left out.
+            if not client.offers_input and profile and not profile.mismatches:
                 self.client_bound.add(mismatch.tool)
             adapted += _with_answers(entry, seen)
         if adapted:
