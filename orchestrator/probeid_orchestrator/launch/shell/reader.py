@@ -7,20 +7,18 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from probeid import limits
 from probeid.errors import UsageError
 from probeid.launchers.words import program_name
-from probeid.secrets.placeholders import PLACEHOLDER
 from probeid_orchestrator.launch.shell import queries
-from probeid_orchestrator.launch.shell.expansion import Expander, text_of
+from probeid_orchestrator.launch.shell.expansion import Expander
 from probeid_orchestrator.launch.shell.state import UNKNOWN, ShellState, UnreadableError
+from probeid_orchestrator.launch.shell.syntax import commands_in, parsed, reads_variables, text_of
 from probeid_orchestrator.text_files import read_env_file, read_text
 from probeid_sandbox.discovery.host_files import is_venv
 
-_LANGUAGE = Language(tree_sitter_bash.language())
 # These change nothing that a sandbox would keep.
 _PASSED_OVER = (":", "true", "printf", "mkdir", "touch", "sleep", "umask", "ulimit", "trap", "shopt", "wait")
 _VERSION_MANAGERS = ("nvm", "fnm", "nodenv", "pyenv", "asdf", "mise", "volta", "brew")
@@ -45,33 +43,13 @@ class Findings:
     """What was met on the way to the program."""
 
     scripts: list[Path] = field(default_factory=list)  # Sourced, and followed.
+    env_files: list[Path] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # What sets up a shell or picks a runtime.
 
 
 class _EndError(Exception):
     def __init__(self, code: str = "0", *, returns: bool = False) -> None:
         self.code, self.returns = code, returns
-
-
-def parsed(text: str) -> Node:
-    # To a shell, our placeholders are a malformed expansion.
-    return Parser(_LANGUAGE).parse(PLACEHOLDER.sub(r"%secret:\1%", text).encode()).root_node
-
-
-def with_placeholders(text: str) -> str:
-    return re.sub(r"%secret:([^%\s]+)%", r"${secret:\1}", text)
-
-
-def last_command(text: str) -> list[str]:
-    """The words of the last command in a script, as they are written."""
-    waiting = [parsed(text)]
-    while waiting:
-        node = waiting.pop()
-        words = [text_of(one) for one in node.named_children if one.type != "variable_assignment"]
-        if node.type == "command" and words and words[0] not in ("tee", "exit", "echo"):
-            return words[words[0] == "exec" :]
-        waiting += node.named_children
-    return []
 
 
 class Reader:
@@ -128,6 +106,8 @@ class Reader:
                 return not self._run(parts[0])
             case "compound_statement" | "variable_assignments":
                 return self._all(node.children)
+            case "redirected_statement" if reads_variables(parts):
+                self._state.exported.update(self._load(parts[1]))
             case "redirected_statement":
                 return self._redirected(parts)
             case "pipeline" if all(re.match(r"tee\b", text_of(one)) for one in parts[1:]):
@@ -204,7 +184,7 @@ class Reader:
             if part.type == "variable_assignment":
                 names = [self._assign(part)]
             elif _PRINTS_A_FILE.fullmatch(text_of(part)):
-                names = self._load(part)
+                names = self._load(next(commands_in(part)))
             else:
                 pairs = [word.partition("=") for word in self._expander.words(part) if word[:1] != "-"]
                 self._state.variables |= {name: value for name, equals, value in pairs if equals}
@@ -213,12 +193,11 @@ class Reader:
                 self._state.exported.update(names)
 
     def _load(self, node: Node) -> list[str]:
-        """For `export $(cat .env | xargs)` and its variants."""
-        while node.type != "command":
-            node = node.named_children[0]
+        """From the file that `node` names last, for `export $(cat .env | xargs)` and the like."""
         file = self._state.path(self._expander.value(node.named_children[-1]))
         values = read_env_file(file) if file.is_file() else {}
         self._state.variables |= values
+        self._findings.env_files += [file] * bool(values)
         return list(values)
 
     def _command(self, parts: list[Node]) -> bool:
@@ -295,7 +274,8 @@ class Reader:
         else:
             text = read_text(file)
             # Variables become the launch's, and no digest of credentials goes into a bank.
-            self._findings.scripts += [] if _ONLY_SETS.fullmatch(f"{text}\n") else [file]
+            only_sets = _ONLY_SETS.fullmatch(f"{text}\n")
+            (self._findings.env_files if only_sets else self._findings.scripts).append(file)
             outer, state.source = state.source, str(file)
             try:
                 return self._call(text, state.arguments[1:])
