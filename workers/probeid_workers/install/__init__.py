@@ -18,6 +18,7 @@ from probeid_sandbox.interface import SandboxError
 from probeid_sandbox.layout.data_paths import place_data, redirected
 from probeid_workers.install import installs
 from probeid_workers.install.bundles.start import install_bundle, opened
+from probeid_workers.install.installers.in_image import runtime_image, within
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
 from probeid_workers.install.installs import Install, ensure_installed
@@ -46,7 +47,8 @@ def prepare(target: Target) -> Prepared:
     target = structs.replace(target, launch=launch)
     match parse(launch.command):
         case NpmRequest() as request:
-            installer = NpmInstaller(request, launch)
+            image = runtime_image("node", target.sandbox)
+            installer = within(image, NpmInstaller(request, launch, image))
             prepared = _installed(installer, ensure_installed(installer, target), target)
         case PythonRequest() as request:
             prepared = _installed(*install_on_fitting_python(request, target), target)
