@@ -54,6 +54,9 @@ runs:
         if ! command -v bwrap; then sudo apt-get update -q && sudo apt-get install -qy bubblewrap; fi
         # Ubuntu keeps user namespaces from programs that have no AppArmor profile. Allow them to bwrap alone.
         if [ "$(sysctl -ne kernel.apparmor_restrict_unprivileged_userns)" = 1 ]; then
+          # The profile that Ubuntu ships from 25.04 forbids a sandbox's mounts.
+          stock=/etc/apparmor.d/bwrap-userns-restrict
+          if [ -e "$stock" ]; then sudo apparmor_parser --remove "$stock" || true; fi
           echo "abi <abi/4.0>, profile bwrap $(command -v bwrap) flags=(unconfined) { userns, }" |
             sudo apparmor_parser --replace
         fi
