@@ -10,6 +10,7 @@ from probeid.errors import InstallError, UsageError
 from probeid.launchers import PythonRequest
 from probeid.model.launch import Target
 from probeid_workers.install.cache import key_of
+from probeid_workers.install.installers.in_image import runtime_image, within
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.interpreters import installed_python, python_for
 from probeid_workers.install.installers.python import OtherPythonError, PythonInstaller
@@ -33,13 +34,15 @@ def install_on_fitting_python(
     versions = _chosen.get(key, request.python or declared or "")
     seeks_newest = request.python is None and declared is None and not target.keeps_python
     for _ in range(limits.PYTHON_CHOICES):
-        python = python_for(versions)
-        installer = wrap(PythonInstaller(request, target.launch, python, seeks_newest))
+        image = runtime_image("python", target.sandbox, versions or None)
+        seeks_newest = seeks_newest and image is None  # It compares the host's Pythons.
+        python = image.program if image else python_for(versions)
+        installer = within(image, wrap(PythonInstaller(request, target.launch, python, seeks_newest)))
         try:
             install = ensure_installed(installer, target)
         except OtherPythonError as error:
             # The launch's own word is never passed over.
-            if request.python or _python_asked_by(error) == python:
+            if request.python or (image is None and _python_asked_by(error) == python):
                 raise
             versions = error.versions
             continue
@@ -47,7 +50,7 @@ def install_on_fitting_python(
         with suppress(UsageError):  # What a package declares may be no range at all.
             # uv pays no heed to an upper bound.
             both = ",".join(filter(None, (versions, allowed)))
-            if installed_python(both) not in (None, python):
+            if seeks_newest and installed_python(both) not in (None, python):
                 versions = both
                 continue
         _chosen[key] = versions

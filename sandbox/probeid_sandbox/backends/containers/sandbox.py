@@ -16,7 +16,15 @@ from probeid_sandbox.discovery.command_files import CommandFiles, check_words
 from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.hooks import after_hooks
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
-from probeid_sandbox.layout import Layout, add_aliases, add_host_network, existing, plan
+from probeid_sandbox.layout import (
+    Layout,
+    add_aliases,
+    add_host_network,
+    add_layer,
+    existing,
+    plan,
+    with_room_for,
+)
 from probeid_sandbox.network.trust import add_trust, trusting
 
 
@@ -35,13 +43,16 @@ class ContainerSandbox(BaseSandbox):
         files = fixture_paths(spec.files)
         image = self._plan_image(spec.image, files) if spec.image else self._plan_command(files)
         layout, has_clock = self._layout, False
+        identity = environment.identity_files(*engine.user)
         if image:
             clock.refuse_offset("the clock of an image cannot be moved: use --sandbox bwrap")
             layout.mount_linked_aliases(files)
             if "PATH" not in spec.env:
                 del self._env["PATH"]  # The image's own stands.
+            if spec.runtime_image:
+                layout.add_files({"/etc/passwd": identity["/etc/passwd"]})
         else:
-            layout.add_files(environment.identity_files(*engine.user))
+            layout.add_files(identity)
             has_clock = clock.add_clock(layout, spec.movable_clock)
             if spec.network:
                 add_host_network(layout)
@@ -49,15 +60,19 @@ class ContainerSandbox(BaseSandbox):
         # A bank without replies may have been admitted in a container, where its server had no network.
         if spec.respond and not spec.network:
             self._record_network(image)
+        layer = add_layer(layout, spec.layer)
+        limits = with_room_for(layer, spec.limits)
 
         joins = self._network.name if self._network else None
         self._container = Container(
-            engine, image, layout, spec.limits, self._cleanup, network=spec.network, joins=joins
+            engine, image, layout, limits, self._cleanup, network=spec.network, joins=joins
         )
         own_folder = self._container.settings.get("WorkingDir") if spec.image else None
         self._workdir = spec.workdir or (DATA if own_folder in (None, "", "/") else str(own_folder))
-        ignored = {str(path) for path in layout.mount_points()}
-        self._disk = Disk(self._container.disk, files, spec.limits, owner=engine.owner, ignored=ignored)
+        ignored = set(layout.mount_points().values())
+        self._disk = Disk(
+            self._container.disk, files, limits, layer=layer, owner=engine.owner, ignored=ignored
+        )
         self._cleanup.callback(self._disk.close)
         watched = {"network": self._network is not None, "decoys": self._disk.sees_reads}
         self.unwatched = tuple(channel for channel, is_watched in watched.items() if not is_watched)
@@ -92,7 +107,7 @@ class ContainerSandbox(BaseSandbox):
         spec, required = self._spec, CommandFiles.of(self._spec)
         dropping = self._engine.owner is not None
         self._layout = plan(required, spec, files, dropping=dropping)
-        image = runtime_image(required)
+        image = spec.runtime_image or runtime_image(required)
         command = on_image(required, self._layout) if image else required.command
         self._entrypoint, self._arguments = command[0], command[1:]
         self._env = environment.variables(required.env)
