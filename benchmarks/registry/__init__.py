@@ -1,0 +1,1 @@
+"""How many of a real registry's servers a census records, and then accepts."""
