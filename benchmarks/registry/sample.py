@@ -4,9 +4,10 @@ The rule was fixed before any of them was run, and looks at nothing that a serve
 
 1. The listing is the official MCP registry's of 18 December 2025: `servers.json` at commit 5d6e951 of Joel
    Verhagen's github.com/joelverhagen/mcp-insights.
-2. Of each active entry in its latest version, the first package counts, if it is for stdio and on npm or PyPI.
-3. The package is on the mirror in use. NAMES are its lists, `npm.tsv` and `pypi.tsv`, with a name first on
-   each line. The list for npm lacks most packages that are seldom downloaded.
+2. Of each active entry's latest version, the first package counts, if it is for stdio and on npm or PyPI.
+3. The package is on the mirror in use, and is taken in the version listed there: it lacks many older ones.
+   NAMES are its lists, `npm.tsv` and `pypi.tsv`, whose lines begin with a name and a version. The list for
+   npm lacks most packages that are seldom downloaded.
 4. The package is in no other benchmark, since ProbeID was developed on those, nor in an earlier entry.
 5. In the order of the SHA-256 of the entries' names, the first 55 of each ecosystem are taken.
 
@@ -30,18 +31,19 @@ _OF_EACH_ECOSYSTEM = 55
 
 
 def entries(listing: str, sample: Path) -> list[JsonObject]:
-    """The sample's entries as the listing has them, less their other packages and their remotes."""
+    """The sample's entries as the listing has them, each with its first package alone."""
     listed = {(server.name, server.version): item for item, server in _servers(listing)}
     chosen = []
-    for name, version, *_ in (line.split("\t") for line in sample.read_text().splitlines()):
+    for name, version, *_, release in (line.split("\t") for line in sample.read_text().splitlines()):
         if (name, version) not in listed:
             raise SystemExit(f"{listing} does not list {name} {version}: see {__file__}.")
         fields = server_json.server_fields(listed[name, version])
-        chosen.append({**fields, "packages": fields["packages"][:1], "remotes": []})
+        package = fields["packages"][0] | {"version": release}
+        chosen.append({**fields, "version": release, "packages": [package], "remotes": []})
     return chosen
 
 
-def eligible(listing: str, mirrored: Mapping[str, set[str]]) -> Iterator[RegistryServer]:
+def eligible(listing: str, mirrored: Mapping[str, Mapping[str, str]]) -> Iterator[RegistryServer]:
     known = (corpus.SERVERS, corpus.BRANCHY, corpus.WRAPPERS, corpus.HELD_OUT_WRAPPERS)
     pins = (pin for group in known for server in group.values() for pin in server.pins)
     taken = {normalized(re.split(r"(?<=.)[@=\[]", pin)[0]) for pin in pins}
@@ -57,13 +59,15 @@ def eligible(listing: str, mirrored: Mapping[str, set[str]]) -> Iterator[Registr
             yield server
 
 
-def line_of(server: RegistryServer) -> str:
+def line_of(server: RegistryServer, versions: Mapping[str, str]) -> str:
     package = server.packages[0]
-    return "\t".join((server.name, server.version, package.registry_type, package.identifier))
+    release = versions[normalized(package.identifier)]
+    return "\t".join((server.name, server.version, package.registry_type, package.identifier, release))
 
 
-def names_in(file: Path) -> set[str]:
-    return {normalized(line.partition("\t")[0]) for line in file.read_text().split("\n")}
+def versions_in(file: Path) -> dict[str, str]:
+    rows = (line.split("\t") for line in file.read_text().split("\n"))
+    return {normalized(row[0]): row[1] for row in rows if len(row) > 1}
 
 
 def _servers(listing: str) -> Iterator[tuple[JsonObject, RegistryServer]]:
@@ -74,11 +78,11 @@ def _servers(listing: str) -> Iterator[tuple[JsonObject, RegistryServer]]:
 
 def main() -> None:
     listing, *files = sys.argv[1:]
-    mirrored = {Path(file).stem: names_in(Path(file)) for file in files}
+    mirrored = {Path(file).stem: versions_in(Path(file)) for file in files}
     servers = list(eligible(listing, mirrored))
     for ecosystem in sorted(mirrored):
         own = [server for server in servers if server.packages[0].registry_type == ecosystem]
-        print(*map(line_of, own[:_OF_EACH_ECOSYSTEM]), sep="\n")
+        print(*(line_of(server, mirrored[ecosystem]) for server in own[:_OF_EACH_ECOSYSTEM]), sep="\n")
 
 
 if __name__ == "__main__":
