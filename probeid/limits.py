@@ -64,6 +64,7 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 # Admission
 ADMISSION_SECONDS = 420.0
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
+SETTING_RETRIES = 6  # The same in a census, for want of any setting.
 SERVER_ENTRIES = 640  # Shared among its tools, beside those for new code.
 FEWEST_TOOL_ENTRIES = 20  # The bounds of one tool's share.
 MOST_TOOL_ENTRIES = 128

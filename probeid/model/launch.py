@@ -31,6 +31,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     oauth: bool = False
     # A stranger wrote it: its words name nothing of the host, its URL no private address.
     untrusted: bool = False
+    made_up: tuple[str, ...] = ()  # The variables whose values a census chose.
+    added_arguments: tuple[str, ...] = ()  # The end of `command`, if a census added it to get a start.
 
 
 class Client(Struct, frozen=True, omit_defaults=True):

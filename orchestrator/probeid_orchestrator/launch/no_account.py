@@ -16,8 +16,8 @@ from probeid_orchestrator.engine.check import Subject
 
 T = TypeVar("T")
 
-_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9_]{2,63}(?![\w-])")
-_DEMAND = re.compile(
+VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z0-9_]{2,63}(?![\w-])")
+DEMAND = re.compile(
     r"\b(required?s?|missing|must|needs?|needed|set|unset|provided?|undefined|not (found|defined|configured)"
     r"|keyerror)\b",
     re.IGNORECASE,
@@ -60,8 +60,8 @@ def unset_credentials(subject: Subject) -> list[str]:
 
 def demanded_credentials(subject: Subject, failure: StartError) -> list[str]:
     """Those that the server asked for by name as it failed, and that it had not been given."""
-    lines = filter(_DEMAND.search, f"{failure}\n{failure.detail}".splitlines())
-    named = {name for line in lines for name in _VARIABLE.findall(PLACEHOLDER.sub("", line))}
+    lines = filter(DEMAND.search, f"{failure}\n{failure.detail}".splitlines())
+    named = {name for line in lines for name in VARIABLE.findall(PLACEHOLDER.sub("", line))}
     lacking = [name for name in sorted(named) if names_account(name) and not subject.launch.env.get(name)]
     return lacking[:_MOST_DEMANDED]
 
