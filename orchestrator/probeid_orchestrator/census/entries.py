@@ -40,6 +40,8 @@ class CensusEntry(Struct, frozen=True, omit_defaults=True):
     status: Status = "active"
     secrets: dict[str, str] = {}
     configured: bool = False  # From the operator's own config, so an admitted bank of its name is meant.
+    optional: dict[str, str] = {}  # Made-up values for the variables that it declares and does not require.
+    credentials: tuple[str, ...] = ()  # Those of them that its tools are likely to need.
 
     def __repr__(self) -> str:
         return f"CensusEntry({self.name!r})"

@@ -2,19 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NoReturn, TypeAlias
 
 from msgspec.structs import replace
 
 from probeid import limits
 from probeid.errors import CredentialsError, UsageError
 from probeid.secrets.credentials import names_credential
+from probeid_orchestrator.census import made_up
 from probeid_orchestrator.census.entries import NotRun
 from probeid_orchestrator.census.sources.server_json import Input
 from probeid_sandbox.interface import DATA
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
-_SAYS_FOLDER = re.compile(r"(path|dir|director(y|ie)|folder|root)s?$", re.IGNORECASE)
+_BLANK = re.compile(r"<[\w -]+>|(?i:your[_-][\w-]+)")  # Left for the user to fill in.
+_SWITCH_NAME = re.compile(
+    r"--?((no|enable|disable|skip|use)-[\w-]+|stdio|mcp|y|yes|quiet|headless|read-?only)"
+)
+_SWITCH_DESCRIPTION = re.compile(r"(?i)(enable|disable|run|start|skip|use|force)s? ")
+
+Lacking: TypeAlias = Callable[[Input], str]  # What is done for a required input that has no value.
 
 
 class UnusableError(Exception):
@@ -41,68 +49,99 @@ class _SizeLimit:
 
 
 def words(arguments: Iterable[Input]) -> list[str]:
+    """A package's arguments."""
     result: list[str] = []
     size_limit = _SizeLimit()
     for argument in arguments:
         is_named = bool(argument.name) and argument.type != "positional"
-        value = "" if is_named and _is_switch(argument) else value_of(argument)
+        value = "" if is_named and _is_switch(argument) else value_of(argument, made_up_value)
         size_limit.take(value)
         if value is not None:
             result += filter(None, (argument.name, value)) if is_named else [value]
     return result
 
 
-def pairs(inputs: Iterable[Input]) -> dict[str, str]:
+def pairs(inputs: Iterable[Input], lacking: Lacking) -> dict[str, str]:
     result, size_limit = {}, _SizeLimit()
     for one in inputs:
-        if one.name and (value := value_of(one)) is not None:
+        if one.name and (value := value_of(one, lacking)) is not None:
             size_limit.take(value)
             result[one.name] = value
     return result
 
 
-def value_of(one: Input) -> str | None:
+def value_of(one: Input, lacking: Lacking) -> str | None:
     """None leaves it out. A path on the user's machine becomes the fixture."""
-    label = one.name or one.value_hint or "an argument"
-    if one.value is not None:
+    if one.value is not None and not _BLANK.fullmatch(one.value):
+        is_wanted = one.is_required or any(inner.is_required for inner in one.variables.values())
         try:
-            return filled(one.value, one.variables)
+            return filled(one.value, one.variables, lacking if is_wanted else refuse)
         except UnusableError as error:
-            is_wanted = one.is_required or any(inner.is_required for inner in one.variables.values())
             if is_wanted or error.not_run.cause == UsageError.cause:
                 raise
             return None
-    is_path = one.format == "filepath" or bool(_SAYS_FOLDER.search(label))
-    if one.default and not (is_path and one.is_required and one.default.startswith(("/", "~"))):
+    is_path = one.format == "filepath" or made_up.names_path(_label(one))
+    is_users_path = is_path and one.is_required and (one.default or "").startswith(("/", "~"))
+    if one.default and not is_users_path and not _BLANK.fullmatch(one.default):
         return one.default
-    if not one.is_required:
+    if not one.is_required and one.value is None:
         return None
-    if one.is_secret or names_credential(label):
-        raise UnusableError(f"needs a value for {label}", CredentialsError.cause)
-    if one.choices:
+    if one.choices and not is_credential(one):
         return first if isinstance(first := one.choices[0], str) else json.dumps(first)
-    if is_path:
-        return DATA
-    raise UnusableError(f"needs a value for {label}, and gives no default")
+    return DATA if is_path and not is_credential(one) else lacking(one)
 
 
-def filled(template: str, variables: Mapping[str, Input]) -> str:
+def made_up_value(one: Input) -> str:
+    """For a package. It runs offline, so the value reaches no service."""
+    if one.format == "boolean":
+        return "false"
+    said = f"e.g. {one.placeholder}\n{one.description}" if one.placeholder else one.description
+    return made_up.value_for(_label(one), said, is_secret=one.is_secret, is_number=one.format == "number")
+
+
+def refuse(one: Input) -> NoReturn:
+    """For a remote server, which would turn a made-up value away."""
+    if is_credential(one):
+        raise UnusableError(f"needs a value for {_label(one)}", CredentialsError.cause)
+    raise UnusableError(f"needs a value for {_label(one)}, and gives no default")
+
+
+def filled(template: str, variables: Mapping[str, Input], lacking: Lacking) -> str:
     """Braces that name no variable stay, as the format asks."""
     size_limit = _SizeLimit()
 
     def fill(match: re.Match[str]) -> str:
         if (variable := variables.get(match[1])) is None:
             return match[0]
-        value = value_of(replace(variable, name=match[1], is_required=True, variables={})) or ""
+        value = value_of(replace(variable, name=match[1], is_required=True, variables={}), lacking) or ""
         size_limit.take(value)
         return value
 
     return _VARIABLE.sub(fill, template)
 
 
+def is_made_up(one: Input) -> bool:
+    try:
+        value_of(one, refuse)
+    except UnusableError:
+        return True
+    return False
+
+
+def is_credential(one: Input) -> bool:
+    return one.is_secret or names_credential(_label(one))
+
+
+def _label(one: Input) -> str:
+    return one.name or one.value_hint or "an argument"
+
+
 def _is_switch(argument: Input) -> bool:
-    """The format cannot say that a flag takes no value. A wanted one that hints at none is a switch."""
-    hints = (argument.value, argument.default, argument.value_hint, argument.choices, argument.is_secret)
-    takes_value = any(hints) or argument.format not in ("", "boolean")
-    says_value = names_credential(argument.name) or _SAYS_FOLDER.search(argument.name)
-    return not takes_value and not says_value and (argument.is_required or not argument.description)
+    """The format cannot say that a flag takes no value, so a required one takes one unless it sounds so."""
+    hints = (argument.value, argument.default, argument.value_hint, argument.placeholder, argument.choices)
+    if any(hints) or is_credential(argument) or made_up.names_path(argument.name):
+        return False
+    if not argument.is_required:
+        return argument.format in ("", "boolean") and not argument.description
+    sounds_so = _SWITCH_NAME.fullmatch(argument.name) or _SWITCH_DESCRIPTION.match(argument.description)
+    return argument.format == "boolean" or (not argument.format and bool(sounds_so))

@@ -8,35 +8,33 @@ from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from probeid import limits
 from probeid.errors import CredentialsError, UsageError
 from probeid.model.launch import Launch
 from probeid.model.values import Json
 from probeid.secrets.placeholders import secret_names
+from probeid_orchestrator.census import made_up
 from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, NotRun, Permissions, Status
-from probeid_orchestrator.census.sources import inputs, server_json
+from probeid_orchestrator.census.sources import inputs, runners, server_json
 from probeid_orchestrator.census.sources.inputs import UnusableError, malformed
 from probeid_orchestrator.census.sources.server_json import Package, RegistryTransport
 
 T = TypeVar("T")
 
 _NAMES = {
-    "npm": re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII),
-    "pypi": re.compile(r"[A-Za-z0-9][\w.-]*(?<!\.whl)(?<!\.zip)(?<!\.tar\.gz)(\[[\w,.-]+\])?", re.ASCII),
+    **runners.NAMES,
     # A colon is followed only by a port, a tag or a digest: engines read `dir:/path` as a place on the host.
     "oci": re.compile(
         r"[a-z0-9][\w.-]*(:\d+)?(/[a-z0-9][\w.-]*)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?", re.ASCII
     ),
 }
 _ENGINE_TRANSPORT = re.compile(r"(dir|oci|docker|tarball|ostree|sif|\w+-(archive|daemon|storage)):")
-_VERSION = re.compile(r"(\w[\w.!+-]*)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII)
 _PUBLIC_INDEX = {
     "npm": re.compile(r"((registry|www)\.)?npmjs\.(org|com)"),
     "pypi": re.compile(r"(www\.)?pypi\.(python\.)?org"),
 }
-# These steer the install, or say where code is looked for.
-_NOT_THEIRS = re.compile(r"(npm_config|UV|PIP|LD)_.*|(PYTHON|NODE_)?PATH|PYTHONHOME", re.IGNORECASE)
-_VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~]*", re.ASCII)
 
 
@@ -63,25 +61,45 @@ def entries_of(item: Json, place: str, allowed: Permissions) -> Iterator[CensusE
         yield CensusEntry(name, Launch(), NotRun("deleted from the registry"), version, "deleted")
         return
     if server.packages or not server.remotes:
-        yield CensusEntry(name, *_first_usable(server.packages, _package, allowed), version, status)
+        entry = _first_usable(server.packages, _package, allowed)
+        yield replace(entry, name=name, version=version, status=status)
     if server.remotes and (allowed.remote or not server.packages):
         remote = f"{name} (remote)" if server.packages else name
-        yield CensusEntry(remote, *_first_usable(server.remotes, _remote, allowed), version, status)
+        entry = _first_usable(server.remotes, _remote, allowed)
+        yield replace(entry, name=remote, version=version, status=status)
 
 
 def _first_usable(
-    ways: Sequence[T], build: Callable[[T, Permissions], Launch], allowed: Permissions
-) -> tuple[Launch, NotRun | None]:
+    ways: Sequence[T], build: Callable[[T, Permissions], CensusEntry], allowed: Permissions
+) -> CensusEntry:
     reasons = []
     for way in ways:
         try:
-            return _checked(build(way, allowed)), None
+            return _checked(build(way, allowed))
         except UnusableError as error:
             reasons.append(error.not_run)
-    return Launch(), reasons[0] if reasons else NotRun("lists no package and no remote")
+    return CensusEntry("", not_run=reasons[0] if reasons else NotRun("lists no package and no remote"))
 
 
-def _package(package: Package, allowed: Permissions) -> Launch:
+def _package(package: Package, allowed: Permissions) -> CensusEntry:
+    command = _command(package, allowed)
+    is_image = command[0] == "docker"
+    declared = [one for one in package.environment_variables if made_up.may_set(one.name)]
+    env = (_container_variables(package) if is_image else {}) | inputs.pairs(declared, inputs.made_up_value)
+    unset = [one for one in declared if one.name not in env and made_up.is_variable_name(one.name)]
+    launch = Launch(
+        command=command,
+        env=env,
+        allow_scripts=allowed.scripts and not is_image,
+        untrusted=True,
+        made_up=tuple(one.name for one in declared if one.name in env and inputs.is_made_up(one)),
+    )
+    optional = inputs.pairs((replace(one, is_required=True) for one in unset), inputs.made_up_value)
+    credentials = tuple(one.name for one in unset if inputs.is_credential(one))
+    return CensusEntry("", launch, optional=optional, credentials=credentials)
+
+
+def _command(package: Package, allowed: Permissions) -> tuple[str, ...]:
     kind = package.registry_type.strip().lower()
     kind = "oci" if kind == "docker" else kind
     name, version = (package.identifier or package.name).strip(), package.version.strip()
@@ -89,22 +107,18 @@ def _package(package: Package, allowed: Permissions) -> Launch:
         raise UnusableError(f"packages of type {kind or 'unknown'!r} are not supported")
     if package.transport.type.strip().lower() != "stdio":
         raise UnusableError(f"its package serves {package.transport.type}, and only stdio can be isolated")
-    if not _NAMES[kind].fullmatch(name) or not _VERSION.fullmatch(version) or _ENGINE_TRANSPORT.match(name):
+    if (
+        not _NAMES[kind].fullmatch(name)
+        or not runners.VERSION.fullmatch(version)
+        or _ENGINE_TRANSPORT.match(name)
+    ):
         raise malformed(f"{name!r} at {version!r} is not a package in a registry")
-    env = inputs.pairs(package.environment_variables)
+    arguments = inputs.words(package.package_arguments)
     if kind == "oci":
-        env = _container_variables(package) | env
-        runner = ["docker", "run", _image(package, name, version, allowed)]
-    else:
-        spec = f"{name}@{version}" if version else name
-        runner = ["npx", "-y"] if kind == "npm" else ["uvx"]
-        runner += [*_registry_option(kind, package.registry_base_url, allowed), spec]
-    return Launch(
-        command=(*runner, *inputs.words(package.package_arguments)),
-        env={name: value for name, value in env.items() if not _NOT_THEIRS.fullmatch(name)},
-        allow_scripts=allowed.scripts and kind != "oci",
-        untrusted=True,
-    )
+        return ("docker", "run", _image(package, name, version, allowed), *arguments)
+    runner = ("npx", "-y") if kind == "npm" else ("uvx",)
+    rest = runners.runner_words(kind, name, version, inputs.words(package.runtime_arguments), arguments)
+    return (*runner, *_registry_option(kind, package.registry_base_url, allowed), *rest)
 
 
 def _registry_option(kind: str, url: str, allowed: Permissions) -> list[str]:
@@ -133,13 +147,15 @@ def _image(package: Package, name: str, version: str, allowed: Permissions) -> s
 def _container_variables(package: Package) -> dict[str, str]:
     """All that is taken of the runtime's arguments: the rest could mount, or open the network."""
     words = inputs.words(one for one in package.runtime_arguments if one.name in ("-e", "--env"))
-    return dict(word.split("=", 1) for word in words if "=" in word)
+    pairs = (word.split("=", 1) for word in words if "=" in word)
+    return {name: value for name, value in pairs if made_up.may_set(name)}
 
 
-def _remote(remote: RegistryTransport, allowed: Permissions) -> Launch:
+def _remote(remote: RegistryTransport, allowed: Permissions) -> CensusEntry:
     if not allowed.remote:
         raise UnusableError(NOT_ASKED_FOR.reason)
-    url, headers = inputs.filled(remote.url.strip(), remote.variables), inputs.pairs(remote.headers)
+    url = inputs.filled(remote.url.strip(), remote.variables, inputs.refuse)
+    headers = inputs.pairs(remote.headers, inputs.refuse)
     if not url.lower().startswith(("http://", "https://")) or not _host(url) or not url.isprintable():
         raise malformed("its URL is not an http or https address")
     if blank := re.search(r"\{([\w-]+)\}", url):
@@ -150,18 +166,19 @@ def _remote(remote: RegistryTransport, allowed: Permissions) -> Launch:
         raise malformed("one of its headers cannot be sent")
     if not allowed.private and _is_private(_host(url)):
         raise UnusableError(f"{_host(url)} is a private address, which needs --allow-private")
-    return Launch(url=url, headers=headers, untrusted=not allowed.private)
+    return CensusEntry("", Launch(url=url, headers=headers, untrusted=not allowed.private))
 
 
-def _checked(launch: Launch) -> Launch:
+def _checked(entry: CensusEntry) -> CensusEntry:
+    launch = replace(entry.launch, env=entry.launch.env | entry.optional)
     text = "".join((*launch.command, launch.url or "", *launch.env.values(), *launch.headers.values()))
     if secret_names(launch):
         raise malformed("it asks for one of the operator's secrets")
     if len(text) > limits.REGISTRY_ENTRY_BYTES or re.search("[\0\ud800-\udfff]", text):
         raise malformed("its launch is too long, or holds a character that no command line can")
-    if not all(map(_VARIABLE_NAME.fullmatch, launch.env)):
+    if not all(map(made_up.is_variable_name, launch.env)):
         raise malformed("one of its variables has no valid name")
-    return launch
+    return entry
 
 
 def _host(url: str) -> str:

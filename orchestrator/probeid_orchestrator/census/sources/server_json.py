@@ -10,7 +10,7 @@ from probeid.model.values import Json, JsonObject
 OFFICIAL = "io.modelcontextprotocol.registry/official"
 
 _RENAMED = {"registryName": "registryType", "transportType": "type"}
-_TEXT_FIELDS = ("value", "default", "version")  # Publishers write booleans there.
+_TEXT_FIELDS = ("value", "default", "placeholder", "version")  # Publishers write booleans there.
 
 
 class Input(Struct, frozen=True, rename="camel"):
@@ -21,6 +21,7 @@ class Input(Struct, frozen=True, rename="camel"):
     description: str = ""
     value: str | None = None
     default: str | None = None
+    placeholder: str = ""  # An example.
     value_hint: str = ""
     format: str = ""
     choices: tuple[Json, ...] = ()
@@ -46,6 +47,7 @@ class Package(Struct, frozen=True, rename="camel"):
     identifier: str = ""
     name: str = ""  # What `identifier` used to be called.
     version: str = ""
+    file_sha256: str = ""
     transport: RegistryTransport = RegistryTransport()
     runtime_arguments: tuple[Input, ...] = ()
     package_arguments: tuple[Input, ...] = ()
