@@ -17,6 +17,7 @@ from probeid.model.launch import Target
 from probeid.model.report import ServerReport
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
+from probeid_orchestrator.census.retries import as_recorded, record_with_retries
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
@@ -84,8 +85,8 @@ class Sweep:
             candidates = self._due_second_tests()
         while self._to_compare:
             self._compare(*self._to_compare.pop())
-        for request, result in self.executor.record_many(self._requests()):
-            entry = self._running.pop(request.target.name)
+        for request, result in record_with_retries(self.executor, self._requests(), self._running):
+            entry = replace(self._running.pop(request.target.name), launch=request.target.launch)
             if isinstance(result, ProbeIDError):
                 self._save_failure(entry, result)
             elif not result.listing.tools:
@@ -119,6 +120,7 @@ class Sweep:
                     subject = as_admitted(subject, stored.bank.launch)
                 elif lexists(self._recorded.path(bank_name(entry.name))):
                     stored = self._recorded.load(bank_name(entry.name))
+                    subject = replace_field(subject, launch=as_recorded(entry.launch, stored.bank.launch))
                 else:
                     continue
             except ProbeIDError as error:
