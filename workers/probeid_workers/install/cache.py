@@ -1,6 +1,5 @@
 """Where installs are kept. An install is built aside and renamed into place, so one that exists is whole."""
 
-import fcntl
 import hashlib
 import shutil
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from probeid.model.launch import Target
 from probeid.model.values import Json, stable_json
 from probeid_sandbox.atomic import replacing
 from probeid_sandbox.own_folders import cache_folder
+from probeid_workers.install import pruning
 
 
 def key_of(*parts: Json) -> str:
@@ -26,7 +26,7 @@ def install_folder(key: str) -> Path:
 def recall(pins_key: str) -> Path | None:
     """The install that last met these exact pins, found without asking a registry."""
     folder = (cache_folder() / "pins" / pins_key).resolve()
-    return folder if folder.is_dir() else None
+    return folder if folder.is_dir() and pruning.is_kept(folder) else None
 
 
 def remember(pins_key: str, install: Path) -> None:
@@ -61,11 +61,12 @@ class BuildFolder:
     def publish(self, install: Path) -> None:
         inside(self.folder, self.tree)
         install.parent.mkdir(exist_ok=True)
-        try:
-            self.tree.rename(install)
-        except OSError:
-            if not install.is_dir():  # Otherwise another request came to the same packages first.
-                raise
+        with pruning.in_use(install):
+            try:
+                self.tree.rename(install)
+            except OSError:
+                if not install.is_dir():  # Otherwise another request came to the same packages first.
+                    raise
 
 
 @contextmanager
@@ -73,14 +74,18 @@ def build_folder(key: str, target: Target) -> Iterator[BuildFolder]:
     build = BuildFolder(cache_folder() / "builds" / key, target.sandbox == "none", target.stores)
     build.folder.parent.mkdir(parents=True, exist_ok=True)
     build.folder.parent.chmod(0o700)  # A job holds a copy of the user's registry credentials.
-    with build.folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        _remove(build.job)
-        build.tree.mkdir(parents=True)
-        try:
-            yield build
-        finally:
+    pruning.size_limit()  # A wrong setting is named before time goes into an install.
+    try:
+        with pruning.in_use(build.folder, alone=True):
             _remove(build.job)
+            build.tree.mkdir(parents=True)
+            try:
+                yield build
+            finally:
+                _remove(build.job)
+                pruning.forget_size(build.folder)
+    finally:
+        pruning.prune()  # After a failure too, which may have been for want of room.
 
 
 def inside(folder: Path, path: Path) -> Path:

@@ -1,0 +1,121 @@
+"""What is pruned from the cache, and whose fault a failed install was."""
+
+import os
+import socket
+import time
+
+import pytest
+
+from probeid import limits
+from probeid.bank import fixture
+from probeid.errors import CouldNotRunError, UsageError
+from probeid.model.launch import Launch, Target
+from probeid_workers.install import prepare, pruning
+from probeid_workers.install.own_failures import raise_if_own
+from probeid_workers.server import ObservedServer
+from tests.support.packages import greeter_registry, publish_words
+
+EMPTY = fixture.pack({})
+
+
+def greeter(runner):
+    return Target("greeter", Launch((runner, "greeter")), fixture.digest(EMPTY))
+
+
+def test_the_least_recently_used_goes_first_and_what_is_in_use_stays(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROBEID_CACHE", str(tmp_path))
+    monkeypatch.setattr(limits, "CACHE_FREE_BYTES", 0)
+    names = ["installs/running", "builds/running", "builds/oldest", "installs/old", "installs/newer"]
+    items = [tmp_path / name for name in (*names, "installs/just-used")]
+    for item, hours in zip(items, (5, 4, 3, 2, 1, 0), strict=True):
+        item.mkdir(parents=True)
+        (item / "file").write_bytes(os.urandom(limits.MIB))
+        for path in (
+            item,
+            *[item.with_suffix(".lock")] * (item.name != "old"),
+        ):  # An earlier release's has none.
+            path.touch()
+            os.utime(path, (time.time() - 3600 * hours,) * 2)
+    (tmp_path / "pins").mkdir()
+    (tmp_path / "pins" / "old").symlink_to("../installs/old")
+
+    def left_at(mebibytes):
+        monkeypatch.setenv("PROBEID_CACHE_GIB", str(mebibytes / 1024))
+        pruning.prune()
+        return [item for item in items if item.exists()]
+
+    with pruning.in_use(items[0]), pruning.in_use(items[1], alone=True):
+        assert left_at(7) == items
+        assert left_at(4.5) == [*items[:2], *items[4:]]
+        assert left_at(0) == [*items[:2], items[5]]
+    assert not any((tmp_path / "pins").iterdir())
+    assert {path.stem for path in (tmp_path / "installs").iterdir()} == {"running", "just-used"}
+    with pytest.raises(UsageError, match="PROBEID_CACHE_GIB"):
+        left_at(-1)
+
+
+def test_a_running_server_keeps_its_install_and_a_pruned_one_comes_back_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CACHE_RECENT_SECONDS", -1)
+    with greeter_registry(tmp_path, monkeypatch) as index:
+        with ObservedServer(greeter("uvx"), EMPTY, {}) as server:
+            before = prepare(greeter("uvx"))
+            monkeypatch.setenv("PROBEID_CACHE_GIB", "0")
+            pruning.prune()
+            assert not any((tmp_path / "cache" / "builds").iterdir())
+            server.start()
+            assert server.call("say", {"n": 1}, 60).output["content"][0]["text"] == "hello 1"
+        pruning.prune()
+        assert not any((tmp_path / "cache" / "installs").iterdir())
+        monkeypatch.delenv("PROBEID_CACHE_GIB")
+        publish_words(index, "1.1.0")
+        assert prepare(greeter("uvx")) == before and before.install_folders()[2].is_dir()
+
+
+@pytest.mark.parametrize("runner", ["npx", "uvx"])
+def test_a_registry_that_is_down_is_named_and_is_not_the_packages_fault(tmp_path, monkeypatch, runner):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{deaf.getsockname()[1]}"
+        for name, value in {
+            "PROBEID_CACHE": str(tmp_path),
+            "npm_config_registry": f"http://{host}",
+            "npm_config_fetch_retries": "0",
+            "UV_DEFAULT_INDEX": f"http://{host}",
+            "UV_HTTP_RETRIES": "0",
+        }.items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(CouldNotRunError, match=host) as caught:
+            prepare(greeter(runner))
+    assert caught.value.cause == "could not run"
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [
+        ("npm error code ENOSPC\nnpm error syscall write", "make room"),
+        (
+            "npm error code E503\nnpm error 503 - GET https://me:pw@npm.example.invalid/x",
+            "at npm.example.invalid",
+        ),
+        ("error: Failed to write\n  Caused by: No space left on device (os error 28)", "make room"),
+        (
+            "HTTP status server error (502 Bad Gateway) for url (https://example.invalid/x)",
+            "at example.invalid",
+        ),
+    ],
+)
+def test_our_own_failure_names_its_place(tmp_path, output, said):
+    with pytest.raises(CouldNotRunError, match=said):
+        raise_if_own(output, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "npm error code E404\nnpm error 404 Not Found - GET https://npm.example.invalid/ENOSPC",
+        "npm error code 1\nnpm error command failed\nnpm error code ENOSPC",
+        "The build backend returned an error\n[stderr]\nNo space left on device (os error 28)",
+    ],
+)
+def test_a_package_cannot_pass_its_failure_off_as_ours(tmp_path, output):
+    assert raise_if_own(output, tmp_path) is None
