@@ -159,7 +159,7 @@ def test_without_bubblewrap_only_sandbox_none_installs(registry, monkeypatch):
     monkeypatch.setattr(
         "probeid_workers.install.installers.installer.obstacle_to", lambda _: "bubblewrap is not installed."
     )
-    with pytest.raises(InstallError, match="bubblewrap is not installed"):
+    with pytest.raises(CouldNotRunError, match="bubblewrap is not installed"):
         prepare(target("uvx toy"))
     assert registry.requests == []
     answer, _ = said(replace(target("uvx toy"), sandbox="none"))
@@ -184,8 +184,9 @@ def test_a_pin_that_is_no_exact_version_is_refused(registry):
 def test_a_cache_that_cannot_be_written_is_named(registry, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "file"))
-    with pytest.raises(InstallError, match="set PROBEID_CACHE"):
+    with pytest.raises(CouldNotRunError, match="set PROBEID_CACHE") as caught:
         prepare(target("uvx toy"))
+    assert caught.value.cause == "could not run"
 
 
 def test_several_threads_find_uv_at_once():

@@ -7,12 +7,15 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from probeid.errors import InstallError
 from probeid.model.launch import Target
 from probeid_sandbox.own_folders import cache_folder
-from probeid_workers.install import cache
+from probeid_workers.install import cache, pruning
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.inventory import TooMuchCodeError
+from probeid_workers.install.own_failures import cache_error
 
 _PIN_NAME = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*")
 _PIN_VERSIONS = re.compile(r"git\+(ssh|https)://\S+|((npm:[@\w./~-]+@)?\d[\w.!+-]*(, |$))+")
@@ -49,7 +52,10 @@ def ensure_installed(installer: Installer, target: Target) -> Install:
             with _lock:  # Those who wait now share the failure; a later call tries again.
                 _installs.pop(key, None)
             mine.set_exception(error)
-    return shared.result()
+    install = shared.result()
+    if pruning.is_kept(install.folder):
+        return install
+    return _install(installer, request_key, replace(target, packages=install.packages))
 
 
 def _install(installer: Installer, request_key: str, target: Target) -> Install:
@@ -65,7 +71,7 @@ def _install(installer: Installer, request_key: str, target: Target) -> Install:
             _check_pins(pins, resolution.packages)
             # A tree that scripts have touched is trusted only by the request that allowed them.
             folder = cache.install_folder(cache.key_of(resolution.content, allow_scripts and request_key))
-            if not folder.is_dir():
+            if not pruning.is_kept(folder):
                 installer.install(build)
                 build.publish(folder)
         cache.remember(cache.key_of(request_key, resolution.packages), folder)
@@ -74,8 +80,7 @@ def _install(installer: Installer, request_key: str, target: Target) -> Install:
             "Its install scripts are too large to be read, so they were not allowed."
         ) from None
     except OSError as error:
-        message = f"Could not install into {cache_folder()} ({error.strerror}): set PROBEID_CACHE."
-        raise InstallError(message) from error
+        raise cache_error(error.strerror) from error
     return Install(folder, resolution.packages)
 
 

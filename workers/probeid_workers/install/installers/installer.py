@@ -16,6 +16,7 @@ from probeid.secrets.placeholders import PLACEHOLDER, Redactor
 from probeid_sandbox.backends.choice import best_backend, obstacle_to
 from probeid_sandbox.interface import Limits, SandboxError
 from probeid_workers.install.cache import BuildFolder
+from probeid_workers.install.own_failures import raise_if_own
 from probeid_workers.install.prepared import Prepared
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -89,8 +90,12 @@ def run_step(
     elif build.unisolated:
         code, output = _run_unisolated(build, command, env)
     else:
-        raise InstallError(f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image.")
-    return None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+        raise CouldNotRunError(
+            f"An install is isolated by bubblewrap. {obstacle} Or launch the server's image."
+        )
+    said = None if code == 0 else _without_credentials(output, env) or f"exit code {code}"
+    raise_if_own(said, build.folder)
+    return said
 
 
 def _run_isolated(
