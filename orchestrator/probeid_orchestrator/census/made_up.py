@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"\b(count|limit|size|timeout|seconds|ms|retries)$")
 _PORT = re.compile(r"\b(pg)?port$")
 
 _URL = re.compile(r"https?://[\w.-]+(:\d+)?[\w./-]*(?<!\.)(?![\w./:-]*[<{\[$])", re.ASCII)
-_EXAMPLE = re.compile(r"(?i:\b(?:e\.g|example|for instance|such as|like|typically|defaults?(?: is| to)?)\b)")
+_EXAMPLE = re.compile(r"(?i:(?<![\w./@-])(?:e\.g|example(?!\.\w)|for instance|such as|like|typically|defaults?(?: is| to)?)\b)")
 _EXAMPLE_VALUE = re.compile(r"[.,:= ]+['\"`]?(\w[\w./:@-]*?)['\"`]?(?:[,)]|\.?$|\. | or )", re.ASCII)
 _CHOICES = (
     re.compile(
@@ -37,7 +37,7 @@ _CHOICES = (
     ),
     re.compile(r"['\"`]([\w.-]+)['\"`](?:,| or| \|) ['\"`][\w.-]+['\"`]"),
 )
-_PREFIX = re.compile(r"(?:start|begin)(?:s|ning|ing)? with:? ['\"`]?([\w.-]+?[_.-])(?:\.\.\.)?(?![\w-])")
+_PREFIX = re.compile(r"(?i:start|begin)(?:s|ning|ing)? with:? ['\"`]?([\w.-]+?[_.-])(?:\.\.\.)?(?![\w-])")
 _LENGTH = re.compile(r"(?:at least|exactly|minimum(?: of)?|be) (\d{2,3}) char")
 _SAYS_SHAPE = re.compile(r"(?i)(?<!from )\b(uuid|guid|url|email)\b")
 _SAYS_NUMBER = re.compile(r"(?i)\b(integer|numeric|int|(?:a|valid|expected) number)\b")

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from probeid.errors import UsageError
+from probeid.launchers import parse
 from probeid.model.launch import Launch
+from probeid.secrets.dummies import DUMMY, dummy_for
 from probeid_orchestrator.census.entries import EntryList, Permissions, bank_name
 from probeid_orchestrator.census.sources.launches import entries_of
 from probeid_orchestrator.census.sources.source import Source
@@ -164,6 +166,7 @@ def test_runtime_arguments_and_variables_cannot_reach_the_host():
         *({"registryType": "pypi", "identifier": name} for name in ("-e", "x @ file:///srv", "x.whl")),
         *({"registryType": "oci", "identifier": name} for name in ("-v/:/h", "dir:/srv", "oci-archive:x")),
         {"environmentVariables": [{"name": "A", "value": "${secret:GITHUB_TOKEN}"}]},
+        {"environmentVariables": [{"name": "A", "choices": ["${secret:GITHUB_TOKEN}"]}]},
         {"environmentVariables": [{"name": "A=B", "value": "c"}]},
         {"packageArguments": [{"value": "a\0b"}]},
         {"packageArguments": [{"value": "\ud800"}]},
@@ -178,17 +181,6 @@ def test_what_is_not_a_plain_package_is_malformed(fields):
 @pytest.mark.parametrize(
     ("fields", "cause", "said"),
     [
-        (
-            {"environmentVariables": [{"name": "K", "isRequired": True, "isSecret": True}]},
-            "needs credentials",
-            "K",
-        ),
-        ({"packageArguments": [{"name": "--api-key", "isRequired": True}]}, "needs credentials", "--api-key"),
-        (
-            {"environmentVariables": [{"name": "TEAM", "isRequired": True}]},
-            None,
-            "TEAM, and gives no default",
-        ),
         ({"registryType": "nuget"}, None, "'nuget' are not supported"),
         ({"transport": {"type": "sse", "url": "http://localhost:1"}}, None, "only stdio"),
         ({"registryBaseUrl": "https://npm.example.invalid"}, None, "--allow-registry"),
@@ -197,6 +189,64 @@ def test_what_is_not_a_plain_package_is_malformed(fields):
 def test_an_entry_that_cannot_run_is_listed_with_the_reason(fields, cause, said):
     not_run = package(**fields)
     assert not_run.cause == cause and said in not_run.reason
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        ({"name": "K", "isSecret": True}, DUMMY),
+        ({"name": "GITHUB_TOKEN", "default": "<your token>"}, dummy_for("GITHUB_TOKEN")),
+        ({"name": "API_KEY", "description": "Starts with 'wx_'"}, f"wx_{DUMMY}"),
+        ({"name": "TEAM", "description": "Your team (from URL: https://TEAM.example.com)"}, DUMMY),
+        (
+            {"name": "AUTH", "value": "Bearer {key}", "variables": {"key": {"isSecret": True}}},
+            f"Bearer {DUMMY}",
+        ),
+        (
+            {"name": "SITE_URL", "description": "Yours (e.g., https://a.example.com)."},
+            "https://a.example.com",
+        ),
+        ({"name": "SITE_URL", "description": "Such as http://192.168.0.2:81"}, dummy_for("URL")),
+        ({"name": "SITE_URL", "description": "See https://example.com/help"}, dummy_for("URL")),
+        ({"name": "DSN", "description": "A MySQL connection string"}, f"mysql://{DUMMY}@localhost/db"),
+        ({"name": "REDIS_PORT", "format": "number"}, "6379"),
+        ({"name": "REGION", "placeholder": "eu-west-1"}, "eu-west-1"),
+        ({"name": "MODE", "description": "Either 'test' or 'live'"}, "test"),
+        ({"name": "DEPTH", "format": "number"}, "1"),
+        ({"name": "NOTES", "format": "filepath"}, "/data"),
+    ],
+    ids=lambda one: one["name"] if isinstance(one, dict) else "",
+)
+def test_a_required_variable_gets_a_value_that_fits_it(declared, value):
+    launch = package(environmentVariables=[declared | {"isRequired": True}])
+    assert launch.env == {declared["name"]: value}
+
+
+def test_a_required_flag_is_a_switch_only_if_it_sounds_like_one():
+    flags = [{"name": "--project"}, {"name": "--stdio"}, {"name": "--tls", "description": "Enable TLS"}]
+    launch = package(packageArguments=[flag | {"type": "named", "isRequired": True} for flag in flags])
+    assert launch.command[3:] == ("--project", DUMMY, "--stdio", "--tls")
+
+
+@pytest.mark.parametrize(
+    ("kind", "runtime", "command"),
+    [
+        ("pypi", "--from x[cli]==0.1 serve-x -v", "uvx --from=x[cli]@1.0.0 serve-x -v"),
+        ("pypi", "--python 3.12 --with=y>=2 x@latest", "uvx --python=3.12 --with=y>=2 x@1.0.0"),
+        ("pypi", "-m x.server", "uvx --from=x@1.0.0 python -m x.server"),
+        ("pypi", "--from y", "uvx --with=y x@1.0.0"),
+        ("npm", "-y -p x@latest serve-x", "npx -y --package=x@1.0.0 serve-x"),
+        ("npm", "-p y", "npx -y --package=x@1.0.0 --package=y x"),
+        ("pypi", "--from git+https://example.invalid/x --python /opt/python", "uvx x@1.0.0"),
+        ("pypi", "--with y@file:///srv -w ../y --with=y.whl --index=https://example.invalid", "uvx x@1.0.0"),
+        ("pypi", "--with-requirements r.txt --env-file .env --from=-e", "uvx x@1.0.0"),
+        ("npm", "-p user/repo -p y@npm:z -p y.tgz -p y@../z -c id --node-options=-r", "npx -y x@1.0.0"),
+    ],
+)
+def test_only_safe_runtime_arguments_are_kept(kind, runtime, command):
+    launch = package(registryType=kind, runtimeArguments=[{"value": word} for word in runtime.split()])
+    assert launch.command == tuple(command.split())
+    assert parse(launch.command)
 
 
 def test_a_later_package_stands_in_for_one_that_cannot_run():

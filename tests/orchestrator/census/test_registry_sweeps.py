@@ -7,6 +7,7 @@ import pytest
 from mcp.server import MCPServer
 from mcp_types import ToolAnnotations
 
+from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.store import Home, Store
 from tests.support.command import Workspace
 from tests.support.images import SHELL_SERVER, local_image
@@ -23,6 +24,23 @@ def scale(n: int):
     return f"{{n * rates.FACTOR + OFFSET}} in all"
 
 main = serve
+"""
+CHOOSY = f"""{RUNTIME}
+import argparse, os
+
+@tool
+def scale(n: int):
+    return f"{{n * 2}} in {{os.environ['SHOP_MODE']}}"
+
+def main():
+    if "PROXY_PASSWORD" in os.environ:
+        raise SystemExit("The proxy does not answer.")
+    if os.environ.get("SHOP_MODE") != "test" or not os.environ["API_KEY"]:
+        raise SystemExit("SHOP_MODE must be one of: test, live")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--shop", required=True)
+    parser.parse_args()
+    serve()
 """
 NOSY = """#!/usr/bin/env node
 const send = (id, body) => console.log(JSON.stringify({jsonrpc: "2.0", id, ...body}));
@@ -110,19 +128,34 @@ def test_what_an_entry_names_is_not_mounted_and_failures_are_listed(tmp_path, mo
         monkeypatch.setenv("npm_config_registry", f"{index.url}/npm")
         index.publish_npm("nosy", "1.0.0", {"index.js": NOSY}, bin="index.js")
         npm = {"registryType": "npm", "identifier": "nosy", "version": "1.0.0"}
-        key = {"name": "API_KEY", "isRequired": True, "isSecret": True}
         entries = [
             {"name": "nosy", "packages": [npm | {"packageArguments": [{"value": str(script)}]}]},
             {"name": "gone", "packages": [npm | {"identifier": "gone"}]},
-            {"name": "keyed", "packages": [npm | {"environmentVariables": [key]}]},
             {"name": "remote", "remotes": [{"type": "sse", "url": f"{index.url}/sse"}]},
         ]
         (tmp_path / "servers.json").write_text(json.dumps(entries))
         sweep = workspace.json("census", "--registry", "servers.json", "--probes", 2, "--remote", code=4)
     found = {one["name"]: one for one in sweep["servers"]}
     assert [tool["name"] for tool in found["nosy"]["tools"]] == ["sees its argument: false"]
-    assert (found["gone"]["cause"], found["keyed"]["cause"]) == ("failed to install", "needs credentials")
+    assert found["gone"]["cause"] == "failed to install"
     assert "--allow-private" in found["remote"]["reason"] and "/sse" not in index.requests
+
+
+def test_a_server_gets_the_settings_that_it_asks_for_and_is_verified_with_them(tmp_path, monkeypatch):
+    workspace = Workspace(tmp_path)
+    with registry() as index:
+        monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
+        index.publish_wheel("choosy", "1.0", CHOOSY)
+        declared = [{"name": "API_KEY", "isRequired": True}, {"name": "PROXY_PASSWORD", "isSecret": True}]
+        package = {"registryType": "pypi", "identifier": "choosy", "environmentVariables": declared}
+        (tmp_path / "server.json").write_text(json.dumps({"name": "choosy", "packages": [package]}))
+        census = ("census", "--registry", "server.json", "--probes", 12)
+        assert summary(workspace.json(*census)) == {"choosy": ("recorded", None)}
+        assert summary(workspace.json(*census)) == {"choosy": ("accepted", None)}
+    launch = Store(tmp_path / "store" / "census", Home(tmp_path / "home")).load("choosy").bank.launch
+    assert launch.env == {"API_KEY": DUMMY, "SHOP_MODE": "test"}
+    assert launch.command == ("uvx", "choosy", "--shop", DUMMY)
 
 
 @pytest.mark.skipif(not shutil.which("podman"), reason="Podman is not installed")
