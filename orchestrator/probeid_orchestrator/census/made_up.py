@@ -29,7 +29,9 @@ _NUMBER = re.compile(r"\b(count|limit|size|timeout|seconds|ms|retries)$")
 _PORT = re.compile(r"\b(pg)?port$")
 
 _URL = re.compile(r"https?://[\w.-]+(:\d+)?[\w./-]*(?<!\.)(?![\w./:-]*[<{\[$])", re.ASCII)
-_EXAMPLE = re.compile(r"(?i:(?<![\w./@-])(?:e\.g|example(?!\.\w)|for instance|such as|like|typically|defaults?(?: is| to)?)\b)")
+_EXAMPLE = re.compile(
+    r"(?i:(?<![\w./@-])(?:e\.g|example(?!\.\w)|for instance|such as|like|typically|defaults?(?: is| to)?)\b)"
+)
 _EXAMPLE_VALUE = re.compile(r"[.,:= ]+['\"`]?(\w[\w./:@-]*?)['\"`]?(?:[,)]|\.?$|\. | or )", re.ASCII)
 _CHOICES = (
     re.compile(

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.errors import StartError
+from probeid.launchers.bundles import parse_bundle
 from probeid.model.launch import Launch
 from probeid.secrets.dummies import is_dummy, names_account
 from probeid_orchestrator.census import made_up
@@ -152,7 +153,9 @@ def _with_variables(launch: Launch, values: Mapping[str, str]) -> Launch:
 
 
 def _with_flags(launch: Launch, values: Mapping[str, str]) -> Launch:
-    """Leaves out those that it has."""
+    """Leaves out those that it has. A bundle takes none."""
+    if parse_bundle(launch.command):
+        return launch
     given = {word.partition("=")[0] for word in launch.command}
     words = tuple(word for pair in values.items() if pair[0] not in given for word in pair)
     return replace(launch, command=launch.command + words, added_arguments=launch.added_arguments + words)

@@ -249,6 +249,19 @@ def test_only_safe_runtime_arguments_are_kept(kind, runtime, command):
     assert parse(launch.command)
 
 
+def test_a_bundle_is_pinned_to_its_digest_and_comes_from_an_allowed_host():
+    def bundle(url, allowed=WITH_REMOTES, digest="ab" * 32):
+        return package(allowed, registryType="mcpb", identifier=url, fileSha256=digest)
+
+    url = "https://github.com/example/x/releases/download/v1/x.mcpb"
+    assert bundle(url) == Launch((f"{url}#sha256={'ab' * 32}",), untrusted=True)
+    assert bundle(url, digest="").cause == bundle("/srv/x.mcpb").cause == "bad input"
+    allowed = Permissions(indexes=("https://files.example.invalid",))
+    assert bundle("https://files.example.invalid/x.mcpb", allowed).command
+    for host in ("github.com.example.invalid", "files.example.invalid.example.invalid"):
+        assert "--allow-registry" in bundle(f"https://{host}/x.mcpb", allowed).reason
+
+
 def test_a_later_package_stands_in_for_one_that_cannot_run():
     packages = [{"registryType": kind, "identifier": "x"} for kind in ("mcpb", "pypi", "npm")]
     assert only(packages=packages).command == ("uvx", "x")

@@ -55,20 +55,21 @@ def test_the_least_recently_used_goes_first_and_what_is_in_use_stays(tmp_path, m
 
 
 def test_a_running_server_keeps_its_install_and_a_pruned_one_comes_back_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CACHE_RECENT_SECONDS", -1)
     with greeter_registry(tmp_path, monkeypatch) as index:
         with ObservedServer(greeter("uvx"), EMPTY, {}) as server:
+            server.start()
             before = prepare(greeter("uvx"))
             monkeypatch.setenv("PROBEID_CACHE_GIB", "0")
+            monkeypatch.setattr(limits, "CACHE_RECENT_SECONDS", -1)
             pruning.prune()
             assert not any((tmp_path / "cache" / "builds").iterdir())
-            server.start()
+            assert before.install.is_dir()
             assert server.call("say", {"n": 1}, 60).output["content"][0]["text"] == "hello 1"
         pruning.prune()
         assert not any((tmp_path / "cache" / "installs").iterdir())
-        monkeypatch.delenv("PROBEID_CACHE_GIB")
+        monkeypatch.setattr(limits, "CACHE_RECENT_SECONDS", 600)
         publish_words(index, "1.1.0")
-        assert prepare(greeter("uvx")) == before and before.install_folders()[2].is_dir()
+        assert prepare(greeter("uvx")) == before and before.install.is_dir()
 
 
 @pytest.mark.parametrize("runner", ["npx", "uvx"])
@@ -95,12 +96,12 @@ def test_a_registry_that_is_down_is_named_and_is_not_the_packages_fault(tmp_path
         ("npm error code ENOSPC\nnpm error syscall write", "make room"),
         (
             "npm error code E503\nnpm error 503 - GET https://me:pw@npm.example.invalid/x",
-            "at npm.example.invalid",
+            "from npm.example.invalid",
         ),
         ("error: Failed to write\n  Caused by: No space left on device (os error 28)", "make room"),
         (
             "HTTP status server error (502 Bad Gateway) for url (https://example.invalid/x)",
-            "at example.invalid",
+            "from example.invalid",
         ),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from http import HTTPStatus
 from pathlib import Path
 
 from probeid import limits
@@ -32,9 +33,17 @@ def raise_if_own(output: str | None, folder: Path) -> None:
     if of_disk or shutil.disk_usage(folder).free < limits.FULL_DISK_BYTES:
         raise cache_error(of_disk[0] if of_disk else "the disk is full", output or "")
     if of_network := _NPM_NETWORK.fullmatch(code) if code else _UV_NETWORK.search(said):
-        host = f" at {found[1]}" if (found := _HOST.search(said)) else ""
-        message = f"Could not use the package registry{host} ({of_network[0]}): check it, and the network."
-        raise CouldNotRunError(message, output or "")
+        raise network_error(said, of_network[0], output or "")
+
+
+def is_outage(status: int) -> bool:
+    """Whether a host's answer says nothing of the file that was asked for."""
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+
+
+def network_error(naming_url: str, reason: str, detail: str = "") -> CouldNotRunError:
+    host = found[1] if (found := _HOST.search(naming_url)) else "the package registry"
+    return CouldNotRunError(f"Could not download from {host} ({reason}): check it, and the network.", detail)
 
 
 def cache_error(reason: str | None, detail: str = "") -> CouldNotRunError:

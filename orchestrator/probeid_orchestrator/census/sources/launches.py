@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.errors import CredentialsError, UsageError
+from probeid.launchers.bundles import bundle_command
 from probeid.model.launch import Launch
 from probeid.model.values import Json
 from probeid.secrets.placeholders import secret_names
@@ -35,6 +36,7 @@ _PUBLIC_INDEX = {
     "npm": re.compile(r"((registry|www)\.)?npmjs\.(org|com)"),
     "pypi": re.compile(r"(www\.)?pypi\.(python\.)?org"),
 }
+_RELEASE_FILE = re.compile(r"https://(www\.)?(github|gitlab)\.com/")  # As the official registry allows.
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~]*", re.ASCII)
 
 
@@ -103,10 +105,12 @@ def _command(package: Package, allowed: Permissions) -> tuple[str, ...]:
     kind = package.registry_type.strip().lower()
     kind = "oci" if kind == "docker" else kind
     name, version = (package.identifier or package.name).strip(), package.version.strip()
-    if kind not in _NAMES:
+    if kind not in (*_NAMES, "mcpb"):
         raise UnusableError(f"packages of type {kind or 'unknown'!r} are not supported")
     if package.transport.type.strip().lower() != "stdio":
         raise UnusableError(f"its package serves {package.transport.type}, and only stdio can be isolated")
+    if kind == "mcpb":
+        return _bundle(name, package.file_sha256.strip(), allowed)
     if (
         not _NAMES[kind].fullmatch(name)
         or not runners.VERSION.fullmatch(version)
@@ -119,6 +123,18 @@ def _command(package: Package, allowed: Permissions) -> tuple[str, ...]:
     runner = ("npx", "-y") if kind == "npm" else ("uvx",)
     rest = runners.runner_words(kind, name, version, inputs.words(package.runtime_arguments), arguments)
     return (*runner, *_registry_option(kind, package.registry_base_url, allowed), *rest)
+
+
+def _bundle(url: str, sha256: str, allowed: Permissions) -> tuple[str, ...]:
+    """Its manifest says how it starts, so the entry's arguments are left out."""
+    try:
+        command = bundle_command(url, sha256)
+    except UsageError:
+        raise malformed("a bundle needs an http or https address, and its fileSha256") from None
+    is_allowed = url.startswith(tuple(f"{index.rstrip('/')}/" for index in allowed.indexes))
+    if not is_allowed and not _RELEASE_FILE.match(url):
+        raise UnusableError(f"its bundle comes from {_host(url)}, which needs --allow-registry")
+    return command
 
 
 def _registry_option(kind: str, url: str, allowed: Permissions) -> list[str]:
