@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -27,6 +28,7 @@ from probeid_workers.hosts.network_events import network_events
 from probeid_workers.hosts.programs import program_names
 from probeid_workers.hosts.replies import http_reply
 from probeid_workers.install import prepare
+from probeid_workers.install.pruning import in_use
 from probeid_workers.protocol.stdio import StdioTransport
 
 T = TypeVar("T")
@@ -118,6 +120,8 @@ class SandboxedHost(Host):
                 f"{target.name} was admitted with replies to its requests, which this sandbox cannot serve: "
                 "drop --network and --sandbox none, or see `probeid doctor`."
             )
+        self._holding = ExitStack()
+        self._holding.enter_context(in_use(prepared.install))
 
     def connect(self) -> StdioTransport:
         with self._connecting:
@@ -185,6 +189,7 @@ class SandboxedHost(Host):
         self._sandbox.close()
         with self._connecting:
             self._disconnect()
+            self._holding.close()
 
     def _given_away(self, output: Json, gathered: Sequence[Effects]) -> list[str]:
         """Searched before anything is masked, cut short or put down to the background."""

@@ -86,6 +86,7 @@ def _placed(entry: Prepared, install: Install, target: Target) -> Prepared:
         mounts=(*entry.mounts, *launch.mounts),
         binds={str(INSTALL_PLACE): str(install.folder)} if _place(target) else {},
         packages=dict(install.packages),
+        install=install.folder,
     )
 
 

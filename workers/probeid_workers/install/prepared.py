@@ -22,6 +22,7 @@ class Prepared:
     workdir: str | None = None
     backend: SandboxName | None = None
     packages: dict[str, str] = field(default_factory=dict)
+    install: Path | None = None  # In the cache, where it must be held in use while the server runs.
     hint: str = ""  # Worth telling the user if the server then fails to start.
     untrusted: bool = False  # A manifest wrote the command, so its words name nothing of the host.
 

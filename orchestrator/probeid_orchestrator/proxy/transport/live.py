@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ from probeid_orchestrator.proxy.routing.router import Router
 from probeid_orchestrator.proxy.transport.loop import Loop, PipeWriter
 from probeid_sandbox.backends.reaper import Reaper
 from probeid_workers.install import prepare
+from probeid_workers.install.pruning import in_use
 
 _POLL_SECONDS = 0.02
 
@@ -35,6 +37,7 @@ class LiveCommand:
     words: tuple[str, ...] = field(repr=False)
     env: dict[str, str] = field(repr=False)
     packages: dict[str, str] = field(default_factory=dict)  # If it runs from an install of ours.
+    install: Path | None = None
 
 
 def as_typed(words: Sequence[str], env: Mapping[str, str]) -> LiveCommand:
@@ -70,6 +73,7 @@ def from_verified_install(live: LiveCommand, target: Target) -> LiveCommand:
         (*(word.replace(place, folder, 1) for word in program), *(typed or verified).arguments),
         _assignments(live) | added | {"PATH": os.pathsep.join((programs, live.env.get("PATH", os.defpath)))},
         prepared.packages,
+        prepared.install,
     )
 
 
@@ -87,6 +91,7 @@ class LiveProcess:
         self, live: LiveCommand, loop: Loop, router: Router, ended: Callable[[str], None], agent: PipeWriter
     ) -> None:
         with ExitStack() as cleanup:
+            cleanup.enter_context(in_use(live.install))
             try:
                 self._reaper = Reaper(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], cleanup)
                 self._process = subprocess.Popen(

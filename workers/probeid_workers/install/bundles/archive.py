@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from probeid import limits
-from probeid.errors import InstallError, UsageError
+from probeid.errors import CouldNotRunError, InstallError, UsageError
 from probeid.launchers import BundleRequest
 from probeid.secrets.placeholders import PLACEHOLDER
 from probeid_sandbox.own_folders import cache_folder
@@ -21,7 +21,7 @@ class Archive:
 
     def __init__(self, file: Path) -> None:
         self.sha256 = file.stem
-        self._file = file
+        self.file = file
         with self._opened() as archive:
             members = archive.infolist()
         if len(members) > limits.BUNDLE_FILES:
@@ -55,7 +55,7 @@ class Archive:
     @contextmanager
     def _opened(self) -> Iterator[zipfile.ZipFile]:
         try:
-            with zipfile.ZipFile(self._file) as archive:
+            with zipfile.ZipFile(self.file) as archive:
                 yield archive
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise InstallError(f"The bundle is not a zip file that can be read: {error}.") from None
@@ -91,7 +91,7 @@ def fetch(request: BundleRequest, *, untrusted: bool) -> Archive:
                 )
             return Archive(Path(aside, "bundle").replace(folder / f"{digest}.mcpb"))
     except OSError as error:
-        raise InstallError(f"Could not copy the bundle ({error.strerror}: {error.filename}).") from None
+        raise CouldNotRunError(f"Could not copy the bundle to {folder} ({error}).") from None
 
 
 def _copy(request: BundleRequest, to: Path, untrusted: bool) -> str:

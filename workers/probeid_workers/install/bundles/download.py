@@ -8,6 +8,7 @@ import httpx2
 
 from probeid import limits
 from probeid.errors import InstallError
+from probeid_workers.install.own_failures import is_outage, network_error
 from probeid_workers.remote.addresses import GuardedTransport, is_public
 
 
@@ -15,7 +16,9 @@ def download(url: str, write: Callable[[bytes], None], *, public_only: bool) -> 
     try:
         with ThreadPoolExecutor(1) as thread:  # The caller's own may be running an event loop.
             thread.submit(asyncio.run, _download(url, write, public_only)).result()
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, TimeoutError) as error:
+    except (httpx2.NetworkError, httpx2.TimeoutException, httpx2.ProxyError, TimeoutError) as error:
+        raise network_error(url, type(error).__name__, str(error)) from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise InstallError(f"Could not download the bundle ({type(error).__name__}).", str(error)) from None
 
 
@@ -36,6 +39,8 @@ async def _download(url: str, write: Callable[[bytes], None], public_only: bool)
                     return
             finally:
                 await reply.aclose()
+            if is_outage(reply.status_code):
+                raise network_error(str(request.url), f"status {reply.status_code}")
             if (request := reply.next_request) is None:
                 raise InstallError(f"Could not download the bundle: its host answered {reply.status_code}.")
     raise InstallError("Could not download the bundle: its address redirects too often.")

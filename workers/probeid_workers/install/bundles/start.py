@@ -24,6 +24,7 @@ from probeid_workers.install.installers.interpreters import python_for
 from probeid_workers.install.installers.npm import NpmInstaller, node_and_npm
 from probeid_workers.install.installs import Install, ensure_installed
 from probeid_workers.install.prepared import BUNDLE_FOLDER, Prepared
+from probeid_workers.install.pruning import is_kept
 from probeid_workers.install.python_choice import install_on_fitting_python
 
 _FOLDER = "/\0"  # Stands for the bundle's folder until that is known. No word of a launch can hold it.
@@ -40,6 +41,8 @@ def opened(request: BundleRequest, *, untrusted: bool) -> tuple[Archive, Manifes
 
 def install_bundle(request: BundleRequest, target: Target, place: Path | None) -> tuple[Prepared, Install]:
     """How to start it, given that the install appears at `place`, or else where it is."""
+    if not is_kept(opened(request, untrusted=target.launch.untrusted)[0].file):
+        opened.cache_clear()
     archive, manifest = opened(request, untrusted=target.launch.untrusted)
     platform = sys.platform if target.sandbox == "none" else "linux"
     settings = setting_values(manifest, request.settings, is_isolated=target.isolated)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from probeid.errors import InstallError
+from probeid.errors import CouldNotRunError, InstallError
 from probeid.launchers.packages import NpmRequest
 from probeid.limits import START_SECONDS
 from probeid.model.launch import Launch
@@ -163,7 +163,7 @@ def node_and_npm(search_path: str | None) -> tuple[Path, Path]:
     """The real programs: a version manager's shims do not work in isolation."""
     found, npm = shutil.which("node", path=search_path), shutil.which("npm", path=search_path)
     if not found or not npm:
-        raise InstallError("An npx launch needs node and npm on the PATH: install Node.js.")
+        raise CouldNotRunError("An npx launch needs node and npm on the PATH: install Node.js.")
     node = Path(found).resolve()
     if node.name != "node" or node.parent.name != "bin":
         asked = subprocess.run([found, "-p", "process.execPath"], capture_output=True, timeout=START_SECONDS)
