@@ -28,7 +28,7 @@ _PATH = re.compile(r"(path|dir|director(y|ie)|folder|root)s?$")
 _NUMBER = re.compile(r"\b(count|limit|size|timeout|seconds|ms|retries)$")
 _PORT = re.compile(r"\b(pg)?port$")
 
-_URL = re.compile(r"https?://[\w.-]+(:\d+)?[\w./-]*(?<!\.)(?![\w./:-]*[<{\[$])", re.ASCII)
+_URL = re.compile(r"https?://[\w./:-]++(?![<{\[$])", re.ASCII)
 _EXAMPLE = re.compile(
     r"(?i:(?<![\w./@-])(?:e\.g|example(?!\.\w)|for instance|such as|like|typically|defaults?(?: is| to)?)\b)"
 )
@@ -58,6 +58,12 @@ def names_path(name: str) -> bool:
     return bool(_PATH.search(" ".join(words_in(name))))
 
 
+def path_for(name: str) -> str:
+    """The fixture, or a new file in it."""
+    is_file = re.search(r"\b(file|db|database|sqlite)( path)?$", " ".join(words_in(name)))
+    return f"{DATA}/{DUMMY}" if is_file else DATA
+
+
 def value_for(name: str, said: str = "", *, is_secret: bool = False, is_number: bool = False) -> str:
     """`said` is its description, or the server's complaint. Only plain words are ever taken from that."""
     words, said = " ".join(words_in(name)), said[:_SAID_CHARACTERS]
@@ -67,10 +73,8 @@ def value_for(name: str, said: str = "", *, is_secret: bool = False, is_number: 
         return next(filter(str.isdigit, _examples(said)), "1")
     if names_account(name) or is_secret:
         return _credential(name, said)
-    if names_path(name):
-        return DATA
-    if re.search(r"\bfile$", words):
-        return f"{DATA}/{DUMMY}"
+    if names_path(name) or re.search(r"\bfile$", words):
+        return path_for(name)
     choices = (found[1] for pattern in _CHOICES for found in pattern.finditer(said))
     return next(chain(choices, _examples(said)), None) or dummy_for(name, *_SAYS_SHAPE.findall(said))
 
@@ -105,7 +109,7 @@ def _examples(said: str) -> Iterator[str]:
     for mark in _EXAMPLE.finditer(said):
         rest = said[mark.end() :].partition("\n")[0]
         if url := _URL.match(rest.lstrip(".,:= '\"`")):
-            yield url[0]
+            yield url[0].rstrip(".:")
         elif value := _EXAMPLE_VALUE.match(rest):
             yield value[1]
 

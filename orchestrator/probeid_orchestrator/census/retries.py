@@ -38,6 +38,7 @@ class _Attempts:
 
     entry: CensusEntry
     failed: list[Launch] = field(default_factory=list)
+    furthest: StartError | None = None  # With what it asked for. That says more than a bare launch's failure.
 
     def first(self) -> Launch:
         """Many entries call a credential optional without which their tools only complain."""
@@ -47,6 +48,8 @@ class _Attempts:
 
     def after(self, launch: Launch, failure: StartError) -> Launch | None:
         self.failed.append(launch)
+        if launch not in (self.first(), self.entry.launch):
+            self.furthest = failure
         if len(self.failed) > limits.SETTING_RETRIES:
             return None
         if (amended := amended_launch(launch, failure, self.entry.optional)) not in self.failed:
@@ -77,15 +80,13 @@ def record_with_retries(
     while True:
         for request, result in executor.record_many(due()):
             tried = attempts.pop(request.target.name, None)
-            if (
-                tried
-                and isinstance(result, StartError)
-                and (launch := tried.after(request.target.launch, result))
-            ):
+            if tried is None or not isinstance(result, StartError):
+                yield request, result
+            elif launch := tried.after(request.target.launch, result):
                 attempts[request.target.name] = tried
                 again.append(_with_launch(request, launch))
             else:
-                yield request, result
+                yield request, tried.furthest or result
         if not again:
             return
 

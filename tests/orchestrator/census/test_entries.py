@@ -214,6 +214,7 @@ def test_an_entry_that_cannot_run_is_listed_with_the_reason(fields, cause, said)
         ({"name": "MODE", "description": "Either 'test' or 'live'"}, "test"),
         ({"name": "DEPTH", "format": "number"}, "1"),
         ({"name": "NOTES", "format": "filepath"}, "/data"),
+        ({"name": "DB_PATH"}, f"/data/{DUMMY}"),
     ],
     ids=lambda one: one["name"] if isinstance(one, dict) else "",
 )

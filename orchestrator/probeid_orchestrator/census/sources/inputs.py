@@ -13,7 +13,6 @@ from probeid.secrets.credentials import names_credential
 from probeid_orchestrator.census import made_up
 from probeid_orchestrator.census.entries import NotRun
 from probeid_orchestrator.census.sources.server_json import Input
-from probeid_sandbox.interface import DATA
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _BLANK = re.compile(r"<[\w -]+>|(?i:your[_-][\w-]+)")  # Left for the user to fill in.
@@ -86,9 +85,9 @@ def value_of(one: Input, lacking: Lacking) -> str | None:
         return one.default
     if not one.is_required and one.value is None:
         return None
-    if one.choices and not is_credential(one):
+    if one.choices and not _is_credential(one):
         return first if isinstance(first := one.choices[0], str) else json.dumps(first)
-    return DATA if is_path and not is_credential(one) else lacking(one)
+    return made_up.path_for(_label(one)) if is_path and not _is_credential(one) else lacking(one)
 
 
 def made_up_value(one: Input) -> str:
@@ -101,7 +100,7 @@ def made_up_value(one: Input) -> str:
 
 def refuse(one: Input) -> NoReturn:
     """For a remote server, which would turn a made-up value away."""
-    if is_credential(one):
+    if _is_credential(one):
         raise UnusableError(f"needs a value for {_label(one)}", CredentialsError.cause)
     raise UnusableError(f"needs a value for {_label(one)}, and gives no default")
 
@@ -128,7 +127,7 @@ def is_made_up(one: Input) -> bool:
     return False
 
 
-def is_credential(one: Input) -> bool:
+def _is_credential(one: Input) -> bool:
     return one.is_secret or names_credential(_label(one))
 
 
@@ -139,7 +138,7 @@ def _label(one: Input) -> str:
 def _is_switch(argument: Input) -> bool:
     """The format cannot say that a flag takes no value, so a required one takes one unless it sounds so."""
     hints = (argument.value, argument.default, argument.value_hint, argument.placeholder, argument.choices)
-    if any(hints) or is_credential(argument) or made_up.names_path(argument.name):
+    if any(hints) or _is_credential(argument) or made_up.names_path(argument.name):
         return False
     if not argument.is_required:
         return argument.format in ("", "boolean") and not argument.description

@@ -15,6 +15,7 @@ from probeid.errors import CredentialsError, UsageError
 from probeid.launchers.bundles import bundle_command
 from probeid.model.launch import Launch
 from probeid.model.values import Json
+from probeid.secrets.dummies import names_account
 from probeid.secrets.placeholders import secret_names
 from probeid_orchestrator.census import made_up
 from probeid_orchestrator.census.entries import NOT_ASKED_FOR, CensusEntry, NotRun, Permissions, Status
@@ -97,7 +98,7 @@ def _package(package: Package, allowed: Permissions) -> CensusEntry:
         made_up=tuple(one.name for one in declared if one.name in env and inputs.is_made_up(one)),
     )
     optional = inputs.pairs((replace(one, is_required=True) for one in unset), inputs.made_up_value)
-    credentials = tuple(one.name for one in unset if inputs.is_credential(one))
+    credentials = tuple(one.name for one in unset if one.is_secret or names_account(one.name))
     return CensusEntry("", launch, optional=optional, credentials=credentials)
 
 
