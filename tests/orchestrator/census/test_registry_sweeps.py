@@ -30,6 +30,8 @@ import argparse, os
 
 @tool
 def scale(n: int):
+    if "SHOP_TOKEN" not in os.environ:
+        raise ValueError("SHOP_TOKEN is not set")
     return f"{{n * 2}} in {{os.environ['SHOP_MODE']}}"
 
 def main():
@@ -154,7 +156,7 @@ def test_a_server_gets_the_settings_that_it_asks_for_and_is_verified_with_them(t
         assert summary(workspace.json(*census)) == {"choosy": ("recorded", None)}
         assert summary(workspace.json(*census)) == {"choosy": ("accepted", None)}
     launch = Store(tmp_path / "store" / "census", Home(tmp_path / "home")).load("choosy").bank.launch
-    assert launch.env == {"API_KEY": DUMMY, "SHOP_MODE": "test"}
+    assert launch.env == {"API_KEY": DUMMY, "SHOP_MODE": "test", "SHOP_TOKEN": DUMMY}
     assert launch.command == ("uvx", "choosy", "--shop", DUMMY)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from probeid.errors import StartError
 from probeid.model.launch import Launch
 from probeid.secrets.dummies import DUMMY, dummy_for
-from probeid_orchestrator.census.retries import amended_launch, as_recorded
+from probeid_orchestrator.census.amendments import amended_launch, as_recorded
 
 LISTED = Launch(("npx", "x@1"), env={"KEY": DUMMY, "LEVEL": "3"}, untrusted=True, made_up=("KEY",))
 URL = dummy_for("URL")
