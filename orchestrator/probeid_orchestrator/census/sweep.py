@@ -15,9 +15,10 @@ from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
+from probeid_orchestrator.census.amendments import as_recorded
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
-from probeid_orchestrator.census.retries import as_recorded, record_with_retries
+from probeid_orchestrator.census.retries import record_with_retries
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
