@@ -5,6 +5,7 @@ It exits with 1 if a server was refused.
 """
 
 import argparse
+import os
 from pathlib import Path
 
 from msgspec.json import decode, encode
@@ -28,6 +29,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=RESULTS / "registry", help="Where results are kept.")
     arguments, options = parser.parse_known_args()
     stages, folder = _STAGES if arguments.stage == "all" else [arguments.stage], arguments.results.absolute()
+    os.environ.setdefault("PROBEID_CACHE_GIB", "inf")  # A later stage should not pay for installs again.
     entries = sample.entries(arguments.listing, arguments.sample)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "entries.json").write_bytes(encode(entries))

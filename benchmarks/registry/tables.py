@@ -19,6 +19,7 @@ def lines(
         for ecosystem in ("npm", "pypi")
     }
     groups["all"] = {one.name for one in servers}
+    baseline = {name: result for name, result in baseline.items() if name in groups["all"]}
     working = {name for name, result in baseline.items() if result.tools}
     recorded, accepted = _named(first, "recorded"), _named(second, "accepted")
 

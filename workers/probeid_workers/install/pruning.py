@@ -59,7 +59,8 @@ def forget_size(item: Path) -> None:
 def prune() -> None:
     """Also makes room where the disk is nearly full."""
     limit, cache = size_limit(), cache_folder()
-    with suppress(OSError), _locked(cache / "pruning", fcntl.LOCK_EX):  # An install does not fail for this.
+    # An install neither fails for this, nor waits while another process prunes.
+    with suppress(OSError), _locked(cache / "pruning", fcntl.LOCK_EX | fcntl.LOCK_NB):
         paths = [path for kind in _KINDS for path in (cache / kind).glob("*") if path.suffix not in _BESIDE]
         for path in paths:
             if path.name.startswith(_REMOVED):  # By a process that was killed meanwhile.
