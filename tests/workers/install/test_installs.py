@@ -112,6 +112,13 @@ def test_a_release_that_must_be_built_is_not_passed_over_for_an_older_wheel(regi
     assert prepare(target("uvx toy@1.0.0")).packages["toy"] == "1.0.0"
 
 
+def test_an_optional_package_that_the_registry_lacks_is_done_without(registry):
+    registry.publish_npm("words", "1.3.0", {"index.js": ""}, optionalDependencies={"words-darwin": "1.3.0"})
+    prepared = prepare(target("npx toy"))
+    assert prepared.packages == {"toy": "1.0.0", "words": "1.3.0"}
+    assert (prepared.install / "node_modules" / "words" / "index.js").is_file()
+
+
 def test_threads_share_one_install(registry):
     with ThreadPoolExecutor(4) as pool:
         prepared = list(pool.map(prepare, [target("uvx toy")] * 4))

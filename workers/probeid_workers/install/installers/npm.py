@@ -73,7 +73,8 @@ class NpmInstaller:
         return Resolution(packages, stable_json([checksums, built_by]))
 
     def install(self, build: BuildFolder) -> None:
-        self._run(build, "ci", "--ignore-scripts", "--prefer-offline")
+        # `npm ci` refuses the lock file if the registry lacks an optional package, even another platform's.
+        self._run(build, "install", "--no-save", "--ignore-scripts", "--prefer-offline")
         if self._allow_scripts:
             steps = installed_steps(build.tree.resolve())  # A script could remove its own traces.
             (build.job / "npmrc").unlink()  # Scripts get no registry credentials.
