@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 from datetime import timedelta
 from functools import partial
 from os.path import lexists
@@ -16,9 +17,11 @@ from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
 from probeid_orchestrator.census import repeats
+from probeid_orchestrator.census.amendments import as_recorded
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
 from probeid_orchestrator.census.leases import Lease
+from probeid_orchestrator.census.retries import record_with_retries
 from probeid_orchestrator.census.second_tests import is_certain, second_test
 from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.engine.candidate import Candidate
@@ -92,8 +95,8 @@ class Sweep:
             candidates = self._due_second_tests()
         while self._to_compare:
             self._compare(*self._to_compare.pop())
-        for request, result in self.executor.record_many(self._requests()):
-            entry = self._running.pop(request.target.name)
+        for request, result in record_with_retries(self.executor, self._requests(), self._running):
+            entry = replace(self._running.pop(request.target.name), launch=request.target.launch)
             if isinstance(result, ProbeIDError):
                 self._save_failure(entry, result)
             elif not result.listing.tools:
@@ -145,6 +148,8 @@ class Sweep:
             stored = store.load(name, known=last.bank_digest)
             if is_admitted:
                 subject = as_admitted(subject, stored.bank.launch)
+            else:
+                subject = replace_field(subject, launch=as_recorded(entry.launch, stored.bank.launch))
         except ProbeIDError as error:
             self._save_failure(entry, error)
             return

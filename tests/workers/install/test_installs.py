@@ -112,6 +112,13 @@ def test_a_release_that_must_be_built_is_not_passed_over_for_an_older_wheel(regi
     assert prepare(target("uvx toy@1.0.0")).packages["toy"] == "1.0.0"
 
 
+def test_an_optional_package_that_the_registry_lacks_is_done_without(registry):
+    registry.publish_npm("words", "1.3.0", {"index.js": ""}, optionalDependencies={"words-darwin": "1.3.0"})
+    prepared = prepare(target("npx toy"))
+    assert prepared.packages == {"toy": "1.0.0", "words": "1.3.0"}
+    assert (prepared.install / "node_modules" / "words" / "index.js").is_file()
+
+
 def test_threads_share_one_install(registry):
     with ThreadPoolExecutor(4) as pool:
         prepared = list(pool.map(prepare, [target("uvx toy")] * 4))
@@ -161,7 +168,7 @@ def test_without_bubblewrap_only_sandbox_none_installs(registry, monkeypatch):
     monkeypatch.setattr(
         "probeid_workers.install.installers.installer.obstacle_to", lambda _: "bubblewrap is not installed."
     )
-    with pytest.raises(InstallError, match="bubblewrap is not installed"):
+    with pytest.raises(CouldNotRunError, match="bubblewrap is not installed"):
         prepare(target("uvx toy"))
     assert registry.requests == []
     answer, _ = said(replace(target("uvx toy"), sandbox="none"))
@@ -186,8 +193,9 @@ def test_a_pin_that_is_no_exact_version_is_refused(registry):
 def test_a_cache_that_cannot_be_written_is_named(registry, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "file"))
-    with pytest.raises(InstallError, match="set PROBEID_CACHE"):
+    with pytest.raises(CouldNotRunError, match="set PROBEID_CACHE") as caught:
         prepare(target("uvx toy"))
+    assert caught.value.cause == "could not run"
 
 
 def test_several_threads_find_uv_at_once():
