@@ -8,7 +8,8 @@ from probeid.errors import CouldNotRunError, UsageError
 from probeid.model.calls import Call
 from probeid.model.launch import Launch, Target
 from probeid_workers.admission.options import AdmissionOptions
-from probeid_workers.admission.record import NOT_HARMLESS, OUT_OF_TIME, record
+from probeid_workers.admission.record import record
+from probeid_workers.admission.stages import NOT_HARMLESS, OUT_OF_TIME
 from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
 
