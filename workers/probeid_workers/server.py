@@ -25,6 +25,7 @@ from probeid_workers.protocol import answers
 from probeid_workers.protocol.inputs import Inputs
 from probeid_workers.protocol.session import RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError, Transport
+from probeid_workers.protocol.versions import versions_to_offer
 from probeid_workers.rate_limits import back_off
 
 
@@ -58,6 +59,7 @@ class ObservedServer:
         self._spawned: Transport | Exception | None = None
         self._session: Session | None = None
         self._listing: Listing | None = None
+        self._version = ""  # Of MCP: the first offer that it did not exit on.
         self._restart_due = False
         self._failed_restarts = 0
         self._made: list[MadeCall] = []  # To the present process, if a throttle is being looked for.
@@ -227,11 +229,9 @@ class ObservedServer:
         if isinstance(spawned, Exception):
             raise spawned
         self._expect({})
-        client, inputs = self.target.watch.client, self._controls.inputs or Inputs.of(self.target)
-        session = Session(spawned or self._host.connect(), client, inputs)
+        client = self.target.watch.client
+        session = self._greet(spawned)
         try:
-            generation = self._listing.generation if self._listing else self.target.generation
-            session.open(generation, self._controls.start_seconds or limits.START_SECONDS)
             listing = self._list(session)
             self._settle(session, limits.QUIET_AFTER_START_SECONDS)
             listing = self._with_late_tools(session, listing, client) if client else listing
@@ -241,6 +241,28 @@ class ObservedServer:
         self._host.checkpoint()
         self._session, self._listing, self._failed_restarts = session, listing, 0
         return listing, effects
+
+    def _greet(self, spawned: Transport | None) -> Session:
+        """A server that exits on a version of MCP is started again for the next."""
+        client, inputs = self.target.watch.client, self._controls.inputs or Inputs.of(self.target)
+        generation = self._listing.generation if self._listing else self.target.generation
+        versions = versions_to_offer(generation, client)
+        if self._listing:
+            versions = [self._version if self._version in versions else versions[0]]
+        errors = []
+        for version in versions:
+            session, spawned = Session(spawned or self._host.connect(), client, inputs), None
+            try:
+                session.open(generation, version, self._controls.start_seconds or limits.START_SECONDS)
+            except (NoAnswerError, RejectedError) as failure:
+                may_take_another = session.transport.exited_on_input
+                errors.append(self._start_error(failure))
+                if not may_take_another:
+                    break
+            else:
+                self._version = version
+                return session
+        raise errors[0]
 
     def _with_late_tools(self, session: Session, listing: Listing, client: Client) -> Listing:
         """It asks again and again, since the stateless generation announces nothing unasked."""

@@ -107,6 +107,7 @@ def _with_flags(
         oauth_secret_from=None,
         oauth_scopes=(),
         oauth_redirect=None,
+        oauth_token_url=None,
     )
     remote = replace(flags, env=(), passed_env=(), secrets=(), placeholders=(), mounts=(), data=())
     return [
