@@ -152,3 +152,28 @@ def test_a_complaint_about_our_reply_is_not_the_answer_to_the_call(tmp_path):
     """
     with serving(toy(tmp_path, source)) as server:
         assert text_of(server.call("ask", {}, 30)) == "done"
+
+
+@pytest.mark.parametrize("taken", ["2025-03-26", "2026-07-28"])
+def test_a_server_that_exits_on_a_version_is_started_again_for_the_next(tmp_path, taken):
+    source = f"""
+    METHODS["server/discover"] = lambda params: {{"supportedVersions": ["2026-07-28"]}}
+    def lines(stream):
+        for line in stream:
+            print(line, end="", file=open({str(tmp_path / "seen")!r}, "a"), flush=True)
+            if "protocolVersion" in line and {taken!r} not in line:
+                sys.exit(1)
+            yield line
+    sys.stdin = lines(sys.stdin)
+    """
+    with serving(toy(tmp_path, source)) as server:
+        server.start()
+        assert server.start_again()[1].status == "ok"
+    assert (tmp_path / "seen").read_text().count("2025-11-25") == 1
+
+
+def test_a_server_that_exits_without_reading_is_started_once(tmp_path):
+    source = f"open({str(tmp_path / 'starts')!r}, 'a').write('x'); sys.exit(1)"
+    with serving(toy(tmp_path, source)) as server, pytest.raises(StartError):
+        server.start()
+    assert (tmp_path / "starts").read_text() == "x"

@@ -73,14 +73,41 @@ REPLIES = {
     "a log event": lambda one: events([f"data: [sent] {json.dumps(one)}\n\n", event(one)]),
     "another event": lambda one: events(["event: ping\n" + event(one | {"result": {}}), event(one)]),
     "an id of its own": lambda one: events([event(one | {"id": "made-up"})]),
-    "a stray answer": lambda one: events([event(one | {"id": 99, "result": {}}), event(one)]),
+    "a copy": lambda one: events([event({"id": one["id"], "result": one["result"]}), event(one), event(one)]),
     "a stream left open": lambda one: events(endless(event(one))),
 }
 
 
 @pytest.mark.parametrize("form", REPLIES)
-def test_an_answer_is_found_in(front, form):
+def test_an_answer_is_found_in(front, form, monkeypatch):
+    monkeypatch.setattr(limits, "SECOND_ANSWER_SECONDS", 0.05)
     assert_usable(front, replying(REPLIES[form]))
+
+
+async def spaced(*messages):
+    for message in messages:
+        yield event(message)
+        await asyncio.sleep(0.05)
+
+
+OTHER = {"result": {"content": []}}
+TWO_ANSWERS = {
+    "an old version first": lambda one: events(spaced(one | {"jsonrpc": "1.0"}, one | OTHER)),
+    "a textual id first": lambda one: events(spaced(one | {"id": hex(one["id"])}, one | OTHER)),
+    "another id first": lambda one: events(spaced(one | OTHER | {"id": 99}, one)),
+    "another id second": lambda one: events(spaced(one | {"level": 30}, one | OTHER | {"id": 99})),
+    "a batch": lambda one: JSONResponse([one, one | OTHER]),
+}
+
+
+@pytest.mark.parametrize("form", TWO_ANSWERS)
+def test_two_different_answers_are_a_fault(front, form, monkeypatch):
+    monkeypatch.setattr(limits, "SECOND_ANSWER_SECONDS", 30)
+    front.intercept = replying(
+        lambda one: (TWO_ANSWERS[form] if "content" in one["result"] else JSONResponse)(one)
+    )
+    with serving(url=front.url) as server:
+        assert "two different answers" in server.call("echo", {}, 30).output
 
 
 @pytest.mark.parametrize("status", [200, 204, 400, 500])
@@ -88,7 +115,8 @@ def test_any_reply_to_a_notification_will_do(front, status):
     assert_usable(front, replying(JSONResponse, status))
 
 
-def test_an_answer_may_come_on_the_servers_own_stream(front):
+@pytest.mark.parametrize("to_the_post", [lambda: Response(status_code=202), lambda: events([])])
+def test_an_answer_may_come_on_the_servers_own_stream(front, to_the_post):
     queue = asyncio.Queue()
 
     def intercept(request, message):
@@ -98,6 +126,7 @@ def test_an_answer_may_come_on_the_servers_own_stream(front):
             return JSONResponse(answer(message))
         if "id" in message:
             queue.put_nowait(answer(message))
+            return to_the_post()
         return Response(status_code=202)
 
     assert_usable(front, intercept)

@@ -9,13 +9,13 @@ from probeid.model.calls import Status
 from probeid.model.listing import Listing
 from probeid.model.offers import OFFER, is_offer
 from probeid.model.values import JsonObject
+from probeid_workers.protocol.envelopes import TASK_KEY
 from probeid_workers.protocol.offers import call_offer, list_offers
 from probeid_workers.protocol.session import SERVER_INFO_KEY, RejectedError, Session
 from probeid_workers.protocol.transport import NoAnswerError
 
 DUPLICATES = "$duplicates"  # In a definition: the later ones of the same name. Clients differ on which wins.
 
-_TASK_KEY = "io.modelcontextprotocol/related-task"
 _TOO_DEEP = "sent JSON that is nested too deeply"
 
 
@@ -66,7 +66,7 @@ def _drop_envelope(result: JsonObject) -> None:
         del result["resultType"]
     if isinstance(meta := result.get("_meta"), dict):
         meta.pop(SERVER_INFO_KEY, None)
-        meta.pop(_TASK_KEY, None)
+        meta.pop(TASK_KEY, None)
         if not meta:
             del result["_meta"]
 

@@ -10,7 +10,7 @@ import msgspec
 from probeid import limits
 from probeid.canonical.form import parse_integer
 from probeid.model.values import Json, JsonObject
-from probeid_workers.protocol.envelopes import message_in
+from probeid_workers.protocol.envelopes import Repaired, message_in
 from probeid_workers.protocol.transport import NoAnswerError
 
 Received: TypeAlias = tuple[bytes, JsonObject]  # A message, and bytes in which every client finds just that.
@@ -35,7 +35,8 @@ def decode(data: bytes) -> Json:
         try:
             return _decode(data)
         except ValueError:  # Real servers send NaN, lone surrogates and huge numbers, and clients take them.
-            return _decode_leniently(data.decode())
+            value = _decode_leniently(data.decode())
+            return Repaired(value, "not strict JSON") if isinstance(value, dict) else value
     except RecursionError:
         raise NoAnswerError("garbage", "sent JSON that is nested too deeply") from None
     except ValueError:
@@ -128,6 +129,6 @@ class LineFraming:
         while self._lines:
             check_values(line := self._lines.popleft())
             if found := read(line):
-                return found[1]
+                return Repaired(found[1], "byte order mark") if line.startswith(BOM_UTF8) else found[1]
             self.skipped_json |= line.startswith(b"{") and b'"jsonrpc"' in line
         return None

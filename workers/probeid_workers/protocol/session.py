@@ -3,11 +3,13 @@
 import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from probeid import limits
 from probeid.model.calls import Call
 from probeid.model.launch import Client, Generation
 from probeid.model.values import Json, JsonObject
+from probeid_workers.protocol.answered import AnsweredRequests
 from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND, id_number
 from probeid_workers.protocol.inputs import ROOTS, Inputs
 from probeid_workers.protocol.pages import Pages
@@ -56,14 +58,17 @@ class Session:
         self._info = {"name": (client or Client()).name, "version": "0.1.0"}
         self._tasked: set[str] = set()  # Tools that are to be called as tasks.
         self._has_given_roots = False
+        self._answered = AnsweredRequests()
+        self._held: JsonObject | None = None  # It came after an answer, and belongs to the next exchange.
         # Some servers take id 0 for none, which the Python SDK never sends. Older banks began with it.
         self._last_id = 0 if client else -1
 
-    def open(self, generation: Generation | None, seconds: float) -> None:
-        """With no generation given the handshake comes first, as an old server may exit on discovery."""
+    def open(self, generation: Generation | None, version: str, seconds: float) -> None:
+        """Offers `version` first, and the other generation too if none is given."""
         self.transport.begin(seconds)
-        steps = [self._shake_hands, self._discover]
-        if generation == "stateless" or (not generation and self.client and self.client.discovers):
+        handshake = HANDSHAKE_VERSIONS[0] if version == STATELESS_VERSION else version
+        steps = [partial(self._shake_hands, handshake), self._discover]
+        if version == STATELESS_VERSION:
             steps.reverse()
         try:
             steps[0]()
@@ -145,6 +150,9 @@ class Session:
             number, reply = self._reply_to(awaited)
             if number is None:
                 raise NoAnswerError("garbage", "sent an error that names no request")
+            self._answered.add(number, reply)
+            if len(awaited) == 1:
+                self._look_for_second_answers()
             yield awaited.pop(number), reply
             self.transport.begin(seconds)
 
@@ -154,8 +162,7 @@ class Session:
         self.transport.begin(seconds)
         try:
             while time.monotonic() < deadline:
-                if "method" in (message := self.transport.receive()):
-                    self._serve(message)
+                self._take_unasked(self._receive())
         except NoAnswerError as failure:
             if failure.status != "timeout":
                 raise
@@ -185,13 +192,13 @@ class Session:
             answered.update(answers)
         raise timed_out()
 
-    def _shake_hands(self) -> None:
+    def _shake_hands(self, first: str) -> None:
         self.generation = "handshake"
         try:
-            self._initialize(HANDSHAKE_VERSIONS[0])
+            self._initialize(first)
         except RejectedError as rejection:
             with suppress(NoAnswerError):  # The rejection says more than a silence after it.
-                for version in other_versions(HANDSHAKE_VERSIONS[0], rejection.error):
+                for version in other_versions(first, rejection.error):
                     with suppress(RejectedError):
                         return self._initialize(version)
             raise
@@ -221,6 +228,8 @@ class Session:
             # With no id, it could not read the call. At other times that is a reply to a notification.
             if number is not None or method in _CALLS:
                 break
+        self._answered.add(self._last_id, reply)
+        self._look_for_second_answers()
         answer, rejected = answer_in(reply)
         if rejected:
             raise RejectedError(method, answer)
@@ -238,8 +247,8 @@ class Session:
         """The next reply to one of these, or error with no id. As in any client, others are passed over."""
         replies_sent = 0  # Some servers take a reply for a bad request, and send an error with no id.
         while True:
-            message = self.transport.receive()
-            if "method" in message and "result" not in message:
+            message = self._receive()
+            if _is_request(message):
                 self._serve(message)
                 replies_sent += "id" in message
             elif message.get("id") is None and "error" in message:
@@ -248,6 +257,31 @@ class Session:
                 replies_sent -= 1
             elif (number := id_number(message.get("id"))) is not None and number in awaited:
                 return int(number), message
+            else:
+                self._answered.is_repeat(message)
+
+    def _look_for_second_answers(self) -> None:
+        """Waits only after an answer that a strict client would pass over, for the one that it would take."""
+        deadline = time.monotonic() + limits.SECOND_ANSWER_SECONDS
+        while self._answered.expects_more:
+            left = deadline - time.monotonic()
+            if left > 0 and (message := self.transport.receive_within(left)):
+                self._take_unasked(message)
+            else:
+                self._answered.stop_expecting()
+        while not self._held and (message := self.transport.receive_within(0)):
+            if _is_request(message) or not self._answered.is_repeat(message):
+                self._held = message
+
+    def _receive(self) -> JsonObject:
+        held, self._held = self._held, None
+        return held or self.transport.receive()
+
+    def _take_unasked(self, message: JsonObject) -> None:
+        if _is_request(message):
+            self._serve(message)
+        else:
+            self._answered.is_repeat(message)
 
     def _serve(self, request: JsonObject) -> None:
         number = request.get("id")
@@ -258,9 +292,9 @@ class Session:
         self._note(request)
         error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
         reply = {"error": error} if result is None else {"result": result}
-        self.transport.send(
-            {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number} | reply
-        )
+        reply = {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number} | reply
+        self._answered.add_reply(reply)
+        self.transport.send(reply)
 
     def _replies_to(self, questions: Json) -> JsonObject | None:
         if not isinstance(questions, dict):
@@ -284,6 +318,11 @@ class Session:
             params = {key: value for key, value in params.items() if key != "_meta"}  # It has ids alone.
         if not is_routine:
             self.requests.append({"method": method, "params": params})
+
+
+def _is_request(message: JsonObject) -> bool:
+    """A notification counts as one."""
+    return "method" in message and "result" not in message
 
 
 def answer_in(reply: JsonObject) -> tuple[JsonObject, bool]:

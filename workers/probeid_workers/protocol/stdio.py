@@ -1,7 +1,9 @@
 """Messages over a process's standard streams, with a deadline on every read and write."""
 
+import fcntl
 import os
 import select
+import termios
 import threading
 import time
 
@@ -32,6 +34,7 @@ class StdioTransport:
         self._framing = LineFraming()
         self._in_use = threading.Lock()
         self._closing = self._closed = self._ended = False
+        self._has_written = self._has_spoken = False
         self._deadline = 0.0
         self._stderr_tail = b""
         self._stderr_cut = False
@@ -57,7 +60,27 @@ class StdioTransport:
         with self._in_use:
             while (message := self._framing.next_message()) is None:
                 self._pump()
+            self._has_spoken = True
             return message
+
+    def receive_within(self, seconds: float) -> JsonObject | None:
+        deadline = time.monotonic() + seconds
+        with self._in_use:
+            while (message := self._framing.next_message()) is None and not (self._ended or self._closing):
+                left = deadline - time.monotonic()
+                self._read_streams(min(max(left, 0), _WATCH_SECONDS))
+                if left <= 0:
+                    return self._framing.next_message()
+            return message
+
+    @property
+    def exited_on_input(self) -> bool:
+        with self._in_use:
+            if self._closing or not self._ended:
+                return False
+            return self._has_spoken or (
+                self._has_written and not any(fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4)))
+            )
 
     def stderr_tail(self) -> str:
         """The end of what the server wrote to stderr."""
@@ -94,16 +117,21 @@ class StdioTransport:
 
     def _write(self, data: memoryview) -> int:
         try:
-            return os.write(self._stdin, data)
+            written = os.write(self._stdin, data)
         except BlockingIOError:
             return 0
         except ConnectionError:
             self._ended = True
             return 0
+        self._has_written = True
+        return written
 
     def _pump(self) -> None:
-        ready = self._poll.poll(min(self._check(), _WATCH_SECONDS) * 1000)
-        if not ready and self._process.exit_code() is not None:
+        self._read_streams(min(self._check(), _WATCH_SECONDS))
+
+    def _read_streams(self, seconds: float) -> None:
+        ready = self._poll.poll(seconds * 1000)
+        if seconds and not ready and self._process.exit_code() is not None:
             self._ended = not self._poll.poll(0)  # Its last line may have come in the meantime.
         for stream, _ in ready:
             if stream == self._stdout:

@@ -27,6 +27,13 @@ class Transport(Protocol):
 
     def receive(self) -> JsonObject: ...
 
+    def receive_within(self, seconds: float) -> JsonObject | None:
+        """A message that need not come. The end of the connection is left for the next exchange to find."""
+
+    @property
+    def exited_on_input(self) -> bool:
+        """Whether the server has ended, and not before it read its first request."""
+
     @property
     def received_bytes(self) -> int:
         """Since `begin`."""

@@ -2,6 +2,7 @@
 
 import re
 
+from probeid.model.launch import Client, Generation
 from probeid.model.values import Json, JsonObject
 from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND
 from probeid_workers.protocol.framing import encode
@@ -10,6 +11,15 @@ HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def versions_to_offer(generation: Generation | None, client: Client | None) -> list[str]:
+    """One for each start of a server that exits on those before it, as an old one may on discovery."""
+    if generation:
+        return [STATELESS_VERSION] if generation == "stateless" else [*HANDSHAKE_VERSIONS]
+    if client and client.discovers:
+        return [STATELESS_VERSION, *HANDSHAKE_VERSIONS]
+    return [*HANDSHAKE_VERSIONS, STATELESS_VERSION]
 
 
 def versions_named(error: JsonObject) -> set[str]:

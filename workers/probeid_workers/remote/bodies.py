@@ -20,6 +20,7 @@ class Resumption:
 
     event: str = ""
     wait_seconds: float = limits.REMOTE_BACKOFF_SECONDS
+    has_ended: bool = False  # As opposed to broken off.
 
 
 def is_events(response: httpx2.Response) -> bool:
@@ -40,6 +41,7 @@ def message_of(event: httpx2.ServerSentEvent) -> Received | None:
 
 async def streamed_messages(response: httpx2.Response, place: Resumption) -> AsyncIterator[Received]:
     """Up to the end of the stream, or to where the connection broke."""
+    place.has_ended = False
     with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
         async for event in events_in(response):
             place.event = event.id or place.event
@@ -49,6 +51,7 @@ async def streamed_messages(response: httpx2.Response, place: Resumption) -> Asy
                 raise NoAnswerError("garbage", "sent an endpoint in place of an answer")
             if found := message_of(event):
                 yield found
+        place.has_ended = True
 
 
 async def body_messages(response: httpx2.Response) -> list[Received]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any, TypeAlias
 from uuid import uuid4
@@ -12,7 +12,8 @@ import httpx2
 from probeid import limits
 from probeid.errors import CouldNotRunError, CredentialsError, ProbeIDError
 from probeid.model.values import JsonObject
-from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND, id_number
+from probeid_workers.protocol.answered import check_alike
+from probeid_workers.protocol.envelopes import METHOD_NOT_FOUND, Repaired, id_number, loose_form
 from probeid_workers.protocol.framing import Received, encode
 from probeid_workers.protocol.transport import NoAnswerError
 from probeid_workers.protocol.versions import versions_named
@@ -149,16 +150,21 @@ class Conversation:
             response = await opened.enter_async_context(aclosing(await self._post(data, request)))
             session = response.request.headers.get(SESSION)
             if session and (response.status_code == 404 or await self._has_lost_its_session(response)):
+                await opened.aclose()
                 await self._renew(session)
                 response = await opened.enter_async_context(aclosing(await self._post(data, request)))
                 if await self._has_lost_its_session(response):
                     raise CouldNotRunError(f"{self._endpoint.origin} keeps losing sessions; try again later.")
             if not response.is_success:
                 return with_id({"error": await _error_for(request, response)}, request["id"])
-            is_listening = self._listening and not self._listening.done()
-            if self._legacy.url or (response.status_code == httpx2.codes.ACCEPTED and is_listening):
+            if self._legacy.url or (response.status_code == httpx2.codes.ACCEPTED and self._is_listening):
                 return None
-            return await self._answer(request, response)
+            opened.pop_all()
+        return await self._answer(request, response)
+
+    @property
+    def _is_listening(self) -> bool:
+        return bool(self._listening and not self._listening.done())
 
     async def _post(self, data: bytes, message: JsonObject) -> httpx2.Response:
         response = await self._endpoint.open(
@@ -168,43 +174,71 @@ class Conversation:
             self._headers.learn_session(message, response.request.headers, response.headers)
         return response
 
-    async def _answer(self, request: JsonObject, response: httpx2.Response) -> Received:
+    async def _answer(self, request: JsonObject, response: httpx2.Response) -> Received | None:
+        """Takes over the closing of the response."""
         answer = await (self._streamed if is_events(response) else self._from_body)(request, response)
+        if answer is None:
+            return None
         if answer[1].get("id") != request["id"]:
-            answer = with_id(answer[1], request["id"])
+            data, message = with_id(answer[1], request["id"])
+            answer = data, Repaired(message, f"another id: {loose_form(answer[1])}")
         self._headers.learn(request, answer[1])
         return answer
 
     async def _from_body(self, request: JsonObject, response: httpx2.Response) -> Received:
-        answer, messages = None, await body_messages(response)
+        async with aclosing(response):
+            answer, messages = None, await body_messages(response)
         for data, message in messages:
             is_only_error = len(messages) == 1 and "error" in message  # Its id may never have been read.
             if answer is None and (is_only_error or _answers(message, request)):
                 answer = data, message
+            elif answer and _answers(message, request):
+                check_alike(answer[1], message)
             else:
                 self._on_message(data, message)
         if answer is None:
             raise NoAnswerError("garbage", "sent something that is not an MCP answer")
         return answer
 
-    async def _streamed(self, request: JsonObject, response: httpx2.Response) -> Received:
+    async def _streamed(self, request: JsonObject, response: httpx2.Response) -> Received | None:
         """A server may hang up before its answer, for the client to come back for the rest."""
         place, misnumbered = Resumption(), None
         while True:
-            async with aclosing(response):
-                async for data, message in streamed_messages(response, place):
-                    if _answers(message, request):
-                        return data, message
-                    if "method" in message or repr(message["id"]) in self._requests:
+            async with AsyncExitStack() as opened:
+                await opened.enter_async_context(aclosing(response))
+                async for data, message in (messages := streamed_messages(response, place)):
+                    if not self._is_taken_for(request, message):
                         self._on_message(data, message)
-                    else:
-                        misnumbered = misnumbered or (data, message)
-            if misnumbered:  # The Python SDK takes any answer on a request's stream for its own.
+                        continue
+                    if misnumbered:
+                        check_alike(misnumbered[1], message)
+                    if _answers(message, request):
+                        self._spawn(self._read_rest(request, messages, opened.pop_all()), None)
+                        return data, message
+                    misnumbered = data, message
+            if misnumbered:
                 return misnumbered
             if not (place.event and is_events(response)):
+                if place.has_ended and is_events(response) and self._is_listening:
+                    return None  # The TypeScript SDK goes on waiting.
                 raise NoAnswerError("crash", "hung up without an answer")
             await asyncio.sleep(place.wait_seconds)
             response = await self._get(place)
+
+    def _is_taken_for(self, request: JsonObject, message: JsonObject) -> bool:
+        """The Python SDK takes any answer on a request's stream for its own."""
+        is_stray = "method" not in message and repr(message["id"]) not in self._requests
+        return is_stray or _answers(message, request)
+
+    async def _read_rest(
+        self, request: JsonObject, messages: AsyncIterator[Received], opened: AsyncExitStack
+    ) -> None:
+        """A client that passed over the first answer on a stream takes the next."""
+        with suppress(TimeoutError, httpx2.HTTPError):
+            async with opened, asyncio.timeout(limits.SECOND_ANSWER_SECONDS):
+                async for data, message in messages:
+                    is_second = self._is_taken_for(request, message)
+                    self._on_message(*with_id(message, request["id"]) if is_second else (data, message))
 
     async def _has_lost_its_session(self, response: httpx2.Response) -> bool:
         """Many servers say so with a 400, as for a bad request. If a ping gets one too, it is the session."""
@@ -223,10 +257,10 @@ class Conversation:
         async with self._renewing:
             if self._greeting is None or self._headers.session != expired:
                 return
-            async with aclosing(await self._post(*self._greeting)) as response:
-                if not response.is_success:
-                    raise CouldNotRunError(f"{self._endpoint.origin} is gone (HTTP {response.status_code}).")
-                await self._answer(self._greeting[1], response)
+            if not (response := await self._post(*self._greeting)).is_success:
+                await response.aclose()
+                raise CouldNotRunError(f"{self._endpoint.origin} is gone (HTTP {response.status_code}).")
+            await self._answer(self._greeting[1], response)
             await self._notify(encode(_INITIALIZED), _INITIALIZED)
 
     async def _get(self, place: Resumption) -> httpx2.Response:

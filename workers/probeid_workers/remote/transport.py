@@ -43,6 +43,8 @@ class HttpChannel:
 class HttpTransport:
     """HTTP as a `Transport`; `receive` also raises `CouldNotRunError`, for an outage or no credentials."""
 
+    exited_on_input = False
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.received_bytes = 0
         self._delays = endpoint.delays
@@ -71,6 +73,13 @@ class HttpTransport:
                     raise arrival
                 return arrival
         raise timed_out()
+
+    def receive_within(self, seconds: float) -> JsonObject | None:
+        with suppress(Empty):
+            if not isinstance(arrival := self._inbox.get(timeout=max(seconds, 0)), Exception):
+                return arrival
+            self._inbox.put(arrival)
+        return None
 
     def close(self) -> None:
         self._inbox.put(CouldNotRunError("The check was stopped before it had finished."))
