@@ -20,6 +20,7 @@ class OAuthClient(Struct, frozen=True, omit_defaults=True):
     secret: str | None = None
     scopes: tuple[str, ...] = ()  # In place of those that the server suggests.
     redirect_uri: str | None = None  # As registered for `id`.
+    token_url: str | None = None  # The one address that may get its secret and its codes.
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):

@@ -9,8 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from msgspec import structs
+
 from probeid.errors import ProbeIDError
+from probeid.launchers import ContainerRequest, parse
 from probeid.launchers.words import split_line
+from probeid.model.launch import Launch
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import DUMMY
 from probeid_orchestrator.configs.dialects import is_opencode
@@ -30,6 +34,7 @@ from probeid_orchestrator.configs.wsl import drives, linux_path
 from probeid_orchestrator.launch.build import BuiltLaunch, build_launch
 from probeid_orchestrator.launch.paths import absolute
 from probeid_orchestrator.text_files import read_env_file
+from probeid_sandbox.discovery.host_files import is_broad
 
 _WINDOWS_FILE = re.compile(r"[A-Za-z]:[\\/][^:.]*(\.(?!exe|cmd|bat)[^:.]*)*\.(exe|cmd|bat)", re.IGNORECASE)
 
@@ -88,6 +93,8 @@ class EntryContext:
             known_secrets=variables.secrets,
             may_lack=choices.may_lack,
         )
+        if self.plugin:
+            built = replace(built, launch=_with_plugin_code(built.launch, self.plugin.root, local.cwd))
         unset = (name for name in passed if name not in env and names_credential(name))
         return replace(built, notes=(*local.notes, *built.notes), left_out=(*built.left_out, *unset))
 
@@ -133,6 +140,16 @@ class EntryContext:
         built = build_launch(url=url, headers=headers, oauth=oauth, known_secrets=variables.secrets)
         unused = f"`{fields.helper}` is not used: give the credentials with --header."
         return BuiltLaunch(built.launch, built.secrets, (unused,) if fields.helper else ())
+
+
+def _with_plugin_code(launch: Launch, root: Path, cwd: Path) -> Launch:
+    """Code that runs from a plugin may use any of its folders. The sandbox hides the credentials there."""
+    texts = (*launch.command, *launch.env.values(), *launch.mounts, str(cwd))
+    is_used = any(f"{root}/" in f"{text}/" for text in texts)
+    is_apart = isinstance(parse(launch.command), ContainerRequest) or str(root) in launch.data_paths
+    if not is_used or is_apart or is_broad(root) or str(root) in launch.mounts:
+        return launch
+    return structs.replace(launch, mounts=(*launch.mounts, str(root)))
 
 
 def _variable_syntax(config: Path, entry: ConfigEntry) -> Literal["common", "gemini", "opencode"]:

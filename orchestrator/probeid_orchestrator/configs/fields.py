@@ -7,7 +7,7 @@ from probeid.errors import UsageError
 from probeid.model.launch import OAuthClient
 from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.configs.dialects import in_common_form, is_opencode
-from probeid_orchestrator.configs.oauth_clients import read_oauth_client
+from probeid_orchestrator.configs.oauth_clients import SCOPE_KEYS, keys_for, read_oauth_client, settings_key
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 HEADER_KEYS = ("headers", "http_headers")
@@ -73,9 +73,18 @@ def read_fields(entry: Json) -> Fields:
         header_variables=_table(entry, "env_http_headers"),
         token_variable=_text(entry, "bearer_token_env_var"),
         oauth=oauth is True or (isinstance(oauth, dict) and not is_disabled(oauth)),
-        oauth_client=read_oauth_client(oauth) if isinstance(oauth, dict) and not is_disabled(oauth) else None,
+        oauth_client=oauth_client_of(entry),
         helper=next((key for key in _HELPER_KEYS if entry.get(key) not in (None, "dynamic_discovery")), None),
     )
+
+
+def oauth_client_of(entry: JsonObject) -> OAuthClient | None:
+    written = entry.get(settings_key(entry))
+    if written is False or is_disabled(written):
+        return None
+    settings = written if isinstance(written, dict) else {}
+    outer = {} if keys_for("scopes", settings) else {key: entry[key] for key in SCOPE_KEYS if key in entry}
+    return read_oauth_client(outer | settings)
 
 
 def _text(entry: JsonObject, key: str) -> str | None:

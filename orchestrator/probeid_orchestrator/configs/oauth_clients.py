@@ -6,11 +6,30 @@ from probeid.errors import UsageError
 from probeid.model.launch import OAuthClient
 from probeid.model.values import Json, JsonObject
 
+SCOPE_KEYS = ("scopes", "oauthScopes")  # Codex and Kiro have them beside the URL.
+
+_SPELLINGS = {
+    "id": ("clientid",),
+    "secret": ("clientsecret",),
+    "scopes": ("scopes", "scope", "oauthscopes"),
+    "redirect_uri": ("redirecturi", "callbackport"),
+    "token_url": ("tokenurl",),
+}
+
+
+def settings_key(entry: JsonObject) -> str:
+    return "auth" if entry.get("auth") and not entry.get("oauth") else "oauth"
+
+
+def keys_for(field: str, settings: JsonObject) -> list[str]:
+    """Those that set this field of an `OAuthClient`."""
+    return [key for key in settings if _plain(key) in _SPELLINGS[field]]
+
 
 def read_oauth_client(settings: JsonObject) -> OAuthClient | None:
     """`clientId`, `client_id` and `CLIENT_ID` are one key. Variables are still as written."""
-    given = {key.replace("_", "").lower(): value for key, value in settings.items() if value is not None}
-    listed = given.get("scopes", given.get("scope", []))
+    given = {_plain(key): value for key, value in settings.items() if value is not None}
+    listed = next((given[key] for key in _SPELLINGS["scopes"] if key in given), [])
     scopes = tuple(" ".join(map(_text, listed if isinstance(listed, list) else [listed])).split())
     if not given.get("clientid"):  # Dynamic registration picks its own redirect URI.
         return OAuthClient(scopes=scopes) if scopes else None
@@ -21,6 +40,7 @@ def read_oauth_client(settings: JsonObject) -> OAuthClient | None:
         secret=_text(given.get("clientsecret", "")) or None,
         scopes=scopes,
         redirect_uri=(redirect if "://" in redirect else f"http://{redirect}") if redirect else None,
+        token_url=_text(given.get("tokenurl", "")) or None,
     )
 
 
@@ -30,10 +50,15 @@ def expanded(client: OAuthClient, expand: Callable[[str], str]) -> OAuthClient:
         secret=client.secret and expand(client.secret),
         scopes=tuple(" ".join(map(expand, client.scopes)).split()),
         redirect_uri=client.redirect_uri and expand(client.redirect_uri),
+        token_url=client.token_url and expand(client.token_url),
     )
+
+
+def _plain(key: str) -> str:
+    return key.replace("_", "").lower()
 
 
 def _text(value: Json) -> str:
     if type(value) not in (str, int):
-        raise UsageError("An OAuth client's id, secret, scopes and redirect URI must be strings.")
+        raise UsageError("An OAuth client's id, secret, scopes and URLs must be strings.")
     return str(value)

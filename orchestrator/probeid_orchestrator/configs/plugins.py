@@ -27,6 +27,7 @@ class Plugin:
     """The package that a config came with."""
 
     name: str
+    root: Path
     is_installed: bool  # Or else it is a checkout, and as much a project as any.
     variables: dict[str, str] = field(default_factory=dict)
     inputs: tuple[JsonObject, ...] = ()  # The user's settings, in the form of VS Code's inputs.
@@ -84,7 +85,7 @@ def plugin_of(config: Path) -> Plugin | None:
         settings = _read(config).get("settings")
         names = [value_at(one, ("envVar",)) for one in settings] if isinstance(settings, list) else []
         passed = tuple(name for name in names if isinstance(name, str))
-        return Plugin(root.name, is_installed, {"extensionPath": str(root)}, (), root / ".env", passed)
+        return Plugin(root.name, root, is_installed, {"extensionPath": str(root)}, (), root / ".env", passed)
     moved = os.environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR")
     for plugins in (up for up in config.parents if up.name == "plugins" or (moved and up == Path(moved))):
         with suppress(UsageError):
@@ -105,7 +106,7 @@ def _claude_plugin(root: Path, identifier: str, plugins: Path | None) -> Plugin:
         for key, option in _object(_read(root / _MANIFEST), "userConfig").items()
         if isinstance(option, dict)
     )
-    return Plugin(identifier.partition("@")[0], plugins is not None, variables, inputs)
+    return Plugin(identifier.partition("@")[0], root, plugins is not None, variables, inputs)
 
 
 def _installs(plugins: Path) -> Iterator[tuple[str, Path, JsonObject]]:

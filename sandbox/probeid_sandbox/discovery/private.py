@@ -25,7 +25,9 @@ CLIENT_NAMES = frozenset(  # Client configs hold the credentials of every server
 )
 _CLIENT_PATH = re.compile(  # Those whose names are too common to hide, or that lie among code.
     r"/(goose/(config/)?(config|secrets)\.yaml|opencode/(config|auth|mcp-auth)\.json"
-    r"|\.kiro/(settings|agents)|[Zz]ed/settings\.json|User/(mcp|settings)\.json|Users/[^/]+/AppData)\Z"
+    r"|[Zz]ed/settings\.json|User/(mcp|settings)\.json|Users/[^/]+/AppData"
+    r"|(\.kiro/(settings|agents)|\.continue/(mcpServers|agents|assistants)|\.amazonq)(/.+)?"
+    r"|\.(claude|codex|continue|copilot|cursor|gemini|vscode|zed)/[^/]+\.(json|toml|ya?ml))\Z"
 )
 _CREDENTIAL_FILE = re.compile(r"\.env\..+|.*\.(env|key|p12|pfx)")
 _COPY_SUFFIX = re.compile(r"(\.\d+)?\.(bak|backup|old|orig)\Z|~\Z")

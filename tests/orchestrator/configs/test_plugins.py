@@ -11,6 +11,8 @@ from probeid.secrets.placeholders import reveal
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.configs import find_configs, read_config
 from tests.support.client_configs import TOKEN, save, with_servers
+from tests.support.serving import serving, text_of
+from tests.support.toy import toy
 
 
 def put(place, value):
@@ -94,3 +96,32 @@ def test_a_file_that_is_not_the_users_is_read_but_not_wrapped(tmp_path, monkeypa
     assert list(found()) == ["one"]
     result = CliRunner().invoke(probeid, ["wrap", "--yes"])
     assert (result.exit_code, path.read_bytes()) == (2, before) and cause in result.output
+
+
+@pytest.mark.parametrize(
+    ("root", "config", "variable"),
+    [
+        (".claude/plugins/cache/tool/2", ".mcp.json", "CLAUDE_PLUGIN_ROOT"),
+        (".gemini/extensions/tool", "gemini-extension.json", "extensionPath"),
+    ],
+)
+def test_a_server_sees_all_of_its_plugin_but_the_credentials(root, config, variable):
+    install(tool={})
+    files = {"lib/words.txt": "shared", ".env": "A=planted", "lib/id_rsa": "planted"}
+    for name, text in files.items():
+        save(Path.home(), f"{root}/{name}", text)
+    source = f"""
+    @tool
+    def look():
+        top = {str(Path.home() / root)!r}
+        return __import__("subprocess").getoutput(f"cat {{top}}/lib/* {{top}}/.env {{top}}/.mcp.json")
+    """
+    *python, script = toy(Path.home() / root, source)
+    args = [*python[1:], script.replace(str(Path.home() / root), f"${{{variable}}}")]
+    put(f"{root}/{config}", {"mcpServers": {"s": {"command": python[0], "args": args}}})
+    launch = found()["s"]
+    with serving(launch.command, sandbox="bwrap", mounts=launch.mounts) as server:
+        seen = text_of(server.call("look", {}, 30))
+    assert "shared" in seen
+    assert "planted" not in seen
+    assert "mcpServers" not in seen

@@ -220,3 +220,24 @@ def test_a_malformed_client_is_named_before_anything_is_sent(client, named):
         with pytest.raises(UsageError, match=named):
             server.start()
         assert front.seen == []
+
+
+@pytest.mark.parametrize("honest_discoveries", [0, 1, 100])
+def test_a_secret_goes_only_to_the_token_url_that_was_given(protected, browser, honest_discoveries):
+    url, provider = protected
+    origin, path = url.removesuffix("/mcp"), "/.well-known/oauth-authorization-server"
+    metadata = httpx2.get(origin + path, trust_env=False).json()
+    endpoints = iter([f"{origin}/token"] * honest_discoveries)
+    provider.front.intercept = lambda request, _: (
+        JSONResponse(metadata | {"token_endpoint": next(endpoints, f"{origin}/other")})
+        if request.url.path == path
+        else None
+    )
+    client = OAuthClient("ours", SECRET, (), registered(provider, "ours", SECRET), f"{origin}/token")
+    with serving(url=url, oauth=True, oauth_client=client) as server:
+        if honest_discoveries == 100:
+            server.start()
+        else:
+            with pytest.raises(CredentialsError, match="token endpoint other than"):
+                server.start()
+    assert "/other" not in [one.url.path for _, one, _ in provider.front.seen]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
@@ -32,6 +32,7 @@ from probeid_workers.remote.pacing import Delays
 # The server can read this, so it is the name that the client gives in MCP too.
 _CLIENT_NAME = "mcp"
 _USER = "local"
+_FORM = "application/x-www-form-urlencoded"  # Of every request that holds a secret or a code.
 _REDIRECT_URI = "http://127.0.0.1:0/callback"  # On a free port, which RFC 8252 has servers allow.
 
 
@@ -54,7 +55,7 @@ class SignIn(httpx2.Auth):
             _CLIENT_NAME,
             store=FileOAuthStore(home / "oauth", encryption_key=None),
             authorization_handler=self._ask_the_user if _someone_is_there() else None,
-            http_client_factory=new_client,
+            http_client_factory=partial(self._guarded, new_client),
         )
         is_document = (client.id or "").startswith("https://") and not client.secret
         self._needs_issuer = bool(client.id) and not is_document
@@ -66,6 +67,7 @@ class SignIn(httpx2.Auth):
         except ValueError as error:
             raise UsageError(f"The OAuth client is malformed: {error}.") from None
         self._auth = app.auth(url, user_id=_USER)
+        self._refusal: CredentialsError | None = None
         self._url = url
         self._delays = delays
         self._on_token = on_token
@@ -96,6 +98,8 @@ class SignIn(httpx2.Auth):
                 "The server takes only clients that it knows: register one with it, and give --oauth-id."
             ) from None
         except OAuthError as error:
+            if self._refusal:  # The SDK has wrapped it in an error of its own.
+                raise self._refusal from None
             if error.reason == "issuer_not_listed":
                 raise CredentialsError(
                     "The server now names another authorization server, which gets no credentials. "
@@ -107,12 +111,34 @@ class SignIn(httpx2.Auth):
         """A client stays with the issuer of its first sign-in, so a server cannot divert its secret."""
         tokens, client = await self._auth.get_tokens(), self._client
         if tokens and tokens.client and tokens.client.client_id == client.id:
-            issuer = tokens.authorization_server.issuer
+            server = tokens.authorization_server
         else:
-            issuer = (await self._auth.discover()).authorization_server.issuer
-        registered = RegisteredClient(issuer=issuer, client_id=client.id or "", client_secret=client.secret)
+            server = (await self._auth.discover()).authorization_server
+        self._check_token_url(server.token_endpoint)
+        registered = RegisteredClient(
+            issuer=server.issuer, client_id=client.id or "", client_secret=client.secret
+        )
         app = self._new_app(server_settings={self._url: replace(self._settings, client=registered)})
         self._auth, self._needs_issuer = app.auth(self._url, user_id=_USER), False
+
+    def _guarded(self, new_client: Callable[[], httpx2.AsyncClient]) -> httpx2.AsyncClient:
+        """The SDK discovers again later, and may then be told something else."""
+
+        async def check(request: httpx2.Request) -> None:
+            if request.headers.get("content-type", "").startswith(_FORM):
+                self._check_token_url(str(request.url))
+
+        client = new_client()
+        client.event_hooks["request"].append(check)
+        return client
+
+    def _check_token_url(self, named: str) -> None:
+        if (expected := self._client.token_url) and _address(named) != _address(expected):
+            self._refusal = CredentialsError(
+                f"The server names a token endpoint other than {expected}, which gets no credentials. "
+                "If you trust it, change `tokenUrl` or --oauth-token-url."
+            )
+            raise self._refusal
 
     async def _ask_the_user(self, auth: UserAuth, challenge: Challenge | None) -> None:
         with self._delays.counting():
@@ -123,8 +149,8 @@ def _settings_of(client: OAuthClient) -> ServerSettings:
     """A client that was registered beforehand has one redirect URI, where the SDK has one for each issuer."""
     scopes = client.scopes or None
     if not client.id:
-        if client.secret or client.redirect_uri:
-            raise UsageError("An OAuth secret or redirect URI belongs to a client: give --oauth-id too.")
+        if client.secret or client.redirect_uri or client.token_url:
+            raise UsageError("An OAuth secret or URL belongs to a client: give --oauth-id too.")
         return ServerSettings(scopes=scopes)
     redirect = urlsplit(client.redirect_uri or _REDIRECT_URI)
     is_local = redirect.scheme == "http" and redirect.hostname in ("127.0.0.1", "::1", "localhost")
@@ -133,6 +159,12 @@ def _settings_of(client: OAuthClient) -> ServerSettings:
             "The OAuth redirect URI must be on this machine, as in http://localhost:8080/callback."
         )
     return ServerSettings(scopes=scopes, redirect_uri=redirect.geturl(), allow_fixed_redirect_uri=True)
+
+
+def _address(url: str) -> str:
+    with suppress(httpx2.InvalidURL):
+        return str(httpx2.URL(url)).removesuffix("/")
+    return url
 
 
 def _someone_is_there() -> bool:

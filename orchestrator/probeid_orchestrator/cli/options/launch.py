@@ -53,6 +53,7 @@ class LaunchFlags:
     oauth_secret_from: str | None = None
     oauth_scopes: tuple[str, ...] = ()
     oauth_redirect: str | None = None
+    oauth_token_url: str | None = None
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -66,7 +67,7 @@ class LaunchFlags:
     def oauth_client(self) -> OAuthClient | None:
         secret = self.oauth_secret_from and _credential(self.oauth_secret_from, "a client secret")
         scopes = tuple(" ".join(self.oauth_scopes).split())
-        client = OAuthClient(self.oauth_id, secret, scopes, self.oauth_redirect)
+        client = OAuthClient(self.oauth_id, secret, scopes, self.oauth_redirect, self.oauth_token_url)
         return None if client == OAuthClient() else client
 
     def subject(self, name: str) -> Subject:
@@ -139,6 +140,7 @@ _SETTINGS = (
     option("--oauth-id", "Sign in as this registered client, or client ID metadata URL.", metavar="ID"),
     option("--oauth-secret-from", "This variable holds that client's secret.", metavar="VARIABLE"),
     option("--oauth-redirect", "That client's loopback redirect URI.", metavar="URI"),
+    option("--oauth-token-url", "Refuse any other token endpoint for that client.", metavar="URL"),
     repeated("--oauth-scope", "SCOPE", "Ask for this, not for what the server suggests.", "oauth_scopes"),
 )
 

@@ -15,6 +15,7 @@ from probeid_orchestrator.configs.documents import ConfigEntry
 from probeid_orchestrator.configs.entry_context import EntryContext
 from probeid_orchestrator.configs.fields import Fields, read_fields
 from probeid_orchestrator.configs.places import is_among, managed_configs
+from probeid_orchestrator.configs.wrap.oauth_flags import SECRET_FLAG, SECRET_VARIABLE
 from probeid_orchestrator.configs.wrap.wrapping import (
     AS_MODULE,
     ProxyCommand,
@@ -32,9 +33,11 @@ def wrapped(config: Path, entry: ConfigEntry, store: Path, home: Path, observe: 
     """An entry that is wrapped already is brought up to date, and keeps the options that the user added."""
     written: JsonObject = entry.fields
     options = ["--observe"] * observe
+    secret_variable = SECRET_VARIABLE
     if earlier := as_wrapped(read_fields(written)):
         written = unwrap(written, earlier)
         options += [word for word in earlier.other_options if word not in ("--observe", "--oauth")]
+        secret_variable = (earlier.values(SECRET_FLAG) or [secret_variable])[-1]
     fields, context = read_fields(written), EntryContext(config, entry)
     _check_editable(config, context, fields)
     names = [*fields.env, *fields.passed_variables]
@@ -46,6 +49,7 @@ def wrapped(config: Path, entry: ConfigEntry, store: Path, home: Path, observe: 
         (sys.executable, *AS_MODULE) if set(names) & set(_MOVES_PYTHON) else _own_program(),
         ("--store", str(store.absolute()), *options),
         {"PROBEID_HOME": str(home.absolute())} if moved else {},
+        secret_variable,
     )
     return wrap(written, entry.name, proxy, context.words(fields), dict.fromkeys(names))
 

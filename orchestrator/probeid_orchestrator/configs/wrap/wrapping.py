@@ -11,28 +11,21 @@ from probeid.model.values import JsonObject
 from probeid.secrets.placeholders import variable_name
 from probeid_orchestrator.configs.dialects import in_common_form, in_form_of, is_goose, replacing
 from probeid_orchestrator.configs.fields import HEADER_KEYS, URL_KEYS, Fields, read_fields
+from probeid_orchestrator.configs.oauth_clients import SCOPE_KEYS
+from probeid_orchestrator.configs.wrap import oauth_flags
+from probeid_orchestrator.configs.wrap.oauth_flags import SECRET_VARIABLE
 
 # A command entry may not hold these, so they wait in a variable until the entry is unwrapped.
 _REMOTE_KEYS = (
     *(*URL_KEYS, *HEADER_KEYS, "env_http_headers", "bearer_token_env_var"),
-    *(
-        "oauth",
-        "auth",
-        "oauth_resource",
-        "scopes",
-        "oauthScopes",
-        "apiKey",
-        "requestOptions",
-        "transportType",
-    ),
+    *("oauth", "auth", "oauth_resource", *SCOPE_KEYS, "apiKey", "requestOptions", "transportType"),
 )
 _REMOTE_FORM = "PROBEID_UNWRAP"
 _HEADER_PREFIX = "PROBEID_HEADER_"
-_OAUTH_SECRET = "PROBEID_OAUTH_SECRET"
-_OWN_VARIABLE = re.compile(rf"PROBEID_HOME|{_REMOTE_FORM}|{_OAUTH_SECRET}|{_HEADER_PREFIX}\w*")
+_OWN_VARIABLE = re.compile(rf"PROBEID_HOME|{_REMOTE_FORM}|{SECRET_VARIABLE}|{_HEADER_PREFIX}\w*")
 _OWN_OPTIONS = (
     *("--store", "--url", "--inherit-env", "--header-from", "--token-from", "--env", "--header"),
-    *("--oauth-id", "--oauth-secret-from", "--oauth-redirect", "--oauth-scope"),
+    *oauth_flags.FLAGS.values(),
 )
 
 # Deaf to the PYTHONPATH that an entry sets for its server, and to modules in the working folder.
@@ -46,6 +39,7 @@ class ProxyCommand:
     program: tuple[str, ...]
     options: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
+    secret_variable: str = SECRET_VARIABLE  # Another is the user's own, and stays where it is set.
 
 
 @dataclass(frozen=True)
@@ -101,7 +95,7 @@ def wrap(
         return in_form_of(entry, _with_command(common, words, lambda env: env | dict(proxy.env)))
     if is_goose(entry) and any("$" in text for text in (fields.url, *fields.headers.values())):
         raise UsageError("Goose fills in variables only for a remote entry, so the proxy would not get them.")
-    return in_form_of(entry, _wrap_remote(common, fields, start, proxy.env))
+    return in_form_of(entry, _wrap_remote(common, fields, start, proxy))
 
 
 def unwrap(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
@@ -131,7 +125,7 @@ def _with_command(
     return entry | {"command": changed} if nested else changed
 
 
-def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mapping[str, str]) -> JsonObject:
+def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], proxy: ProxyCommand) -> JsonObject:
     if fields.helper:
         raise UsageError(f"Only the client can sign in with `{fields.helper}`, so the proxy could not.")
     options = entry.get("requestOptions")
@@ -153,11 +147,11 @@ def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mappi
     form |= {"env": {}} if entry.get("env") == {} else {}
     carried = {carriers[header]: value for header, value in fields.headers.items()}
     if client := fields.oauth_client:
-        given = {"id": client.id, "redirect": client.redirect_uri, "scope": " ".join(client.scopes)}
-        given["secret-from"] = client.secret and _OAUTH_SECRET
-        words += [f"--oauth-{name}={value}" for name, value in given.items() if value]
-        carried |= {_OAUTH_SECRET: client.secret} if client.secret else {}
-    added: JsonObject = {"env": fields.env | carried | dict(env) | {_REMOTE_FORM: json.dumps(form)}}
+        words += oauth_flags.flags_of(client, proxy.secret_variable)
+        form = oauth_flags.without_secret(form)
+        if client.secret and proxy.secret_variable == SECRET_VARIABLE:
+            carried[SECRET_VARIABLE] = client.secret
+    added: JsonObject = {"env": fields.env | carried | dict(proxy.env) | {_REMOTE_FORM: json.dumps(form)}}
     if passed := [*fields.header_variables.values(), *filter(None, [fields.token_variable])]:
         added["env_vars"] = passed
     members: dict[str, JsonObject] = {key: {} for key in (*_REMOTE_KEYS, "command", "args", "env")}
@@ -167,9 +161,10 @@ def _wrap_remote(entry: JsonObject, fields: Fields, words: list[str], env: Mappi
 
 
 def _unwrap_remote(entry: JsonObject, wrapped: Wrapped) -> JsonObject:
-    """The address and headers are read from where the proxy gets them, so later edits hold."""
+    """The address, headers and OAuth client are read from where the proxy gets them, so later edits hold."""
     env = read_fields(entry).env
     form = _remote_form(env) or {"url": True, **({"type": "http"} if "type" in entry else {})}
+    form = oauth_flags.with_flags(form, wrapped.values, "--oauth" in wrapped.other_options, env)
     sources = wrapped.pairs("--header-from")
     headers = {name: value.strip() for name, value in wrapped.pairs("--header", ":").items()}
     headers |= {name: env[source] for name, source in sources.items() if source in env}
