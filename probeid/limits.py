@@ -270,7 +270,7 @@ RATE_NOTICE_SECONDS = (
 REMOTE_REDIRECTS = 5
 LEGACY_FALLBACK_SECONDS = 5.0  # For an answer to the first POST, before HTTP with SSE is tried beside it.
 LEGACY_ENDPOINT_SECONDS = 20.0  # For that stream to name its endpoint. Another kind of stream never does.
-# The wait for a second answer after one that a strict client would pass over. Once a connection for each form.
+# The wait for a second answer, after one that a strict client would pass over.
 SECOND_ANSWER_SECONDS = 1.0
 SIGN_IN_SECONDS = 300.0
 
