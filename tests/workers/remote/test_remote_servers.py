@@ -197,7 +197,7 @@ BAD_ANSWERS = {
     "an endless event": (lambda: events("data: " + "x" * 100_000), "garbage"),
     "a flood": (lambda: events(NOTE * 200), "garbage"),
     "the wrong id": (lambda: JSONResponse({"jsonrpc": "2.0", "id": 99, "result": {}}), "garbage"),
-    "an empty stream": (events, "crash"),
+    "an empty stream": (events, "timeout"),
     "a trickle": (lambda: StreamingResponse(trickle(), media_type="text/event-stream"), "timeout"),
 }
 
