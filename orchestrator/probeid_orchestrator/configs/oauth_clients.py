@@ -29,7 +29,7 @@ def keys_for(field: str, settings: JsonObject) -> list[str]:
 def read_oauth_client(settings: JsonObject) -> OAuthClient | None:
     """`clientId`, `client_id` and `CLIENT_ID` are one key. Variables are still as written."""
     given = {_plain(key): value for key, value in settings.items() if value is not None}
-    listed = next((given[key] for key in _SPELLINGS["scopes"] if key in given), [])
+    listed: Json = next((given[key] for key in _SPELLINGS["scopes"] if key in given), [])
     scopes = tuple(" ".join(map(_text, listed if isinstance(listed, list) else [listed])).split())
     if not given.get("clientid"):  # Dynamic registration picks its own redirect URI.
         return OAuthClient(scopes=scopes) if scopes else None

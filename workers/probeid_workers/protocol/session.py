@@ -1,7 +1,7 @@
 """An MCP conversation in either generation, over any transport. Answers are returned as they were sent."""
 
 import time
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -67,7 +67,7 @@ class Session:
         """Offers `version` first, and the other generation too if none is given."""
         self.transport.begin(seconds)
         handshake = HANDSHAKE_VERSIONS[0] if version == STATELESS_VERSION else version
-        steps = [partial(self._shake_hands, handshake), self._discover]
+        steps: list[Callable[[], None]] = [partial(self._shake_hands, handshake), self._discover]
         if version == STATELESS_VERSION:
             steps.reverse()
         try:
@@ -291,7 +291,7 @@ class Session:
         result = self._inputs.reply_to(request)
         self._note(request)
         error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
-        reply = {"error": error} if result is None else {"result": result}
+        reply: JsonObject = {"error": error} if result is None else {"result": result}
         reply = {"jsonrpc": "2.0", "id": str(number) if isinstance(number, str) else number} | reply
         self._answered.add_reply(reply)
         self.transport.send(reply)

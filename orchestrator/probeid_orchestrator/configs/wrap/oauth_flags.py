@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import asdict, replace
 
 from probeid.model.launch import OAuthClient
-from probeid.model.values import JsonObject
+from probeid.model.values import Json, JsonObject
 from probeid_orchestrator.configs.dialects import replacing
 from probeid_orchestrator.configs.fields import is_disabled, oauth_client_of
 from probeid_orchestrator.configs.oauth_clients import SCOPE_KEYS, keys_for, settings_key
@@ -56,7 +56,7 @@ def with_flags(
         was_used = _IN_FLAGS in form or written is True or (isinstance(written, dict) and _is_on(written))
         return replacing(form, {name: {} for name in (key, *SCOPE_KEYS)}) if was_used else form
     is_on = isinstance(written, dict) and (_is_on(written) or not written)
-    settings = written if is_on else {}
+    settings: JsonObject = form[key] if is_on else {}
     for name, value in asdict(now).items():
         if value == getattr(before, name):
             continue
@@ -74,8 +74,8 @@ def _is_on(settings: JsonObject) -> bool:
 
 
 def _client(values: Callable[[str], list[str]], env: Mapping[str, str]) -> OAuthClient:
-    last = {name: (values(flag) or [None])[-1] for name, flag in FLAGS.items() if name != "scopes"}
-    if source := last["secret"]:
+    last = {name: value for name, flag in FLAGS.items() if name != "scopes" for value in values(flag)}
+    if source := last.get("secret"):
         last["secret"] = env.get(source, f"${{{source}}}")
     return OAuthClient(scopes=tuple(" ".join(values(FLAGS["scopes"])).split()), **last)
 
@@ -83,9 +83,8 @@ def _client(values: Callable[[str], list[str]], env: Mapping[str, str]) -> OAuth
 def _with_setting(settings: JsonObject, name: str, value: str | tuple[str, ...] | None) -> JsonObject:
     old = keys_for(name, settings)
     key = next((one for one in old if "port" not in one.lower()), _NEW_KEYS[name])
+    new: Json = value
     if isinstance(value, tuple):
         new = " ".join(value) if isinstance(settings.get(key), str) else list(value)
-    else:
-        new = value
     kept = replacing(settings, {one: {} for one in old if one != key or not value})
     return kept | {key: new} if value else kept
