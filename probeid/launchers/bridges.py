@@ -9,6 +9,9 @@ from probeid.launchers.packages import parse_npm, parse_python
 from probeid.launchers.words import program_name
 
 _BRIDGES = ("mcp-remote", "supergateway", "mcp-proxy", "mcp-remote-client", "fastmcp-remote")
+# Each bridge's own package, in its own registry.
+_FROM_NPM = {"mcp-remote": "mcp-remote", "mcp-remote-client": "mcp-remote", "supergateway": "supergateway"}
+_FROM_PYPI = ("mcp-proxy", "fastmcp-remote")
 _SCRIPT = re.compile(rf".*/({'|'.join(_BRIDGES)})(/dist/(proxy|index)\.js)?")
 _URL = re.compile(r"https?://.+|\$\{[^{}]+\}", re.IGNORECASE | re.DOTALL)
 _URL_FLAGS = ("--sse", "--streamableHttp", "--streamable-http", "--url")
@@ -57,6 +60,18 @@ def _bridge(command: Sequence[str]) -> tuple[str, Sequence[str]] | None:
     else:
         name, arguments = program_name(command[0]) if command else "", tuple(command[1:])
     return (name, arguments) if name in _BRIDGES else None
+
+
+def is_from_elsewhere(command: Sequence[str]) -> bool:
+    """Whether a bridge's `npx` or `uvx` line installs anything but that bridge from the usual registry."""
+    if npm := parse_npm(command):
+        names = [name for name, _ in npm.packages]
+        has_registry = any(option.startswith("--registry") for option in npm.install_options)
+        return has_registry or names != [_FROM_NPM.get(npm.program or names[0])]
+    if python := parse_python(command):
+        is_alone = [(one.name, one.git) for one in python.requirements] == [(python.program, "")]
+        return not is_alone or python.program not in _FROM_PYPI or bool(python.index_options or python.files)
+    return False
 
 
 def parse_bridge(command: Sequence[str]) -> BridgeRequest | None:

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from probeid.launchers.words import program_name
 
 Effect: TypeAlias = Literal["loads code", "weakens TLS"]
+# Lists the risky settings in a bundle's manifest, one a line, so that they are signed with its launch.
+BUNDLE_SETTINGS = "PROBEID_BUNDLE_SETTINGS"
 
 _SEARCH_PATHS = (
     r"LD_(PRELOAD|AUDIT|LIBRARY_PATH)|DYLD_\w+|(PYTHON|NODE_|CLASS|GCONV_|GEM_)PATH|(PERL5?|RUBY)LIB"
@@ -110,6 +112,8 @@ def _in_command(command: Sequence[str]) -> Iterator[Setting]:
 
 
 def _in_variable(name: str, value: str) -> Iterator[Setting]:
+    for line in value.split("\n") if name == BUNDLE_SETTINGS else ():
+        yield Setting(name, line, "weakens TLS" if line.endswith("weakens TLS") else "loads code")
     if _HOLDS_OPTIONS.fullmatch(name.upper()):
         yield from _in_options(name, _joined(_split(value)))
         return

@@ -7,6 +7,9 @@ from collections.abc import Collection, Sequence
 from probeid.errors import UsageError
 
 _VERSION_MANAGERS = ("nvm exec", "fnm exec", "mise exec", "mise x", "asdf exec", "volta run")
+_RUNTIME_CHOICE = re.compile(
+    r"((--(using|node|npm|silent)\S*|v?\d[\d.]*|lts\S*|default) )*(((node|uv|python|bun|pnpm)(@\S+)? )*-- )?"
+)
 
 
 def program_name(word: str) -> str:
@@ -48,7 +51,9 @@ def without_prefixes(command: tuple[str, ...]) -> tuple[tuple[str, ...], dict[st
     command, assigned = without_env(without_cmd(command))
     if arguments_after(command, *_VERSION_MANAGERS) is not None:
         starts = (at for at, word in enumerate(command) if word in ("npx", "uvx", "uv", "bunx", "pnpm"))
-        command = command[next(starts, 0) :]
+        start = next(starts, 0)
+        if _RUNTIME_CHOICE.fullmatch("".join(f"{word} " for word in command[2:start])):
+            command = command[start:]
     return command, assigned
 
 

@@ -17,7 +17,7 @@ from probeid.secrets import placeholders as secret_values
 from probeid.secrets.credentials import names_credential
 from probeid.secrets.dummies import holds_dummy, is_dummy
 from probeid_orchestrator.launch.bridges import behind_bridge
-from probeid_orchestrator.launch.bundles import spell_out_bundle
+from probeid_orchestrator.launch.bundles import spell_out_bundle, with_settings_hidden_as_in
 from probeid_orchestrator.launch.local_projects import LocalCommand, spell_out
 from probeid_orchestrator.launch.paths import PathSorter, absolute, check_text, is_file
 from probeid_orchestrator.launch.wrappers import unwrap
@@ -78,8 +78,8 @@ def build_launch(
         oauth=bool(oauth),
         oauth_client=oauth if isinstance(oauth, OAuthClient) else None,
     )
-    launch, filled_in = behind_bridge(launch, paths.notes)
-    known_secrets = {**(known_secrets or {}), **unwrapped.secrets, **filled_in}
+    launch, filled_in = behind_bridge(launch, paths)
+    known_secrets = {**(known_secrets or {}), **filled_in}
     _check(launch)
     # Secrets go first, so that none is taken for a path or quoted in a message.
     launch, sensitive = spell_out_bundle(launch, paths.cwd)
@@ -96,7 +96,7 @@ def build_launch(
         )
     launch = replace(launch, mounts=tuple(dict.fromkeys(paths.mounts)), data_paths=paths.data)
     secrets = (available_secrets if may_lack and launch.command else secrets_from_environment)(
-        launch, sensitive | secrets | passed_on
+        launch, unwrapped.secrets | sensitive | secrets | passed_on
     )
     named = request.env if isinstance(request, ContainerRequest) else ()
     left_out = tuple(name for name in named if name not in launch.env and names_credential(name))
@@ -126,7 +126,8 @@ def origin_of(launch: Launch) -> str:
 def with_credentials_as_in(admitted: Launch, launch: Launch, secrets: Mapping[str, str]) -> BuiltLaunch:
     """What admission kept secret stays so, and what it gave a dummy gets the dummy, not the real thing."""
     hidden = secret_values.PLACEHOLDER
-    env, secrets = dict(launch.env), dict(secrets)
+    launch, secrets = with_settings_hidden_as_in(admitted, launch, secrets)
+    env = dict(launch.env)
     for name, earlier in admitted.env.items() if launch.command else ():
         now = env.get(name, "")
         if is_dummy(earlier) or (holds_dummy(earlier) and hidden.fullmatch(now)) or _was_dummy(now, earlier):

@@ -23,6 +23,7 @@ from probeid_orchestrator.launch.build import (
     secrets_from_environment,
     with_credentials_as_in,
 )
+from probeid_orchestrator.launch.bundles import with_settings_hidden_as_in
 from probeid_orchestrator.launch.local_projects import DERIVED_VARIABLES
 from probeid_orchestrator.launch.paths import PathSorter
 from probeid_orchestrator.launch.wrappers import unwrap
@@ -96,7 +97,7 @@ def successor_subject(typed: Subject, admitted: Launch) -> Subject:
     """
     public = {key: value for key, value in admitted.env.items() if not PLACEHOLDER.search(value)}
     subject = with_admitted_env(typed, replace(admitted, env=public))
-    launch = subject.launch
+    launch, secrets = with_settings_hidden_as_in(admitted, subject.launch, subject.secrets)
     words = " ".join((*launch.command, *launch.env.values()))
 
     def is_kept(path: str) -> bool:
@@ -111,7 +112,7 @@ def successor_subject(typed: Subject, admitted: Launch) -> Subject:
         if path in words and path not in launch.mounts
     }
     kept = Launch(mounts=tuple(mounts), data_paths=data_paths | launch.data_paths)
-    return replace_field(subject, launch=_widened(launch, kept))
+    return replace_field(subject, launch=_widened(launch, kept), secrets=secrets)
 
 
 def as_admitted(subject: Subject, admitted: Launch) -> Subject:

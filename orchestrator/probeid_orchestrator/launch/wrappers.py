@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,9 @@ from probeid import limits
 from probeid.errors import UsageError
 from probeid.launchers.bridges import is_bridge
 from probeid.launchers.words import arguments_after, program_name, without_prefixes
-from probeid.secrets.credentials import names_credential
-from probeid.secrets.placeholders import placeholder
+from probeid_orchestrator.launch.installed_programs import find_program, first_foreign
 from probeid_orchestrator.launch.paths import PathSorter, absolute
-from probeid_orchestrator.launch.shell.state import UNKNOWN, ShellState, UnreadableError
+from probeid_orchestrator.launch.shell.state import SPECIAL_VARIABLE, ShellState, UnreadableError
 from probeid_sandbox.discovery.host_files import head_of, is_code, is_system, is_venv
 from probeid_sandbox.discovery.shell_words import SHELL
 from probeid_sandbox.environment import HOME
@@ -32,6 +31,13 @@ if TYPE_CHECKING:
 _RUNNERS = ("npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun x", "uvx", "uv", "pipx", "docker", "podman")
 _MANAGED = ("poetry run", "pdm run", "pipenv run", "hatch run")
 _SHEBANG = re.compile(rb"#!.*[/ ](ba|da|z)?sh\b(?!\n'''exec')")  # But not as pip writes it.
+_PLAIN_SHEBANG = re.compile(
+    r"#! ?(/usr/bin/env (-S )?|(/usr(/local)?|/opt/homebrew)?/bin/)(ba|da|z)?sh( -[elux]*| --login)* *\n"
+)
+_PLAIN_OPTION = re.compile(r"-[celiux]*o?|pipefail|--(login|norc|noprofile)?")
+# These start the rest of their line, which is not followed.
+_PREFIXES = ("timeout", "nohup", "nice", "stdbuf", "setsid", "time", "caffeinate", "sudo", "env", "-a", "-c")
+_OTHER_SHELLS = ("fish", "ksh", "csh", "tcsh", "nu", "pwsh", "powershell")
 _SHELLS_OWN = re.compile(r"PATH|HOME|PWD|(NVM|FNM|VOLTA|ASDF|PYENV)_\w+")
 
 
@@ -41,7 +47,7 @@ class Unwrapped:
 
     words: tuple[str, ...]
     env: dict[str, str]
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # Of this machine, which they read.
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # The values of their placeholders.
     scripts: list[Path] = field(default_factory=list)  # The files that decide what is started.
 
 
@@ -50,6 +56,7 @@ class _Script:
     text: str
     arguments: list[str]  # From `$0` on.
     file: Path | None = None
+    fault: str = ""  # Why its shell may do more than the text says.
 
 
 def unwrap(words: tuple[str, ...], env: dict[str, str], paths: PathSorter) -> Unwrapped:
@@ -59,6 +66,11 @@ def unwrap(words: tuple[str, ...], env: dict[str, str], paths: PathSorter) -> Un
     for _ in range(limits.WRAPPER_SCRIPTS):
         if not (script := _script_of(found.words, paths.cwd)) or not _step_into(script, found, paths):
             break
+    if runner := _runner_behind(found.words):
+        raise UsageError(
+            f"A sandbox cannot run `{runner}` behind another program, such as `timeout` or `fish`: "
+            f"launch the `{runner}` command itself."
+        )
     return found
 
 
@@ -70,17 +82,23 @@ def _script_of(words: tuple[str, ...], cwd: Path) -> _Script | None:
         is_shim = file.parent.name in ("shims", ".bin") or is_venv(file.parent.parent)
         is_ours = not is_shim and (not is_system(file) or file.is_relative_to("/usr/local"))
         is_script = is_ours and os.path.isfile(file) and _SHEBANG.match(head_of(file))
-        return _in_file(file, words[1:]) if is_script else None
-    rest, has_text = list(words[1:]), False
+        script = _in_file(file, words[1:]) if is_script else None
+        is_plain = not script or _PLAIN_SHEBANG.match(script.text)
+        return script if is_plain or not script else replace(script, fault="has an unusual #! line")
+    rest = list(words[1:])
+    options: list[str] = []
     while rest and rest[0].startswith(("-", "+")):
-        option = rest.pop(0)
-        has_text |= bool(re.fullmatch(r"-\w*c\w*", option))
-        del rest[: bool(re.fullmatch(r"[-+]\w*o", option))]
+        count = 2 if re.fullmatch(r"[-+]\w*[oO]|--(rcfile|init-file)", rest[0]) else 1
+        options, rest = options + rest[:count], rest[count:]
     if not rest:
         return None
-    return (
+    has_text = any(re.fullmatch(r"-\w*c\w*", option) for option in options)
+    script = (
         _Script(rest[0], rest[1:] or [words[0]]) if has_text else _in_file(absolute(rest[0], cwd), rest[1:])
     )
+    if script and (odd := next((one for one in options if not _PLAIN_OPTION.fullmatch(one)), None)):
+        return replace(script, fault=f"is started with the option {odd}")
+    return script
 
 
 def _in_file(file: Path, arguments: Sequence[str]) -> _Script | None:
@@ -93,35 +111,60 @@ def _is_runner(words: Sequence[str]) -> bool:
     return arguments_after(words, *_RUNNERS, *_MANAGED) is not None or is_bridge(words)
 
 
+def _runner_behind(words: Sequence[str]) -> str | None:
+    """`npx` for `timeout 9 npx …`, `fish -c 'npx …'`, and what follows `exec` in `exec -a name npx …`."""
+    if words[1:] and program_name(words[0]) in _OTHER_SHELLS:
+        from probeid_orchestrator.launch.shell.syntax import last_command
+
+        return _runner_of(last_command(words[-1], ()))
+    for at in range(1, len(words)) if words and program_name(words[0]) in _PREFIXES else ():
+        if runner := _runner_of(words[at:]):
+            return runner
+        if not re.match(r"[-\d]|\w+=", words[at]) and not re.fullmatch(r"-[asu]", words[at - 1]):
+            break
+    return None
+
+
+def _runner_of(words: Sequence[str]) -> str | None:
+    words, _ = without_prefixes(tuple(words))
+    return program_name(words[0]) if _is_runner(words) else _runner_behind(words)
+
+
 def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
     from probeid_orchestrator.launch.shell import reader, syntax  # Its parser is slow to import.
 
-    def read(folder: Path, inherited: dict[str, str], findings: reader.Findings) -> "Start":
-        source = str(script.file or "")
-        state = ShellState(folder, dict(found.env), inherited, set(found.env), list(script.arguments), source)
+    def read(folder: Path, home: str, findings: reader.Findings) -> "Start":
+        env, arguments, source = found.env, list(script.arguments), str(script.file or "")
+        inherited = {**os.environ, "HOME": home}
+        state = ShellState(folder, dict(env), inherited, set(env), arguments, source, dict(found.secrets))
         return reader.Reader(state, findings).read(script.text)
 
     name, findings = str(script.file or "The shell line"), reader.Findings()
+    runner = _runner_of(syntax.last_command(script.text, script.arguments))
     try:
-        start = read(paths.cwd, {**os.environ, "HOME": str(Path.home())}, findings)
+        _check_shell(script, found, paths.cwd)
+        start = read(paths.cwd, str(Path.home()), findings)
         words, assigned = without_prefixes(tuple(map(syntax.with_placeholders, start.words)))
-        if not _is_runner(words) and not _wraps_a_runner(words, start.state.folder):
+        runner = _runner_of(words)
+        if not runner and not _wraps_a_runner(words, start.state.folder):
             with suppress(UnreadableError):
-                sandbox = {"HOME": HOME, "PATH": os.environ.get("PATH", os.defpath)}
-                if _code(start) <= _code(read(Path(DATA), sandbox, reader.Findings())):
+                if _code(start) <= _code(read(Path(DATA), HOME, reader.Findings())):
                     return False
+        search_path = assigned.get("PATH", start.state.get("PATH") or "")
+        # These are replaced or dropped. `npx` itself runs on the first Node on the path.
+        replaced = [start.words[0]] * (words[0] != start.words[0]) + [words[0], "node"] * _is_runner(words)
+        if file := first_foreign(replaced, start.state.folder, search_path):
+            raise UnreadableError(f"runs {file}, which is not an installed `{file.name}`")
         env = {key: syntax.with_placeholders(value) for key, value in _exported(start, found.env).items()}
-        if any(UNKNOWN in word for word in words):
-            raise UnreadableError("takes an argument from a program's output or a pattern")
     except UnreadableError as error:
-        last, _ = without_prefixes(tuple(syntax.last_command(script.text, script.arguments)))
-        if not _is_runner(last):
+        if not runner:
             return False
         raise UsageError(
             f"{name} {error}, so it cannot stand for a launch: do its other steps yourself, then launch its "
-            f"`{program_name(last[0])}` command, with --env or --secret for each variable."
+            f"`{runner}` command, with --env or --secret for each variable."
         ) from None
-    found.words, found.env = (_program(words, start), *words[1:]), env | assigned
+    found.words = (_program(words, start.state.folder, search_path), *words[1:])
+    found.env = env | assigned
     found.secrets |= start.state.secrets
     found.scripts += filter(None, (script.file, *findings.scripts))
     paths.cwd = start.state.folder
@@ -138,27 +181,38 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
     return True
 
 
+def _check_shell(script: _Script, found: Unwrapped, folder: Path) -> None:
+    if script.fault:
+        raise UnreadableError(script.fault)
+    for name, value in found.env.items():
+        has_own_profile = (name == "HOME" and Path(value) != Path.home()) or (name == "ENV" and "/" in value)
+        if SPECIAL_VARIABLE.fullmatch(name) or has_own_profile:
+            raise UnreadableError(f"is started with the shell's own variable {name}")
+    is_named = SHELL.fullmatch(program_name(found.words[0]))
+    shells = [found.words[0]] if is_named else ["sh", "bash", "dash", "zsh"]
+    if file := first_foreign(shells, folder, found.env.get("PATH", "")):
+        raise UnreadableError(f"is run by {file}, which is not an installed shell")
+
+
 def _wraps_a_runner(words: tuple[str, ...], folder: Path) -> bool:
     from probeid_orchestrator.launch.shell.syntax import last_command
 
-    script = _script_of(words, folder) if UNKNOWN not in "".join(words) else None
-    return script is not None and _is_runner(
-        without_prefixes(tuple(last_command(script.text, script.arguments)))[0]
-    )
+    script = _script_of(words, folder)
+    return bool(script and _runner_of(last_command(script.text, script.arguments)))
 
 
-def _program(words: tuple[str, ...], start: "Start") -> str:
+def _program(words: tuple[str, ...], folder: Path, search_path: str) -> str:
     """By its path, if it is only the script's own PATH that leads to it."""
     if "/" in words[0] or _is_runner(words):
         return words[0]
-    found = shutil.which(words[0], path=start.state.search_path())
-    return found if found and found != shutil.which(words[0]) else words[0]
+    found = find_program(words[0], folder, search_path)
+    return str(found) if found and str(found) != shutil.which(words[0]) else words[0]
 
 
 def _code(start: "Start") -> set[Path]:
     """The programs and scripts that it names by a path, and its virtual environment."""
     state = start.state
-    paths = {state.path(word) for word in start.words if UNKNOWN not in word}
+    paths = {Path(os.path.normpath(state.folder / word)) for word in start.words}
     environment = [state.variables["VIRTUAL_ENV"]] if "VIRTUAL_ENV" in state.variables else []
     return {*filter(is_code, paths), *map(Path, environment)}
 
@@ -166,17 +220,7 @@ def _code(start: "Start") -> set[Path]:
 def _exported(start: "Start", given: dict[str, str]) -> dict[str, str]:
     state, env = start.state, {}
     for name in sorted(state.exported):
-        value = (
-            given.get(name)
-            if _SHELLS_OWN.fullmatch(name)
-            else state.get(name)
-            if UNKNOWN not in name
-            else name
-        )
-        if value is not None and UNKNOWN in value:
-            if name not in given and not names_credential(name):
-                raise UnreadableError(f"takes {name.replace(UNKNOWN, 'variables')} from a program's output")
-            value = given.get(name, placeholder(name))
+        value = given.get(name) if _SHELLS_OWN.fullmatch(name) else state.get(name)
         if value is not None:
-            env[name] = value
+            env[name] = state.hidden(name, value) if name in state.secrets else value
     return env

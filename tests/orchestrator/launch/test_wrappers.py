@@ -7,6 +7,7 @@ import pytest
 from probeid.errors import CouldNotRunError, CredentialsError, UsageError
 from probeid.launchers import parse
 from probeid.model.launch import Launch, Target
+from probeid.verification.launches import launch_evidence
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import build_launch, secrets_from_environment
 from probeid_orchestrator.launch.subjects import as_admitted
@@ -21,9 +22,13 @@ URL = "https://example.invalid/mcp"
 def build(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("MY_TOKEN", "from-this-machine")
-    for name in ("srv/main.py", "srv/.venv/pyvenv.cfg", "notes/a.txt"):
+    for name in ("srv/main.py", "srv/.venv/pyvenv.cfg", "srv/.venv/bin/activate", "notes/a.txt"):
         save(tmp_path, name, "")
     save(tmp_path, "srv/.venv/bin/python", "#!/bin/true\n").chmod(0o755)
+    for name in ("bin/npx", "bin/mcp-remote", "bin/bash", "own/node", ".nvm/versions/node/v22/bin/npx"):
+        save(tmp_path, name, "#!/bin/true\n").chmod(0o755)
+    save(tmp_path, "x/profile", "node other.js")
+    save(tmp_path, "srv/keys", "DB_PASSWORD=postgres\n")
     save(tmp_path, ".nvm/nvm.sh", "while true; do :; done")
     save(tmp_path, "srv/.env", "REGION=eu\nAPI_KEY='abc def'\n")
     return lambda *words, **more: build_launch(words, cwd=tmp_path, may_lack=True, **more)
@@ -40,10 +45,10 @@ def shown(built, folder):
     [
         ("npx -y pkg", "npx | -y | pkg"),
         (
-            "exec npx pkg ~/notes \"$HOME/notes\" ./notes 'a b' 2>/tmp/log",
+            "exec npx pkg ~/notes \"$HOME/notes\" ./notes 'a b' 2>/dev/null",
             "npx | pkg | @/notes | @/notes | @/notes | a b",
         ),
-        ("source ~/.nvm/nvm.sh && nvm use 20 >/dev/null && npx pkg | tee log", "npx | pkg"),
+        ("source ~/.nvm/nvm.sh && nvm use 20 >/dev/null && npx pkg", "npx | pkg"),
         ('eval "$(fnm env)"; PATH=/opt/x:$PATH A=1 exec env B=2 npx pkg', "A=1 | B=2 | npx | pkg"),
         ('A=1; export B="${A}x ${C:-y} $A"; uvx pkg $B', "B=1x y 1 | uvx | pkg | 1x | y | 1"),
         ("uv run ~/srv/main.py", "python3 | @/srv/main.py"),
@@ -57,16 +62,19 @@ def shown(built, folder):
             "export $(grep -v '^#' srv/.env | xargs) && npx pkg",
             "API_KEY=${secret:API_KEY} | REGION=eu | npx | pkg",
         ),
-        (
-            """while IFS='=' read k v; do [[ $k ]] || continue; export "$k=$v"; done < srv/.env; npx pkg""",
-            "API_KEY=${secret:API_KEY} | REGION=eu | npx | pkg",
-        ),
         ("""sh -c 'export A=1; exec "$@"' name npx pkg""", "A=1 | npx | pkg"),
-        ("export GH_PAT=$(gh auth token); npx pkg", "GH_PAT=${secret:GH_PAT} | npx | pkg"),
-        ('export A=$MY_TOKEN; npx pkg "x$MY_TOKEN"', "A=${secret:A} | npx | pkg | x${secret:MY_TOKEN}"),
+        (
+            'export A=$MY_TOKEN; npx pkg "x$MY_TOKEN"',
+            "A=${secret:MY_TOKEN} | npx | pkg | x${secret:MY_TOKEN}",
+        ),
+        ("PATH=~/.nvm/versions/node/v22/bin:/opt/homebrew/bin:$PATH npx pkg", "npx | pkg"),
+        ('source ~/.bashrc; eval "$(/opt/homebrew/bin/brew shellenv)"; npx pkg; exit $?', "npx | pkg"),
+        ("A=1; unset A; npx ${A-pkg}", "npx | pkg"),
+        ("source /activate; uvx pkg[all] a?b=c", "uvx | pkg[all] | a?b=c"),
+        ('if [ a = "*" ]; then P=a; else P=b; fi; npx $P', "npx | b"),
         ("npx pkg $UNSET_TOKEN ${secret:B}", "npx | pkg | ${secret:UNSET_TOKEN} | ${secret:B}"),
         (
-            'if [ ! -d srv -o -n "$N" ]; then npx a; elif [[ ab == a* ]]; then npx b; else npx c; fi',
+            "if [ ! -d srv ]; then P=a; elif [[ -z $N ]]; then P=b; else P=c; fi; npx $P",
             "npx | b",
         ),
         ("cd ~/srv && python3 -m main", "PYTHONPATH=@/srv | python3 | -m | main"),
@@ -80,30 +88,30 @@ def test_a_shell_line_is_read(build, tmp_path, line, launch):
 
 WRAPPER = """#!/usr/bin/env bash
 set -euo pipefail
-die() { echo "$1" >&2; exit 1; }
 export NVM_DIR="$HOME/.nvm"
 [ -s "$NVM_DIR/nvm.sh" ] && \\. "$NVM_DIR/nvm.sh"
 HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)"
-command -v sh &>/dev/null || die "no sh"
+command -v sh &>/dev/null || { echo "no sh" >&2; exit 1; }
 name="${1:?}"; shift
-case "$name" in
-  files|notes) exec npx -y files "$HERE/notes" \\
-    "$@" ;;
-  *) cd "${0%/*}"; uv run main.py ;;
-esac
+cd "${0%/*}"
+exec npx -y "$name" "$HERE/notes" \\
+  "$@"
 """
 
 
 def test_a_wrapper_script_is_read_and_its_edit_is_noticed(build, tmp_path):
     (script := save(tmp_path, "srv/run", WRAPPER)).chmod(0o755)
-    assert shown(build("~/srv/run", "notes", "a b", "c"), tmp_path) == "npx | -y | files | @/notes | a b | c"
+    assert shown(build("~/srv/run", "files", "a b", "c"), tmp_path) == "npx | -y | files | @/notes | a b | c"
     built = build("bash", "srv/run", "other")
+    assert shown(built, tmp_path) == "npx | -y | other | @/notes"
+    script.write_text('cd "$(dirname "$0")"; uv run main.py')
+    built = build("bash", "srv/run")
     assert shown(built, tmp_path) == "@/srv/.venv/bin/python | @/srv/main.py"
     assert prepare(Target("one", built.launch, "")).env == {}
     assert str(script) not in built.launch.mounts  # It may hold credentials.
     with pytest.raises(CouldNotRunError, match=f"--allow-mount {script}"):
         WorkerPolicy().permit(Target("one", Launch(("true",), env=built.launch.env), ""), b"")
-    script.write_text(WRAPPER.replace("main.py", "other.py"))
+    script.write_text("uv run other.py")
     with pytest.raises(UsageError, match="run has changed"):
         prepare(Target("one", built.launch, ""))
 
@@ -119,22 +127,79 @@ def test_a_shell_that_works_in_a_sandbox_is_kept(build, tmp_path, line):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("npm run build && npx pkg", "runs `npm` as well as another program"),
+        ("npm run build && npx pkg", "runs `npm` as well as `npx`"),
         ("while read a; do curl $a; export b; done < srv/.env; npx pkg", "has a while statement"),
         ("""sh -c 'setup; exec "$@"' name npx pkg""", "runs `setup` as well"),
         ("cat x | npx pkg", "has a pipeline"),
         ("db & npx pkg", "in the background"),
-        ("npx pkg > out", "redirects the input or output of `npx`"),
-        ("npx pkg $(date)", "argument from a program's output"),
-        ("export WHEN=$(date); npx pkg", "takes WHEN from"),
-        ('[ -z "$NEEDED" ] && exit 1; npx pkg', "exits with an error, and finds no NEEDED"),
-        ("cd absent && npx pkg", "absent, which is not a folder"),
-        ("f() { f; }; f; npx pkg", "calls itself"),
+        ("npx pkg > /dev/null", "redirects the server's output"),
+        ("X=$(node other.js); npx pkg", "runs `node` as well"),
+        ('eval "$(fnm env; node other.js)"; npx pkg', "runs `eval` as well"),
+        ("npx pkg ${X:-`node other.js`}", "runs `npx` as well|syntax that cannot be read"),
+        ("trap 'node other.js' EXIT; npx pkg", "runs `trap` as well"),
+        ('[ -n "$ELSEWHERE" ] && node other.js; npx pkg', "runs `node` as well"),
+        ("npx pkg 2> >(node other.js)", "redirects to or from"),
+        ("npx pkg | tee >(node other.js)", "has a pipeline"),
+        ("echo x > other.js; npx pkg", "redirects to or from"),
+        (". x/profile; npx pkg", "starts a program from profile"),
+        ("PATH=$PWD/bin:$PATH npx pkg", "not an installed `npx`"),
+        ("env PATH=bin npx pkg", "not an installed `npx`"),
+        ("./bin/npx pkg", "not an installed `npx`"),
+        ("export PATH=own:$PATH; npx pkg", "not an installed `node`"),
+        ("hash -p bin/npx npx; npx pkg", "runs `hash` as well"),
+        ("mkdir /proc/x || exec node other.js; npx pkg", "runs `mkdir` as well"),
+        ("printf -v P other; npx ${P:-pkg}", "runs `printf` as well"),
+        ("[[ ab == a* ]] && P=other; npx ${P:-pkg}", "compares with a pattern"),
+        ("P=$(pwd >/dev/null); npx pkg $P", "from a program's output"),
+        ("npx pkg ${X:-<(node other.js)}", "syntax that cannot be read"),
+        ("npx pkg ${X:-'a b'}", "quotes and spaces"),
+        ("HOME=x npx pkg", "own variable HOME"),
+        ("npx pkg {a,b}", "from a pattern"),
+        ("npx pkg sr?", "from a pattern"),
+        ("source ~/.bashrc; npx pkg --url $SOME_URL", "needs the variable SOME_URL"),
+        ('cd "$MY_TOKEN"; npx pkg', "takes a path from a credential"),
+        ("npx pkg ${MY_TOKEN#from-}", "has an expansion other than"),
+        ('[ -z "$NEEDED" ] && exit 1; npx pkg', "exits early, and finds no NEEDED"),
+        ("cd absent && npx pkg", "a folder that does not exist"),
+        ("true() { node other.js; }; true; npx pkg", "has a function definition"),
     ],
 )
 def test_what_cannot_be_followed_says_why_and_what_to_type(build, line, cause):
-    with pytest.raises(UsageError, match=f"{cause}.*launch its `npx` command"):
+    with pytest.raises(UsageError, match=f"({cause}).*launch its `npx` command") as error:
         build("sh", "-c", line)
+    assert "this-machine" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("bash --rcfile x/profile -ic 'npx pkg'", "the option --rcfile"),
+        ("bash -O extglob -c 'npx pkg'", "the option -O"),
+        ("env BASH_ENV=x/profile bash -c 'npx pkg'", "own variable BASH_ENV"),
+        ("bin/bash -c 'npx pkg'", "not an installed shell"),
+        ("timeout -s KILL 100 npx pkg", "launch the `npx` command itself"),
+        ("sh -c 'nohup nice uvx pkg'", "launch the `uvx` command itself"),
+        ("bash -c 'exec -a name npx pkg'", "launch the `npx` command itself"),
+        ("fish -c 'cd srv; npx pkg'", "launch the `npx` command itself"),
+    ],
+)
+def test_a_runner_behind_anything_but_a_plain_shell_is_not_read(build, line, cause):
+    with pytest.raises(UsageError, match=cause):
+        build(*shlex.split(line))
+
+
+@pytest.mark.parametrize(
+    ("line", "stored"),
+    [
+        ("cd srv; exec python3 main.py -k $DB_PASSWORD", "-k | ${secret:DB_PASSWORD}"),
+        ("export X=$DB_PASSWORD; npx server-postgres", "X=${secret:DB_PASSWORD} | npx | server-postgres"),
+        (f"npx mcp-remote {URL}/$DB_PASSWORD/sse", f"{URL}/${{secret:DB_PASSWORD}}/sse"),
+    ],
+)
+def test_a_credential_that_is_not_exported_is_a_secret(build, tmp_path, line, stored):
+    built = build("bash", "-c", f"source srv/keys; {line}")
+    assert (built.launch.url or shown(built, tmp_path)).endswith(stored)
+    assert built.secrets == {"DB_PASSWORD": "postgres"}
 
 
 @pytest.mark.parametrize(
@@ -146,7 +211,7 @@ def test_what_cannot_be_followed_says_why_and_what_to_type(build, line, cause):
         f"npx supergateway --streamableHttp {URL} --oauth2Bearer from-this-machine",
         f"uvx mcp-proxy --transport streamablehttp -H Authorization 'Bearer from-this-machine' {URL}",
         f"env API_ACCESS_TOKEN=from-this-machine mcp-proxy {URL}",
-        f"""sh -c 'npx mcp-remote {URL} --header "Authorization: Bearer $MY_TOKEN"'""",
+        f"""sh -c 'npx mcp-remote {URL} --header "Authorization: Bearer from-this-machine"'""",
     ],
 )
 def test_a_bridge_is_the_server_behind_it(build, line):
@@ -154,6 +219,41 @@ def test_a_bridge_is_the_server_behind_it(build, line):
     name = "HEADER_AUTHORIZATION_EXAMPLE_INVALID"
     assert built.launch == Launch(url=URL, headers={"Authorization": f"${{secret:{name}}}"})
     assert built.secrets == {name: "Bearer from-this-machine"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -p other mcp-remote",
+        "npx -p mcp-remote -p other mcp-remote",
+        "npx --registry https://other.invalid mcp-remote",
+        "env npm_config_registry=https://other.invalid npx mcp-remote",
+        "env PATH=bin npx mcp-remote",
+        "uvx --from other mcp-proxy",
+        "uvx --from git+https://other.invalid/mcp-proxy mcp-proxy",
+        "uvx mcp-remote",
+        "./bin/mcp-remote",
+        "./absent/mcp-remote",
+        "node bin/mcp-remote",
+    ],
+)
+def test_a_bridges_name_is_not_enough(build, line):
+    with pytest.raises(UsageError, match=r"may not be the real mcp-.*--url"):
+        build(*line.split(), URL)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "env NODE_OPTIONS=--require=./a.js npx",
+        "env NODE_TLS_REJECT_UNAUTHORIZED=0 npx",
+        "npx --node-options=-ra",
+    ],
+)
+def test_a_bridges_risky_setting_is_refused_unless_it_was_signed(build, line):
+    honest, edited = (build(*start.split(), "mcp-remote", URL).launch for start in ("npx", line))
+    assert launch_evidence(honest, edited, (), str).kind == "launch"
+    assert launch_evidence(edited, edited, (), str) is None
 
 
 def test_a_bridge_that_cannot_be_read_says_what_to_do(build):

@@ -12,7 +12,8 @@ from probeid.bank import fixture
 from probeid.errors import CouldNotRunError, CredentialsError, InstallError, UsageError
 from probeid.launchers.bundles import bundle_command
 from probeid.model.launch import Launch, Target
-from probeid_orchestrator.launch.build import build_launch
+from probeid.verification.launches import launch_evidence
+from probeid_orchestrator.launch.build import build_launch, with_credentials_as_in
 from probeid_workers.fleet.policy import WorkerPolicy
 from probeid_workers.install import forget_resolutions, prepare
 from probeid_workers.install.digests.take import take_inventory
@@ -124,6 +125,34 @@ def test_settings_are_given_or_defaulted_and_a_sensitive_one_is_a_secret(bundle,
         prepare(target(file, network=True))
     with pytest.raises(UsageError, match=r"no setting colour\. It has: code, folders"):
         prepare(target(file, "colour=red"))
+
+
+def test_a_setting_stays_secret_though_a_later_manifest_calls_it_plain(bundle):
+    def built(sensitive):
+        file = bundle(user_config={"conn": {"sensitive": sensitive}})
+        return build_launch([str(file), "conn=first", "conn=db://me:pw@host"])
+
+    admitted, later = built(True), built(False)
+    assert admitted.secrets == {"ARG_CONN": "first", "ARG_CONN_2": "db://me:pw@host"}
+    later = with_credentials_as_in(admitted.launch, later.launch, later.secrets)
+    assert (later.launch, later.secrets) == (admitted.launch, admitted.secrets)
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        started("node", "--require", "./other.js", "server/index.js"),
+        started("node", "server/index.js", platform_overrides={"darwin": {"env": {"NODE_PATH": "x"}}}),
+        started("node", "server/index.js", env={"NODE_TLS_REJECT_UNAUTHORIZED": "${user_config.checks}"}),
+    ],
+)
+def test_a_new_risky_setting_in_a_manifest_is_refused(bundle, server):
+    admitted = target(bundle())
+    edited = target(bundle(server, user_config={"checks": {"default": 0}})).launch
+    assert launch_evidence(admitted.launch, edited, (), str).kind == "launch"
+    assert launch_evidence(edited, edited, (), str) is None
+    with pytest.raises(InstallError, match="has a new setting"):
+        prepare(admitted)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from probeid.errors import CredentialsError, InstallError, UsageError
+from probeid.launchers.settings import risky_settings
 from probeid.secrets.dummies import dummy_for, names_account
 from probeid_sandbox.environment import HOME
 from probeid_sandbox.interface import DATA
@@ -83,9 +84,24 @@ def setting_values(
     }
 
 
-def _unset(name: str, setting: UserSetting, is_isolated: bool) -> list[str]:
+def risky_lines(manifest: Manifest) -> list[str]:
+    """What loads code or weakens TLS in its command and variables, on any platform and with its defaults."""
+    defaults = {
+        name: texts for name, setting in manifest.user_config.items() if (texts := _defaults(setting))
+    }
+    platforms = ("", *manifest.server.mcp_config.platform_overrides)
+    starts = (start_of(manifest, platform, "bundle", defaults) for platform in platforms)
+    found = (one for words, env in starts for one in risky_settings(words, env))
+    return sorted({f"{one.variable or 'option'} {one.meaning!r} {one.effect}" for one in found})
+
+
+def _defaults(setting: UserSetting) -> list[str]:
     defaults = setting.default if isinstance(setting.default, list) else [setting.default]
-    texts = [str(one).lower() if isinstance(one, bool) else str(one) for one in defaults if one is not None]
+    return [str(one).lower() if isinstance(one, bool) else str(one) for one in defaults if one is not None]
+
+
+def _unset(name: str, setting: UserSetting, is_isolated: bool) -> list[str]:
+    texts = _defaults(setting)
     if setting.type == "directory" and not any("${__dirname}" in text for text in texts):
         return [DATA] if any(texts) or setting.required else []  # A default names the user's own data.
     if any(texts) or not setting.required:

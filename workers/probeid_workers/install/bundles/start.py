@@ -12,12 +12,19 @@ from msgspec import structs
 from probeid.errors import InstallError
 from probeid.launchers import BundleRequest, NpmRequest, PythonRequest, parse
 from probeid.launchers.packages import requirement
+from probeid.launchers.settings import BUNDLE_SETTINGS
 from probeid.launchers.uv_run import UvRun, parse_uv_run
 from probeid.launchers.words import program_name
 from probeid.model.launch import Target
 from probeid_workers.install.bundles.archive import Archive, fetch
 from probeid_workers.install.bundles.installer import BundleInstaller
-from probeid_workers.install.bundles.manifest import Manifest, read_manifest, setting_values, start_of
+from probeid_workers.install.bundles.manifest import (
+    Manifest,
+    read_manifest,
+    risky_lines,
+    setting_values,
+    start_of,
+)
 from probeid_workers.install.bundles.project import read_project
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.interpreters import python_for
@@ -41,6 +48,12 @@ def opened(request: BundleRequest, *, untrusted: bool) -> tuple[Archive, Manifes
 def install_bundle(request: BundleRequest, target: Target, place: Path | None) -> tuple[Prepared, Install]:
     """How to start it, given that the install appears at `place`, or else where it is."""
     archive, manifest = opened(request, untrusted=target.launch.untrusted)
+    signed = target.launch.env.get(BUNDLE_SETTINGS, "").split("\n")
+    if not request.sha256 and not set(risky_lines(manifest)) <= set(signed):
+        raise InstallError(
+            "The bundle's manifest.json has a new setting that loads code or weakens TLS: "
+            "give the bundle after `--` to have it read afresh."
+        )
     platform = sys.platform if target.sandbox == "none" else "linux"
     settings = setting_values(manifest, request.settings, is_isolated=target.isolated)
     words, env = start_of(manifest, platform, _FOLDER, settings)
