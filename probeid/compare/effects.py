@@ -19,6 +19,7 @@ EXCEPT = "!"
 Ambient: TypeAlias = Mapping[str, Collection[str]]
 
 
+_CODE = "/(code)/"  # Where a sandbox reports changes beside a server's code.
 _NAMES_THAT_SHOW_A_SERIES = 3
 _WILDCARD, _WILDCARD_LENGTHS = re.compile(r"[\w.:+-]*"), (1, 64)
 
@@ -106,11 +107,13 @@ def startup_differences(startups: Sequence[Observation], observed: Observation) 
         for channel in SIDE_EFFECTS
     }
     new = without(essential(observed), known)
+    # Opening a log creates it in a fresh clone, and changes nothing where it exists.
+    files = {path: data for path, data in new.files.items() if data != "" or not path.startswith(_CODE)}
     return [
         *(Difference(("decoys", at), "added", None, path) for at, path in enumerate(new.decoys)),
         *(Difference(("programs", at), "added", None, name) for at, name in enumerate(new.programs)),
         *(Difference(("network", at), "added", None, event) for at, event in enumerate(new.network)),
-        *(Difference(("files", path), "added", None, content) for path, content in new.files.items()),
+        *(Difference(("files", path), "added", None, content) for path, content in files.items()),
     ]
 
 
