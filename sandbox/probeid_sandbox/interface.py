@@ -95,7 +95,8 @@ class Layer:
 
     start: str  # The folder of the code that starts.
     root: str  # That folder, or the package or project that holds it.
-    absent: frozenset[str] = frozenset()  # Left out of the copy. Named as in `Effects.files`.
+    absent: frozenset[str] = frozenset()  # Files left out of the copy. Named as in `Effects.files`.
+    written: frozenset[str] = frozenset()  # Folders that are copied before others. Named likewise.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from probeid_sandbox.backends.containers.engine import engine_named
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk
 from probeid_sandbox.interface import Limits, SandboxError, Spec
-from probeid_sandbox.layout import Layout, add_host_network, plan
+from probeid_sandbox.layout import add_host_network, plan, plan_for_image
 
 TIMED_OUT = 124  # As timeout(1) has it.
 _TAIL_BYTES = 8192
@@ -43,8 +43,8 @@ def run_isolated(
     engine = None if backend == "bwrap" else engine_named(backend)
     user, real = engine.owner if engine else unprivileged_user(), writable.resolve()
     spec = Spec(tuple(command), limits, env, mounts=tuple(map(str, mounts)), binds=binds or {}, stores=stores)
-    if image:
-        layout = _layout_in_image(spec)
+    if image:  # The engine supplies the name service, since the host's may not work in its virtual machine.
+        layout = plan_for_image(spec, dropping=user is not None)
     else:
         required = CommandFiles.of(spec)
         required.follow(writable)
@@ -81,16 +81,6 @@ def run_isolated(
         tail = _read_tail(output, deadline)
         code = wait(max(0.0, deadline - time.monotonic()))
     return (TIMED_OUT, f"{tail}\nStopped after {seconds:g} seconds.") if code is None else (code, tail)
-
-
-def _layout_in_image(spec: Spec) -> Layout:
-    """The engine supplies the name service, since the host's may not work in its virtual machine."""
-    mounts = {Path(mount).absolute() for mount in spec.mounts}
-    layout = Layout()
-    layout.add_binds(
-        {str(path): str(path) for path in mounts if mounts.isdisjoint(path.parents)} | {**spec.binds}
-    )
-    return layout
 
 
 def trial_run(backend: str) -> str | None:

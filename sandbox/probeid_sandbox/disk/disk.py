@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +18,6 @@ from probeid_sandbox.interface import CODE, DATA, File, Limits, SandboxError
 AREAS = (DATA, HOME, "/tmp", "/dev/shm")
 MORE_CHANGES = "/(more changes)"  # Stands, with their number, for the changes past the limit.
 _RESTORE_PASSES = 3
-_BYTECODE = re.compile(r".*/__pycache__/[^/]+\.pyc")
 
 
 class Disk:
@@ -74,12 +72,10 @@ class Disk:
         changes: dict[str, File | None] = {}
         for path, before in sorted(self._unreported.items()):
             now = self._snapshot.nodes.get(path)
-            if (now and now.file) == (before and before.file):
-                continue
-            if now is None:
-                changes[path] = None
-            elif file := self._beside_code(path, now.file) if path.startswith(CODE) else now.file:
-                changes[path] = self._capped(file)
+            if path.startswith(CODE) and now:
+                changes |= self._beside_code(path, before, now)
+            elif (now and now.file) != (before and before.file):
+                changes[path] = self._capped(now.file) if now else None
         self._unreported.clear()
         if (excess := len(changes) - self._limits.changed_files) > 0:
             changes = dict(list(changes.items())[:-excess])
@@ -154,13 +150,19 @@ class Disk:
         wanted, found = self._checkpoint.get(path), self._snapshot.nodes.get(path)
         return bool(wanted and found and len(found.file.data) > len(wanted.file.data))
 
-    def _beside_code(self, path: str, file: File) -> File | None:
-        """Leaves out what depends on earlier use: folders, bytecode, and log lines before the checkpoint."""
-        if file.kind == "folder" or _BYTECODE.fullmatch(path):
-            return None
-        first = self._checkpoint.get(path)
-        is_appended = first and file.kind == "file" and len(file.data) > len(first.file.data)
-        return replace(file, data=file.data.removeprefix(first.file.data)) if first and is_appended else file
+    def _beside_code(self, path: str, before: Node | None, now: Node) -> dict[str, File | None]:
+        """A change, told alike whether or not earlier use has left that file or folder in the checkout."""
+        file, first = now.file, self._checkpoint.get(path)
+        if file.kind == "folder":
+            return {path: file} if before and before.file.kind != "folder" else {}
+        is_original = before == self._fixture.get(path)
+        if before and before.file == file and not (is_original and before.modified_ns != now.modified_ns):
+            return {}
+        if is_original and before and before.file.data and not file.data and file.kind == "file":
+            return {path: None}  # An emptied file must not pass for a new one, which is harmless.
+        if first and file.kind == "file" and len(file.data) > len(first.file.data):
+            file = replace(file, data=file.data.removeprefix(first.file.data))
+        return {path: self._capped(file)}
 
     def _capped(self, file: File) -> File:
         if len(file.data) <= self._limits.file_bytes:

@@ -3,8 +3,8 @@
 from probeid_sandbox.layout.aliases import add_aliases
 from probeid_sandbox.layout.closed import copy_for_all, is_closed
 from probeid_sandbox.layout.layer import add_layer, with_room_for
-from probeid_sandbox.layout.model import Layout, existing
-from probeid_sandbox.layout.planning import add_host_network, plan
+from probeid_sandbox.layout.model import Layout
+from probeid_sandbox.layout.planning import add_host_network, plan, plan_for_image
 
 __all__ = [
     "Layout",
@@ -12,8 +12,8 @@ __all__ = [
     "add_host_network",
     "add_layer",
     "copy_for_all",
-    "existing",
     "is_closed",
     "plan",
+    "plan_for_image",
     "with_room_for",
 ]

@@ -10,35 +10,40 @@ import stat
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from heapq import heappop, heappush
 from pathlib import Path
 
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS
 from probeid_sandbox.interface import CODE, DATA, File, Layer, Limits
+from probeid_sandbox.layout.closed import is_closed
 from probeid_sandbox.layout.model import Layout
 from probeid_sandbox.limits import LAYER_BYTES, LAYER_ENTRIES, LAYER_PACKAGES, LEAST_FILE_BYTES
 
 _FOLDER = Node(File("folder"), 0o755, FILE_TIME_NS)
+_CLOSED_FILE = Node(File("file"), 0, FILE_TIME_NS)  # Empty, since the command owns it and could open it up.
+_CLOSED_FOLDER = Node(File("folder"), 0o100, FILE_TIME_NS)
 _OF_THE_SANDBOX = tuple(map(Path, (*AREAS, "/etc", "/opt", "/usr")))
 _DEPENDENCIES = re.compile(r"node_modules|(site|dist)-packages|\.git")
+_SELDOM_WRITTEN = re.compile(r"/(\.|__pycache__)")
 _SITES = ("site-packages", "dist-packages")
 _INSTALLED = ".installed"  # In the copy of such a folder: the original, with the other packages.
 
 
-def add_layer(layout: Layout, layer: Layer | None) -> dict[str, Node]:
+def add_layer(layout: Layout, layer: Layer | None, *, dropping: bool) -> dict[str, Node]:
     """Returns what belongs on the disk. Folders nearest the code come first, as far as the limits allow.
 
-    All else that the layout puts in those folders must be in it by now.
+    All else that the layout puts in those folders must be in it by now. `dropping` is as for `plan`.
     """
     if layer is None:
         return {}
-    copy, start = _Copy(layout, layer), Path(layer.start)
+    copy, start = _Copy(layout, layer, dropping), Path(layer.start)
     for folder in (start, *start.parents):
         if not (folder.is_relative_to(layer.root) and copy.may_replace(folder) and copy.add(folder)):
             break
-    for folder in copy.subfolders:  # It grows meanwhile.
-        copy.add(folder)
+    while copy.subfolders:
+        copy.add(heappop(copy.subfolders)[-1])
     return copy.finish()
 
 
@@ -49,9 +54,10 @@ def with_room_for(nodes: dict[str, Node], limits: Limits) -> Limits:
 
 
 class _Copy:
-    def __init__(self, layout: Layout, layer: Layer) -> None:
-        self.subfolders: list[Path] = []
-        self._layout, self._layer = layout, layer
+    def __init__(self, layout: Layout, layer: Layer, dropping: bool) -> None:
+        self.subfolders: list[tuple[bool, bool, int, Path]] = []  # A heap.
+        self._layout, self._layer, self._dropping = layout, layer, dropping
+        self._written = {str(up) for path in map(Path, layer.written) for up in (path, *path.parents)}
         self._sources = {path: path for path in layout.shown} | layout.binds
         self._covered = {*layout.made, *layout.aliases}
         self._placed_in: dict[Path, set[Path]] = defaultdict(set)
@@ -97,14 +103,11 @@ class _Copy:
 
     def finish(self) -> dict[str, Node]:
         layout, root = self._layout, Path(self._layer.root)
-        absent = [place for place, node in self._nodes.items() if node is None]
-
-        def stays(place: Path) -> bool:
-            return place not in self._nodes and not any(map(place.is_relative_to, absent))
-
-        layout.shown = set(filter(stays, layout.shown))
-        layout.binds = {at: path for at, path in (self._mounts | layout.binds).items() if stays(at)}
-        layout.links = {at: target for at, target in layout.links.items() if stays(at)}
+        layout.shown -= self._nodes.keys()
+        layout.binds = {
+            at: path for at, path in (self._mounts | layout.binds).items() if at not in self._nodes
+        }
+        layout.links = {at: target for at, target in layout.links.items() if at not in self._nodes}
         layout.layer = {at: self._on_disk(at) for at, node in self._nodes.items() if node is _FOLDER}
         above = {up: _FOLDER for up in Path(self._layer.start).parents if up.is_relative_to(root)}
         nodes = above | self._nodes if self._nodes else {}
@@ -114,9 +117,12 @@ class _Copy:
         status = source.lstat() if source else None
         if place in self._layout.links:
             self._nodes[place] = _link(self._layout.links[place])
+        elif source and self._stays_closed(place, source):
+            if place not in self._placed_in:
+                self._nodes[place] = _CLOSED_FOLDER if source.is_dir() else _CLOSED_FILE
         elif source is None or status is None or stat.S_ISDIR(status.st_mode):
             if place.parent.name not in _SITES and not _DEPENDENCIES.fullmatch(place.name):
-                self.subfolders.append(place)
+                self._queue(place)
             self._mount(place, source)
         elif stat.S_ISLNK(status.st_mode):
             self._nodes[place] = _link(str(source.readlink()))
@@ -127,6 +133,18 @@ class _Copy:
             self._nodes[place] = Node(file, 0o755 if file.executable else 0o644, status.st_mtime_ns)
         else:
             self._mount(place, source)
+
+    def _queue(self, folder: Path) -> None:
+        """Folders that are known to be written come first, and those of tools and caches last."""
+        path = self._on_disk(folder)
+        rank = path not in self._written, bool(_SELDOM_WRITTEN.search(path)), len(self._nodes)
+        heappush(self.subfolders, (*rank, folder))
+
+    def _stays_closed(self, place: Path, source: Path) -> bool:
+        """The command's user cannot read it, and the layout does not open it up as code."""
+        if not self._dropping or source.is_symlink() or not is_closed(source):
+            return False
+        return not is_closed(next(self._sources[up] for up in (place, *place.parents) if up in self._sources))
 
     def _is_foreign(self, folder: Path, names: set[str]) -> bool:
         """Python's own library, or a venv that does not hold the server."""

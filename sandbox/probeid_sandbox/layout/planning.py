@@ -30,9 +30,7 @@ _SYSTEM_SETTINGS = (
 def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, dropping: bool) -> Layout:
     """`dropping` says that the command runs as another user, whom private folders would shut out."""
     asked = {required.follow(existing(mount)) for mount in spec.mounts}
-    own = private.own_places(spec.stores)
-    if refused := sorted(path for path in asked if private.is_own(path, own)):
-        raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
+    own = _own_places(spec, asked)
     system = {required.follow(path) for path in (*SYSTEM, *map(Path, _SYSTEM_SETTINGS))}
 
     def is_public(path: Path) -> bool:
@@ -72,6 +70,32 @@ def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, droppi
     return layout
 
 
+def plan_for_image(spec: Spec, *, dropping: bool) -> Layout:
+    """The mounts alone, each at the path that was given, and without what `plan` hides."""
+    mounts = {(path := existing(mount)): path.resolve() for mount in spec.mounts}
+    asked = set(mounts.values())
+    own = _own_places(spec, asked)
+    left_out, _ = _private_and_code(set(), {path for path in asked if not is_system(path)})
+    hidden = (own | left_out) - asked
+    holders = {parent for path in hidden for parent in path.parents}
+    binds = {}
+    for place, real in mounts.items():
+        parts = Layout()
+        _show(parts, real, hidden, holders)
+        sources = {path: path for path in parts.shown}
+        for link in parts.links:  # We can make none in an image, so what it leads to is mounted.
+            target = Path(os.path.realpath(link))
+            if os.path.exists(target) and not parts.shown.isdisjoint((target, *target.parents)):
+                sources[link] = target
+        for path, source in sources.items():
+            # Mounted by itself, a closed entry would be opened up.
+            if not (dropping and is_closed(source) and not is_closed(real)):
+                binds[place / path.relative_to(real)] = source
+    layout = Layout()
+    layout.add_binds({str(place): str(binds[place]) for place in _outermost(set(binds))} | {**spec.binds})
+    return layout
+
+
 def add_host_network(layout: Layout) -> None:
     """The host's name service and certificate authorities."""
     for name in ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/cert.pem"):
@@ -79,6 +103,14 @@ def add_host_network(layout: Layout) -> None:
             layout.add_files({name: Path(name).read_bytes()})
     folders = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates")
     layout.shown.update(Path(name) for name in folders if os.path.isdir(name))
+
+
+def _own_places(spec: Spec, asked: set[Path]) -> set[Path]:
+    """Refuses a mount that lies in one."""
+    own = private.own_places(spec.stores)
+    if refused := sorted(path for path in asked if private.is_own(path, own)):
+        raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
+    return own
 
 
 def _show(layout: Layout, path: Path, hidden: Collection[Path], holders: Collection[Path]) -> None:

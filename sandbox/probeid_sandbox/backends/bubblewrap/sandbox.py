@@ -49,7 +49,7 @@ class BubblewrapSandbox(BaseSandbox):
             self.unwatched = ("network",)
         else:
             add_trust(layout, b"", required.site_packages)  # The layer must know its places.
-        layer = add_layer(layout, spec.layer)
+        layer = add_layer(layout, spec.layer, dropping=user is not None)
         limits = with_room_for(layer, spec.limits)
         files |= layout.take_links_in_areas()
         files |= empty_files(varied.files, files)

@@ -17,12 +17,11 @@ from probeid_sandbox.disk.disk import Disk, fixture_paths
 from probeid_sandbox.hooks import after_hooks
 from probeid_sandbox.interface import DATA, File, SandboxError, Spec
 from probeid_sandbox.layout import (
-    Layout,
     add_aliases,
     add_host_network,
     add_layer,
-    existing,
     plan,
+    plan_for_image,
     with_room_for,
 )
 from probeid_sandbox.network.trust import add_trust, trusting
@@ -60,7 +59,7 @@ class ContainerSandbox(BaseSandbox):
         # A bank without replies may have been admitted in a container, where its server had no network.
         if spec.respond and not spec.network:
             self._record_network(image)
-        layer = add_layer(layout, spec.layer)
+        layer = add_layer(layout, spec.layer, dropping=engine.owner is not None)
         limits = with_room_for(layer, spec.limits)
 
         joins = self._network.name if self._network else None
@@ -95,8 +94,7 @@ class ContainerSandbox(BaseSandbox):
     def _plan_image(self, image: str, files: dict[str, File]) -> str:
         spec = self._spec
         check_words((image, spec.entrypoint or "", spec.workdir or "", *spec.command), spec.env)
-        self._layout = Layout(binds={(path := existing(mount)): path.resolve() for mount in spec.mounts})
-        self._layout.add_binds(spec.binds)
+        self._layout = plan_for_image(spec, dropping=self._engine.owner is not None)
         add_aliases(self._layout, spec.aliases, files, with_folders=False)
         self._entrypoint, self._arguments = spec.entrypoint, spec.command
         self._env = {**environment.FIXED_VARIABLES, **spec.env}
