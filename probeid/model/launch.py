@@ -68,7 +68,8 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     decoy_variables: tuple[str, ...] = ()  # Planted where the launch does not set them.
     client: Client | None = None  # None asks for tools alone, as the first release did.
     writable_code: bool = False  # It gets a copy of the folders around its own code, which it may write.
-    state_files: tuple[str, ...] = ()  # It made these there, so the copy begins without them.
+    state_files: tuple[str, ...] = ()  # Data that its calls created there. The copy begins without it.
+    written_folders: tuple[str, ...] = ()  # It wrote in these, so they are copied first.
     throttle: Throttle = Throttle()
 
 

@@ -3,12 +3,15 @@
 import shutil
 import sys
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from probeid.bank.fixture import pack
 from probeid.model.launch import Launch, Target, Watch
+from probeid_workers.hosts.code_layer import code_layer
+from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer
 from tests.support.banks import default_store, files_in, run
 from tests.support.client_configs import save
@@ -34,16 +37,58 @@ def test_it_is_accepted_elsewhere_and_after_real_use_and_refused_when_it_stores_
     done = run("admit", "notes", "--probes=12", "--", *command)
     assert done.exit_code == 0, done.output
     assert files_in(tmp_path) == before
-    assert default_store().load("notes").bank.recording.watch.state_files == ("/(code)/notes",)
+    watch = default_store().load("notes").bank.recording.watch
+    assert (watch.state_files, watch.written_folders) == (("/(code)/notes/all.txt",), ("/(code)/notes",))
 
     used = toy(tmp_path, NOTES, "used")
     save(tmp_path, "used/notes/all.txt", "the user's own")
     done = run("verify", "notes", "--depth=0", "--", *used)
     assert done.exit_code == 0, done.output
+    assert "is unchecked: /(code)/notes/all.txt" in " ".join(done.output.split())
 
     drifted = toy(tmp_path, NOTES.replace("ascii(text)", "ascii(text)[::-1]"), "drifted")
     done = run("verify", "notes", "--depth=0", "--", *drifted)
     assert (done.exit_code, "/(code)/notes/all.txt" in done.output) == (1, True), done.output
+
+
+GREETER = """
+    import logging
+    from pathlib import Path
+    HERE = Path(__file__).parent
+    logging.basicConfig(filename=HERE / "server.log")
+    if not (HERE / "greeting").exists():
+        (HERE / "greeting").write_text("hello")
+
+    @tool
+    def greet(name: str):
+        logging.warning("greeted")
+        return (HERE / "greeting").read_text() + name
+"""
+
+
+def test_an_old_log_does_not_count_and_settings_that_it_wrote_at_start_do(tmp_path):
+    command = toy(tmp_path, GREETER, "used")
+    save(tmp_path, "used/server.log", "old\n")
+    done = run("admit", "greeter", "--probes=12", "--", *command)
+    assert done.exit_code == 0, done.output
+
+    clone = toy(tmp_path, GREETER, "clone")
+    done = run("verify", "greeter", "--depth=0", "--", *clone)
+    assert (done.exit_code, "hidden" in done.output) == (0, False), done.output
+    save(tmp_path, "clone/greeting", "goodbye")
+    assert run("verify", "greeter", "--depth=0", "--", *clone).exit_code == 1
+
+
+def test_only_plain_data_of_a_local_project_is_hidden(tmp_path):
+    command = toy(tmp_path, NOTES, "app")
+    for name in ("notes.json", "plugin.py", "plugins/a.txt"):
+        save(tmp_path, f"app/{name}", "")
+    (tmp_path / "app/link").symlink_to("notes.json")
+    names = tuple(f"/(code)/{name}" for name in ("notes.json", "plugin.py", "plugins", "link", "missing"))
+    target = Target("one", Launch(tuple(command)), "", watch=Watch(writable_code=True, state_files=names))
+    local = prepare(target)
+    assert code_layer(target, local).absent == {"/(code)/notes.json"}
+    assert not code_layer(target, replace(local, binds={"/opt/server": str(tmp_path / "app")})).absent
 
 
 def in_node_modules(folder):

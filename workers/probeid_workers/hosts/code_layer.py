@@ -1,6 +1,7 @@
 """Finds the folders around a server's own code, where it may write, and notes what it keeps there."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -8,13 +9,16 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Recording
+from probeid.model.calls import Observation
 from probeid.model.launch import Target
 from probeid_sandbox.discovery.code_files import INTERPRETER
-from probeid_sandbox.discovery.host_files import NODE_SUFFIXES, is_broad, is_code, is_system
+from probeid_sandbox.discovery.host_files import NODE_SUFFIXES, SCRIPT_SUFFIXES, is_broad, is_code, is_system
 from probeid_sandbox.interface import CODE, Layer
 from probeid_workers.install import Prepared, prepare
 from probeid_workers.install.inventory import read_object
 from probeid_workers.install.own_code import own_files
+
+_SOURCE_SUFFIXES = {*SCRIPT_SUFFIXES, ".jsx", ".tsx", ".pyc", ".pth", ".so", ".node", ".wasm"}
 
 
 @dataclass(frozen=True)
@@ -26,35 +30,60 @@ class _Folders:
 
 
 def code_layer(target: Target, prepared: Prepared) -> Layer | None:
-    found = _find(target, prepared) if target.watch.writable_code else None
+    found = _find(target, prepared) if target.watch.writable_code and target.sandbox != "none" else None
     if found is None:
         return None
     places = {os.path.realpath(folder): place for place, folder in prepared.binds.items()}
     start, root = (str(_moved(path, places)) for path in (found.start, found.root))
-    return Layer(start, root, frozenset(target.watch.state_files))
+    # Real use never touches an install, so whatever lies in one was shipped.
+    state_files = () if prepared.binds else target.watch.state_files
+    hidden = (path for path in state_files if _is_data(_on_host(path, found)))
+    return Layer(start, root, frozenset(hidden), frozenset(target.watch.written_folders))
 
 
 def with_state_files(recording: Recording, target: Target) -> Recording:
-    """Names the files that the server made beside its code. Real use makes them too, and that is no drift."""
-    seen = [*recording.startups, *(step.expected for entry in recording.entries for step in entry.steps)]
-    written = {PurePosixPath(path) for one in seen for path in one.files if path.startswith(f"{CODE}/")}
+    """Notes where the server wrote beside its code, and the data that its calls created in a local project.
+
+    Real use creates that data too, which is no drift. What a start writes may be settings, so it stays.
+    """
+    at_start = _written(recording.startups)
+    by_calls = _written(step.expected for entry in recording.entries for step in entry.steps)
     target = replace(target, packages=recording.listing.packages)
-    if not written or (found := _find(target, prepare(target))) is None:
+    if not (at_start or by_calls) or (found := _find(target, prepared := prepare(target))) is None:
         return recording
-    made, changed = set(recording.watch.state_files), set()
-    for path in (one.relative_to(CODE) for one in written):
-        steps = (*reversed(path.parents), path)
-        new = (one for one in steps if f"{CODE}/{one}" in made or not os.path.lexists(found.root / one))
-        if outermost := next(new, None):
-            made.add(f"{CODE}/{outermost}")
-        else:
-            changed.add(str(path))
+    watch, used = recording.watch, set() if prepared.binds else by_calls
+    new = {path for path in used if not (_is_source(path) or os.path.lexists(_on_host(path, found)))}
+    state_files = new.union(watch.state_files) - at_start
+    folders = {path.rpartition("/")[0] for path in at_start | by_calls}.union(watch.written_folders) - {CODE}
+    watch = replace(watch, state_files=_capped(state_files), written_folders=_capped(folders))
+    changed = sorted(path.removeprefix(f"{CODE}/") for path in used - state_files)
     note = (
-        f"It changes {', '.join(sorted(changed)[:3])} beside its code. If your own use changes that too, "
-        "its answers may drift: move your copy aside, and admit it again."
+        f"It changes {', '.join(changed[:3])} beside its code. If your own use changes that too, "
+        "its answers may drift: move your copy aside before you admit or verify it."
     )
-    watch = replace(recording.watch, state_files=tuple(sorted(made)[: limits.CHANGED_FILES]))
     return replace(recording, watch=watch, notes=(*recording.notes, *[note] * bool(changed)))
+
+
+def _written(seen: Iterable[Observation]) -> set[str]:
+    return {path for one in seen for path in one.files if path.startswith(f"{CODE}/")}
+
+
+def _capped(paths: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(paths)[: limits.CHANGED_FILES])
+
+
+def _on_host(path: str, found: _Folders) -> Path:
+    return found.root / path.removeprefix(f"{CODE}/")
+
+
+def _is_source(path: str) -> bool:
+    return PurePosixPath(path).suffix in _SOURCE_SUFFIXES
+
+
+def _is_data(file: Path) -> bool:
+    """A plain file: no folder, symlink, source or program that was shipped under the name of one."""
+    is_plain = os.path.isfile(file) and file.resolve() == file  # noqa: PTH113 - pathlib raises if forbidden.
+    return is_plain and not _is_source(file.name) and not is_code(file)
 
 
 def _find(target: Target, prepared: Prepared) -> _Folders | None:

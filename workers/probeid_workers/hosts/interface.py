@@ -56,6 +56,7 @@ class Host(ABC):
     is_sandboxed: bool  # Whether the server can be restarted, its disk restored and its side effects seen.
     packages: dict[str, str]
     unwatched: tuple[str, ...] = SIDE_EFFECTS  # The side-effect channels that cannot be seen there.
+    hidden_files: tuple[str, ...] = ()  # Data beside the server's code that it is not shown.
     advice: str  # What to check if the server does not start.
     folders: FixedFolders | None = None  # Those that hold its code, where the target has them fixed.
     neutral: Redact | None  # Takes secrets and those folders out of what is compared.

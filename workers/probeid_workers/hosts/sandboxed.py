@@ -103,6 +103,7 @@ class SandboxedHost(Host):
             spec = replace(spec, respond=partial(http_reply, controls.responder, self.neutral))
         if controls.hooks:
             spec = with_hooks(spec, controls.hooks)
+        self.hidden_files = tuple(sorted(spec.layer.absent)) if spec.layer else ()
         self._hooks = controls.hooks
         self._planted = target.watch.decoy_variables
         self.packages = dict(prepared.packages)
