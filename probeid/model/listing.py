@@ -20,6 +20,7 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     server_info: JsonObject = {}  # For display only: servers often misreport their version.
     packages: dict[str, str] = {}  # Name to version, where the install is known.
     unwatched: tuple[str, ...] = ()  # Side-effect channels that could not be seen where it ran.
+    hidden_files: tuple[str, ...] = ()  # Those of `Watch.state_files` that were there, and were left out.
     resources: tuple[str, ...] = ()  # Some URIs, to make probes from.
 
     def is_read_only(self, tool: str) -> bool:

@@ -274,7 +274,10 @@ class ObservedServer:
 
     def _list(self, session: Session) -> Listing:
         listing = answers.listing(session, limits.START_SECONDS, self.redact)
-        return replace(listing, packages=self._host.packages, unwatched=self._host.unwatched)
+        host = self._host
+        return replace(
+            listing, packages=host.packages, unwatched=host.unwatched, hidden_files=host.hidden_files
+        )
 
     def _start_error(self, failure: NoAnswerError | RejectedError) -> StartError:
         if isinstance(failure, RejectedError):

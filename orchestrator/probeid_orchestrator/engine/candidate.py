@@ -120,6 +120,8 @@ class Candidate(TrialDriver):
             warnings.append(
                 f"It was started anew every {calls} calls, as admitted, so a later change is unchecked."
             )
+        if hidden := declared.listing and ", ".join(declared.listing.hidden_files):
+            warnings.append(f"Data beside its code was hidden from it, and is unchecked: {hidden}.")
         if trial.platform.summary:
             is_suspect = trial.platform.only_runtime_differs and verdict != "accepted"
             warnings.append(f"It {trial.platform.summary}.{_RUNTIME_IS_SUSPECT * is_suspect}")
