@@ -14,10 +14,11 @@ from probeid.bank.fixture import pack
 from probeid.errors import InstallError
 from probeid.model.launch import Launch, Target, Watch
 from probeid_orchestrator.proxy.transport.live import LiveCommand, from_verified_install
-from probeid_sandbox.backends.containers.engine import Engine
+from probeid_sandbox.backends.choice import obstacle_to
+from probeid_sandbox.backends.containers.engine import Engine, engine_named
 from probeid_workers.install import forget_resolutions, prepare
 from probeid_workers.install.digests.take import take_inventory
-from probeid_workers.install.installers.in_image import python_version
+from probeid_workers.install.installers.in_image import python_version, runtime_image
 from probeid_workers.server import ObservedServer
 from tests.support.images import ENGINE, image_of_node, image_of_python
 from tests.support.packages import greeter_registry, publish_words
@@ -44,6 +45,7 @@ def as_on_macos(tmp_path, monkeypatch):
         monkeypatch.setenv("XDG_DATA_HOME", os.environ.get("XDG_DATA_HOME", str(REAL_HOME / ".local/share")))
         yield served
     forget_resolutions()
+    obstacle_to.cache_clear()  # Or later tests would find that bubblewrap needs Linux.
     assert mounted and all(Path(source).is_relative_to(tmp_path) for source in mounted)
 
 
@@ -64,6 +66,8 @@ def test_an_npx_package_is_installed_and_run_in_an_image_without_its_scripts(as_
     with image_of_node() as image:
         monkeypatch.setenv("PROBEID_NODE_IMAGE", image)
         target = check_it_answers("npx", "-y", "greeter")
+        first = engine_named(ENGINE).id_of(image)
+        assert prepare(target).runtime_image == first
     install = prepare(target).install_folders()[2]
     assert (install / "node").readlink() == Path("/runtime/bin/node")
     assert not (install / "node_modules/words/ran").exists()
@@ -71,6 +75,12 @@ def test_an_npx_package_is_installed_and_run_in_an_image_without_its_scripts(as_
     live = from_verified_install(LiveCommand(target.launch.command, {}), target)
     assert live.words[0] == str(Path(shutil.which("node")).resolve())
     assert Path(live.words[1]).is_file() and not Path(live.words[1]).is_relative_to(install)
+
+    forget_resolutions()
+    asked = []
+    monkeypatch.setattr(Engine, "id_of", lambda _, name: asked.append(name) or first)
+    monkeypatch.setattr(Engine, "settings_of", lambda *_: {})
+    assert runtime_image("node", ENGINE).id == first and asked == [image]
 
 
 def test_a_uvx_package_is_installed_and_run_in_an_image(as_on_macos, tmp_path, monkeypatch):

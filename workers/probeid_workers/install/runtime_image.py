@@ -12,8 +12,7 @@ class RuntimeImage:
     """An image of Node or Python, and where it keeps its programs."""
 
     engine: SandboxName
-    name: str
-    id: str
+    id: str  # Not its name, which a pull can move to another image.
     program: Path = Path()  # Node or Python.
     npm: Path = Path()
     npm_registry: str = ""  # The one that its npm uses by default.

@@ -68,7 +68,7 @@ class InImage:
         first = str(place / program.name) if entry.command[0] == str(program) else entry.command[0]
         command = (first, *entry.command[1:])
         return replace(
-            entry, command=command, mounts=(), runtime_image=self._image.name, backend=self._image.engine
+            entry, command=command, mounts=(), runtime_image=self._image.id, backend=self._image.engine
         )
 
     def _in_image(self, build: BuildFolder) -> BuildFolder:
@@ -101,6 +101,10 @@ def runtime_image(
         ) from None
 
 
+def forget_images() -> None:
+    _examined.cache_clear()
+
+
 def python_version(wanted: str | None) -> str:
     """The default if it is allowed, else the nearest to it."""
     if wanted is None:
@@ -124,11 +128,11 @@ def _examined(backend: SandboxName, name: str, language: images.Language) -> Run
         language == "node"
     )
     try:
-        image = RuntimeImage(backend, name, engine_named(backend).id_of(name))
+        image = RuntimeImage(backend, engine_named(backend).id_of(name))
     except SandboxError as error:
         raise SandboxError(f"{error} {advice}.") from error
     variables = dict(
-        one.partition("=")[::2] for one in engine_named(backend).settings_of(name).get("Env") or ()
+        one.partition("=")[::2] for one in engine_named(backend).settings_of(image.id).get("Env") or ()
     )
     path = variables.get("PATH", SYSTEM_PATH)
     answer = cache_folder() / "images" / key_of(image.id, language)
