@@ -18,7 +18,7 @@ from probeid_sandbox.interface import SandboxError
 from probeid_sandbox.layout.data_paths import place_data, redirected
 from probeid_workers.install import installs
 from probeid_workers.install.bundles.start import install_bundle, opened
-from probeid_workers.install.installers.in_image import runtime_image, within
+from probeid_workers.install.installers.in_image import forget_images, runtime_image, within
 from probeid_workers.install.installers.installer import Installer
 from probeid_workers.install.installers.npm import NpmInstaller
 from probeid_workers.install.installs import Install, ensure_installed
@@ -37,6 +37,7 @@ def forget_resolutions() -> None:
     """A long-lived process calls this between jobs, never within one, whose sandboxes must all be alike."""
     installs.forget_resolutions()
     forget_choices()
+    forget_images()
     opened.cache_clear()
     _pull.cache_clear()
 

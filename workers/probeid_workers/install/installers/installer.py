@@ -110,7 +110,7 @@ def _run_isolated(
             writable=build.folder,
             mounts=[path for path in shown if not (image and image.holds(path))],
             binds=image.binds if image else None,
-            image=image.name if image else None,
+            image=image.id if image else None,
             seconds=limits.INSTALL_SECONDS,
             limits=_LIMITS,
             backend=image.engine if image else best_backend(),
