@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from msgspec.structs import replace
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import fields, replace
 
 from probeid.bank import fixture
 from probeid.bank import format as bank_format
 from probeid.bank.attestation import Keyring, PublicKey
 from probeid.bank.fixture import Member
 from probeid.bank.model import Bank, Entry, Recording, Step, ToolProfile, Trait
+from probeid.code.install_code import Digest, InstallStep
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Binding, Call, Observation
 from probeid.model.coverage import CodeCoverage, CodePart
-from probeid.model.launch import Launch
+from probeid.model.launch import Client, Launch, OAuthClient, Throttle, Watch
 from probeid.model.listing import Listing
 from probeid.model.masks import Mask, Rule, Span
 from probeid.model.report import Waiver
@@ -93,18 +95,43 @@ UPSTREAM = Upstream(
     step_seconds=0.25,
     hides_extra_ca=True,
 )
-REPLIED = Observation("ok", {"text": "Ticket 7"}, network=[REQUEST | {"reply": 0, "cached": 0}])
+REPLIED = Observation(
+    "ok", {"text": "Ticket 7"}, network=[REQUEST | {"reply": 0, "cached": 0}], programs=["lp"]
+)
+CLIENT = Client("desk-client", True, True, ("refund",))
+DIGEST = Digest("5" * 64, "6" * 64)
+INSTALL_STEP = InstallStep(
+    "paper", "postinstall", "node cut.js", DIGEST, {"cut.js": DIGEST}, ("writes /tmp/a",)
+)
 WITH_REPLIES = replace(
     RECORDING,
-    entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), ("issue",))),
+    listing=replace(RECORDING.listing, resources=("desk://rules",), hidden_files=("tickets.json",)),
+    entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), (), client=CLIENT)),
+    occasional={"network": ("mirror.example.invalid",)},
+    fixed_folders=True,
+    binds_launch=True,
+    watch=Watch(
+        True, ("API_KEY",), CLIENT, True, ("tickets.json",), ("logs",), Throttle(2.5, 11, ("7" * 32,))
+    ),
     profiles=RECORDING.profiles | {"issue": replace(RECORDING.profiles["issue"], covers="answers")},
     upstream=UPSTREAM,
-    inventory=Inventory({"dist/desk.js": "1" * 64}, {"paper": "2" * 64}, "3" * 64, {"desk": "4" * 64}),
+    inventory=Inventory(
+        {"dist/desk.js": "1" * 64},
+        {"paper": "2" * 64},
+        "3" * 64,
+        {"desk": "4" * 64},
+        (INSTALL_STEP,),
+        {"Node.js": "22.3.0"},
+    ),
     coverage=CodeCoverage(
         0.5, 2, 4, "statements", (CodePart("desk.js", 1, 2, 2, "redeem", 9),), True, True, "a reason"
     ),
 )
-BANKS = {1: BANK, 2: replace(BANK, recording=WITH_REPLIES)}
+OAUTH = OAuthClient(
+    "desk", "${secret:OAUTH}", ("read",), "http://localhost:1/", "https://example.invalid/token"
+)
+SECOND_LAUNCH = replace(LAUNCH, made_up=("TOKEN",), added_arguments=("/srv/tickets",), oauth_client=OAUTH)
+BANKS = {1: BANK, 2: replace(BANK, launch=SECOND_LAUNCH, recording=WITH_REPLIES)}
 
 
 @pytest.mark.parametrize("version", range(1, bank_format.VERSION + 1))
@@ -116,3 +143,22 @@ def test_a_kept_bank_of_each_format_is_still_read(version):
     )
     assert bank == BANKS[version]
     assert fixture.unpack(bank.fixture) == FILES
+
+
+def fields_of(value, found):
+    """Gathers, for each field of each struct in `value`, whether it is ever set."""
+    if isinstance(value, Struct):
+        for field in fields(value):
+            child, key = getattr(value, field.name), f"{type(value).__name__}.{field.name}"
+            default = field.default if field.default_factory is NODEFAULT else field.default_factory()
+            found[key] = found.get(key, False) or child != default
+            fields_of(child, found)
+    elif isinstance(value, tuple | list | dict):
+        for child in value.values() if isinstance(value, dict) else value:
+            fields_of(child, found)
+    return found
+
+
+def test_the_newest_kept_bank_sets_every_field():
+    found = fields_of(BANKS[bank_format.VERSION], {})
+    assert [name for name, is_set in found.items() if not is_set] == []
