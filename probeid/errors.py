@@ -27,6 +27,12 @@ class NoBankError(UsageError):
     cause = "no bank"
 
 
+class OutOfTimeError(UsageError):
+    """The server is too slow for anything to be recorded within the budget."""
+
+    cause = "out of time"
+
+
 class CouldNotRunError(ProbeIDError):
     """Nothing was learned about the server: never drift, and never acceptance."""
 
@@ -82,6 +88,7 @@ def error_for(cause: str) -> type[ProbeIDError]:
     kinds = (
         UsageError,
         NoBankError,
+        OutOfTimeError,
         StartError,
         InstallError,
         CredentialsError,
