@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tempfile
 from http import HTTPStatus
 from pathlib import Path
 
@@ -10,30 +11,44 @@ from probeid.errors import CouldNotRunError
 from probeid_sandbox.own_folders import cache_folder
 
 # Only what npm or uv says itself counts: a package's script or build may print anything after that.
-_NPM_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)", re.MULTILINE)
+# Only the end of a long output is kept, so one that opens with anything else is the package's.
+_NPM_CODE = re.compile(r"(?:(?:npm warn |\(node:|\(Use ).*\n)*npm (?:error|ERR!) code (\S+)")
 _NPM_DISK = re.compile(r"ENOSPC|EDQUOT|EROFS|EIO")
 _NPM_NETWORK = re.compile(
     r"ENOTFOUND|EAI_\w+|ECONN\w+|E(HOST|NET)(UNREACH|DOWN)|E\w*TIMEOUT|E(SOCKET)?TIMEDOUT|ERR_SOCKET_\w+|EPIPE"
     r"|EPROTO|FETCH_ERROR|E(401|407|408|429|5\d\d)|\w*CERT\w*|UNABLE_TO_\w+"
 )
-_UV_BUILD = re.compile(r"The build backend returned an error|\[std(out|err)\]")
+_UV_OPENING = re.compile(r"(error:|warning:|\N{MULTIPLICATION SIGN}) ")
+_UV_QUOTATION = re.compile(r"The build backend returned an error|\[std(out|err)\]|\byanked\b")
 _UV_DISK = re.compile(r"(No space left on device|quota exceeded|Read-only file system) \(os error \d+\)")
 _UV_NETWORK = re.compile(
-    r"error sending request for url|error decoding response body|due to network timeout"
-    r"|HTTP status (server error \(5\d\d|client error \((401|407|408|429))[^)]*\)|\(401 Unauthorized\)"
+    r"(?m)^\W*(?:(?:error|cause|Caused by): )?(error sending request for url|error decoding response body"
+    r"|Failed to download distribution due to network timeout"
+    r"|HTTP status (server error \(5\d\d|client error \((401|407|408|429))[^)]*\))"
+    r"|^\W*hint: .*\((401 Unauthorized)\)"
 )
 _HOST = re.compile(r"https?://(?:[^\s/@]*@)?([\w.:\[\]-]+)")
 
 
 def raise_if_own(output: str | None, folder: Path) -> None:
     """`output` is that of a step that failed. On a full disk, npm may leave files out and still succeed."""
-    said = _UV_BUILD.split(output or "")[0]
-    code = found[1] if (found := _NPM_CODE.search(said)) else None
-    of_disk = _NPM_DISK.fullmatch(code) if code else _UV_DISK.search(said)
-    if of_disk or shutil.disk_usage(folder).free < limits.FULL_DISK_BYTES:
-        raise cache_error(of_disk[0] if of_disk else "the disk is full", output or "")
-    if of_network := _NPM_NETWORK.fullmatch(code) if code else _UV_NETWORK.search(said):
-        raise network_error(said, of_network[0], output or "")
+    output = output or ""
+    code = found[1] if (found := _NPM_CODE.match(output)) else ""
+    by_uv = _UV_QUOTATION.split(output)[0] if _UV_OPENING.match(output) else ""
+    blames_disk = _NPM_DISK.fullmatch(code) or _UV_DISK.search(by_uv)
+    # An installer that ran out of room has since removed what it wrote.
+    if shutil.disk_usage(folder).free < (limits.CACHE_FREE_BYTES if blames_disk else limits.FULL_DISK_BYTES):
+        raise cache_error("the disk is full", output)
+    if blames_disk:
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                file.write(bytes(limits.FULL_DISK_BYTES))
+        except OSError as error:
+            raise cache_error(error.strerror, output) from None
+    if _NPM_NETWORK.fullmatch(code):
+        raise network_error(output, code, output)
+    if of_network := _UV_NETWORK.search(by_uv):
+        raise network_error(by_uv, of_network[1] or of_network[4], output)
 
 
 def is_outage(status: int) -> bool:

@@ -6,6 +6,7 @@ when they last did.
 
 import fcntl
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -17,8 +18,9 @@ from probeid.errors import UsageError
 from probeid_sandbox.own_folders import cache_folder
 
 _KINDS = ("installs", "builds", "bundles")
-_BESIDE = (".lock", ".size")
 _REMOVED = ".removed-"
+# The cache may be a folder that holds other people's files too.
+_OWN_NAME = re.compile(rf"({re.escape(_REMOVED)})?([0-9a-f]{{32}}|[0-9a-f]{{64}}\.mcpb)")
 _BLOCK_BYTES = 512  # The unit of `st_blocks`.
 
 
@@ -61,7 +63,7 @@ def prune() -> None:
     limit, cache = size_limit(), cache_folder()
     # An install neither fails for this, nor waits while another process prunes.
     with suppress(OSError), _locked(cache / "pruning", fcntl.LOCK_EX | fcntl.LOCK_NB):
-        paths = [path for kind in _KINDS for path in (cache / kind).glob("*") if path.suffix not in _BESIDE]
+        paths = [path for kind in _KINDS for path in _own_items(cache / kind)]
         for path in paths:
             if path.name.startswith(_REMOVED):  # By a process that was killed meanwhile.
                 _delete(path)
@@ -72,9 +74,13 @@ def prune() -> None:
         for item in sorted(sizes, key=_last_use):
             if excess > 0 and _remove(item):
                 excess -= sizes[item]
-        for link in (cache / "pins").glob("[!.]*"):
+        for link in _own_items(cache / "pins"):
             if not link.exists():
                 link.unlink(missing_ok=True)
+
+
+def _own_items(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if _OWN_NAME.fullmatch(path.name)]
 
 
 def _remove(item: Path) -> bool:

@@ -20,6 +20,7 @@ from probeid_workers.install.install_code.npm import installed_steps
 from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
+from probeid_workers.install.installers.programs import likely_server
 from probeid_workers.install.inventory import locked_packages, read_object
 from probeid_workers.install.prepared import Prepared
 from probeid_workers.install.runtime_image import RuntimeImage
@@ -87,6 +88,10 @@ class NpmInstaller:
         package = request.packages[0][0]
         manifest = inside(install, install / "node_modules" / package / "package.json")
         name = request.program or inventory.own_executable(read_object(manifest))
+        is_assumed = self._registry_only and request.program in (None, package.rpartition("/")[2])
+        if is_assumed and not (name and (install / programs / name).is_file()):
+            declared = read_object(manifest).get("bin")
+            name = likely_server(declared if isinstance(declared, dict) else ()) or name
         if name is None:
             raise InstallError(f"{package} has no one executable: launch it as `npx -p {package} PROGRAM`.")
         script = install / programs / name

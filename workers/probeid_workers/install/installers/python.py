@@ -10,7 +10,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from probeid.errors import InstallError, UsageError
-from probeid.launchers.packages import PythonRequest, Requirement
+from probeid.launchers.packages import PythonRequest, Requirement, normalized
 from probeid.model.launch import Launch
 from probeid_workers.install.cache import BuildFolder, inside
 from probeid_workers.install.install_code.python import VIRTUALENV_HOOK, built_steps, unbuilt_step
@@ -18,6 +18,7 @@ from probeid_workers.install.install_code.steps import write_receipt
 from probeid_workers.install.installers import installer
 from probeid_workers.install.installers.installer import OUTSIDE_REGISTRY, SYSTEM_PATH, Resolution, failure
 from probeid_workers.install.installers.interpreters import installed_python
+from probeid_workers.install.installers.programs import likely_server
 from probeid_workers.install.prepared import Prepared
 
 _INDEX = r"UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|PRERELEASE)"
@@ -30,6 +31,7 @@ _COMMIT = re.compile(r"(\.git)?/?(@[^@#]*)?(?=#|$)")
 _NEEDS_BUILD = re.compile(r"no\s+usable\s+wheels|building\s+from\s+source\s+is\s+disabled|--no-build", re.I)
 _SEARCHED = re.compile(r"Searching for a compatible version of ([\w.-]+)")
 _SELECTED = re.compile(r"Selecting: ([\w.-]+)==")
+_PROGRAM_IN_RECORD = re.compile(r"^(?:\.\./)+bin/([\w.-]+),", re.MULTILINE)
 _SYNC_OPTIONS = ("--compile-bytecode", "--allow-empty-requirements")
 _LOG = "resolver.log"
 _BUILD_REFUSED = "a package has no wheel, and building it runs its code; --allow-scripts permits that"
@@ -59,6 +61,7 @@ class PythonInstaller:
             raise failure(request.requirements, OUTSIDE_REGISTRY if launch.untrusted else _GIT_REFUSED, "")
         self._request = request
         self._allow_scripts = launch.allow_scripts
+        self._is_entry = launch.untrusted
         self._python, self._seeks_newest = python, seeks_newest
         self._settings = _read_settings()
         self._packages: dict[str, str] = {}  # As last resolved.
@@ -113,7 +116,7 @@ class PythonInstaller:
         write_receipt(inside(build.folder, build.tree), steps)
 
     def entry(self, install: Path, place: Path) -> Prepared:
-        name, python = self._request.program, str(place / "bin" / "python")
+        name, python = self._program(install), str(place / "bin" / "python")
         script = install / "bin" / name
         if re.fullmatch(r"python[\d.]*", name):
             program = [python]
@@ -128,6 +131,16 @@ class PythonInstaller:
             program = [python] * bool(runs_on_python) + [str(place / "bin" / name)]
         env = {"PATH": f"{place / 'bin'}:{SYSTEM_PATH}"}
         return Prepared((*program, *self._request.arguments), env, (str(self._python.parents[1]),))
+
+    def _program(self, install: Path) -> str:
+        name, own = self._request.program, [one.name for one in self._request.requirements[:1]]
+        if not self._is_entry or normalized(name) not in own or (install / "bin" / name).is_file():
+            return name
+        for record in install.glob("lib/*/site-packages/*.dist-info/RECORD"):
+            if normalized(record.parent.stem.rpartition("-")[0]) in own:
+                files = inside(install, record).read_text(errors="replace")
+                return likely_server(set(_PROGRAM_IN_RECORD.findall(files))) or name
+        return name
 
     def _refuse_a_fallback(self, build: BuildFolder, wanted: Requirement, version: str) -> None:
         """uv passes over a release with no wheel, or for another Python. The user's `uvx` may run it."""
