@@ -10,7 +10,7 @@ from probeid.errors import StartError
 from probeid.launchers.bundles import parse_bundle
 from probeid.model.launch import Launch
 from probeid.model.values import leaves
-from probeid.secrets.dummies import is_dummy, names_account
+from probeid.secrets.dummies import names_account
 from probeid_orchestrator.census import made_up
 from probeid_orchestrator.launch.no_account import DEMAND, VARIABLE
 
@@ -36,13 +36,19 @@ def as_recorded(listed: Launch, recorded: Launch) -> Launch:
         return listed
     kept = (name for name in recorded.made_up if name in listed.made_up or name not in listed.env)
     launch = with_variables(listed, {name: recorded.env[name] for name in kept})
+    same = {
+        name: old
+        for name, old in recorded.env.items()
+        if name in launch.env and made_up.is_made_anew(launch.env[name], old)
+    }
+    launch = replace(launch, env={**launch.env, **same})
     added = recorded.added_arguments
     launch = _with_flags(launch, dict(zip(added[::2], added[1::2], strict=True)))
     if len(launch.command) != len(recorded.command):
         return launch
-    words = zip(launch.command, recorded.command, strict=True)  # A made-up private key is new each time.
+    words = zip(launch.command, recorded.command, strict=True)
     return replace(
-        launch, command=tuple(old if is_dummy(new) and is_dummy(old) else new for new, old in words)
+        launch, command=tuple(old if made_up.is_made_anew(new, old) else new for new, old in words)
     )
 
 

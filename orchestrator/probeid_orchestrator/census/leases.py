@@ -29,10 +29,12 @@ class Lease:
     def __init__(self, history: History, run: int, *, is_alone: bool) -> None:
         self._history, self._run = history, run
         self._id = secrets.token_hex(8)
+        self.retaken: set[str] = set()  # Servers that it claimed after a check of theirs came to nothing.
         with history.transaction():
             if is_alone:  # Whoever came before has ended, and what failed then may work now.
                 history.execute("DELETE FROM orchestrators WHERE run = ?", run)
-                history.execute("DELETE FROM claims WHERE run = ?", run)
+                query = "UPDATE claims SET holder = NULL, failures = 0, problem = NULL WHERE run = ?"
+                history.execute(query, run)
             # The others may have ended the sweep, and be only delivering it.
             if is_alone or history.execute("SELECT 1 FROM orchestrators WHERE run = ?", run).fetchone():
                 history.execute("INSERT INTO orchestrators VALUES (?, ?, ?)", self._id, run, _expiry())
@@ -53,6 +55,9 @@ class Lease:
         with self._history.transaction():
             if not self._renew(self._history, _expiry()) or self._wait_for(name) != 0:
                 return False
+            query = "SELECT 1 FROM claims WHERE run = ? AND name = ?"
+            if self._history.execute(query, self._run, name).fetchone():
+                self.retaken.add(name)
             query = """INSERT INTO claims (run, name, holder) VALUES (?1, ?2, ?3)
                 ON CONFLICT (run, name) DO UPDATE SET holder = ?3"""
             self._history.execute(query, self._run, name, self._id)

@@ -13,6 +13,8 @@ from probeid_sandbox.interface import DATA
 _NOT_THEIRS = re.compile(r"(npm_config|UV|PIP|LD)_.*|(PYTHON|NODE_)?PATH|PYTHONHOME", re.IGNORECASE)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 _SAID_CHARACTERS = 2000
+_PRIVATE_KEY = re.compile(r"-----BEGIN PRIVATE KEY-----[\w+/=\\\n]+-----END", re.ASCII)
+_own_keys: set[str] = set()  # Those made up in this process. An entry may set one that looks the same.
 
 # The scheme, port and path of each, by the words of a name or else of a description.
 _DATABASES = {
@@ -76,7 +78,19 @@ def value_for(name: str, said: str = "", *, is_secret: bool = False, is_number: 
     if names_path(name) or re.search(r"\bfile$", words):
         return path_for(name)
     choices = (found[1] for pattern in _CHOICES for found in pattern.finditer(said))
-    return next(chain(choices, _examples(said)), None) or dummy_for(name, *_SAYS_SHAPE.findall(said))
+    return next(chain(choices, _examples(said)), None) or _dummy(name, *_SAYS_SHAPE.findall(said))
+
+
+def is_made_anew(new: str, old: str) -> bool:
+    """Whether they are the same but for private keys made up here, which are new each time."""
+    is_own = _own_keys.issuperset(_PRIVATE_KEY.findall(new))
+    return is_own and _PRIVATE_KEY.split(new) == _PRIVATE_KEY.split(old)
+
+
+def _dummy(*names: str) -> str:
+    value = dummy_for(*names)
+    _own_keys.update(_PRIVATE_KEY.findall(value))
+    return value
 
 
 def _place(name: str, words: str, said: str) -> str | None:
@@ -95,11 +109,11 @@ def _place(name: str, words: str, said: str) -> str | None:
     if scheme:
         return f"{scheme}://{DUMMY}@localhost{path}"
     # A server may check the address against its vendor's domain.
-    return next(filter(_is_public_url, _examples(said)), dummy_for(name if names_account(name) else "URL"))
+    return next(filter(_is_public_url, _examples(said)), _dummy(name if names_account(name) else "URL"))
 
 
 def _credential(name: str, said: str) -> str:
-    value = dummy_for(name)
+    value = _dummy(name)
     if (prefix := _PREFIX.search(said)) and not value.startswith(prefix[1]):
         value = prefix[1] + value
     return value.ljust(int(length[1]), "0") if (length := _LENGTH.search(said)) else value

@@ -42,7 +42,9 @@ def candidate(
     subject: Subject, stored: StoredBank, options: CheckOptions, last: LastCheck, full_every: int
 ) -> Candidate:
     is_due = is_full_check_due(last.short_draws, full_every, random.SystemRandom())
-    if is_due or last.passed_digest is None or not can_be_short(options.gate):
+    has_passed = last.passed_digest is not None and last.bank_digest == stored.digest
+    # Without an inventory in the bank, the code is not read, so nothing would end a short draw.
+    if is_due or not has_passed or stored.bank.recording.inventory is None or not can_be_short(options.gate):
         return Candidate.with_own_draw(subject, stored, options)
     return Candidate.with_own_draw(
         subject,

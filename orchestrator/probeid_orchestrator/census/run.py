@@ -19,6 +19,7 @@ from probeid_orchestrator.census.leases import Lease
 from probeid_orchestrator.census.settings import Settings
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import RECORDED_BANKS, Sweep
+from probeid_orchestrator.census.unchecked import save_lasting_failures
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.events import Advanced, Listener
 from probeid_orchestrator.history.database import History, open_history
@@ -64,8 +65,7 @@ def take(census: Census, store: Store, listener: Listener) -> int:
                     ).visit_all()
             except CouldNotRunError as error:
                 raise CouldNotRunError(f"{str(error).rstrip('.')}. Then go on with --resume.") from None
-            rate, alert = census.settings.false_discovery_rate, bool(census.webhook)
-            lease.end_sweep(lambda: settle_refusals(history, run.id, rate, alert=alert))
+            lease.end_sweep(lambda: _settle(census, history, run))
         if census.webhook:
             try:
                 with _lock_file(store, "alerts") as turn:
@@ -74,6 +74,11 @@ def take(census: Census, store: Store, listener: Listener) -> int:
             except CouldNotRunError as error:
                 log.warning("the webhook at %s; the next sweep will call it again", error)
     return run.id
+
+
+def _settle(census: Census, history: History, run: Run) -> None:
+    save_lasting_failures(history, run)
+    settle_refusals(history, run.id, census.settings.false_discovery_rate, alert=bool(census.webhook))
 
 
 def _run_to_fill(census: Census, history: History, started: datetime, lock: IO[bytes]) -> tuple[Run, bool]:

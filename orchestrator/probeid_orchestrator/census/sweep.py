@@ -69,6 +69,8 @@ class Sweep:
         for entry in self.listing:
             if entry.version and self.history.last_check(entry.name).version not in ("", entry.version):
                 self._new_versions.add(entry.name)
+        before = self.history.last_run(self.run.source, before=self.run.id)
+        self._left_before = self.history.unfinished(before.id) if before else set()
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
         # Not saved: after a kill, a new version that was compared but not recorded waits for the next sweep.
         self._superseded: set[str] = set()
@@ -158,7 +160,10 @@ class Sweep:
             self._save_first_sighting(entry, stored)  # Its orchestrator was lost just after saving the bank.
             return
         self._running[entry.name] = entry
-        yield repeats.candidate(subject, stored, self.settings.check, last, self.settings.full_every)
+        # A check that came to nothing may have been a full one that was about to refuse.
+        is_retry = entry.name in self.lease.retaken or entry.name in self._left_before
+        full_every = 1 if is_retry else self.settings.full_every
+        yield repeats.candidate(subject, stored, self.settings.check, last, full_every)
 
     def _due_second_tests(self) -> Iterator[Candidate]:
         while self._second_tests:
@@ -175,13 +180,12 @@ class Sweep:
 
     def _conclude(self, candidate: Candidate) -> None:
         entry, report = self._running[candidate.name], candidate.conclude(self.store)
-        if candidate.error and report.verdict == "error" and self._is_our_failure(entry, candidate.error):
+        if first := self._refused_once.pop(entry.name, None):  # It is kept however the second test ends.
+            record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
+        elif candidate.error and report.verdict == "error" and self._is_our_failure(entry, candidate.error):
             del self._running[entry.name]
-            self._refused_once.pop(entry.name, None)
             self.lease.put_off(entry.name, str(candidate.error))
             return
-        if first := self._refused_once.pop(entry.name, None):
-            record = replace(first, e_value=self._levels.e_value(report.verdict == "refused"))
         else:
             record = self._record(entry, candidate, report)
             if report.verdict == "refused" and not is_certain(report):

@@ -93,6 +93,10 @@ class History:
         query = "SELECT name, problem FROM claims WHERE run = ? AND problem NOTNULL ORDER BY name"
         return dict(map(tuple, self.execute(query, run)))
 
+    def unfinished(self, run: int) -> set[str]:
+        """The servers whose check was begun and has no result, for whatever reason."""
+        return {name for (name,) in self.execute("SELECT name FROM claims WHERE run = ?", run)}
+
     def sweeps(self, run: int, last: int) -> list[Run]:
         """This run and those of the same source before it, oldest first."""
         query = """SELECT * FROM runs WHERE id <= ?1 AND source = (SELECT source FROM runs WHERE id = ?1)
@@ -100,9 +104,10 @@ class History:
         with _noticing_damage():
             return [msgspec.convert(dict(row), Run) for row in self.execute(query, run, last)][::-1]
 
-    def last_run(self, source: str, *, finished: bool = False) -> Run | None:
-        query = "SELECT * FROM runs WHERE source = ? AND (finished NOTNULL OR NOT ?) ORDER BY id DESC LIMIT 1"
-        row = self._database.execute(query, (_storable(source), finished)).fetchone()
+    def last_run(self, source: str, *, settled: bool = False, before: int | None = None) -> Run | None:
+        query = """SELECT * FROM runs WHERE source = ?1 AND (settled NOTNULL OR NOT ?2)
+            AND (?3 ISNULL OR id < ?3) ORDER BY id DESC LIMIT 1"""
+        row = self.execute(query, source, settled, before).fetchone()
         with _noticing_damage():
             return msgspec.convert(dict(row), Run) if row else None
 

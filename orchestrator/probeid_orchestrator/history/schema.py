@@ -41,4 +41,3 @@ MIGRATIONS = (
     )
     """,
 )
-SCHEMA_VERSION = len(MIGRATIONS)

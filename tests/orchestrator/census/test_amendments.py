@@ -7,6 +7,9 @@ from probeid.errors import StartError
 from probeid.model.launch import Launch
 from probeid.secrets.dummies import DUMMY, dummy_for
 from probeid_orchestrator.census.amendments import amended_launch, as_recorded
+from probeid_orchestrator.census.entries import Permissions
+from probeid_orchestrator.census.made_up import value_for
+from probeid_orchestrator.census.sources.launches import entries_of
 
 LISTED = Launch(("npx", "x@1"), env={"KEY": DUMMY, "LEVEL": "3"}, untrusted=True, made_up=("KEY",))
 URL = dummy_for("URL")
@@ -60,6 +63,29 @@ def test_what_was_made_up_is_kept_and_what_the_entry_changes_shows():
     assert verified.env == {"KEY": DUMMY, "SITE_URL": "its own"}
 
 
-def test_a_private_key_that_is_made_anew_is_no_change():
-    first, second = (replace(LISTED, command=("npx", "x", dummy_for("PEM"))) for _ in range(2))
+@pytest.mark.parametrize("name", ["PEM", "SERVICE_ACCOUNT_JSON"])
+def test_a_private_key_that_is_made_anew_is_no_change(name):
+    first, second = (replace(LISTED, command=("npx", "x", value_for(name))) for _ in range(2))
     assert first != second and as_recorded(second, first) == first
+    own = replace(LISTED, command=("npx", "x", dummy_for(name)))  # As if the entry had set it.
+    assert as_recorded(own, first) == own
+
+
+def test_an_argument_that_only_looks_made_up_shows_its_change():
+    old, new = (
+        replace(LISTED, command=("npx", "x", f'{{"project_id": "{DUMMY}", "endpoint": "{host}.invalid"}}'))
+        for host in ("old", "new")
+    )
+    assert as_recorded(new, old) == new
+
+
+def test_the_text_around_a_made_up_part_of_a_variable_shows_its_change():
+    def listed(host):
+        variable = {"name": "LOGIN", "value": f"{host} {{pem}}", "variables": {"pem": {"isRequired": True}}}
+        package = {"registryType": "npm", "identifier": "x", "environmentVariables": [variable]}
+        (entry,) = entries_of({"name": "com.example/x", "packages": [package]}, "", Permissions())
+        return entry.launch
+
+    old, new = listed("old.invalid"), listed("new.invalid")
+    assert as_recorded(listed("old.invalid"), old) == old
+    assert as_recorded(new, old) == new != old

@@ -1,12 +1,14 @@
 """Listing a loopback copy of the MCP registry's API."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from probeid.errors import CouldNotRunError
 from probeid_orchestrator.census.entries import Permissions
+from probeid_orchestrator.census.leases import Lease
 from probeid_orchestrator.census.sources.source import Source
+from probeid_orchestrator.history.database import open_history
 from tests.support.mcp_registry import mcp_registry
 
 
@@ -107,3 +109,16 @@ def test_a_listing_that_is_not_whole_is_an_error(api, replies, said):
 def test_a_sources_identity_holds_no_credential():
     source = Source(Permissions(), ["https://me:hunter2@registry.example.invalid/?search=a&api_key=hunter2"])
     assert source.identity == "https://registry.example.invalid?search=a"
+
+
+def test_since_the_last_sweep_takes_what_that_left_unchecked_and_no_more(api, tmp_path):
+    for name in ("done", "left"):
+        api.publish(f"com.example/{name}", "1.0.0")
+    source = Source(Permissions(), [api.url], updated_since="last")
+    with open_history(tmp_path, create=True) as history:
+        run = history.begin(source.identity, started=datetime.now(UTC) + timedelta(hours=1)).id
+        lease = Lease(history, run, is_alone=True)
+        lease.claim("com.example/left")
+        lease.put_off("com.example/left", "the disk is full")
+        history.finish(run)
+    assert [entry.name for entry in source.entries(tmp_path)] == ["com.example/left"]

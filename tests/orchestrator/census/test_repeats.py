@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from probeid.code.inventory import Inventory
 from probeid.stats.gates.settings import GateSettings
-from probeid_orchestrator.census.repeats import digest, is_full_check_due
-from probeid_orchestrator.engine.check import CheckOptions
+from probeid_orchestrator.census.repeats import candidate, digest, is_full_check_due
+from probeid_orchestrator.engine.check import CheckOptions, Subject
+from probeid_orchestrator.history.model import LastCheck
 from tests.support.banks import LAUNCH, default_store, save
 
 CODE = Inventory({"server.py": "a"}, {"rates": "b"})
@@ -39,3 +40,14 @@ def test_whatever_a_verdict_rests_on_is_in_the_digest():
     assert len(set(filter(None, digests))) == len(digests)
     assert digest(stored, LAUNCH, options, None) is None
     assert digest(stored, replace(LAUNCH, network=True), options, CODE) is None
+
+
+@pytest.mark.parametrize(
+    ("code", "is_same_bank", "is_short"), [(CODE, True, True), (CODE, False, False), (None, True, False)]
+)
+def test_a_short_draw_needs_the_bank_that_passed_and_its_inventory(code, is_same_bank, is_short):
+    stored = save(default_store())
+    bank = replace(stored.bank, recording=replace(stored.bank.recording, inventory=code))
+    last = LastCheck(bank_digest=stored.digest if is_same_bank else "sha256:00", passed_digest="a")
+    found = candidate(Subject("demo", LAUNCH), replace(stored, bank=bank), CheckOptions(), last, 10**15)
+    assert found.is_short == is_short

@@ -14,6 +14,7 @@ from probeid_orchestrator.census.entries import CensusEntry, NotRun
 from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
+from probeid_orchestrator.engine.candidate import Candidate
 from probeid_workers.server import ObservedServer
 from tests.support.toy import toy
 
@@ -50,6 +51,10 @@ def release(folder, version, name="a"):
     return CensusEntry(
         name, Launch(tuple(toy(folder, SERVER.format(factor=version), name))), version=str(version)
     )
+
+
+def no_room(server):
+    raise CouldNotRunError("no room")
 
 
 def test_a_version_that_was_never_compared_does_not_become_the_baseline(census, tmp_path):
@@ -100,7 +105,7 @@ def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path,
     census([release(tmp_path, 1), release(tmp_path, 1, "b")])
     entries = [release(tmp_path, 1), release(tmp_path, 2, "b"), release(tmp_path, 1, "new")]
     bank = (tmp_path / "store/census/banks/a.bank").read_bytes()
-    failures, start = {"a": 4, "b": 1, "new": 2}, ObservedServer.start
+    failures, start = {"a": 99, "b": 1, "new": 2}, ObservedServer.start
 
     def failing(server):
         if failures[server.target.name]:
@@ -113,11 +118,45 @@ def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path,
     assert (only["name"], only["new_drift"], census.exit_code) == ("b", True, 1)
     assert list(census.summary["unchecked"]) == ["a", "new"] and "/cache" in census.summary["unchecked"]["a"]
     assert census(entries, "--resume").keys() == {"b", "new"}
+    failures["a"] = 0
     assert (census(entries, "--resume")["a"]["verdict"], census.summary["run"]) == ("accepted", 2)
     assert (tmp_path / "store/census/banks/a.bank").read_bytes() == bank
 
-    failures["a"] = 4
+    failures["a"] = 99
     assert not census(entries[:1]) and (census.summary["verdict"], census.exit_code) == ("error", 4)
     monkeypatch.setattr(limits, "CENSUS_RESUME_HOURS", 0)
     census(entries[:1], "--resume")
     assert census.summary["run"] == 4
+
+
+def test_a_refusal_outlasts_a_second_test_that_could_not_run(census, tmp_path, monkeypatch):
+    def could_not_run(first, *_):
+        second = Candidate.with_own_draw(first.subject, first.stored, first.options)
+        monkeypatch.setattr(ObservedServer, "start", no_room)
+        return second
+
+    census([release(tmp_path, 1)])
+    monkeypatch.setattr("probeid_orchestrator.census.sweep.second_test", could_not_run)
+    found = census([release(tmp_path, 2)], "--delta", "0.1")["a"]
+    assert found["reason"].startswith("refused once") and found["e_value"] == 5
+
+
+def test_a_failure_leads_to_a_full_check_and_a_lasting_one_enters_history(census, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CENSUS_RETRY_SECONDS", 0.0)
+    monkeypatch.setattr(limits, "CENSUS_ATTEMPTS", 2)
+    monkeypatch.setattr(repeats, "is_full_check_due", lambda _, every, __: every == 1)
+    entries = [release(tmp_path, 1), release(tmp_path, 1, "never")]
+    census(entries[:1])
+    failures, start = {"a": 1, "never": 99}, ObservedServer.start
+
+    def failing(server):
+        failures[server.target.name] -= 1
+        return start(server) if failures[server.target.name] < 0 else no_room(server)
+
+    monkeypatch.setattr(ObservedServer, "start", failing)
+    (only,) = census(entries).values()
+    assert (only["name"], only["verdict"], only["short_draws"]) == ("a", "accepted", 0)
+    for _ in range(2):
+        night = census(entries)
+        assert (night["never"]["verdict"], night["never"]["reason"]) == ("error", "no room")
+        assert night["a"]["short_draws"] and not census.summary["unchecked"]

@@ -120,6 +120,9 @@ def filled(template: str, variables: Mapping[str, Input], lacking: Lacking) -> s
 
 
 def is_made_up(one: Input) -> bool:
+    """As a whole: the text around a template's variables is the entry's own."""
+    if one.value and not (_BLANK.fullmatch(one.value) or _VARIABLE.fullmatch(one.value)):
+        return False
     try:
         value_of(one, refuse)
     except UnusableError:

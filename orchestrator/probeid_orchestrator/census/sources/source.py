@@ -42,7 +42,15 @@ class Source:
         return ", ".join(sorted(places)) + share
 
     def entries(self, store: Path) -> Iterator[CensusEntry]:
-        since = self._last_sweep(store) if isinstance(self.updated_since, str) else self.updated_since
+        asked = self.updated_since
+        since, left = self._last_sweep(store) if isinstance(asked, str) else (asked, set())
+        for entry in self._listed(since):
+            left.discard(entry.name)
+            yield entry
+        if left:
+            yield from (entry for entry in self._listed(None) if entry.name in left)
+
+    def _listed(self, since: datetime | None) -> Iterator[CensusEntry]:
         yield from self._share(_configured_entry(server, self.allowed) for server in self.configured)
         for source in self.registries:
             listed = 0
@@ -61,12 +69,13 @@ class Source:
             if int.from_bytes(digest) % count == index - 1:
                 yield entry
 
-    def _last_sweep(self, store: Path) -> datetime | None:
-        if not (store / FILE_NAME).exists():
-            return None
-        with open_history(store) as history:
-            last = history.last_run(self.identity, finished=True)
-        return last.started - _CLOCK_SLACK if last else None
+    def _last_sweep(self, store: Path) -> tuple[datetime | None, set[str]]:
+        """When it began, and the servers that it left without a result."""
+        if (store / FILE_NAME).exists():
+            with open_history(store) as history:
+                if last := history.last_run(self.identity, settled=True):
+                    return last.started - _CLOCK_SLACK, history.unfinished(last.id)
+        return None, set()
 
 
 def _place(source: str) -> str:
