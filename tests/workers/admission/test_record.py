@@ -4,7 +4,7 @@ import pytest
 
 from probeid import limits
 from probeid.bank import fixture
-from probeid.errors import CouldNotRunError, UsageError
+from probeid.errors import CouldNotRunError, UsageError, error_for
 from probeid.model.calls import Call
 from probeid.model.launch import Launch, Target
 from probeid_workers.admission.options import AdmissionOptions
@@ -147,8 +147,9 @@ def test_noise_is_still_measured_when_time_runs_out(tmp_path):
 
 
 def test_a_budget_too_small_to_measure_noise_is_an_error_and_is_not_passed(tmp_path):
-    with pytest.raises(UsageError, match="seconds are too few"):
+    with pytest.raises(UsageError, match="seconds are too few") as caught:
         recorded(tmp_path, SLOW, budget=0.5)
+    assert caught.value.cause == "out of time" and error_for("out of time") is caught.type
 
 
 def test_a_bank_that_ends_by_progress_is_not_marked(mixed):

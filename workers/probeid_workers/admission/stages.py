@@ -13,7 +13,7 @@ from probeid.bank.fixture import unpack
 from probeid.bank.model import Entry, Recording, ToolProfile
 from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
-from probeid.errors import UsageError
+from probeid.errors import OutOfTimeError, UsageError
 from probeid.learning.background import background_effects
 from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
@@ -90,7 +90,7 @@ def run_stages(
             entries = _of_tools(entries, profiles)
             budget.is_short |= NO_TIME in skipped.values()
             if budget.is_short and not entries:
-                raise UsageError(
+                raise OutOfTimeError(
                     f"{options.budget:g} seconds are too few to admit {target.name}; raise --budget."
                 )
         with ThreadPoolExecutor(1) as beside:

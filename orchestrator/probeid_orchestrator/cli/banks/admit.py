@@ -11,6 +11,7 @@ import msgspec
 from probeid.errors import (
     CouldNotRunError,
     NoBankError,
+    OutOfTimeError,
     ProbeIDError,
     UnknownKeyError,
     UntrustedBankError,
@@ -105,7 +106,8 @@ def command(
     if as_json:
         _print_json(outcomes)
     if failed:
-        raise click.exceptions.Exit(2 if all(each.cause == UsageError.cause for each in failed) else 4)
+        is_usage = {each.cause for each in failed} <= {UsageError.cause, OutOfTimeError.cause}
+        raise click.exceptions.Exit(2 if is_usage else 4)
 
 
 def _from_configs(
