@@ -65,7 +65,7 @@ NETWORK_EVENTS = 1_000  # Lookups, connections and requests during one call.
 # Admission
 ADMISSION_SECONDS = 420.0
 PROOF_ROUNDS = 3  # Verifications of the trusted server against its new bank, each after a correction.
-PROOF_SECONDS = 120.0  # For them all, beyond the budget.
+PROOF_SECONDS = 15.0  # That they may take beyond the budget.
 FEWEST_PROCESS_CALLS = 8  # A server that changes sooner than twice this is not restarted to avoid it.
 CREDENTIAL_RETRIES = 4  # Starts that follow one that failed for want of a credential.
 SETTING_RETRIES = 6  # The same in a census, for want of any setting.

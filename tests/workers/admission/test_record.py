@@ -5,10 +5,13 @@ import pytest
 from probeid import limits
 from probeid.bank import fixture
 from probeid.errors import CouldNotRunError, UsageError, error_for
-from probeid.model.calls import Call
+from probeid.exploration.trace import Trace
+from probeid.learning.recorded import RecordedEntry
+from probeid.model.calls import Call, Observation
 from probeid.model.launch import Launch, Target
 from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.record import record
+from probeid_workers.admission.schedule import of_affordable_tools
 from probeid_workers.admission.stages import NOT_HARMLESS, OUT_OF_TIME
 from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
@@ -150,6 +153,18 @@ def test_a_budget_too_small_to_measure_noise_is_an_error_and_is_not_passed(tmp_p
     with pytest.raises(UsageError, match="seconds are too few") as caught:
         recorded(tmp_path, SLOW, budget=0.5)
     assert caught.value.cause == "out of time" and error_for("out of time") is caught.type
+
+
+def test_time_that_is_too_short_for_every_tool_goes_to_those_with_real_answers():
+    def entries(tool, label, seconds):
+        trace = Trace((Call(tool, {}),), (Observation("ok"),), (label,), (tool,), seconds=seconds)
+        return [RecordedEntry(trace) for _ in range(4)]
+
+    records = (
+        entries("failing", "error", 0.01) + entries("slow", "real", 0.1) + entries("quick", "real", 0.01)
+    )
+    kept = [{one.trace.tools[0] for one in of_affordable_tools(records, seconds)} for seconds in (0, 5.2, 60)]
+    assert kept == [{"quick"}, {"quick", "slow"}, {"quick", "slow", "failing"}]
 
 
 def test_a_bank_that_ends_by_progress_is_not_marked(mixed):

@@ -11,7 +11,8 @@ from probeid_workers.admission.pool import ServerPool
 
 # Each is a share of the time that is left when the stage begins.
 _EXPLORING, _RECORDING, _FINDING_STATE, _EPISODES, _REPLAYING_EPISODES = 0.35, 0.3, 0.5, 0.15, 0.35
-_MEASURING = 0.3
+_MEASURING, _REPLAYING = 0.3, 0.4
+_STARTS = 4  # One after another, in the stages that follow the recording.
 _PASSES_PER_ENTRY = 6  # One to record, two to find state, one to measure, and room for those that need more.
 
 
@@ -25,6 +26,10 @@ def recorded_entries(
     records = [RecordedEntry(trace, overhead=pause * len(trace.calls)) for trace in traces]
     records = budget.affordable(records, budget.left * lanes / _PASSES_PER_ENTRY, budget.per_tool)
     records = learner.record_again(records, budget.deadline(_RECORDING))
+    # A bank of some tools is better than none, which is what a little time for each would end in.
+    seconds = (budget.left - _STARTS * pool.start_seconds) * lanes * _REPLAYING
+    explored, records = len(records), schedule.of_affordable_tools(records, seconds)
+    budget.is_short |= len(records) < explored
     stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE))
     if stateful:
         # A tool that was only ever reached through a stateful one must be recorded again with it.

@@ -27,7 +27,7 @@ _UNPROVEN = "The trusted server was not verified against its own bank"
 
 def proven(recording: Recording, pool: ServerPool) -> Recording:
     """With a note wherever its own server would still not be accepted."""
-    deadline, notes = time.monotonic() + limits.PROOF_SECONDS, []
+    deadline, notes = pool.hard_deadline + limits.PROOF_SECONDS, []
     for rounds_left in reversed(range(limits.PROOF_ROUNDS)):
         try:
             trial = _verify(recording, pool, deadline)
@@ -58,7 +58,7 @@ def _verify(recording: Recording, pool: ServerPool, deadline: float) -> Trial:
 
     def cancelled() -> Collection[str] | None:
         if time.monotonic() > deadline:
-            raise CouldNotRunError(f"that takes more than {limits.PROOF_SECONDS:g} seconds.")
+            raise CouldNotRunError("the time budget ended; raise --budget.")
         with lock:
             return None if driver.error else trial.unwanted()
 

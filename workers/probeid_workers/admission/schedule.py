@@ -4,13 +4,14 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice
 
 from probeid import limits
 from probeid.learning.recorded import RecordedEntry
 from probeid.model.turns import in_turns
 from probeid_workers.admission.pool import Pass, ReplayRequest
 
+_RESERVE = 0.15
 _FEWEST_ENTRIES = 2
 _OPENING_RUNS = 5  # Of each tool, before the rest: enough for a difference in all to be significant.
 _REPEATED_RUNS, _QUICK_SECONDS = 3, 0.5
@@ -18,7 +19,10 @@ _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what 
 
 
 class TimeBudget:
-    """The time that an admission has left. It runs from the server's first start, so an install is free."""
+    """The time that an admission has left. It runs from the server's first start, so an install is free.
+
+    A share is kept back for replays that cannot be left out, and for verifying the bank.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.is_short = False  # Whether time, and not a lack of progress, has cost the bank entries.
@@ -26,7 +30,12 @@ class TimeBudget:
         self._end: float | None = None
 
     def begin(self) -> None:
-        self._end = self._end or time.monotonic() + self._seconds
+        self._end = self._end or time.monotonic() + (1 - _RESERVE) * self._seconds
+
+    @property
+    def hard_deadline(self) -> float:
+        assert self._end is not None
+        return self._end + _RESERVE * self._seconds
 
     @property
     def left(self) -> float:
@@ -75,6 +84,28 @@ def affordable(
                 allowance -= record.seconds
                 seconds -= record.seconds
     return [record for record in records if record in kept]
+
+
+def of_affordable_tools(records: Sequence[RecordedEntry], seconds: float) -> list[RecordedEntry]:
+    """Of as many tools as can have the replays that each must. Those with real answers go first."""
+    groups = sorted(
+        by_tool(records).items(), key=lambda one: (not _has_real_answer(one[1]), _least_cost(one[1]))
+    )
+    spent = accumulate(_least_cost(group) for _, group in groups)
+    tools = [tool for (tool, _), total in zip(groups, spent, strict=True) if total <= seconds]
+    kept = {*tools, *(tool for tool, _ in groups[:1])}
+    return [record for record in records if record.trace.tools[0] in kept or record.trace.example]
+
+
+def _has_real_answer(group: Sequence[RecordedEntry]) -> bool:
+    return any("real" in record.trace.labels for record in group)
+
+
+def _least_cost(group: Sequence[RecordedEntry]) -> float:
+    """Two replays to find state, a second start, and the held-out replays."""
+    fewest = group[:_FEWEST_ENTRIES]
+    held_out = repeated(fewest, 0, limits.FEWEST_HELD_OUT_REPLAYS)
+    return 2 * cost(repeated(fewest, _PAIRED_RUNS)) + 3 * cost(fewest) + cost(held_out)
 
 
 def cost(records: Iterable[RecordedEntry]) -> float:

@@ -66,7 +66,7 @@ def run_stages(
         listing = pool.start()
         target = replace(target, watch=pool.target.watch)
         budget.begin()
-        pool.hard_deadline = budget.deadline(1)
+        pool.hard_deadline = budget.hard_deadline
         skipped = _skipped(listing, target, options)
         entries: dict[RecordedEntry, Entry] = {}
         profiles, notes = {}, []
@@ -82,6 +82,8 @@ def run_stages(
             records = recorded_entries(pool, exploration, learner, budget)
             pool.gather_background(one.trace for one in records)
             skipped, notes = exploration.skipped | skipped, exploration.notes
+            if budget.is_short:
+                skipped = dict.fromkeys(tools, NO_TIME) | skipped
             entries = learner.learn(records, budget.deadline(_LEARNING)) if records else {}
             profiles = measure(pool, entries, random, budget.deadline(_PROFILING))
             skipped |= {
