@@ -1,15 +1,18 @@
 """Honest servers that limit their rate, stall, cache or fail now and then, and their drifted copies."""
 
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from benchmarks.agent import Agent, is_blocked
 from probeid.errors import CouldNotRunError
 from probeid.model.launch import Throttle
 from probeid_orchestrator import api
 from tests.support.admitted import Admitted, refused
+from tests.support.command import PROBEID
 
 PRICE = """
 import os, time
@@ -56,6 +59,10 @@ def test_an_unsteady_server_is_accepted_and_its_drift_refused(tmp_path, habit, t
     assert report.verdict == "accepted"
     assert (report.depth >= 50) == (habit not in (STALLS, CACHES))
     assert any("started anew" in warning for warning in report.warnings) == (habit == STALLS)
+    if habit == WAITS:  # Live probes would use up its twelve calls.
+        env = os.environ | {"PROBEID_HOME": str(tmp_path / "home"), "PROBEID_STORE": str(tmp_path / "store")}
+        with Agent([PROBEID, "proxy", "toy", "--probe-rate=1"], env=env) as agent:
+            assert not any(is_blocked(agent.call("price", {"count": count})) for count in range(12))
     assert list(refused(server.verify("drift"))) == ["price"]
 
 
