@@ -59,7 +59,8 @@ def compare(
     on_progress(Progress("reading the changes", 0, 1))
     targets: dict[Version, Target] = {"old": job.old, "new": job.target}
     watch = watch_for(job.old if job.target.isolated else job.target)
-    watch = replace(watch, client=job.old.watch.client or watch.client)  # A bank's knows the late tools.
+    admitted = job.old.watch  # A bank's knows the late tools, and the server's own rate limit.
+    watch = replace(watch, client=admitted.client or watch.client, throttle=admitted.throttle)
     # A release could come out between one install and the next.
     pinned = {
         version: replace(target, packages=prepare(target).packages, fixed_folders=True, watch=watch)
