@@ -32,7 +32,7 @@ def whole_runs(store):
     with open_history(store, create=True) as history:
         records = history.of_server("demo")
         assert all(record.tools == TOOLS for record in records)
-        assert history.last_run("") == history.last_run("", finished=True)
+        assert (last := history.last_run("")) is None or last.finished
     return len(records)
 
 
