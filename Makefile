@@ -9,11 +9,11 @@ demo: .venv/installed
 	$(BIN)/probeid demo
 	@echo "To have probeid on your PATH: . $(BIN)/activate"
 
-# Six processes on any machine: many tests wait on a server, and more would crowd two cores.
+# Four processes on any machine: many tests wait on a server, and more would crowd two cores.
 # They start `probeid` hundreds of times, which is slow without bytecode.
 test: .venv/installed-dev
 	@scripts/need bwrap redis-server node npm git cc ip openssl
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses 6 --dist loadgroup $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
