@@ -24,7 +24,6 @@ from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.comparison.versions import OLD, LoggingServer, Plan, Side, Versions
 
 _SLOW_SECONDS = 0.5  # Such an input is compared last, lest it take the time of all others.
-_EVEN_SHARES = 2  # Of a round's time, for a tool that leads to no change.
 _ENTRIES = 1024  # Asked of the explorer for each tool, so that a round is ended by its turns.
 
 
@@ -118,7 +117,6 @@ class Search:
     ) -> None:
         versions, index = self._versions, self._versions.indexes[version]
         turns: Counter[str] = Counter()
-        seconds_left = dict.fromkeys(self._tools, _EVEN_SHARES * seconds / len(self._tools))
 
         def keep(trace: Trace) -> None:
             is_real = trace.labels[-1] == "real"
@@ -129,7 +127,6 @@ class Search:
                 trace.seconds > _SLOW_SECONDS,
             )
             self.tried.append(tried)
-            seconds_left[trace.tools[0]] -= trace.seconds
             self._note_requests(trace.calls, trace.observations)
             for change in (*tried.reached.run, *tried.reached.near):
                 best = self._closeness[change]
@@ -141,7 +138,7 @@ class Search:
             if stops_at_requests and tool in self._requesting:
                 return True
             is_far = not aim or not all(map(self._closeness.__getitem__, aim))
-            if turns[tool] < (effort.far_turns if is_far else effort.turns) and seconds_left[tool] > 0:
+            if turns[tool] < (effort.far_turns if is_far else effort.turns):
                 return False
             return turns[tool] >= effort.near_turns or not any(self._leads_to(tool, one) for one in aim)
 
