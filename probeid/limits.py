@@ -76,6 +76,7 @@ TOOL_ENTRIES = 256  # Where coverage cannot be had. With it, the most, unless a 
 COVERING_ENTRIES = 2_048  # Shared among those few.
 PARTS_NOT_RUN = 5  # The largest stretches of code that a bank names as not run.
 ADMISSION_SERVERS = 8  # One for each core, up to this many: each may take gigabytes.
+CENSUS_ADMISSION_SERVERS = 2  # A census already runs an admission on each core.
 TOOL_PASS_SHARE = 0.05  # Of the budget, to run one tool's entries once. A slower tool keeps fewer.
 TOOL_REPEAT_SECONDS = 3.0  # Spent in one pass on repeating the entries of a tool that has few.
 CALENDAR_SECONDS = 30.0  # For each tool that follows the clock, to replay it in every season.

@@ -18,6 +18,7 @@ from probeid.model.coverage import CodeCoverage
 from probeid.model.launch import Target
 from probeid_orchestrator.store import Home, Store
 from probeid_workers.admission.code_watch import WatchedServer
+from probeid_workers.admission.options import AdmissionOptions
 from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 
@@ -47,7 +48,7 @@ def coverage_of(bank: Bank) -> CodeCoverage:
         fixed_folders=recording.fixed_folders,
         watch=recording.watch,
     )
-    with ServerPool(target, bank.fixture, {}, None, lambda _: None, lambda _: None) as pool:
+    with ServerPool(target, bank.fixture, {}, AdmissionOptions(), lambda _: None, lambda _: None) as pool:
         pool.start()
         watched = [server for server in pool.servers if isinstance(server, WatchedServer)]
 

@@ -1,4 +1,8 @@
 import threading
+from collections import Counter
+from random import Random
+from string import ascii_lowercase
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,10 +13,12 @@ from probeid.exploration.trace import Trace
 from probeid.learning.recorded import RecordedEntry
 from probeid.model.calls import Call, Observation
 from probeid.model.launch import Launch, Target
+from probeid_workers.admission.learning import NoiseLearner
 from probeid_workers.admission.options import AdmissionOptions
+from probeid_workers.admission.profiles.held_out import _passes
 from probeid_workers.admission.record import record
 from probeid_workers.admission.schedule import of_affordable_tools
-from probeid_workers.admission.stages import NOT_HARMLESS, OUT_OF_TIME
+from probeid_workers.admission.stages import NO_TIME, NOT_HARMLESS, OUT_OF_TIME
 from tests.support.admitted import Admitted, refused
 from tests.support.toy import toy
 
@@ -153,6 +159,39 @@ def test_a_budget_too_small_to_measure_noise_is_an_error_and_is_not_passed(tmp_p
     with pytest.raises(UsageError, match="seconds are too few") as caught:
         recorded(tmp_path, SLOW, budget=0.5)
     assert caught.value.cause == "out of time" and error_for("out of time") is caught.type
+
+
+DATED = """
+import time
+
+@tool
+def today(text: str):
+    return text + time.strftime(" in %B %Y")
+
+@tool
+def shout(text: str):
+    return text.upper()
+"""
+
+
+def test_a_tool_with_no_time_for_its_seasons_is_skipped_and_the_others_are_kept(tmp_path, monkeypatch):
+    learn = NoiseLearner.learn
+    monkeypatch.setattr(NoiseLearner, "learn", lambda self, records, end, _: learn(self, records, end, 0.0))
+    recording = recorded(tmp_path, DATED, probes=4)
+    assert {tool: one.skipped for tool, one in recording.profiles.items()} == {"today": NO_TIME, "shout": ""}
+    assert OUT_OF_TIME in recording.notes
+
+
+def test_replays_that_are_cut_off_have_measured_the_first_tools():
+    traces = {
+        tool: Trace((Call(tool, {}),), (Observation("ok"),), ("real",), (tool,), 0.0)
+        for tool in ascii_lowercase
+    }
+    banks = {tool: [RecordedEntry(trace) for _ in range(12)] for tool, trace in traces.items()}
+    [one] = _passes(SimpleNamespace(clock_moves=False, lanes_for=lambda _: 1), banks, Random(0))
+    made = Counter(run.record.trace.tools[0] for run in one.runs[: one.required // 3])
+    assert one.required == 26 * limits.FEWEST_HELD_OUT_REPLAYS
+    assert {tool for tool in made if made[tool] >= limits.FEWEST_HELD_OUT_REPLAYS} == set("abcdefgh")
 
 
 def test_time_that_is_too_short_for_every_tool_goes_to_those_with_real_answers():

@@ -41,7 +41,7 @@ def recorded_entries(
         episodes = learner.record_again(episodes, budget.deadline(_RECORDING))
         learner.replay_episodes(episodes, budget.deadline(_REPLAYING_EPISODES))
         records += episodes
-    budget.is_short |= exploration.is_cut_short or learner.is_cut_short
+    budget.is_short |= exploration.is_cut_short
     records = [each for each in records if sum(replay.answered for replay in each.replays) >= 2]
     # Now that the pace is known: a smaller bank is better than one whose noise there is no time to measure.
     shared = [each for each in records if not each.restart]

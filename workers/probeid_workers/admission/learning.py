@@ -102,8 +102,10 @@ class NoiseLearner:
         required = sum(ranks[run.record] == 0 or run.record.trace.example for run in runs)
         self._replay("replaying episodes", schedule.spread(runs, self._lanes, required), deadline)
 
-    def learn(self, records: Sequence[RecordedEntry], deadline: float) -> dict[RecordedEntry, Entry]:
-        """The entries that are kept, with their masks."""
+    def learn(
+        self, records: Sequence[RecordedEntry], deadline: float, latest: float
+    ) -> dict[RecordedEntry, Entry]:
+        """The entries that are kept, with their masks. The calendar may go on until `latest`."""
         self._start_twice(records, deadline)
         self._pass_named_moments(records, deadline)
         unsettled = noisy = {tool for record in records for tool in _varying_tools(record)}
@@ -111,7 +113,7 @@ class NoiseLearner:
         for _ in range(limits.LEARNING_ROUNDS):
             if unsettled and time.monotonic() < rounds_end:
                 unsettled = self._still_unsettled(records, unsettled, rounds_end)
-        unfinished = self._replay_all_seasons(records, noisy, deadline)
+        unfinished = self._replay_all_seasons(records, noisy, deadline, latest)
         kept = [record for record in records if record not in unfinished]
         return _steady(learn_entries(kept, self._context_for(records)))
 
@@ -167,7 +169,7 @@ class NoiseLearner:
         return tools & {_failing_tool(entries[ran.record], ran.replay) for one in made for ran in one}
 
     def _replay_all_seasons(
-        self, records: Sequence[RecordedEntry], tools: set[str], deadline: float
+        self, records: Sequence[RecordedEntry], tools: set[str], deadline: float, latest: float
     ) -> set[RecordedEntry]:
         """Replays in every season the tools that a moved clock changes.
 
@@ -189,8 +191,16 @@ class NoiseLearner:
         for restart, offsets in ((False, self._offsets), (True, self._offsets[::_CLOCKS_PER_RESTART])):
             chosen = schedule.affordable([r for r in wanted if r.restart == restart], seconds / len(offsets))
             runs += [ReplayRequest(record, offset) for offset in offsets for record in chosen]
-        self._replay("moving the clock", schedule.spread(runs, self._lanes, len(runs)), deadline)
-        return {record for record in wanted if moved[record]} - {run.record for run in runs}
+        finished: set[RecordedEntry] = set()
+        for block in schedule.in_blocks(schedule.by_tool(run.record for run in runs)):
+            own = [run for run in runs if run.record.trace.tools[0] in block]
+            made = self._replay("moving the clock", schedule.spread(own, self._lanes), latest)
+            if sum(map(len, made)) < len(own):
+                self.is_cut_short = True
+                break
+            finished |= {run.record for run in own}
+        unknown = seasonal.difference(*(record.called for record in finished))
+        return {record for record in wanted if moved[record] or record.called & unknown} - finished
 
     def _replay(self, stage: str, passes: Sequence[Pass], deadline: float) -> list[list[ReplayResult]]:
         made = self._pool.replay(stage, passes, deadline)

@@ -27,6 +27,7 @@ class AdmissionOptions(Struct, frozen=True, omit_defaults=True):
     examples: tuple[tuple[Call, ...], ...] = ()  # Each is one call or an episode.
     rules: tuple[Rule, ...] = ()
     budget: float = limits.ADMISSION_SECONDS
+    servers: int = limits.ADMISSION_SERVERS  # At once, if there is a core for each.
     timeout: float | None = None
     seed: int | None = None
     known_replies: tuple[KnownReply, ...] = ()  # The first guess at what a web API replies.

@@ -24,7 +24,7 @@ from probeid.model.launch import Client, Target
 from probeid.model.listing import Listing
 from probeid.upstream.serving import Responder
 from probeid_workers.admission.code_watch import CodeWatch, WatchedServer
-from probeid_workers.admission.options import Progress
+from probeid_workers.admission.options import AdmissionOptions, Progress
 from probeid_workers.admission.strays import StrayContacts
 from probeid_workers.cores import cores
 from probeid_workers.hosts.interface import Controls, ThrottleObserver
@@ -68,7 +68,7 @@ class ServerPool:
         target: Target,
         fixture: bytes,
         secrets: Mapping[str, str],
-        timeout: float | None,
+        options: AdmissionOptions,
         on_progress: Callable[[Progress], None],
         new_responder: Callable[[bool], Responder | None],
         observer: ThrottleObserver | None = None,
@@ -89,12 +89,12 @@ class ServerPool:
         self.can_restart = target.launch.url is None
         self.target = target
         self._opened: list[ObservedServer] = []
-        self._timeout = timeout
+        self._timeout = options.timeout
         self._on_progress = on_progress
         self._fixture, self._secrets = fixture, secrets
         self._new_responder = new_responder
         self._observer = observer
-        self._size = min(cores(), limits.ADMISSION_SERVERS) if self.can_restart else 1
+        self._size = min(cores(), options.servers) if self.can_restart else 1
         self._threads = ThreadPoolExecutor(self._size)
         self._lock = threading.Lock()
         self._closed = threading.Event()

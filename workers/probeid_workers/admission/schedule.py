@@ -13,6 +13,7 @@ from probeid_workers.admission.pool import Pass, ReplayRequest
 
 _RESERVE = 0.15
 _FEWEST_ENTRIES = 2
+_BLOCK_TOOLS = 8
 _OPENING_RUNS = 5  # Of each tool, before the rest: enough for a difference in all to be significant.
 _REPEATED_RUNS, _QUICK_SECONDS = 3, 0.5
 _PAIRED_RUNS = 16  # A tool with fewer entries has them repeated, which is what shows a counter.
@@ -64,6 +65,12 @@ def by_tool(records: Iterable[RecordedEntry]) -> dict[str, list[RecordedEntry]]:
     for record in records:
         groups[record.trace.tools[0]].append(record)
     return groups
+
+
+def in_blocks(tools: Iterable[str]) -> list[list[str]]:
+    """For work that is of no use unless it ends: time that runs out then costs some tools, and not all."""
+    names = list(tools)
+    return [names[at : at + _BLOCK_TOOLS] for at in range(0, len(names), _BLOCK_TOOLS)]
 
 
 def tools_in_turns(records: Iterable[RecordedEntry]) -> list[RecordedEntry]:

@@ -59,7 +59,7 @@ def run_stages(
     stop: threading.Event,
     finder: ThrottleFinder,
 ) -> Recording:
-    with ServerPool(target, fixture, secrets, options.timeout, on_progress, new_responder, finder) as pool:
+    with ServerPool(target, fixture, secrets, options, on_progress, new_responder, finder) as pool:
         pool.close_on(stop)
         began = time.time()
         on_progress(Progress("starting", 0, 1))
@@ -82,9 +82,11 @@ def run_stages(
             records = recorded_entries(pool, exploration, learner, budget)
             pool.gather_background(one.trace for one in records)
             skipped, notes = exploration.skipped | skipped, exploration.notes
+            if records:
+                entries = learner.learn(records, budget.deadline(_LEARNING), budget.deadline(1))
+            budget.is_short |= learner.is_cut_short
             if budget.is_short:
                 skipped = dict.fromkeys(tools, NO_TIME) | skipped
-            entries = learner.learn(records, budget.deadline(_LEARNING)) if records else {}
             profiles = measure(pool, entries, random, budget.deadline(_PROFILING))
             skipped |= {
                 tool: NO_TIME for one in entries.values() for tool in one.tools if tool not in profiles

@@ -152,7 +152,13 @@ def command(
     source = Source(
         replace(allowed, scripts=launch.allow_scripts), registries, configs, configured, updated_since, shard
     )
-    admission = AdmissionOptions(probes=probes, budget=budget, timeout=options.timeout, seed=options.seed)
+    admission = AdmissionOptions(
+        probes=probes,
+        budget=budget,
+        timeout=options.timeout,
+        seed=options.seed,
+        servers=limits.CENSUS_ADMISSION_SERVERS,
+    )
     settings = Settings(
         options, admission, fixture_archive(fixture, store.private_folders), fdr, follow_versions, full_every
     )

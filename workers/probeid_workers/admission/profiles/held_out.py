@@ -41,21 +41,28 @@ def measure(
 
 
 def _passes(pool: ServerPool, banks: Mapping[str, Sequence[RecordedEntry]], random: Random) -> list[Pass]:
-    required: Counter[RecordedEntry] = Counter()
+    planned: Counter[RecordedEntry] = Counter()
     wanted: Counter[RecordedEntry] = Counter()
-    for bank in banks.values():  # An episode that serves several tools counts for each.
-        shuffled = random.sample(bank, len(bank))
-        runs = schedule.repeated(shuffled, limits.HELD_OUT_REPLAYS, limits.FEWEST_HELD_OUT_REPLAYS)
-        required |= Counter(runs[: limits.FEWEST_HELD_OUT_REPLAYS])
-        wanted |= Counter(runs)
     order: list[RecordedEntry] = []
-    for part in (required, wanted - required):
-        records = random.sample(list(part.elements()), part.total())
-        order += sorted(records, key=lambda record: record.restart != (part is required))
+    for block in schedule.in_blocks(banks):
+        required: Counter[RecordedEntry] = Counter()
+        for tool in block:
+            shuffled = random.sample(banks[tool], len(banks[tool]))
+            runs = schedule.repeated(shuffled, limits.HELD_OUT_REPLAYS, limits.FEWEST_HELD_OUT_REPLAYS)
+            # An episode that serves several tools counts for each.
+            required |= Counter(runs[: limits.FEWEST_HELD_OUT_REPLAYS])
+            wanted |= Counter(runs)
+        order += sorted(_shuffled(required - planned, random), key=lambda record: not record.restart)
+        planned |= required
+    order += sorted(_shuffled(wanted - planned, random), key=lambda record: record.restart)
     # A bank is used on later days, so most of its replays are too.
     later = sorted(random.uniform(0, BANK_LIFE_SECONDS) for _ in range(7)) if pool.clock_moves else []
     runs_in_order = schedule.under_clocks(order, [0.0, *later])
-    return schedule.spread(runs_in_order, pool.lanes_for(schedule.cost(order)), required.total())
+    return schedule.spread(runs_in_order, pool.lanes_for(schedule.cost(order)), planned.total())
+
+
+def _shuffled(records: Counter[RecordedEntry], random: Random) -> list[RecordedEntry]:
+    return random.sample(list(records.elements()), records.total())
 
 
 def _profile(
