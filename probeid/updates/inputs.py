@@ -4,9 +4,11 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec.structs import replace
 
+from probeid import limits
 from probeid.code.changes.difference import Change
 from probeid.model.calls import Call
 from probeid.model.turns import in_turns
@@ -51,6 +53,16 @@ def covering(tried: Sequence[Tried], changes: Collection[Change]) -> list[Input]
             chosen.append(one.calls)
             wanted.subtract(dict.fromkeys(one.reached.run, _TRIALS_PER_CHANGE if one.is_slow else 1))
     return chosen
+
+
+def twice(tried: Sequence[Tried], changes: Iterable[Change]) -> list[Input]:
+    """The nearest inputs, each twice in a row: what a call changes in memory shows only on the next."""
+    quick = [one for one in tried if not one.is_slow]
+    near = (
+        [one.calls for one in nearest(quick, change, _TRIALS_PER_CHANGE) if one.closeness(change)]
+        for change in islice(changes, limits.VARIED_CHANGES)
+    )
+    return [calls + calls for calls in distinct(in_turns(near))]
 
 
 def aimed(tried: Sequence[Tried]) -> Iterator[Input]:

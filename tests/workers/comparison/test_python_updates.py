@@ -147,6 +147,24 @@ def test_a_crash_on_one_input_is_a_difference(tmp_path):
     assert (witness.concern, witness.case.calls[-1].arguments["amount"]) == ("no answer", 4242)
 
 
+TOGGLE = """
+ON = set()
+
+@tool
+def toggle():
+    if ON:
+        ON.clear()
+        return "Stopped"
+    ON.add("updates")
+    return "Started"
+"""
+
+
+def test_a_change_that_shows_only_on_the_next_call_is_found(tmp_path):
+    server = compared(tmp_path, TOGGLE, TOGGLE.replace('ON.add("updates")', 'ON.discard("updates")'))
+    assert [call.tool for call in only_witness(server)[1].case.calls] == ["toggle", "toggle"]
+
+
 SHARED_HELPER = """
 import json, urllib.request
 

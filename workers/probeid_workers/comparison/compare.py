@@ -260,6 +260,9 @@ class _Comparison:
             return
         yield from self._vary(variations.plans(found.unreached, self._asked(search.tried), counts=False))
         yield from self._compare_unlisted(search)
+        if twice := inputs.twice(self._asked(search.tried), [one for one in found.changes if one.place]):
+            self._passes.run(Plan(twice), len(twice), _VARIANTS_SHARE * self._budget)
+            yield
         if kept := inputs.broad(one for one in self._job.inputs if self._is_asked(one)):
             search.tried += search.try_inputs(kept, self._seconds(first.share)) if found.changes else []
             yield from self._compare(search, first.share, kept)
