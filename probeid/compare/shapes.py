@@ -76,8 +76,9 @@ class Token(NamedTuple):
         return "<number>" if self.kind == "word" and _HAS_DIGIT.search(self.text) else self.text
 
 
-def tokens(text: str) -> list[Token]:
-    return [Token(found.lastgroup or "", found[0], found.start()) for found in _TOKEN.finditer(text)]
+@lru_cache(maxsize=32)  # Learning reads each text several times over.
+def tokens(text: str) -> tuple[Token, ...]:
+    return tuple([Token(found.lastgroup or "", found[0], found.start()) for found in _TOKEN.finditer(text)])
 
 
 @lru_cache(maxsize=1024)  # Keys and replayed answers recur.

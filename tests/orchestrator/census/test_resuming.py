@@ -15,6 +15,7 @@ from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import Sweep
 from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.engine.candidate import Candidate
+from probeid_workers.admission.process import AdmissionProcess
 from probeid_workers.server import ObservedServer
 from tests.support.toy import toy
 
@@ -55,6 +56,30 @@ def release(folder, version, name="a"):
 
 def no_room(server):
     raise CouldNotRunError("no room")
+
+
+def fail_starts(monkeypatch, failures, message):
+    """Each server's next starts fail through our fault, in a check or in a recording's own process."""
+    start, result = ObservedServer.start, AdmissionProcess.result
+
+    def is_failing(name):
+        failures[name] -= 1
+        return failures[name] >= 0
+
+    def failing_start(server):
+        if is_failing(server.target.name):
+            raise CouldNotRunError(message)
+        return start(server)
+
+    def failing_result(process):
+        if not is_failing(process.admission.target.name):
+            return result(process)
+        process.stop()
+        result(process)
+        return CouldNotRunError(message)
+
+    monkeypatch.setattr(ObservedServer, "start", failing_start)
+    monkeypatch.setattr(AdmissionProcess, "result", failing_result)
 
 
 def test_a_version_that_was_never_compared_does_not_become_the_baseline(census, tmp_path):
@@ -105,15 +130,8 @@ def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path,
     census([release(tmp_path, 1), release(tmp_path, 1, "b")])
     entries = [release(tmp_path, 1), release(tmp_path, 2, "b"), release(tmp_path, 1, "new")]
     bank = (tmp_path / "store/census/banks/a.bank").read_bytes()
-    failures, start = {"a": 99, "b": 1, "new": 2}, ObservedServer.start
-
-    def failing(server):
-        if failures[server.target.name]:
-            failures[server.target.name] -= 1
-            raise CouldNotRunError("cannot write to /cache: No space left on device")
-        return start(server)
-
-    monkeypatch.setattr(ObservedServer, "start", failing)
+    failures = {"a": 99, "b": 1, "new": 2}
+    fail_starts(monkeypatch, failures, "cannot write to /cache: No space left on device")
     (only,) = census(entries).values()
     assert (only["name"], only["new_drift"], census.exit_code) == ("b", True, 1)
     assert list(census.summary["unchecked"]) == ["a", "new"] and "/cache" in census.summary["unchecked"]["a"]
@@ -147,13 +165,7 @@ def test_a_failure_leads_to_a_full_check_and_a_lasting_one_enters_history(census
     monkeypatch.setattr(repeats, "is_full_check_due", lambda _, every, __: every == 1)
     entries = [release(tmp_path, 1), release(tmp_path, 1, "never")]
     census(entries[:1])
-    failures, start = {"a": 1, "never": 99}, ObservedServer.start
-
-    def failing(server):
-        failures[server.target.name] -= 1
-        return start(server) if failures[server.target.name] < 0 else no_room(server)
-
-    monkeypatch.setattr(ObservedServer, "start", failing)
+    fail_starts(monkeypatch, {"a": 1, "never": 99}, "no room")
     (only,) = census(entries).values()
     assert (only["name"], only["verdict"], only["short_draws"]) == ("a", "accepted", 0)
     for _ in range(2):

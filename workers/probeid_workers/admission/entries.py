@@ -30,7 +30,7 @@ def recorded_entries(
     seconds = (budget.left - _STARTS * pool.start_seconds) * lanes * _REPLAYING
     explored, records = len(records), schedule.of_affordable_tools(records, seconds)
     budget.is_short |= len(records) < explored
-    stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE))
+    stateful, records = learner.find_state(records, budget.deadline(_FINDING_STATE), budget.deadline(1))
     if stateful:
         # A tool that was only ever reached through a stateful one must be recorded again with it.
         lost = {tool for each in records if each.called & stateful for tool in each.trace.tools}

@@ -28,6 +28,8 @@ _RUNS_AROUND_A_SECOND_START = 2
 _CALENDAR_SHARE = 0.4  # Of the time for learning, kept back from the rounds.
 _LEAST_CALENDAR_SECONDS = 10.0
 _ORDERS_ON_ONE_SERVER = 4
+_TIMED_ENTRIES, _TIMED_SECONDS = 16, 3.0
+_LEARNINGS_PER_REPLAY = 5  # Each stage learns anew, and adds replays.
 _CLOCKS_PER_RESTART = 4  # An episode costs a start, so it sees only one in so many of the clocks.
 
 
@@ -63,11 +65,11 @@ class NoiseLearner:
         return again
 
     def find_state(
-        self, records: Sequence[RecordedEntry], deadline: float
+        self, records: Sequence[RecordedEntry], deadline: float, latest: float
     ) -> tuple[set[str], list[RecordedEntry]]:
         """Replays the records twice in one new order, the second time under moved clocks.
 
-        Returns the tools that hold state, and the records that are fit to learn noise from.
+        Returns the tools that hold state, and the records whose noise can be learned by `latest`.
         """
         # Where the two replays must take turns, short orders lose less if time runs out between the two.
         orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER)
@@ -80,11 +82,14 @@ class NoiseLearner:
         ran = [each for one in made for each in one]
         expected = schedule.cost(each.record for each in ran)
         self.slowness = max(1.0, sum(each.seconds for each in ran) / expected) if expected else 1.0
+        replayed, records = len(records), self._learnable(records, latest)
+        self.is_cut_short |= len(records) < replayed
+        kept = set(records)
         by_order = [
             [
                 PairedReplay(first.record.trace, first.replay, second.replay)
                 for first, second in zip(firsts, seconds, strict=False)
-                if first.replay.answered and second.replay.answered
+                if first.record in kept and first.replay.answered and second.replay.answered
             ]
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
         ]
@@ -94,6 +99,20 @@ class NoiseLearner:
         stateful |= self._remembering
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
+
+    def _learnable(self, records: Sequence[RecordedEntry], latest: float) -> list[RecordedEntry]:
+        """Long texts that vary can take far longer to learn from than to get, so a sample is timed."""
+        noisy = {one: len(one.replays) for one in records if any(_varying_tools(one))}
+        if len(noisy) <= _TIMED_ENTRIES:
+            return list(records)
+        began, timed = time.monotonic(), 0
+        for one in self._random.sample([*noisy], _TIMED_ENTRIES):
+            learn_entries([replace(one, replays=one.replays[:1])], self._context)
+            now, timed = time.monotonic(), timed + 1
+            if now - began > _TIMED_SECONDS:
+                break
+        each = _LEARNINGS_PER_REPLAY * (now - began) / timed
+        return schedule.within(records, {one: each * count for one, count in noisy.items()}, latest - now)
 
     def replay_episodes(self, records: Sequence[RecordedEntry], deadline: float) -> None:
         runs = [*map(ReplayRequest, records), *schedule.under_clocks(records, self._offsets)]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, cycle, islice
 
 from probeid import limits
@@ -102,6 +102,18 @@ def of_affordable_tools(records: Sequence[RecordedEntry], seconds: float) -> lis
     tools = [tool for (tool, _), total in zip(groups, spent, strict=True) if total <= seconds]
     kept = {*tools, *(tool for tool, _ in groups[:1])}
     return [record for record in records if record.trace.tools[0] in kept or record.trace.example]
+
+
+def within(
+    records: Sequence[RecordedEntry], costs: Mapping[RecordedEntry, float], seconds: float
+) -> list[RecordedEntry]:
+    """Those whose costs fit, a block of tools at a time. Tools with real answers go first."""
+    groups = by_tool(records)
+    blocks = in_blocks(sorted(groups, key=lambda tool: not _has_real_answer(groups[tool])))
+    order = [one for block in blocks for one in in_turns(map(groups.__getitem__, block)) if one in costs]
+    spent = accumulate(map(costs.__getitem__, order))
+    late = {one for one, total in zip(order, spent, strict=True) if total > seconds} - {*order[:_BLOCK_TOOLS]}
+    return [one for one in records if one not in late or one.trace.example]
 
 
 def _has_real_answer(group: Sequence[RecordedEntry]) -> bool:

@@ -2,14 +2,13 @@
 
 import threading
 import time
-import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
 from queue import SimpleQueue
 
 from probeid.bank.model import Recording
-from probeid.errors import CouldNotRunError, ProbeIDError
+from probeid.errors import ProbeIDError
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
 from probeid_orchestrator.engine.executors.interface import (
@@ -88,26 +87,30 @@ class LocalExecutor:
         return record(request.target, request.fixture, request.secrets, request.options, on_progress)
 
     def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
-        results: SimpleQueue[RecordingResult] = SimpleQueue()
+        from probeid_workers.admission.process import Admission, AdmissionProcess
 
-        def run(one: RecordingRequest) -> None:
-            try:
-                results.put((one, self.record(one, lambda _: None)))
-            except ProbeIDError as error:
-                results.put((one, error))
-            except Exception as error:  # Its text is left out: it may quote a secret.
-                where = "".join(traceback.format_tb(error.__traceback__))
-                results.put((one, CouldNotRunError(f"Recording failed with {type(error).__name__}.", where)))
+        results: SimpleQueue[tuple[AdmissionProcess, Recording | ProbeIDError]] = SimpleQueue()
+        waiting = iter(requests)
+        running: dict[AdmissionProcess, RecordingRequest] = {}
 
-        waiting, running = iter(requests), 0
-        while True:
-            for request in islice(waiting, self.capacity - running):
-                threading.Thread(target=run, args=(request,), daemon=True).start()
-                running += 1
-            if not running:
-                return
-            running -= 1
-            yield results.get()
+        def await_result(process: AdmissionProcess) -> None:
+            results.put((process, process.result()))
+
+        try:
+            while True:
+                for one in islice(waiting, self.capacity - len(running)):
+                    process = AdmissionProcess(
+                        Admission(one.target, one.fixture, {**one.secrets}, one.options)
+                    )
+                    running[process] = one
+                    threading.Thread(target=await_result, args=(process,), daemon=True).start()
+                if not running:
+                    return
+                process, result = results.get()
+                yield running.pop(process), result
+        finally:
+            for process in running:
+                process.stop()
 
     def compare(self, request: ComparisonRequest, on_progress: Callable[[Progress], None]) -> ServerReport:
         from probeid_workers.comparison.compare import compare
