@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from msgspec.json import encode
+from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from probeid.compare.effects import ambient_of, endpoint, essential, is_known, with_cache_state, without
@@ -58,14 +58,16 @@ def _misshapen_requests(masks: Sequence[Mask], observed: Observation) -> Iterato
 
 def same(left: Json, right: Json) -> bool:
     """Equality in which `true` is not `1`."""
-    return left == right and (_spelled_alike(left, right) or stable_json(left) == stable_json(right))
+    if left != right:
+        return False
+    return isinstance(left, str) or _spelled_alike(left, right) or stable_json(left) == stable_json(right)
 
 
 def _spelled_alike(left: object, right: object) -> bool:
-    """Quick, but false for keys in another order, and for a lone surrogate, which it cannot spell."""
+    """Quick, but false for keys in another order, and for a lone surrogate or a huge integer."""
     try:
         return encode(left) == encode(right)
-    except UnicodeEncodeError:
+    except (UnicodeEncodeError, OverflowError):
         return False
 
 
@@ -81,6 +83,7 @@ class Comparison:
         self._masks: dict[JsonPath, dict[Kind, Mask]] = defaultdict(dict)
         for mask in masks:
             self._masks[mask.path][mask.kind] = mask
+        self._with_noisy_keys = {path[:-1] for path, kinds in self._masks.items() if "key" in kinds}
 
     def matches(self, path: JsonPath, expected: Json, observed: Json) -> bool:
         return next(self.walk(path, expected, observed), None) is None
@@ -102,6 +105,11 @@ class Comparison:
         return self._masks.get(path, {})
 
     def _maps(self, path: JsonPath, expected: JsonObject, observed: JsonObject) -> Iterator[Difference]:
+        if expected.keys() == observed.keys() and path not in self._with_noisy_keys:  # Nothing to pair.
+            for key, value in expected.items():
+                if not same(value, observed[key]):
+                    yield from self.walk((*path, key), value, observed[key])
+            return
         renamed = [key for key in expected if "key" in self._at((*path, key))]
         fixed = {key: value for key, value in expected.items() if "key" not in self._at((*path, key))}
         new = [key for key in observed if key not in fixed]
