@@ -1,7 +1,8 @@
 """Typed values to and from JSON, keeping whatever a server may have said."""
 
 import json
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,12 +22,19 @@ def encode(value: object) -> bytes:
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
-def decode(data: bytes, kind: type[T]) -> T:
+def decode(data: bytes | memoryview, kind: type[T]) -> T:
     """Raises `DecodeError` if the data is not a `kind`."""
     try:
         try:
-            return msgspec.json.decode(data, type=kind)
+            value: T = _decoder(kind).decode(data)
+            return value
         except msgspec.DecodeError:
-            return msgspec.convert(json.loads(data), kind)
+            return msgspec.convert(json.loads(bytes(data)), kind)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise DecodeError(str(error)) from None
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    """To work out how a union or a tuple is read takes longer than to read a small one."""
+    return msgspec.json.Decoder(kind)

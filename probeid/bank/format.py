@@ -6,7 +6,7 @@ The envelope signs an in-toto Statement whose subject is the gzip stream as stor
 decompressed, and nothing but the envelope is parsed, before it has been verified.
 
 Format 2 is format 1 with conditions: replies, databases, fixed folders, decoy variables or a client. Without
-them a reader would refuse the honest server.
+them a reader would refuse the honest server. It also holds once each long text that recurs in files.
 
 Not checked: that the server was honest when it was admitted, and that the bank was kept secret.
 """
@@ -31,6 +31,7 @@ from probeid.bank.attestation import Keyring
 from probeid.bank.fixture import unpack
 from probeid.bank.lazy import RawRecording
 from probeid.bank.model import Bank, Recording
+from probeid.bank.shared_texts import SharedTexts, share
 from probeid.errors import UntrustedBankError, UsageError
 from probeid.model.launch import Launch, Watch
 from probeid.model.report import Waiver
@@ -40,6 +41,7 @@ VERSION = 2  # The latest. Every earlier one is read too.
 _PREDICATE_TYPE = "urn:probeid:bank:{}"
 _ANY_HEADER = re.compile(rb"probeid-bank/([1-9][0-9]{0,5})\n")
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_PIECE_BYTES = 4 * limits.KIB
 
 Moment = Annotated[datetime, Meta(tz=True)]
 
@@ -91,10 +93,11 @@ class _Statement(Struct, rename="camel"):
     predicate: Identity
 
 
-class _Content(Struct):
+class _Content(Struct, omit_defaults=True):
     launch: Launch
     recording: Recording
     waivers: tuple[Waiver, ...]
+    texts: tuple[str, ...] = ()  # See `shared_texts`.
 
 
 class _RawContent(_Content):
@@ -111,17 +114,18 @@ def identity_of(bank: Bank) -> Identity:
 
 def write(bank: Bank, key: Ed25519PrivateKey) -> bytes:
     _check_references(bank.recording)
-    content = codec.encode(_Content(bank.launch, bank.recording, bank.waivers)) + b"\n" + bank.fixture
+    recording = bank.recording
+    version = 2 if recording.upstream or recording.fixed_folders or recording.watch != Watch() else 1
+    recording, texts, shared_characters = share(recording) if version > 1 else (recording, (), 0)
+    content = codec.encode(_Content(bank.launch, recording, bank.waivers, texts)) + b"\n" + bank.fixture
     body = gzip.compress(content, compresslevel=6, mtime=0)
     subject = _Subject(bank.name, {"sha256": hashlib.sha256(body).hexdigest()})
     identity = identity_of(bank)
-    recording = bank.recording
-    version = 2 if recording.upstream or recording.fixed_folders or recording.watch != Watch() else 1
     statement = _Statement(
         "https://in-toto.io/Statement/v1", (subject,), _PREDICATE_TYPE.format(version), identity
     )
     stored = assemble(codec.encode(statement), body, key, version)
-    if len(content) > limits.BANK_EXPANDED_BYTES or len(stored) > limits.BANK_FILE_BYTES:
+    if len(content) + shared_characters > limits.BANK_EXPANDED_BYTES or len(stored) > limits.BANK_FILE_BYTES:
         raise UsageError("the bank is too large to store: use a smaller fixture or fewer --probes")
     return stored
 
@@ -196,27 +200,49 @@ def read(signed: Signed, *, lazily: bool = False) -> Bank:
     """Step 11, for what `verify` returned. Only a file that has passed it before may be read `lazily`."""
     # 11. The body expands within bounds to a well-formed bank. Stops a decompression bomb, or a fixture
     #     whose paths escape, from a trusted key.
-    inflater = zlib.decompressobj(_GZIP_WINDOW)
     try:
-        expanded = inflater.decompress(signed.body, limits.BANK_EXPANDED_BYTES + 1)
-        if len(expanded) > limits.BANK_EXPANDED_BYTES or not inflater.eof or inflater.unused_data:
-            raise UntrustedBankError("its content does not end within the size of a bank")
-        text, _, fixture = expanded.partition(b"\n")
+        text, fixture = _expand(signed.body)
         content = _content(text, lazily)
         unpack(fixture)
-    except (zlib.error, ValueError, UsageError) as error:
+    except (zlib.error, ValueError, RecursionError, UsageError) as error:
         cause = error.detail if isinstance(error, codec.DecodeError) else error
         raise UntrustedBankError(f"its content cannot be read ({cause})") from None
-    return Bank(**asdict(signed.identity), **asdict(content), fixture=fixture)
+    return Bank(
+        **asdict(signed.identity),
+        launch=content.launch,
+        recording=content.recording,
+        fixture=fixture,
+        waivers=content.waivers,
+    )
 
 
-def _content(text: bytes, lazily: bool) -> _Content:
+def _expand(body: bytes) -> tuple[memoryview, bytes]:
+    """The JSON and the fixture. One buffer grows piece by piece, as a copy costs more than inflating does."""
+    inflater, expanded = zlib.decompressobj(_GZIP_WINDOW), bytearray()
+    for start in range(0, len(body), _PIECE_BYTES):
+        room = limits.BANK_EXPANDED_BYTES + 1 - len(expanded)
+        if not room or inflater.unused_data:
+            break
+        expanded += inflater.decompress(body[start : start + _PIECE_BYTES], room)
+    if len(expanded) > limits.BANK_EXPANDED_BYTES or not inflater.eof or inflater.unused_data:
+        raise UntrustedBankError("its content does not end within the size of a bank")
+    if (end := expanded.find(b"\n")) < 0:
+        end = len(expanded)
+    view = memoryview(expanded)
+    return view[:end], bytes(view[end + 1 :])
+
+
+def _content(text: memoryview, lazily: bool) -> _Content:
     if lazily:
         with suppress(msgspec.DecodeError):  # Such as for a NaN, which only `codec` reads.
             raw = msgspec.json.decode(text, type=_RawContent)
-            return _Content(raw.launch, raw.recording.lazily(), raw.waivers)
+            return _Content(raw.launch, raw.recording.lazily(SharedTexts(raw.texts)), raw.waivers)
     content = codec.decode(text, _Content)
     _check_references(content.recording)
+    texts = SharedTexts(content.texts)
+    texts.restore(step for entry in content.recording.entries for step in entry.steps)
+    if len(text) + texts.restored_characters > limits.BANK_EXPANDED_BYTES:
+        raise ValueError("its shared texts exceed the size of a bank")
     return content
 
 

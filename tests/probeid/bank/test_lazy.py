@@ -3,9 +3,10 @@
 import math
 
 import pytest
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from probeid.bank import codec
+from probeid.bank.model import Entry
 from probeid.verification.trial import Scope, Trial
 from tests.support.banks import default_store, save
 
@@ -15,7 +16,8 @@ def test_its_steps_are_the_same(greeting):
     store = default_store()
     digest = save(store, greeting=greeting).digest
     whole, lazy = (store.load("demo", known=known).bank.recording for known in ("another", digest))
-    assert replace(lazy, entries=tuple(replace(one, steps=one.steps[:]) for one in lazy.entries)) == whole
+    entries = tuple(Entry(one.steps[:], *astuple(one)[1:]) for one in lazy.entries)
+    assert replace(lazy, entries=entries) == whole
 
 
 def test_a_trial_decodes_no_step_before_it_is_drawn(monkeypatch):
