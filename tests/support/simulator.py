@@ -39,13 +39,13 @@ def trial_of(recording, seed=0, depth=0, **gate):
     return Trial(recording, secret_order(len(recording.entries), seed), Scope(GateSettings(**gate), depth))
 
 
-def run(trial, is_wrong, deliver=None):
+def run(trial, is_wrong, deliver=None, connections=1):
     """`deliver` reorders or repeats a round's answers. Without it, decided work is dropped as it would be.
 
     `is_wrong` may return "error", or "crash", after which the count of calls starts anew.
     """
     recording = trial.recording
-    while plans := trial.next_plans():
+    while plans := trial.next_plans(connections):
         for plan in plans:
             trial.listed("start", recording.listing, QUIET)
             answers = _answers(trial, plan, is_wrong, drops=deliver is None)
