@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from probeid.bank.model import Recording
-from probeid.compare.answers import Comparison
+from probeid.compare.answers import Comparison, same
 from probeid.compare.concerns import merged
 from probeid.compare.effects import startup_differences
 from probeid.compare.listings import denoised
@@ -56,6 +56,8 @@ class Declarations:
         admitted = self._recording.listing.tools
         for name in filter(self._in_scope, admitted | listing.tools):
             before, now = admitted.get(name), listing.tools.get(name)
+            if same(before, now):
+                continue
             if now is None:
                 if moment != "start" and name in self._recording.later_absent:
                     continue

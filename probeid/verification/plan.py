@@ -1,5 +1,6 @@
 """Draws the order of the entries, and lays out those wanted next as work for one or more connections."""
 
+import os
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,8 +20,11 @@ SECONDS_PER_CONNECTION = 4.0
 
 def secret_order(entries: int, seed: int | None = None) -> tuple[int, ...]:
     """A uniform shuffle. Restricted to one tool's entries it is still uniform, so one order serves all."""
-    source = random.SystemRandom() if seed is None else random.Random(seed)
-    return tuple(source.sample(range(entries), entries))
+    if seed is not None:
+        return tuple(random.Random(seed).sample(range(entries), entries))
+    # One system call for all. Among a million 64-bit keys, any two tie less than once in ten million draws.
+    keys = memoryview(os.urandom(8 * entries)).cast("Q")
+    return tuple(sorted(range(entries), key=keys.__getitem__))
 
 
 @dataclass(eq=False)

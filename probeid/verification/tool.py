@@ -56,6 +56,7 @@ class ToolTrial:
         self.new_gate = new_gate
         self._unscored: set[int] = set()
         self._repeats: Counter[int] = Counter()
+        self._repeats_due = 0  # Of each entry.
         self._gave_other_answers = False  # As opposed to failures.
         self.restart_gate()
 
@@ -151,19 +152,23 @@ class ToolTrial:
         ahead = self.order[self.consumed : self.consumed + self.gate.clean_run()]
         return [index for index in ahead if index not in self._results]
 
-    def wanted_again(self) -> list[int]:
-        """Further passes through a bank that is too small to tell rare failures from drift."""
+    def weigh_passes(self) -> None:
+        """A bank may be too small to tell rare failures from drift. The gate accepts, or asks for passes."""
+        self._repeats_due = 0
         is_flaky = self.profile.mismatches or not self._gave_other_answers
         if self.paused or not is_flaky or self.consumed < len(self.order) or not self.order:
-            return []
+            return
         made = 1 + min(self._repeats[index] for index in self.order)
         first = (self._results[index].mismatch for index in self.order)
         wrong = self.wrong_repeats + sum(one is not None and one.spoils(self.name) for one in first)
-        more = self.gate.reconsider(made, wrong)
-        if (made + more) * len(self.order) * self.profile.seconds > limits.REPEATED_DRAW_SECONDS:
-            return []
-        repeats = range(made - 1, made - 1 + more)
-        return [index for turn in repeats for index in self.order if self._repeats[index] <= turn]
+        passes = made + self.gate.reconsider(made, wrong)
+        if passes * len(self.order) * self.profile.seconds <= limits.REPEATED_DRAW_SECONDS:
+            self._repeats_due = passes - 1
+
+    def wanted_again(self) -> Counter[int]:
+        """How often each entry is yet to be asked for those passes."""
+        due = self._repeats_due
+        return Counter(dict.fromkeys(self.order, due)) - self._repeats if due else Counter()
 
     def unread(self) -> list[int]:
         return [index for index in self.bank if index not in self._results]

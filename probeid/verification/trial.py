@@ -1,7 +1,7 @@
 """One candidate against one bank, in rounds: `next_plans`, the results of those plans, and again."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import groupby
@@ -95,8 +95,10 @@ class Trial:
         if self._follow_ups.plans:
             # Spare connections need not wait for a long replay.
             is_long = any(one.stage == "lead-up" and one.may_wait for one in suspects)
-            others = self._for_other_clients() if is_long and connections > 1 else []
-            return [*self._follow_ups.plans, *others]
+            return [
+                *self._follow_ups.plans,
+                *(self._beside_a_replay() if is_long and connections > 1 else ()),
+            ]
 
         refused = {name for name, tool in self.tools.items() if tool.refused}
         for tool in self.tools.values():
@@ -104,11 +106,9 @@ class Trial:
             tool.avoid(refused)
         self._paused.review(self.tools)
         live = {name: tool for name, tool in self.tools.items() if tool.order and not tool.paused}
-        wanted = {index for tool in live.values() for index in tool.wanted()}
-        again = reduce(or_, (Counter(tool.wanted_again()) for tool in live.values()), Counter[int]())
-        turns = range(max(again.values(), default=0))
-        draw = sorted(wanted, key=self._rank.__getitem__)
-        draw += [index for turn in turns for index in again if again[index] > turn]
+        for tool in live.values():
+            tool.weigh_passes()
+        draw = self._wanted() + self._wanted_again(live.values())
         plans = self._planner.spread(draw, connections)
         others = self._for_other_clients()
         if self.sleepers.due(live) and "no answer" not in self.declared.findings:
@@ -175,8 +175,7 @@ class Trial:
             self.tools[step.call.tool].calls += 1
         served = before + len(seen)
         self.depth = max(self.depth, served)
-        observed = self.platform.as_admitted(entry, comparable(entry, seen, self.declared.blind))
-        mismatch = first_mismatch(index, entry, observed)
+        observed, mismatch = self._compare(index, seen)
         is_void = self.flights.voids(plan, in_flight=in_flight)
         if mismatch is not None:
             self.causes.add(mismatch, observed, is_traced=not (in_flight or is_void))
@@ -227,6 +226,32 @@ class Trial:
         for tool in self.tools.values():
             tool.new_gate = self._gate_maker()
             tool.restart_gate()
+
+    def _compare(
+        self, index: int, seen: Sequence[Observation]
+    ) -> tuple[Sequence[Observation], Mismatch | None]:
+        """Only an answer that differs is read again, as it would have been on the admitted platform."""
+        entry = self.recording.entries[index]
+        observed = comparable(entry, seen, self.declared.blind)
+        mismatch = first_mismatch(index, entry, observed)
+        if mismatch is None or (translated := self.platform.as_admitted(entry, observed)) is observed:
+            return observed, mismatch
+        return translated, first_mismatch(index, entry, translated)
+
+    def _wanted(self) -> list[int]:
+        wanted = {index for tool in self.tools.values() if tool.order for index in tool.wanted()}
+        return sorted(wanted, key=self._rank.__getitem__)
+
+    def _wanted_again(self, tools: Iterable[ToolTrial]) -> list[int]:
+        """Pass by pass. Tools that share an entry share its repeats."""
+        times = reduce(or_, (tool.wanted_again() for tool in tools), Counter[int]())
+        turns = range(max(times.values(), default=0))
+        return [index for turn in turns for index in times if times[index] > turn]
+
+    def _beside_a_replay(self) -> list[Plan]:
+        """What is left to ask if the mismatch was a flake."""
+        wanted = self._wanted()
+        return [*(self._planner.spread(wanted, 1) if wanted else ()), *self._for_other_clients()]
 
     def _for_other_clients(self) -> list[Plan]:
         """These entries are no part of the draw. A mismatch in one is followed up like any other."""

@@ -141,3 +141,13 @@ def test_a_flake_far_into_a_connection_costs_its_lead_up_and_no_second_sleeper_c
 def test_a_sleeper_far_into_a_connection_is_refused_even_for_one_wrong_answer(turned):
     tools = run(trial_of(bank(48, tools="abcdefgh"), depth=50), lambda asked: asked.calls_before in turned)
     assert "refused" in {tool.verdict for tool in tools.values()}
+
+
+@pytest.mark.parametrize(("connections", "starts"), [(1, [1, 1, 1, 1]), (2, [1, 1, 2])])
+def test_a_spare_connection_goes_on_with_the_draw_while_a_lead_up_is_replayed(connections, starts):
+    trial, rounds, flake = trial_of(bank(256, tools="abcd"), depth=50), [], iter([True])
+    next_plans = trial.next_plans
+    trial.next_plans = lambda count: rounds.append(next_plans(count)) or rounds[-1]
+    tools = run(trial, lambda asked: asked.calls_before == 120 and next(flake, False), None, connections)
+    assert {tool.verdict for tool in tools.values()} == {"accepted"}
+    assert [len(plans) for plans in rounds if plans] == starts
