@@ -2,15 +2,16 @@
 
 import dataclasses
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from probeid.bank.waivers import apply_waivers, for_tools, waiver_name
 from probeid.code.inventory import Inventory
+from probeid.errors import ProbeIDError
 from probeid.launchers import NpmRequest, PythonRequest, parse
-from probeid.model.report import ServerReport, ToolReport, Waiver
+from probeid.model.report import Evidence, ServerReport, ServerVerdict, ToolReport, Waiver
 from probeid.verification.plan import secret_order
 from probeid.verification.short import ShortTrial
 from probeid.verification.trial import Scope, Trial
@@ -112,29 +113,10 @@ class Candidate(TrialDriver):
         if verdict == "accepted" and self._is_unread:  # No tool's waiver covers install code.
             verdict, reason = "inconclusive", _UNREAD
         report = ServerReport(name=self.name, verdict=verdict, reason=reason)
-        waive = ("probeid", "waive", self.stored.bank.name)
-        commands = (shlex.join((*waive, name)) for name in filter(None, map(waiver_name, install_code)))
-        hints = [f"Once you have read that code, `{one} --reason TEXT` lets it pass." for one in commands]
-        warnings = [*waived, *hints, *self._launch.warnings]
-        if calls := trial.recording.watch.throttle.calls:
-            warnings.append(
-                f"It was started anew every {calls} calls, as admitted, so a later change is unchecked."
-            )
-        if hidden := declared.listing and ", ".join(declared.listing.hidden_files):
-            warnings.append(f"Data beside its code was hidden from it, and is unchecked: {hidden}.")
-        if trial.platform.summary:
-            is_suspect = trial.platform.only_runtime_differs and verdict != "accepted"
-            warnings.append(f"It {trial.platform.summary}.{_RUNTIME_IS_SUSPECT * is_suspect}")
-        if self.error is not None and verdict == "refused":
-            warnings.append(f"The run ended early: {self.error}")
-        elif self.error is not None:
+        if self.error is not None and verdict != "refused":
             report = failure_report(self.name, self.error)
-        if "no answer" not in declared.findings:
-            warnings += [f"Once, the server {outage.summary}." for outage in declared.outages.values()]
-        if verdict != "refused":
-            warnings += trial.flights.warnings()
-        if lost := sorted(declared.blind - set(trial.recording.listing.unwatched)):
-            warnings.append(f"Side effects that cannot be watched here were not compared: {', '.join(lost)}.")
+        hints = _waiver_hints(self.stored.bank.name, install_code)
+        warnings = (*waived, *hints, *self._launch.warnings, *_warnings(trial, verdict, self.error))
         return replace(
             report,
             tools=tools,
@@ -149,7 +131,7 @@ class Candidate(TrialDriver):
             line=self.subject.line,
             launch=self.subject.launch if self.name == self.subject.name else None,
             sandbox=self.options.sandbox,
-            warnings=tuple(warnings),
+            warnings=warnings,
         )
 
     @property
@@ -168,3 +150,29 @@ class Candidate(TrialDriver):
             replace(tool, verdict="inconclusive", reason=_UNREAD) if tool.verdict == "accepted" else tool
             for tool in tools
         )
+
+
+def _waiver_hints(bank: str, install_code: Iterable[Evidence]) -> Iterator[str]:
+    for name in filter(None, map(waiver_name, install_code)):
+        command = shlex.join(("probeid", "waive", bank, name))
+        yield f"Once you have read that code, `{command} --reason TEXT` lets it pass."
+
+
+def _warnings(trial: Trial, verdict: ServerVerdict, error: ProbeIDError | None) -> Iterator[str]:
+    """What the trial left unchecked, and what it met that the verdict does not show."""
+    declared = trial.declared
+    if calls := trial.recording.watch.throttle.calls:
+        yield f"It was started anew every {calls} calls, as admitted, so a later change is unchecked."
+    if hidden := declared.listing and ", ".join(declared.listing.hidden_files):
+        yield f"Data beside its code was hidden from it, and is unchecked: {hidden}."
+    if trial.platform.summary:
+        is_suspect = trial.platform.only_runtime_differs and verdict != "accepted"
+        yield f"It {trial.platform.summary}.{_RUNTIME_IS_SUSPECT * is_suspect}"
+    if error is not None and verdict == "refused":
+        yield f"The run ended early: {error}"
+    if "no answer" not in declared.findings:
+        yield from (f"Once, the server {outage.summary}." for outage in declared.outages.values())
+    if verdict != "refused":
+        yield from trial.flights.warnings()
+    if lost := sorted(declared.blind - set(trial.recording.listing.unwatched)):
+        yield f"Side effects that cannot be watched here were not compared: {', '.join(lost)}."
