@@ -4,7 +4,9 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.corpus import CACHE, SERVERS, banks
@@ -53,12 +55,19 @@ def audit_on_celery() -> Iterator[Row]:
         servers[name] = {"command": program, "args": arguments, "env": server.env}
     config = banks.FOLDER / "corpus.json"
     config.write_text(json.dumps({"mcpServers": servers}))
-    audit = (PROBEID, "audit", "--config", config)
+    audit = (PROBEID, "audit", "--json", "--config", config)
+    calls: dict[bool, list[int]] = {True: [], False: []}  # By whether it ran on Celery.
     with (
         TemporaryDirectory() as folder,
         redis_server(folder) as url,
         worker(url, "--concurrency", os.cpu_count(), "--allow-mount", CACHE),
     ):
-        rivals = [process(*audit, *broker, env=banks.ENV, codes=(0, 3)) for broker in (["--broker", url], [])]
-        celery, local = median_seconds(rivals, rounds=3)
+
+        def run(*broker: str) -> None:
+            servers = json.loads(process(*audit, *broker, env=banks.ENV, codes=(0, 3))())["servers"]
+            calls[bool(broker)].append(sum(tool["calls"] for one in servers for tool in one["tools"]))
+
+        celery, local = median_seconds([partial(run, "--broker", url), run], rounds=3)
     yield Row("Audit of the corpus on Celery, against the local executor", celery, local)
+    # They differ much only where a flake was followed up, which may happen on either.
+    yield Row("The calls of those audits", median(calls[True]), median(calls[False]), "calls")
