@@ -125,10 +125,12 @@ class Lease:
         return bool(history.execute(query, until, self._id).rowcount)
 
     def _keep_renewing(self, store: Path, done: threading.Event) -> None:
-        while not done.wait(limits.LEASE_SECONDS / _RENEWALS_PER_LEASE):
+        pause = limits.LEASE_SECONDS / _RENEWALS_PER_LEASE
+        while not done.wait(pause):
             try:
-                with open_history(store) as history:
-                    self._renew(history, _expiry())
+                with open_history(store) as history:  # Opened anew only after a failure.
+                    while self._renew(history, _expiry()) and not done.wait(pause):
+                        pass
             except CouldNotRunError as error:
                 log.warning("another orchestrator may take over this one's servers: %s", error)
 

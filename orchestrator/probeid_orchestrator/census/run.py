@@ -21,6 +21,7 @@ from probeid_orchestrator.census.sources.source import Source
 from probeid_orchestrator.census.sweep import RECORDED_BANKS, Sweep
 from probeid_orchestrator.census.unchecked import save_lasting_failures
 from probeid_orchestrator.engine.executors import open_executor
+from probeid_orchestrator.engine.executors.interface import SPARING
 from probeid_orchestrator.events import Advanced, Listener
 from probeid_orchestrator.history.database import History, open_history
 from probeid_orchestrator.history.model import Run
@@ -48,7 +49,7 @@ def take(census: Census, store: Store, listener: Listener) -> int:
     """Returns the sweep's number in history."""
     started = datetime.now(UTC)  # Before listing, so that a later `--updated-since last` misses nothing.
     with (
-        open_executor(census.broker) as executor,
+        open_executor(census.broker, SPARING) as executor,
         EntryList(census.source.entries(store.folder)) as listing,
         _lock_file(store, "sweep") as lock,
         open_history(store.folder, create=True) as history,

@@ -61,6 +61,7 @@ class Home:
         self.folder = Path(folder).absolute()
         self.pins = pins or Pins()
         self._seen: tuple[tuple[int, ...], Seen] = ((), Seen())  # With the status of its file.
+        self._signing_key: tuple[bytes, Ed25519PrivateKey] | None = None  # With what it was parsed from.
 
     @classmethod
     def default(cls) -> "Home":
@@ -174,12 +175,15 @@ class Home:
         pem = self._read(_SIGNING_KEY)
         if pem is None:
             return None
+        if self._signing_key and self._signing_key[0] == pem:
+            return self._signing_key[1]
         try:
             key = serialization.load_pem_private_key(pem, password=None)
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
             raise self._damaged(_SIGNING_KEY)
+        self._signing_key = pem, key
         return key
 
     def _read_state(self, name: str, kind: type[T]) -> T:

@@ -63,7 +63,7 @@ class Lease:
     def __init__(self, client: redis.Redis, ticket: str, worker_stopping: Callable[[], bool]) -> None:
         self.worker_stopping = worker_stopping
         self.stop = threading.Event()  # Set once no more work is wanted.
-        self._client = client
+        self._scripts = {script: client.register_script(script) for script in (_CLAIM, _RENEW, _REPORT)}
         self._ticket = ticket
         self._holder = secrets.token_hex(8)
         self._keys = [wire.key("lease", ticket), wire.key("cancel", ticket)]
@@ -153,7 +153,7 @@ class Lease:
                 return
 
     def _run(self, script: str, keys: list[str], *arguments: str | bytes | float) -> Any:
-        return self._client.register_script(script)(keys, arguments)
+        return self._scripts[script](keys, arguments)
 
     def _take_in(self, cancel_set: list[bytes] | None) -> None:
         if cancel_set is None:

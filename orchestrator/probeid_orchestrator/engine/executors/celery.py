@@ -14,7 +14,9 @@ from probeid.model.launch import Target
 from probeid.model.report import ServerReport
 from probeid_orchestrator.engine.executors.fleet_link import BROKER_ERRORS, FleetLink, State
 from probeid_orchestrator.engine.executors.interface import (
+    PROMPT,
     ComparisonRequest,
+    Polling,
     RecordingRequest,
     RecordingResult,
 )
@@ -24,9 +26,7 @@ from probeid_workers.fleet import wire
 from probeid_workers.fleet.broker import Broker
 from probeid_workers.messages import Answered, Batch, Finished, Listed, Message
 
-_LOOK_SECONDS = 0.5  # Between two looks at the workers and their leases.
-_GATHER_SECONDS = 0.2  # The longest that an answer waits to be read.
-_MISSED_LOOKS = 8  # A task that left the queue this long ago, unclaimed, is sent again.
+_UNCLAIMED_SECONDS = 4.0  # A task that left the queue this long ago, unclaimed, is sent again.
 _RECONNECT_SECONDS = 0.2
 
 
@@ -43,11 +43,13 @@ class CeleryExecutor:
         self,
         broker_url: str,
         *,
+        polling: Polling = PROMPT,
         lease_seconds: float = limits.LEASE_SECONDS,
         outage_seconds: float = limits.FLEET_OUTAGE_SECONDS,
     ) -> None:
         self._broker = Broker.parse(broker_url)
         self._link = FleetLink(self._broker, lease_seconds)
+        self._polling = polling
         self._outage_seconds = outage_seconds
         self._jobs: dict[str, Outstanding] = {}  # By id.
         self._attempts: dict[str, Outstanding] = {}  # By ticket.
@@ -190,10 +192,10 @@ class CeleryExecutor:
 
     def _advance(self) -> None:
         with self._riding_out_outages():
-            if time.monotonic() - self._looked_at >= _LOOK_SECONDS:
+            if time.monotonic() - self._looked_at >= self._polling.look_seconds:
                 self._supervise()
             else:
-                self._take_reports(_GATHER_SECONDS)
+                self._take_reports(self._polling.gather_seconds)
             self._missing_since.pop("broker", None)
             return
         time.sleep(_RECONNECT_SECONDS)
@@ -269,7 +271,7 @@ class CeleryExecutor:
         else:
             job.heard_at = time.monotonic()
             job.missed = job.missed + 1 if state == "dequeued" else 0
-            if job.missed >= _MISSED_LOOKS:
+            if (job.missed - 1) * self._polling.look_seconds >= _UNCLAIMED_SECONDS:
                 job.queued_at = 0
 
     def _retry(self, job: Outstanding, reason: str) -> None:

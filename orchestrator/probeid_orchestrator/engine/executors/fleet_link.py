@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, Final, Literal, TypeAlias
+from uuid import uuid4
 
 import redis
 from kombu.exceptions import KombuError
@@ -37,10 +38,12 @@ class FleetLink:
         self._broker = broker
         self._lease_seconds = lease_seconds
         self._app = make_app(broker)
-        self._connection: Any = None
+        self._producer: Any = None
+        self._declared: set[str] = set()  # Queues, on the producer's connection.
         self._stream = wire.key("reports", self.run)
         self._ended = wire.key("ended", self.run)
-        self._read_ids: list[bytes] = []
+        self._first_unread = b""  # The id after the last report that was read, until those are deleted.
+        self._has_backlog = False
 
     def slots(self) -> Counter[str]:
         return presence.slots(self._client)
@@ -52,36 +55,39 @@ class FleetLink:
         admission = work if isinstance(work, wire.AdmissionJob) else None
         comparison = work if isinstance(work, ComparisonJob) else None
         fixture_key = wire.key("fixture", work.target.fixture)
-        # A retry sends the fixture afresh: the stored copy may be what went wrong.
-        if job.attempts or not self._client.expire(fixture_key, limits.BROKER_KEY_SECONDS):
-            self._client.set(fixture_key, job.fixture, ex=limits.BROKER_KEY_SECONDS)
         payload = codec.encode(wire.Job(self.run, self._lease_seconds, batch, admission, comparison))
         pipeline = self._client.pipeline()
+        pipeline.expire(fixture_key, limits.BROKER_KEY_SECONDS)
         pipeline.set(wire.key("job", ticket), payload, ex=limits.BROKER_KEY_SECONDS)
         _add_cancels(pipeline, ticket, job)
-        pipeline.execute()
+        has_fixture = pipeline.execute()[0]
+        if job.attempts or not has_fixture:  # On a retry, the stored copy may be what went wrong.
+            self._client.set(fixture_key, job.fixture, ex=limits.BROKER_KEY_SECONDS)
         return ticket
 
     def enqueue(self, job: Outstanding) -> int:
         """Sends the attempt's task, and returns when, by Redis's clock."""
         seconds, microseconds = self._client.time()
         sent = int(seconds) * 1_000_000 + int(microseconds)
-        self._connection = self._connection or self._app.connection_for_write(
-            self._broker.url_with_password, transport_options={"max_retries": 0}
-        )
+        arguments = {"ticket": job.ticket, "run": self.run, **_summary(job)}
+        # Not `send_task`, which also routes the task and sets up a result that nobody reads.
+        task = self._app.amqp.create_task_message(str(uuid4()), job.queue, (), arguments, ignore_result=True)
         try:
-            self._app.send_task(
+            self._producer = self._producer or self._connect()
+            self._app.amqp.send_task_message(
+                self._producer,
                 job.queue,
-                kwargs={"ticket": job.ticket, "run": self.run, **_summary(job)},
+                task,
                 queue=job.queue,
                 headers={_SENT_HEADER: sent},
-                connection=self._connection,
+                # Kombu would declare a queue that expires anew for each task, in three round trips.
+                declare=[] if job.queue in self._declared else None,
                 retry=False,
-                ignore_result=True,
             )
         except BaseException:
             self._disconnect()
             raise
+        self._declared.add(job.queue)
         return sent
 
     def cancel(self, job: Outstanding) -> bool:
@@ -105,14 +111,18 @@ class FleetLink:
         Entries are deleted once read, so Redis's memory stays flat, and no cursor can go stale in a restart.
         """
         pipeline = self._client.pipeline(transaction=False)
-        if self._read_ids:
-            pipeline.xdel(self._stream, *self._read_ids)
-        if wait_seconds and len(self._read_ids) < _REPORTS_PER_READ:
+        if first_unread := self._first_unread:
+            self._first_unread = b""  # Never repeated after a failure: Redis may have started anew.
+            pipeline.xtrim(self._stream, minid=first_unread, approximate=False)
+        if wait_seconds and not self._has_backlog:
             pipeline.blpop([self._ended], wait_seconds)
         pipeline.xread({self._stream: 0}, count=_REPORTS_PER_READ)
         streams = pipeline.execute()[-1]
         entries = streams[0][1] if streams else []
-        self._read_ids = [entry_id for entry_id, _ in entries]
+        self._has_backlog = len(entries) == _REPORTS_PER_READ
+        if entries:
+            milliseconds, sequence = entries[-1][0].split(b"-")
+            self._first_unread = b"%s-%d" % (milliseconds, int(sequence) + 1)
         return [
             (fields.get(b"ticket", b"").decode(errors="replace"), fields.get(b"report", b""))
             for _, fields in entries
@@ -150,11 +160,16 @@ class FleetLink:
         self._client.close()
         self._app.close()
 
+    def _connect(self) -> Any:
+        url = self._broker.url_with_password
+        connection = self._app.connection_for_write(url, transport_options={"max_retries": 0})
+        return self._app.amqp.Producer(connection, auto_declare=False)
+
     def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
+        producer, self._producer, self._declared = self._producer, None, set()
+        if producer is not None:
             with suppress(*BROKER_ERRORS):
-                connection.release()
+                producer.connection.release()
 
 
 def _add_cancels(pipeline: Any, ticket: str, job: Outstanding) -> None:

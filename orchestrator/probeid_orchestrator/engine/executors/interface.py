@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from probeid.bank.model import Recording
 from probeid.errors import ProbeIDError
@@ -34,6 +34,18 @@ class ComparisonRequest:
 
 
 RecordingResult: TypeAlias = tuple[RecordingRequest, Recording | ProbeIDError]
+
+
+class Polling(NamedTuple):
+    """How often an executor asks its broker for news. The end of a job wakes it at once."""
+
+    gather_seconds: float  # The longest that an answer waits to be read. Under `BROKER_REPLY_SECONDS`.
+    look_seconds: float  # Between two looks at the workers and their leases.
+
+
+PROMPT = Polling(0.05, 0.5)  # Someone waits for the verdict, so few calls may be made past a decision.
+# In a sweep few servers are decided early, and each waking costs as much as dozens of answers.
+SPARING = Polling(2.5, 4.0)
 
 
 class Executor(Protocol):
