@@ -16,7 +16,7 @@ from probeid_orchestrator.engine.check import CheckOptions, Subject
 from probeid_orchestrator.engine.executors import open_executor
 from probeid_orchestrator.engine.executors.celery import CeleryExecutor
 from probeid_orchestrator.engine.executors.fleet_link import FleetLink
-from probeid_orchestrator.engine.executors.interface import RecordingRequest
+from probeid_orchestrator.engine.executors.interface import SPARING, RecordingRequest
 from probeid_orchestrator.engine.executors.local import LocalExecutor
 from probeid_orchestrator.events import Advanced
 from probeid_orchestrator.operations.admit import Admission, admit
@@ -146,6 +146,16 @@ def test_a_call_that_outlasts_its_lease_runs_once(scene, shared, monkeypatch):
     with closing(CeleryExecutor(shared[0], lease_seconds=3)) as executor:
         answers, finished = fleet.run_to_end(executor, *scene.slow_batch(4))
     assert (answers, finished.cause) == (["awake"], None)
+
+
+def test_answers_that_gather_for_long_are_each_read_once(scene, shared, monkeypatch):
+    read, reports = FleetLink.read, []
+    monkeypatch.setattr(FleetLink, "read", lambda *given: reports.append(read(*given)) or reports[-1])
+    calls = [("greet", {"name": str(number)}) for number in range(600)]
+    with closing(CeleryExecutor(shared[0], polling=SPARING)) as executor:
+        answers, _ = fleet.run_to_end(executor, *fleet.batch_of(scene.subjects[0].launch.command, calls))
+    assert answers == [f"Hello, {number}" for number in range(600)]
+    assert sum(map(len, reports)) == 600 + 2  # With the listing and the end.
 
 
 def test_a_cancelled_batch_stops(scene, shared):

@@ -80,7 +80,7 @@ class Lease:
         data = self._run(_CLAIM, keys, self._holder, self._milliseconds)
         if data is None:
             return None
-        job = codec.decode(data, wire.Job)
+        job = wire.decode_job(data)
         self._run_keys = [wire.key("reports", job.run), wire.key("ended", job.run)]
         self._seconds = min(max(job.lease_seconds, 1.0), limits.BROKER_KEY_SECONDS)
         self._renew()

@@ -7,9 +7,11 @@ ticket, so delivering one twice does nothing, and monitoring never sees a probe.
 
 from typing import Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 from probeid import limits
+from probeid.bank import codec
 from probeid.bank.model import Recording
 from probeid.model.launch import Target
 from probeid.model.report import ServerReport
@@ -77,6 +79,24 @@ Report: TypeAlias = Message | Progressed | Recorded | Compared | HandedBack
 def key(kind: Literal["job", "lease", "cancel", "reports", "ended", "fixture", "worker"], name: str) -> str:
     """The name is a ticket for three, a run for the next two, then a fixture's digest and a worker's."""
     return f"probeid:{kind}:{name}"
+
+
+def encode_job(job: Job) -> bytes:
+    """MessagePack is far quicker to write, but has no lone surrogate and no integer beyond 64 bits."""
+    try:
+        return msgspec.msgpack.encode(job)
+    except (UnicodeEncodeError, OverflowError):
+        return codec.encode(job)
+
+
+def decode_job(data: bytes) -> Job:
+    """Raises `ValueError` if it is none."""
+    if data.startswith(b"{"):
+        return codec.decode(data, Job)
+    try:
+        return msgspec.msgpack.decode(data, type=Job)
+    except (msgspec.DecodeError, RecursionError):
+        raise ValueError("not a job") from None
 
 
 def report_limit(queue: str) -> int:

@@ -55,7 +55,7 @@ class FleetLink:
         admission = work if isinstance(work, wire.AdmissionJob) else None
         comparison = work if isinstance(work, ComparisonJob) else None
         fixture_key = wire.key("fixture", work.target.fixture)
-        payload = codec.encode(wire.Job(self.run, self._lease_seconds, batch, admission, comparison))
+        payload = wire.encode_job(wire.Job(self.run, self._lease_seconds, batch, admission, comparison))
         pipeline = self._client.pipeline()
         pipeline.expire(fixture_key, limits.BROKER_KEY_SECONDS)
         pipeline.set(wire.key("job", ticket), payload, ex=limits.BROKER_KEY_SECONDS)
