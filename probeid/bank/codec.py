@@ -1,8 +1,9 @@
 """Typed values to and from JSON, keeping whatever a server may have said."""
 
 import json
+from collections.abc import Hashable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -26,8 +27,7 @@ def decode(data: bytes | memoryview, kind: type[T]) -> T:
     """Raises `DecodeError` if the data is not a `kind`."""
     try:
         try:
-            value: T = _decoder(kind).decode(data)
-            return value
+            return cast(T, _decoder(cast(Hashable, kind)).decode(data))
         except msgspec.DecodeError:
             return msgspec.convert(json.loads(bytes(data)), kind)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

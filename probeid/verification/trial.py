@@ -95,10 +95,8 @@ class Trial:
         if self._follow_ups.plans:
             # Spare connections need not wait for a long replay.
             is_long = any(one.stage == "lead-up" and one.may_wait for one in suspects)
-            return [
-                *self._follow_ups.plans,
-                *(self._beside_a_replay() if is_long and connections > 1 else ()),
-            ]
+            beside = self._beside_a_replay() if is_long and connections > 1 else []
+            return [*self._follow_ups.plans, *beside]
 
         refused = {name for name, tool in self.tools.items() if tool.refused}
         for tool in self.tools.values():
