@@ -8,6 +8,7 @@ from probeid.model.calls import Observation
 from probeid.model.launch import Throttle
 from probeid.model.values import JsonObject
 from probeid_workers.hosts.interface import ThrottleObserver
+from probeid_workers.remote.pacing import Backoff
 
 
 def back_off(
@@ -19,14 +20,14 @@ def back_off(
     observer: ThrottleObserver | None,
 ) -> Observation:
     """The first answer that cannot be set aside. A server with an `observer` is trusted, so any can."""
-    wait, left, wordings = limits.REMOTE_BACKOFF_SECONDS, limits.RATE_NOTICE_SECONDS, set()
+    backoff, wordings = Backoff(most_seconds=limits.RATE_NOTICE_SECONDS), set()
     while is_notice(seen, arguments):
-        seconds = max(seconds_asked(seen) or 0.0, min(wait, left))
-        if not 0 < seconds <= left or not (observer or says_nothing_else(seen, throttle.notices)):
+        seconds = backoff.next_wait(seconds_asked(seen))
+        if seconds is None or not (observer or says_nothing_else(seen, throttle.notices)):
             return seen
         wordings.add(wording_of(seen))
         sleep(seconds)
-        seen, wait, left = ask_again(), 2 * wait, left - seconds
+        seen = ask_again()
     if observer:
         for wording in wordings:
             observer.backed_off(wording)

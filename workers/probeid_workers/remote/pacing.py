@@ -64,17 +64,19 @@ def retry_after(header: str) -> float | None:
 class Backoff:
     """Decides whether one request is tried again, and after how long."""
 
-    def __init__(self, retries: int, most_seconds: float = math.inf) -> None:
-        self._waits = (limits.REMOTE_BACKOFF_SECONDS * 2.0**attempt for attempt in range(retries))
-        self._seconds_left = most_seconds
+    def __init__(self, retries: float = math.inf, most_seconds: float = math.inf) -> None:
+        self._wait = limits.REMOTE_BACKOFF_SECONDS
+        self._retries_left, self._seconds_left = retries, most_seconds
 
     def next_wait(self, asked: float | None) -> float | None:
-        """What the server asked for, or else twice the last wait. None when it is time to give up."""
-        wait = next(self._waits, None)
-        if wait is not None:
-            wait = wait if asked is None else asked
-            self._seconds_left -= wait
-        return wait if self._seconds_left >= 0 else None
+        """It doubles each time, unless the server asks for more. None when it is time to give up."""
+        wait = max(asked or 0.0, min(self._wait, self._seconds_left))
+        if not (self._retries_left and self._seconds_left) or wait > self._seconds_left:
+            return None
+        self._wait *= 2
+        self._retries_left -= 1
+        self._seconds_left -= wait
+        return wait
 
 
 class Delays:
