@@ -89,7 +89,11 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     coverage: CodeCoverage | None = None  # None in banks of the first release.
     fixed_folders: bool = False  # Its observations have fixed places for the folders of the server's code.
     watch: Watch = Watch()
-    binds_launch: bool = False  # A new setting that loads code or weakens TLS refuses. Not in earlier banks.
+
+    @property
+    def binds_launch(self) -> bool:
+        """Whether a new setting that loads code or weakens TLS refuses."""
+        return not self.watch.is_of_first_release
 
 
 class Bank(Struct, frozen=True):

@@ -64,7 +64,7 @@ def with_tools_renewed(
         rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
         notes=tuple(dict.fromkeys((*earlier.notes, *new.notes, summary, *notes))),
         upstream=_joined(earlier.upstream, new.upstream),
-        watch=new.watch,  # It may know more late tools.
+        watch=new.watch,  # It may know more late tools, or a longer pause.
         inventory=inventory,
         coverage=None,  # Each was measured on other entries.
     )
@@ -97,13 +97,7 @@ def _joined(earlier: Upstream | None, new: Upstream | None) -> Upstream | None:
     """The new routes and replies begin with the earlier ones."""
     if earlier is None or new is None:
         return earlier
-    return replace(
-        earlier,
-        routes=new.routes,
-        replies=new.replies,
-        pause_seconds=max(earlier.pause_seconds, new.pause_seconds),
-        step_seconds=max(earlier.step_seconds, new.step_seconds),
-    )
+    return replace(earlier, routes=new.routes, replies=new.replies)
 
 
 def _called(entry: Entry) -> set[str]:

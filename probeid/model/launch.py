@@ -57,11 +57,18 @@ class Client(Struct, frozen=True, omit_defaults=True):
 
 
 class Throttle(Struct, frozen=True, omit_defaults=True):
-    """How a server that limits its own rate of calls is kept within that limit."""
+    """How a server that limits its own rate of calls or requests is kept within that limit."""
 
-    pause_seconds: float = 0.0  # Before each call, on its clocks alone. Its timers run on with them.
+    pause_seconds: float = 0.0  # Before each call, on its clock alone.
     calls: int = 0  # Where no pause helps: the most for one process.
     notices: tuple[str, ...] = ()  # Digests of the wordings in which it asks a client to wait.
+    step_seconds: float = 0.0  # At each reading of its clock, if one call alone would pass the limit.
+    moves_timers: bool = False  # A pause also ends its waits, and moves its monotonic clock.
+
+    @property
+    def counts_calls(self) -> bool:
+        """Whether the limit was met on calls. One that was met on requests spares a call that sends none."""
+        return bool(self.moves_timers or self.calls or self.notices)
 
 
 class Watch(Struct, frozen=True, omit_defaults=True):
@@ -74,6 +81,11 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     state_files: tuple[str, ...] = ()  # Data that its calls created there. The copy begins without it.
     written_folders: tuple[str, ...] = ()  # It wrote in these, so they are copied first.
     throttle: Throttle = Throttle()
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Every later admission names a client. Renewing some tools keeps the bank's own."""
+        return self.client is None
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -46,8 +46,6 @@ class Upstream(Struct, frozen=True, omit_defaults=True):
     routes: tuple[Route, ...] = ()  # The first that matches is taken.
     replies: tuple[Reply, ...] = ()
     databases: tuple[DatabaseKind, ...] = ()  # Those that ran beside the server.
-    pause_seconds: float = 0.0  # Before each call, for a server that limits its own rate of requests.
-    step_seconds: float = 0.0  # At each reading of its clock, if one call alone would pass that limit.
     hides_extra_ca: bool = False  # The server trusts the recorder with no NODE_EXTRA_CA_CERTS.
 
 

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 from uv import find_uv_bin
 
+from probeid.model.launch import Watch
 from probeid_orchestrator.launch.build import build_launch
 from tests.support.banks import default_store, run
 from tests.support.packages import admit, checked, greeter_registry
@@ -42,7 +43,7 @@ def test_a_setting_that_weakens_tls_refuses_and_others_are_listed(tmp_path):
 
     bank = default_store().load("toy").bank
     default_store().save(
-        "toy", bank.launch, replace(bank.recording, binds_launch=False), bank.fixture, replace=True
+        "toy", bank.launch, replace(bank.recording, watch=Watch()), bank.fixture, replace=True
     )
     assert "admitted anew would refuse" in checked("audit", weakened, code=0)["warnings"][-1]
     assert "weakens TLS" in " ".join(run("show", "toy").stdout.split())

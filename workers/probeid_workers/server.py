@@ -42,15 +42,13 @@ class ObservedServer:
         self._fixture = fixture
         self._secrets = secrets
         self._controls = controls or Controls()
-        self.pause_seconds = target.upstream.pause_seconds if target.upstream else 0.0
-        self.step_seconds = target.upstream.step_seconds if target.upstream else 0.0
         self._clock_seconds = self._paused_seconds = 0.0  # How far its clock was moved, and by pauses.
-        self._throttle = target.watch.throttle
-        if self.pause_seconds:
+        self.throttle = target.watch.throttle
+        if self.throttle.pause_seconds:
             self._controls = dataclasses.replace(self._controls, movable_clock=True)
-        if self._throttle.pause_seconds:
+        if self.throttle.moves_timers:
             variation = dataclasses.replace(self._controls.variation, timers_follow_clock=True)
-            self._controls = dataclasses.replace(self._controls, movable_clock=True, variation=variation)
+            self._controls = dataclasses.replace(self._controls, variation=variation)
         if target.upstream and not self._controls.responder:
             responder = StoredResponder(RouteTable([*target.upstream.routes], [*target.upstream.replies]))
             self._controls = dataclasses.replace(self._controls, responder=responder)
@@ -147,13 +145,13 @@ class ObservedServer:
             definition = (self._listing.tools if self._listing else {}).get(tool, {}) | {"name": tool}
             return answers.call(session, definition, self.as_sent(arguments), timeout, self.neutral)
 
-        if self.pause_seconds or self._throttle.pause_seconds:
+        if self.throttle.pause_seconds:
             self._pause()
         observer = self._controls.throttle_observer
         seen = self.exchange(send)
         if not self.target.isolated:
             seen = back_off(
-                seen, arguments, partial(self.exchange, send), self._closed.wait, self._throttle, observer
+                seen, arguments, partial(self.exchange, send), self._closed.wait, self.throttle, observer
             )
         if observer and self._host.is_sandboxed:
             self._made.append(MadeCall(Call(tool, arguments), self.last_seconds))
@@ -179,7 +177,7 @@ class ObservedServer:
 
     def run(self, calls: Sequence[Call], reset: Reset, timeout: float) -> tuple[Observation, ...]:
         """One entry, from a restored disk. Ends early at a call that gets no answer."""
-        is_spent = 0 < self._throttle.calls < self.calls_served + max(len(calls), 1)
+        is_spent = 0 < self.throttle.calls < self.calls_served + max(len(calls), 1)
         self.reset("restart" if reset == "restart" or self._restart_due or is_spent else "files")
         observations: list[Observation] = []
         for call in calls:
@@ -191,7 +189,7 @@ class ObservedServer:
 
     def move_clock(self, seconds: float) -> bool:
         self._clock_seconds = seconds
-        return self._host.move_clock(seconds + self._paused_seconds, self.step_seconds)
+        return self._host.move_clock(seconds + self._paused_seconds, self.throttle.step_seconds)
 
     def close(self) -> None:
         """Safe from any thread. A call in progress then raises `CouldNotRunError`."""
@@ -279,16 +277,16 @@ class ObservedServer:
 
     def _pause(self) -> None:
         """On the server's clock alone, where that can be moved."""
-        self._paused_seconds += self.pause_seconds + self._throttle.pause_seconds
+        self._paused_seconds += self.throttle.pause_seconds
         if self.move_clock(self._clock_seconds):
             return
-        # No wait of ours can fall between two requests of one call, and a throttle's may be an hour.
-        if self.step_seconds or self._throttle.pause_seconds:
+        # No wait of ours can fall between two requests of one call, and one for timers may be an hour.
+        if self.throttle.step_seconds or self.throttle.moves_timers:
             raise CouldNotRunError(
                 f"{self.target.name} was admitted with a clock that moves, which this sandbox lacks: "
                 "see `probeid doctor`."
             )
-        time.sleep(self.pause_seconds)
+        time.sleep(self.throttle.pause_seconds)
 
     def _expect(self, arguments: JsonObject) -> None:
         if self._controls.responder:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from probeid import limits
 from probeid.compare import outcome
 from probeid.model.calls import NO_ANSWER, Observation
+from probeid.model.launch import Throttle
 from probeid.model.values import stable_json
 from probeid.upstream.learning.guess import (
     EMPTY,
@@ -39,6 +40,8 @@ class Attempt(Protocol):
 
 class LearningTarget(Protocol):
     """What the learner can do to the server between runs."""
+
+    throttle: Throttle
 
     def restart(self) -> None: ...
 
@@ -136,27 +139,24 @@ class ReplyLearner:
 
     def _find_pause(self, held_back: set[RouteGuess]) -> bool:
         """Whether it sends those requests again once some time has passed."""
-        known, step = self._responder.pause_seconds, self._responder.step_seconds
+        known, step = self._server.throttle.pause_seconds, self._server.throttle.step_seconds
         for seconds in (each for each in _PAUSES if each > known):
             if self._server.set_pause(seconds, step) and all(
                 held_back <= set(self._run().served) for _ in range(2)
             ):
-                self._responder.pause_seconds = seconds
                 return True
         self._server.set_pause(known, step)
         return False
 
     def _find_step(self, run: _Run) -> bool:
         """Whether a server that limits its rate gets further if time also passes within the call."""
-        pause = self._responder.pause_seconds
-        if run.succeeded or not pause or self._responder.step_seconds:
+        pause = self._server.throttle.pause_seconds
+        if run.succeeded or not pause or self._server.throttle.step_seconds:
             return False
         self._server.set_pause(pause, pause)
-        if self._run().score > run.score:
-            self._responder.step_seconds = pause
-        else:
+        if self._run().score <= run.score:
             self._server.set_pause(pause)
-        return bool(self._responder.step_seconds)
+        return bool(self._server.throttle.step_seconds)
 
     def _grow(self) -> _Run:
         """Open replies show what is read, and plain ones whether the values will do."""

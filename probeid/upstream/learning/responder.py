@@ -27,7 +27,6 @@ class GuessingResponder(Responder):
         self.is_hooked = False
         self.served: list[RouteGuess] = []  # In this run, one for each request.
         self.repeats = 0  # Requests of this run that were just like an earlier one: retries and polls.
-        self.pause_seconds = self.step_seconds = 0.0
         self._known = known
         self._sources = sources
         self._definitions: Mapping[str, JsonObject] = {}

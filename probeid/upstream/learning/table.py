@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.model.launch import Target, Throttle
 from probeid.model.upstream import Reply, Route, Upstream
 from probeid.model.values import JsonObject
 from probeid.upstream.learning.guess import PAGES, RouteGuess
@@ -19,11 +20,17 @@ class GrowingTable(RouteTable):
     """The learned routes, for exploration. One that it lacks is added last, so no earlier reply changes."""
 
     def __init__(
-        self, responder: GuessingResponder, *, hides_extra_ca: bool, kept: Upstream | None = None
+        self,
+        responder: GuessingResponder,
+        throttle: Throttle,
+        *,
+        hides_extra_ca: bool,
+        kept: Upstream | None = None,
     ) -> None:
         """The routes and replies of `kept` come first, so that entries which name them still hold."""
         super().__init__(list(kept.routes if kept else ()), list(kept.replies if kept else ()))
         self._responder = responder
+        self._throttle = throttle
         self._hides_extra_ca = hides_extra_ca
         self._numbers: dict[Reply, int] = {}
         self._lock = threading.Lock()
@@ -32,15 +39,15 @@ class GrowingTable(RouteTable):
         self._learned = list(map(self._stored, used))
         self.routes += self._learned
 
-    def added_to(self, upstream: Upstream | None) -> Upstream:
-        return replace(
-            upstream or Upstream(),
+    def added_to(self, target: Target) -> Target:
+        """With the replies, and the pause under which they were learned."""
+        upstream = replace(
+            target.upstream or Upstream(),
             routes=tuple(self.routes),
             replies=tuple(self.replies),
-            pause_seconds=self._responder.pause_seconds,
-            step_seconds=self._responder.step_seconds,
             hides_extra_ca=self._hides_extra_ca and bool(self._learned),
         )
+        return replace(target, upstream=upstream, watch=replace(target.watch, throttle=self._throttle))
 
     def route_for(self, request: Request, arguments: JsonObject) -> int | None:
         with self._lock:

@@ -91,14 +91,13 @@ UPSTREAM = Upstream(
     (Route("POST", "example.invalid", "/", "Tickets", (0,), (1,), (0, 0), cached=True, traced=True),),
     (Reply('{"ticket": 7}'), Reply("Gone", 410, "text/plain")),
     ("postgres", "mysql", "redis"),
-    pause_seconds=1.5,
-    step_seconds=0.25,
     hides_extra_ca=True,
 )
 REPLIED = Observation(
     "ok", {"text": "Ticket 7"}, network=[REQUEST | {"reply": 0, "cached": 0}], programs=["lp"]
 )
 CLIENT = Client("desk-client", True, True, ("refund",))
+THROTTLE = Throttle(2.5, 11, ("7" * 32,), 0.25, True)
 DIGEST = Digest("5" * 64, "6" * 64)
 INSTALL_STEP = InstallStep(
     "paper", "postinstall", "node cut.js", DIGEST, {"cut.js": DIGEST}, ("writes /tmp/a",)
@@ -109,10 +108,7 @@ WITH_REPLIES = replace(
     entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), (), client=CLIENT)),
     occasional={"network": ("mirror.example.invalid",)},
     fixed_folders=True,
-    binds_launch=True,
-    watch=Watch(
-        True, ("API_KEY",), CLIENT, True, ("tickets.json",), ("logs",), Throttle(2.5, 11, ("7" * 32,))
-    ),
+    watch=Watch(True, ("API_KEY",), CLIENT, True, ("tickets.json",), ("logs",), THROTTLE),
     profiles=RECORDING.profiles | {"issue": replace(RECORDING.profiles["issue"], covers="answers")},
     upstream=UPSTREAM,
     inventory=Inventory(

@@ -41,9 +41,8 @@ def upstream(tmp_path_factory):
     )
     target = Target("toy", launch, fixture.digest(files), upstream=Upstream())
     options = AdmissionOptions(budget=30)
-    return learn_replies(target, files, {"KEY": SECRET}, options, lambda _: None, threading.Event()).added_to(
-        None
-    )
+    table = learn_replies(target, files, {"KEY": SECRET}, options, lambda _: None, threading.Event())
+    return table.added_to(target).upstream
 
 
 def test_a_secret_that_a_server_looks_up_or_sends_is_in_no_reply_or_route(upstream):

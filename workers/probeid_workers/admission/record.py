@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from probeid.bank.folders import with_folders_if_quoted
 from probeid.bank.model import Recording
 from probeid.errors import StartError
-from probeid.model.launch import Target, Watch
+from probeid.model.launch import Target
 from probeid.model.upstream import Upstream
 from probeid.summary.covers import with_covers
 from probeid.upstream.learning.table import GrowingTable
@@ -37,7 +37,7 @@ def record(
     stop = stop or threading.Event()
     kept = options.conditions
     fixed_folders, watch = (kept.fixed_folders, kept.watch) if kept else (True, watch_for(target))
-    target = replace(target, fixed_folders=fixed_folders, watch=watch, keeps_python=watch == Watch())
+    target = replace(target, fixed_folders=fixed_folders, watch=watch, keeps_python=watch.is_of_first_release)
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     learns_replies = target.isolated and (kept is None or kept.upstream is not None)
@@ -66,7 +66,7 @@ def record(
     recording = with_state_files(with_folders_if_quoted(recording), target)
     inventory = take_inventory(replace(target, packages=recording.listing.packages))
     notes = (*hints, *recording.notes)
-    return with_covers(replace(recording, inventory=inventory, binds_launch=True, notes=notes))
+    return with_covers(replace(recording, inventory=inventory, notes=notes))
 
 
 def _with_replies(
@@ -86,8 +86,5 @@ def _with_replies(
     table = learn()
     # A replay gets only the routes that a verification would.
     fixed = RouteTable(table.routes, table.replies)
-    recording = run(
-        replace(target, upstream=table.added_to(target.upstream)),
-        lambda explores: StoredResponder(table if explores else fixed),
-    )
-    return replace(recording, upstream=table.added_to(target.upstream))
+    recording = run(table.added_to(target), lambda explores: StoredResponder(table if explores else fixed))
+    return replace(recording, upstream=table.added_to(target).upstream)

@@ -84,7 +84,7 @@ def learn_replies(
                 exploration.explore([server], deadline, server.has_nothing_to_learn)
         if responder.guesses:
             break
-    return GrowingTable(responder, hides_extra_ca=hides, kept=kept)
+    return GrowingTable(responder, server.throttle, hides_extra_ca=hides, kept=kept)
 
 
 class _LearningServer(ObservedServer):
@@ -163,8 +163,8 @@ class _LearningServer(ObservedServer):
         return not self._effort.is_spent and time.monotonic() < self._deadline
 
     def set_pause(self, seconds: float, step: float = 0.0) -> bool:
-        can_pause = self.move_clock(0)
-        self.pause_seconds, self.step_seconds = seconds * can_pause, step * can_pause
+        if can_pause := self.move_clock(0):
+            self.throttle = replace(self.throttle, pause_seconds=seconds, step_seconds=step)
         return can_pause
 
     def restart(self) -> None:

@@ -19,7 +19,7 @@ from probeid.learning.listings import listing_masks, schema_order_masks
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.model.calls import Observation
-from probeid.model.launch import Target, Throttle
+from probeid.model.launch import Target
 from probeid.model.listing import Listing
 from probeid.model.offers import is_offer
 from probeid.model.values import stable_json
@@ -102,7 +102,7 @@ def run_stages(
             throttle = target.watch.throttle
             throttle = replace(throttle, notices=tuple(sorted({*throttle.notices, *finder.notices})))
             # Probes on a live connection would use up what a rate limit allows the agent.
-            unfit = {tool for tool in profiles if is_offer(listing.tools[tool]) or throttle != Throttle()}
+            unfit = {tool for tool in profiles if is_offer(listing.tools[tool]) or throttle.counts_calls}
             live = {tool: profiles[tool] for tool in profiles.keys() - unfit - others.client_bound}
             profiles |= _with_live_use(target, fixture, secrets, entries.values(), live, random, budget)
             coverage = measuring.result()

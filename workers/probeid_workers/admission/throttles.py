@@ -46,6 +46,7 @@ class ThrottleFinder:
         self._worked: set[int] = set()
         self._last_failures: dict[int, tuple[int, str]] = {}  # By process: which call, in what wording.
         self._found: Throttle | None = None
+        self._too_weak: Throttle | None = None  # The one under which that was found.
         self._lock = threading.Lock()
 
     def backed_off(self, wording: str) -> None:
@@ -63,7 +64,7 @@ class ThrottleFinder:
             self._last_failures[id(calls)] = len(calls), wording
             if before == (len(calls) - 1, wording):
                 self._try(target, calls, None, lambda seen, _: wording_of(seen) == wording)
-        if self._found not in (None, target.watch.throttle):
+        if self._found and self._found != target.watch.throttle == self._too_weak:
             raise ThrottleFoundError(self._found)
 
     def _try(self, target: Target, calls: Sequence[MadeCall], tool: str | None, is_held_up: _Test) -> None:
@@ -76,7 +77,8 @@ class ThrottleFinder:
                 self._tries[tool] += 1
                 with suppress(CouldNotRunError):
                     found = self._throttle(target, calls[::-1], is_held_up)
-                    self._found = found if found and (tool or found.pause_seconds) else None
+                    self._too_weak = target.watch.throttle
+                    self._found = found if found and (tool or found.moves_timers) else None
 
     def _throttle(self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test) -> Throttle | None:
         """`calls` run backwards, so one that always hangs comes first, and one that needs a cue loses it."""
@@ -84,8 +86,8 @@ class ThrottleFinder:
         if not (count := self._calls_answered(target, calls, known, is_held_up)):
             return None
         counts = [len(calls) - 1, count]
-        for pause in _PAUSES if target.isolated else ():
-            paused = replace(known, pause_seconds=pause)
+        for pause in sorted({max(one, known.pause_seconds) for one in _PAUSES if target.isolated}):
+            paused = replace(known, pause_seconds=pause, moves_timers=True)
             with suppress(CouldNotRunError):  # The clock cannot be moved.
                 if (count := self._calls_answered(target, calls, paused, is_held_up)) is None:
                     return paused

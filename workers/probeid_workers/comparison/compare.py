@@ -147,7 +147,8 @@ class _Comparison:
         table = learn_replies(
             old, versions.fixture, versions.secrets["old"], options, self._on_progress, versions.stop
         )
-        self._serve(table.added_to(self._without_replies))
+        self._serve(self._without_replies)
+        versions.targets |= {version: table.added_to(one) for version, one in versions.targets.items()}
         self._began = time.monotonic()
 
     def _note_unwatched_network(self) -> None:

@@ -94,7 +94,7 @@ def learned(command, **env):
     launch, digest = Launch(tuple(command), env=env), fixture.digest(NO_FILES)
     target = Target("toy", launch, digest, upstream=Upstream())
     table = learn_replies(target, NO_FILES, {}, AdmissionOptions(seed=1), lambda _: None, threading.Event())
-    return Target("toy", launch, digest, upstream=table.added_to(None))
+    return table.added_to(target)
 
 
 @pytest.mark.parametrize("language", ["python", pytest.param("node", marks=needs_node)])

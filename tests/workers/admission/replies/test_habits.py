@@ -134,8 +134,9 @@ def test_a_worker_serves_the_replies(wrapper, tmp_path):
 
 def test_a_server_that_limits_its_own_rate_is_given_time(tmp_path):
     wrapper = Wrapper(tmp_path, PLAIN_CLIENT + LIMITED)
-    assert wrapper.recording.upstream.pause_seconds >= 1
-    assert not wrapper.recording.upstream.step_seconds
+    throttle = wrapper.recording.watch.throttle
+    assert throttle.pause_seconds >= 1
+    assert not throttle.step_seconds
     assert wrapper.most_rows("limited") >= 3
     assert wrapper.verify(depth=0).verdict == "accepted"
     assert refused(wrapper.verify("swap", depth=0))
