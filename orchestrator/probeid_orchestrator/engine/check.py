@@ -8,7 +8,7 @@ from probeid.bank import fixture
 from probeid.code.install_code import digests_in
 from probeid.errors import ProbeIDError, UnknownKeyError, UsageError
 from probeid.limits import DEFAULT_DEPTH
-from probeid.model.launch import Launch, SandboxName, Target, Watch
+from probeid.model.launch import Launch, SandboxName, Target
 from probeid.model.report import ServerReport
 from probeid.stats.gates.settings import GateSettings
 from probeid.verification.launches import moved_data
@@ -78,7 +78,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
-        keeps_python=stored.bank.recording.watch == Watch(),
+        keeps_python=stored.bank.recording.watch.is_of_first_release,
         watch=stored.bank.recording.watch,
         moved_data=moved_data(stored.bank.launch, subject.launch),
         install_digests=None if steps is None else digests_in(steps),
