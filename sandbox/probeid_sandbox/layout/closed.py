@@ -1,6 +1,8 @@
 """Code that only its owner may read, for a command that runs as another user."""
 
+import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 
@@ -8,6 +10,22 @@ def is_closed(path: Path) -> bool:
     """Whether users other than its owner cannot read it."""
     needed = 0o005 if path.is_dir() else 0o004
     return path.stat().st_mode & needed != needed
+
+
+def stays_closed(path: Path, opened: Collection[Path]) -> bool:
+    """Mounted by itself, a closed path is copied for all to read. Only those within `opened` may be."""
+    return not any(up in opened for up in (path, *path.parents)) and is_closed(path)
+
+
+def closed_code(tops: set[Path], code: set[Path]) -> set[Path]:
+    """What must be opened for these files of code to load, within the folders at `tops`.
+
+    Where a folder of code or all its files are closed, modes tell no secret from the data that it needs.
+    """
+    ways = {up for file in code for up in (file, *file.parents)}
+    closed = {path for path in ways if is_closed(path) and not tops.isdisjoint((path, *path.parents))}
+    folders = {file.parent for file in closed & code}
+    return closed | {one for one in folders if all(map(is_closed, filter(os.path.isfile, one.iterdir())))}
 
 
 def copy_for_all(source: Path, target: Path) -> None:

@@ -14,7 +14,7 @@ from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
 from probeid_sandbox.interface import File, SandboxError, Spec
 from probeid_sandbox.layout.aliases import add_aliases
-from probeid_sandbox.layout.closed import is_closed
+from probeid_sandbox.layout.closed import closed_code, is_closed, stays_closed
 from probeid_sandbox.layout.model import Layout, existing
 
 _SYSTEM_SETTINGS = (
@@ -25,6 +25,7 @@ _SYSTEM_SETTINGS = (
     "/etc/protocols",
     "/etc/services",
 )
+_CODE_NAMES = (*MODULE_SUFFIXES, "package.json")  # Node reads that to load a module.
 
 
 def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, dropping: bool) -> Layout:
@@ -48,15 +49,18 @@ def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, droppi
     layout = Layout()
     holders = {parent for path in hidden for parent in path.parents} | set(map(Path, AREAS))
     holders |= {parent for area in AREAS for parent in Path(area).parents}
+    opened = None
     if dropping:
         closed = {up for path in wanted for up in (path, *path.parents) if is_closed(up)}
         holders |= {up for path in closed for up in (path, *path.parents)}
+        opened = (closed & wanted) | closed_code(wanted, code)
         # Closed code deeper down is copied, a whole folder at a time to spare mounts.
-        deeper = {up for path in code for up in (path, *path.parents)} - holders
-        holders |= {up for path in _outermost(set(filter(is_closed, deeper))) for up in path.parents}
+        holders |= {
+            up for path in _outermost(set(filter(is_closed, opened)) - holders) for up in path.parents
+        }
     for path in wanted:
         if path not in hidden:
-            _show(layout, path, hidden, holders)
+            _show(layout, path, hidden, holders, opened)
     layout.shown = _outermost(layout.shown)
     layout.links = {
         path: target
@@ -81,7 +85,7 @@ def plan_for_image(spec: Spec, *, dropping: bool) -> Layout:
     binds = {}
     for place, real in mounts.items():
         parts = Layout()
-        _show(parts, real, hidden, holders)
+        _show(parts, real, hidden, holders, None)
         sources = {path: path for path in parts.shown}
         for link in parts.links:  # We can make none in an image, so what it leads to is mounted.
             target = Path(os.path.realpath(link))
@@ -89,7 +93,8 @@ def plan_for_image(spec: Spec, *, dropping: bool) -> Layout:
                 sources[link] = target
         for path, source in sources.items():
             # Mounted by itself, a closed entry would be opened up.
-            if not (dropping and is_closed(source) and not is_closed(real)):
+            way = (up for up in (source, *source.parents) if up.is_relative_to(real))
+            if not dropping or is_closed(real) or not any(map(is_closed, way)):
                 binds[place / path.relative_to(real)] = source
     layout = Layout()
     layout.add_binds({str(place): str(binds[place]) for place in _outermost(set(binds))} | {**spec.binds})
@@ -113,15 +118,22 @@ def _own_places(spec: Spec, asked: set[Path]) -> set[Path]:
     return own
 
 
-def _show(layout: Layout, path: Path, hidden: Collection[Path], holders: Collection[Path]) -> None:
-    """Shows a path whole, or entry by entry if it is among the `holders` of something to leave out."""
+def _show(
+    layout: Layout, path: Path, hidden: Collection[Path], holders: Collection[Path], opened: set[Path] | None
+) -> None:
+    """Shows a path whole, or entry by entry if it is among the `holders` of something to leave out.
+
+    With `opened`, the command is another user, and closed entries outside those paths are left out too.
+    """
     if path.is_symlink():
         layout.links[path] = str(path.readlink())
+    elif not (path.is_file() or path.is_dir()) or (opened is not None and stays_closed(path, opened)):
+        return
     elif path in holders and path.is_dir():
         for entry in path.iterdir():
             if entry not in hidden and str(entry) not in ("/proc", "/dev", "/sys"):
-                _show(layout, entry, hidden, holders)
-    elif path.is_file() or path.is_dir():
+                _show(layout, entry, hidden, holders, opened)
+    else:
         layout.shown.add(path)
 
 
@@ -140,7 +152,7 @@ def _private_and_code(projects: set[Path], mounts: set[Path]) -> tuple[set[Path]
         for entry, is_private in private.search(folder, is_project=folder in projects):
             if is_private:
                 left_out.add(Path(entry.path))
-            elif entry.name.endswith(MODULE_SUFFIXES) and entry.is_file(follow_symlinks=False):
+            elif entry.name.endswith(_CODE_NAMES) and entry.is_file(follow_symlinks=False):
                 code.add(Path(entry.path))
     return left_out, code
 

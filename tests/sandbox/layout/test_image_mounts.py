@@ -13,6 +13,10 @@ def test_private_files_are_left_out_and_banks_are_refused(tmp_path):
     for name in (".env", ".probeid/banks/a.bank", "store/runs/1", "wheels/a.whl", "token.json"):
         save(project, name, "")
     (project / "token.json").chmod(0o600)
+    for name in ("vault/.env", "vault/token.json", "wheels/own/token.json"):
+        save(project, name, "")
+    (project / "vault").chmod(0o700), (project / "wheels/own").chmod(0o700)
+    (project / "own.json").symlink_to("wheels/own/token.json")
     (project / "latest.whl").symlink_to("wheels/a.whl")
     (project / "settings").symlink_to(".env")
     place.symlink_to(project)

@@ -14,6 +14,7 @@ from probeid_orchestrator.launch.build import build_launch
 from probeid_orchestrator.launch.subjects import as_admitted, with_admitted_env
 from probeid_orchestrator.store import Home, Store
 from probeid_orchestrator.store.fixtures import read_fixture
+from probeid_sandbox.backends.bubblewrap.namespaces import unprivileged_user
 from probeid_sandbox.interface import SandboxError
 from probeid_workers.install import prepare
 from probeid_workers.server import ObservedServer
@@ -188,6 +189,31 @@ def test_a_module_that_only_its_owner_may_read_is_imported(project):
     write("parts/helper.py", "print('ran')", 0o600)
     write("server.py", "import parts.helper")
     assert output_of(PYTHON, "-S", "server.py") == "ran"
+
+
+READS = """
+import os
+names = ("token.json", "vault/token.json", "deep/token.json", "open.txt")
+print(*(name for name in names if os.access(f"{os.path.dirname(__file__)}/{name}", os.R_OK)))
+"""
+
+
+@pytest.mark.skipif(unprivileged_user() is None, reason="only root runs a server as another user")
+@pytest.mark.parametrize("cause", [None, ".env", "deep/.env", "vault/.env", "helper.py", "deep/helper.py"])
+def test_a_folder_that_is_shown_in_parts_keeps_its_closed_files_closed(project, cause):
+    write("server.py", READS), write("open.txt"), write("deep/open.txt"), write("vault/token.json")
+    for name in filter(None, ("token.json", "deep/token.json", cause)):
+        write(name, mode=0o600)
+    (project / "vault").chmod(0o700)
+    assert output_of(PYTHON, "-S", "server.py") == "open.txt"
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o755])
+def test_a_project_with_only_closed_files_reads_its_own_data(project, mode):
+    for name, text in (("server.py", READS), ("open.txt", ""), (".env", "")):
+        write(name, text, 0o600)
+    project.chmod(mode)
+    assert output_of(PYTHON, "-S", "server.py") == "open.txt"
 
 
 def test_a_large_project_that_only_its_owner_may_read_runs(project):
