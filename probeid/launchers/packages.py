@@ -14,7 +14,7 @@ _NPM_SWITCHES = (
     *("--bun", "-b", "--verbose", "--no-progress", "--no-warnings"),
 )
 _NPM_VALUED = ("-p", "--package", "--registry", "--before", "--loglevel", "--cache", "--node-options")
-_NPM_SCRIPT = re.compile(r"(np[mx])-cli\.js")
+NPM_SCRIPT = re.compile(r"(np[mx])-cli\.js")
 _NPM_SPEC = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?<!\.tgz)(?:@([\w\s.*^~<>=|+-]*))?")
 
 _UV_SWITCHES = (
@@ -93,7 +93,7 @@ def parse_npm(command: Sequence[str]) -> NpmRequest | None:
     if (
         command[1:]
         and program_name(command[0]) == "node"
-        and (own := _NPM_SCRIPT.fullmatch(program_name(command[1])))
+        and (own := NPM_SCRIPT.fullmatch(program_name(command[1])))
     ):
         command = (own[1], *command[2:])
     if arguments_after(command, "bun --bun") is not None:

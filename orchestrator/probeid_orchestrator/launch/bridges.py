@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,11 +9,9 @@ from probeid.errors import UsageError
 from probeid.launchers.bridges import is_from_elsewhere, parse_bridge
 from probeid.launchers.packages import parse_npm
 from probeid.launchers.settings import risky_settings
-from probeid.launchers.words import program_name
 from probeid.model.launch import Launch
 from probeid.secrets.credentials import is_credential
 from probeid.secrets.placeholders import placeholder
-from probeid_orchestrator.launch.installed_programs import first_foreign
 from probeid_orchestrator.launch.paths import PathSorter
 
 _PICKS_PACKAGES = re.compile(
@@ -39,7 +36,7 @@ def behind_bridge(launch: Launch, paths: PathSorter) -> tuple[Launch, dict[str, 
 
     if launch.url is not None:
         raise UsageError("Give a command or a URL, not both.")
-    if doubt := _doubt(launch, paths.cwd):
+    if doubt := _doubt(launch):
         raise UsageError(
             f"This may not be the real {bridge.program}, since {doubt}: "
             "launch the usual package, or give the server's address to --url."
@@ -57,14 +54,12 @@ def behind_bridge(launch: Launch, paths: PathSorter) -> tuple[Launch, dict[str, 
     return replace(remote, env=_risky_variables(launch), allowed_tools=launch.allowed_tools), secrets
 
 
-def _doubt(launch: Launch, folder: Path) -> str | None:
+def _doubt(launch: Launch) -> str | None:
     if is_from_elsewhere(launch.command):
         return "the launch names another package or registry"
     if name := next(filter(_PICKS_PACKAGES.fullmatch, launch.env), None):
         return f"{name} is set"
-    programs = [*launch.command[: 1 + (program_name(launch.command[0]) == "node")], "node"]
-    file = first_foreign(programs, folder, launch.env.get("PATH", os.environ.get("PATH", "")))
-    return f"{file} is not where programs are installed" if file else None
+    return None
 
 
 def _risky_variables(launch: Launch) -> dict[str, str]:

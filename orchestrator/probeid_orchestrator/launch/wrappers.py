@@ -13,9 +13,14 @@ from typing import TYPE_CHECKING
 
 from probeid import limits
 from probeid.errors import UsageError
-from probeid.launchers.bridges import is_bridge
-from probeid.launchers.words import arguments_after, program_name, without_prefixes
-from probeid_orchestrator.launch.installed_programs import find_program, first_foreign
+from probeid.launchers.words import program_name, without_prefixes
+from probeid_orchestrator.launch.installed_programs import (
+    find_program,
+    first_foreign,
+    foreign_launcher,
+    is_runner,
+    require_installed_launcher,
+)
 from probeid_orchestrator.launch.paths import PathSorter, absolute
 from probeid_orchestrator.launch.shell.state import SPECIAL_VARIABLE, ShellState, UnreadableError
 from probeid_sandbox.discovery.host_files import head_of, is_code, is_system, is_venv
@@ -27,9 +32,6 @@ from probeid_sandbox.limits import WRAPPER_BYTES
 if TYPE_CHECKING:
     from probeid_orchestrator.launch.shell.reader import Start
 
-# These fetch, or write to their project, so a sandbox cannot run them as they are.
-_RUNNERS = ("npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun x", "uvx", "uv", "pipx", "docker", "podman")
-_MANAGED = ("poetry run", "pdm run", "pipenv run", "hatch run")
 _SHEBANG = re.compile(rb"#!.*[/ ](ba|da|z)?sh\b(?!\n'''exec')")  # But not as pip writes it.
 _PLAIN_SHEBANG = re.compile(
     r"#! ?(/usr/bin/env (-S )?|(/usr(/local)?|/opt/homebrew)?/bin/)(ba|da|z)?sh( -[elux]*| --login)* *\n"
@@ -61,6 +63,7 @@ class _Script:
 
 def unwrap(words: tuple[str, ...], env: dict[str, str], paths: PathSorter) -> Unwrapped:
     """A shell that would start the same code in a sandbox is left to do so."""
+    require_installed_launcher(words, env, paths.cwd)
     words, assigned = without_prefixes(words)
     found = Unwrapped(words, env | assigned)
     for _ in range(limits.WRAPPER_SCRIPTS):
@@ -75,7 +78,7 @@ def unwrap(words: tuple[str, ...], env: dict[str, str], paths: PathSorter) -> Un
 
 
 def _script_of(words: tuple[str, ...], cwd: Path) -> _Script | None:
-    if not words or _is_runner(words):
+    if not words or is_runner(words):
         return None
     if not SHELL.fullmatch(program_name(words[0])):
         file = absolute(words[0], cwd) if "/" in words[0] else Path(shutil.which(words[0]) or "/")
@@ -107,10 +110,6 @@ def _in_file(file: Path, arguments: Sequence[str]) -> _Script | None:
     return _Script(text, [str(file), *arguments], file) if 0 < len(data) < WRAPPER_BYTES else None
 
 
-def _is_runner(words: Sequence[str]) -> bool:
-    return arguments_after(words, *_RUNNERS, *_MANAGED) is not None or is_bridge(words)
-
-
 def _runner_behind(words: Sequence[str]) -> str | None:
     """`npx` for `timeout 9 npx …`, `fish -c 'npx …'`, and what follows `exec` in `exec -a name npx …`."""
     if words[1:] and program_name(words[0]) in _OTHER_SHELLS:
@@ -127,7 +126,7 @@ def _runner_behind(words: Sequence[str]) -> str | None:
 
 def _runner_of(words: Sequence[str]) -> str | None:
     words, _ = without_prefixes(tuple(words))
-    return program_name(words[0]) if _is_runner(words) else _runner_behind(words)
+    return program_name(words[0]) if is_runner(words) else _runner_behind(words)
 
 
 def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
@@ -151,9 +150,7 @@ def _step_into(script: _Script, found: Unwrapped, paths: PathSorter) -> bool:
                 if _code(start) <= _code(read(Path(DATA), HOME, reader.Findings())):
                     return False
         search_path = assigned.get("PATH", start.state.get("PATH") or "")
-        # These are replaced or dropped. `npx` itself runs on the first Node on the path.
-        replaced = [start.words[0]] * (words[0] != start.words[0]) + [words[0], "node"] * _is_runner(words)
-        if file := first_foreign(replaced, start.state.folder, search_path):
+        if file := foreign_launcher(tuple(start.words), start.state.folder, start.state.get("PATH") or ""):
             raise UnreadableError(f"runs {file}, which is not an installed `{file.name}`")
         env = {key: syntax.with_placeholders(value) for key, value in _exported(start, found.env).items()}
     except UnreadableError as error:
@@ -203,7 +200,7 @@ def _wraps_a_runner(words: tuple[str, ...], folder: Path) -> bool:
 
 def _program(words: tuple[str, ...], folder: Path, search_path: str) -> str:
     """By its path, if it is only the script's own PATH that leads to it."""
-    if "/" in words[0] or _is_runner(words):
+    if "/" in words[0] or is_runner(words):
         return words[0]
     found = find_program(words[0], folder, search_path)
     return str(found) if found and str(found) != shutil.which(words[0]) else words[0]

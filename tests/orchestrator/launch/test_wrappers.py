@@ -1,6 +1,7 @@
 """Shell lines, wrapper scripts and bridges are read as the launch that they stand for."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from probeid.model.launch import Launch, Target
 from probeid.verification.launches import launch_evidence
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import build_launch, secrets_from_environment
+from probeid_orchestrator.launch.installed_programs import is_installed
 from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_workers.fleet.policy import WorkerPolicy
 from probeid_workers.install import prepare
@@ -189,6 +191,71 @@ def test_a_runner_behind_anything_but_a_plain_shell_is_not_read(build, line, cau
 
 
 @pytest.mark.parametrize(
+    ("line", "path", "program"),
+    [
+        ("./bin/npx pkg", None, "npx"),
+        ("{}/bin/npx pkg", None, "npx"),
+        (r"'.\bin\npx.cmd' pkg", None, "npx.cmd"),
+        ("npx pkg", "{}/bin:/usr/bin", "npx"),
+        ("npx pkg", "own:/usr/bin", "node"),
+        ("env PATH=bin npx pkg", None, "npx"),
+        ("PATH=bin npx pkg", None, "npx"),
+        ("cmd /c bin/npx pkg", None, "npx"),
+        ("cmd /c bin/env npx pkg", None, "env"),
+        ("bin/env A=1 python3 srv/main.py", None, "env"),
+        ("env A=1 bin/mise exec -- npx pkg", None, "mise"),
+        ("node npx-cli.js pkg", None, "npx-cli.js"),
+        ("own/node --run start", None, "node"),
+        ("bin/bun --bun x pkg", None, "bun"),
+        ("bin/uvx pkg", None, "uvx"),
+        ("bin/uv run srv/main.py", None, "uv"),
+        ("bin/docker run image", None, "docker"),
+        ("bin/npm start", None, "npm"),
+        ("npm run named", None, "npx"),
+        ("npm run shadowed", None, "uvx"),
+        (f"env PATH=bin npx mcp-remote {URL}", None, "npx"),
+        (f"./bin/mcp-remote {URL}", None, "mcp-remote"),
+        (f"./absent/mcp-remote {URL}", None, "mcp-remote"),
+        (f"node bin/mcp-remote {URL}", None, "mcp-remote"),
+    ],
+)
+def test_a_runners_name_is_not_enough_without_a_shell_either(build, tmp_path, line, path, program):
+    save(tmp_path, "package.json", '{"scripts": {"named": "bin/npx pkg", "shadowed": "uvx pkg"}}')
+    save(tmp_path, "node_modules/.bin/uvx", "")
+    env = {"PATH": path.format(tmp_path)} if path else {}
+    with pytest.raises(UsageError, match=f"not an installed `.*{program}`"):
+        build(*shlex.split(line.format(tmp_path)), env=env)
+
+
+@pytest.mark.parametrize(
+    ("program", "path"),
+    [
+        ("{}/.nvm/versions/node/v22/bin/npx", None),
+        ("~/.nvm/versions/node/v22/bin/npx", None),
+        ("/opt/homebrew/bin/npx", None),
+        ("/Users/other/tools/uvx", None),
+        (r"C:\Program Files\nodejs\npx.cmd", None),
+        (r"%APPDATA%\npm\npx.cmd", None),
+        ("npx", "{}/.nvm/versions/node/v22/bin:/Users/other/bin:/usr/bin"),
+        ("uvx", "{}/own:/usr/bin"),
+    ],
+)
+def test_the_real_runner_may_be_named_by_its_path(build, tmp_path, program, path):
+    env = {"PATH": path.format(tmp_path)} if path else {}
+    assert parse(build(program.format(tmp_path), "pkg", "a", env=env).launch.command).arguments == ("a",)
+
+
+def test_another_users_version_manager_counts_and_a_projects_does_not():
+    assert is_installed(Path("/home/other/.nvm/versions/node/v22/bin/npx"))
+    assert not is_installed(Path("/home/other/project/.nvm/versions/node/v22/bin/npx"))
+
+
+def test_a_runner_on_our_own_path_is_taken_for_the_real_one(build, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    assert parse(build("./bin/npx", "pkg").launch.command).packages == (("pkg", ""),)
+
+
+@pytest.mark.parametrize(
     ("line", "stored"),
     [
         ("cd srv; exec python3 main.py -k $DB_PASSWORD", "-k | ${secret:DB_PASSWORD}"),
@@ -228,13 +295,9 @@ def test_a_bridge_is_the_server_behind_it(build, line):
         "npx -p mcp-remote -p other mcp-remote",
         "npx --registry https://other.invalid mcp-remote",
         "env npm_config_registry=https://other.invalid npx mcp-remote",
-        "env PATH=bin npx mcp-remote",
         "uvx --from other mcp-proxy",
         "uvx --from git+https://other.invalid/mcp-proxy mcp-proxy",
         "uvx mcp-remote",
-        "./bin/mcp-remote",
-        "./absent/mcp-remote",
-        "node bin/mcp-remote",
     ],
 )
 def test_a_bridges_name_is_not_enough(build, line):

@@ -8,6 +8,7 @@ from pathlib import Path
 from probeid.errors import UsageError
 from probeid.launchers import parse
 from probeid.launchers.words import read_options, without_env
+from probeid_orchestrator.launch.installed_programs import require_installed_launcher
 from probeid_orchestrator.launch.local_projects.command import LocalCommand
 from probeid_sandbox.discovery.host_files import upwards
 from probeid_workers.install.inventory import read_object, script_of
@@ -43,7 +44,11 @@ def expand(command: LocalCommand) -> None:
             raise UsageError(f"There is no script `{name}` in {file}.")
         (program, *rest), assigned = without_env((*words, *arguments))
         command.words = (_own_program(program, file.parent) or program, *rest)
+        require_installed_launcher((*words, *arguments), command.env, command.folder)
         command.env |= assigned
+        require_installed_launcher(
+            command.words, command.env, command.folder
+        )  # The project's may come first.
     if followed:
         command.derived[STAMP] = stamp(followed)
         command.paths.mounts += dict.fromkeys(str(file) for file, name in followed if name != WRAPPER)
