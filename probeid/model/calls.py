@@ -16,6 +16,7 @@ NO_ANSWER: frozenset[Status] = frozenset({"timeout", "crash", "garbage"})
 Reset: TypeAlias = Literal["none", "files", "restart"]
 
 SIDE_EFFECTS = ("files", "network", "decoys", "programs")
+CODE = "/(code)"  # In `Observation.files`, the package or project of the server, wherever that lies.
 
 WORD = re.compile(r"[\w/]+(?:[-.][\w/]+)*")
 

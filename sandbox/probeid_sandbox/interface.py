@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 DATA = "/data"
-CODE = "/(code)"  # Stands for the root of a `Layer` in `Effects.files`, wherever that lies.
 
 
 class SandboxError(Exception):
@@ -95,6 +94,7 @@ class Layer:
 
     start: str  # The folder of the code that starts.
     root: str  # That folder, or the package or project that holds it.
+    name: str  # A top-level path that stands for `root` in `Effects.files`, wherever that lies.
     absent: frozenset[str] = frozenset()  # Files left out of the copy. Named as in `Effects.files`.
     written: frozenset[str] = frozenset()  # Folders that are copied before others. Named likewise.
 

@@ -13,7 +13,7 @@ from probeid_sandbox.disk.decoys import DECOYS
 from probeid_sandbox.disk.snapshot import DiskSnapshot
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME
-from probeid_sandbox.interface import CODE, DATA, File, Limits, SandboxError
+from probeid_sandbox.interface import DATA, File, Limits, SandboxError
 
 AREAS = (DATA, HOME, "/tmp", "/dev/shm")
 MORE_CHANGES = "/(more changes)"  # Stands, with their number, for the changes past the limit.
@@ -45,7 +45,8 @@ class Disk:
             os.mkdir(parent, dir_fd=root)
             os.chmod(parent, 0o755, dir_fd=root)
         self._decoys = DecoyWatch(root, notified=notified)
-        areas = (*AREAS, CODE) if layer else AREAS
+        self._code = (min(layer),) if layer else ()  # The layer's top folder.
+        areas = (*AREAS, *self._code)
         self._snapshot = DiskSnapshot(root, areas, ignored, limits, self._decoys, notified=notified)
         try:
             with self._decoys.writing(self._fixture):
@@ -72,7 +73,7 @@ class Disk:
         changes: dict[str, File | None] = {}
         for path, before in sorted(self._unreported.items()):
             now = self._snapshot.nodes.get(path)
-            if path.startswith(CODE) and now:
+            if path.startswith(self._code) and now:
                 changes |= self._beside_code(path, before, now)
             elif (now and now.file) != (before and before.file):
                 changes[path] = self._capped(now.file) if now else None

@@ -16,7 +16,7 @@ from pathlib import Path
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS
-from probeid_sandbox.interface import CODE, DATA, File, Layer, Limits
+from probeid_sandbox.interface import DATA, File, Layer, Limits
 from probeid_sandbox.layout.closed import is_closed
 from probeid_sandbox.layout.model import Layout
 from probeid_sandbox.limits import LAYER_BYTES, LAYER_ENTRIES, LAYER_PACKAGES, LEAST_FILE_BYTES
@@ -168,7 +168,7 @@ class _Copy:
         return top and self._sources[top] / place.relative_to(top)
 
     def _on_disk(self, place: Path) -> str:
-        return CODE + str(place).removeprefix(self._layer.root)
+        return self._layer.name + str(place).removeprefix(self._layer.root)
 
 
 def _link(target: str) -> Node:

@@ -31,7 +31,7 @@ def app(tmp_path):
 
 
 def guest_in(app, backend="bwrap", written=()):
-    layer = Layer(str(app / "dist"), str(app), frozenset({"/(code)/made"}), frozenset(written))
+    layer = Layer(str(app / "dist"), str(app), "/(code)", frozenset({"/(code)/made"}), frozenset(written))
     guest = Guest(backend, mounts=(str(app),), layer=layer)
     guest(f"os.chdir('{app}')")
     return guest

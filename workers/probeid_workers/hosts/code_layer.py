@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.bank.model import Recording
-from probeid.model.calls import Observation
+from probeid.model.calls import CODE, Observation
 from probeid.model.launch import Target
 from probeid_sandbox.discovery.code_files import INTERPRETER
 from probeid_sandbox.discovery.host_files import NODE_SUFFIXES, SCRIPT_SUFFIXES, is_broad, is_code, is_system
-from probeid_sandbox.interface import CODE, Layer
+from probeid_sandbox.interface import Layer
 from probeid_workers.install import Prepared, prepare
 from probeid_workers.install.inventory import read_object
 from probeid_workers.install.own_code import own_files
@@ -38,7 +38,7 @@ def code_layer(target: Target, prepared: Prepared) -> Layer | None:
     # Real use never touches an install, so whatever lies in one was shipped.
     state_files = () if prepared.binds else target.watch.state_files
     hidden = (path for path in state_files if _is_data(_on_host(path, found)))
-    return Layer(start, root, frozenset(hidden), frozenset(target.watch.written_folders))
+    return Layer(start, root, CODE, frozenset(hidden), frozenset(target.watch.written_folders))
 
 
 def with_state_files(recording: Recording, target: Target) -> Recording:
