@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from probeid.compare.shapes import after_runs, tokens
-from probeid.model.calls import SIDE_EFFECTS, Observation
+from probeid.model.calls import CODE, SIDE_EFFECTS, Observation
 from probeid.model.difference import Difference
 from probeid.model.masks import Mask
 from probeid.model.upstream import CACHED
@@ -19,7 +19,6 @@ EXCEPT = "!"
 Ambient: TypeAlias = Mapping[str, Collection[str]]
 
 
-_CODE = "/(code)/"  # Where a sandbox reports changes beside a server's code.
 _NAMES_THAT_SHOW_A_SERIES = 3
 _WILDCARD, _WILDCARD_LENGTHS = re.compile(r"[\w.:+-]*"), (1, 64)
 
@@ -108,7 +107,7 @@ def startup_differences(startups: Sequence[Observation], observed: Observation) 
     }
     new = without(essential(observed), known)
     # Opening a log creates it in a fresh clone, and changes nothing where it exists.
-    files = {path: data for path, data in new.files.items() if data != "" or not path.startswith(_CODE)}
+    files = {path: data for path, data in new.files.items() if data != "" or not path.startswith(f"{CODE}/")}
     return [
         *(Difference(("decoys", at), "added", None, path) for at, path in enumerate(new.decoys)),
         *(Difference(("programs", at), "added", None, name) for at, name in enumerate(new.programs)),
