@@ -137,9 +137,7 @@ class ServerPool:
         """One server goes first, so that the others meet the same install."""
         first = self._add(explores=True)
         listing = self._keep(*first.start())
-        if first.await_late_tools() and (
-            late := self._keep(*first.relist()).tools.keys() - first.first_tools
-        ):
+        if (later := self._late_listing(first)) and (late := later.tools.keys() - first.first_tools):
             assert self.target.watch.client is not None
             client = replace(self.target.watch.client, late_tools=tuple(sorted(late)))
             first.target = self.target = self.target.as_client(client)
@@ -216,8 +214,8 @@ class ServerPool:
         target = self.target.as_client(replace(client, late_tools=()))
         with self._track(ObservedServer(target, self._fixture, self._secrets, controls)) as server:
             listing = self._keep(*server.start())
-            if client.late_tools and server.await_late_tools():
-                listing = self._keep(*server.relist())
+            if client.late_tools:
+                listing = self._late_listing(server) or listing
             late = tuple(filter(listing.tools.__contains__, client.late_tools))
             server.target = server.target.as_client(replace(client, late_tools=late))
             yield server, listing
@@ -300,6 +298,10 @@ class ServerPool:
         self.start_seconds = time.monotonic() - began
         if listing not in self.first_listings:
             self.first_listings.append(listing)
+
+    def _late_listing(self, server: ObservedServer) -> Listing | None:
+        """What it lists a moment after its start. None if it says that its tools never change."""
+        return self._keep(*server.relist()) if server.await_late_tools() else None
 
     def _keep(self, listing: Listing, effects: Observation) -> Listing:
         with self._lock:
