@@ -12,6 +12,7 @@ from probeid.bank.fixture import pack
 from probeid.model.launch import Launch, Target, Watch
 from probeid_workers.hosts.code_layer import code_layer
 from probeid_workers.install import prepare
+from probeid_workers.install.own_code import own_files
 from probeid_workers.server import ObservedServer
 from tests.support.banks import default_store, files_in, run
 from tests.support.client_configs import save
@@ -120,3 +121,21 @@ def test_an_installed_package_may_write_unless_its_bank_is_older(tmp_path, insta
     for watch, files in ((Watch(writable_code=True), {"/(code)/state": "kept"}), (Watch(), {})):
         with ObservedServer(Target("one", launch, "", watch=watch), pack({}), {}) as server:
             assert server.start()[1].files == files
+
+
+def test_the_search_for_its_code_is_repeated_only_once_the_script_has_changed(tmp_path, monkeypatch):
+    searches = []
+    monkeypatch.setattr(
+        "probeid_workers.hosts.code_layer.own_files", lambda one: searches.append(one) or own_files(one)
+    )
+    for name in ("old", "newer"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").touch()
+    (script := tmp_path / "bin" / "serve").parent.mkdir()
+    launch = Launch((str(script),), env={"PYTHONPATH": str(tmp_path)})
+    target = Target("one", launch, "", watch=Watch(writable_code=True))
+    for name in ("old", "newer"):
+        script.write_text(f"#!/usr/bin/python3\nfrom {name} import main\nsys.exit(main())\n")
+        script.chmod(0o755)
+        assert {code_layer(target, prepare(target)).start for _ in range(3)} == {str(tmp_path / name)}
+    assert len(searches) == 2

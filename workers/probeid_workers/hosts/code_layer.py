@@ -3,14 +3,16 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from probeid import limits
+from probeid.bank import codec
 from probeid.bank.model import Recording
 from probeid.model.calls import CODE, Observation
-from probeid.model.launch import Target
+from probeid.model.launch import Target, Watch
 from probeid_sandbox.discovery.code_files import INTERPRETER
 from probeid_sandbox.discovery.host_files import NODE_SUFFIXES, SCRIPT_SUFFIXES, is_broad, is_code, is_system
 from probeid_sandbox.interface import Layer
@@ -89,17 +91,35 @@ def _is_data(file: Path) -> bool:
 def _find(target: Target, prepared: Prepared) -> _Folders | None:
     if prepared.image:
         return None
-    own = list(own_files(target).values())
     words = (_moved(Path(word), prepared.binds) for word in prepared.command if word.startswith("/"))
-    named = [Path(os.path.realpath(word)) for word in words if is_code(word)]
-    if own:
-        first = next((file for file in named if file in own), None)
-        start = first.parent if first else Path(os.path.commonpath([file.parent for file in own]))
-        is_node = any(file.suffix in NODE_SUFFIXES for file in own) or "node_modules" in start.parts
+    named = tuple(Path(os.path.realpath(word)) for word in words if is_code(word))
+    others = [file for file in named if not is_system(file) and not INTERPRETER.fullmatch(file.name)]
+    if prepared.install or others:
+        key = replace(target, upstream=None, watch=Watch(), generation=None)  # These change as it runs.
+        written = tuple((status.st_ctime_ns, status.st_size) for status in map(Path.stat, others))
+        found = _remembered_start(codec.encode(key), named, (prepared.install, written))
+    else:  # As for `python -m`: no one file would show that the module has moved.
+        found = _own_start(target, named)
+    if found:
+        start, is_node = found
         return _Folders(start, _node_root(start) if is_node else _python_root(start))
     # A wrapper script, or a compiled program.
-    others = [file for file in named if not is_system(file) and not INTERPRETER.fullmatch(file.name)]
     return _Folders(others[0].parent, others[0].parent) if others and not target.launch.untrusted else None
+
+
+def _own_start(target: Target, named: tuple[Path, ...]) -> tuple[Path, bool] | None:
+    """The folder of the source that starts, and whether that runs on Node."""
+    if not (own := list(own_files(target).values())):
+        return None
+    first = next((file for file in named if file in own), None)
+    start = first.parent if first else Path(os.path.commonpath([file.parent for file in own]))
+    return start, any(file.suffix in NODE_SUFFIXES for file in own) or "node_modules" in start.parts
+
+
+@lru_cache
+def _remembered_start(target: bytes, named: tuple[Path, ...], _version: object) -> tuple[Path, bool] | None:
+    """Each sandbox asks, and the search is slow. It is made anew for another install or an edited script."""
+    return _own_start(codec.decode(target, Target), named)
 
 
 def _node_root(start: Path) -> Path:
