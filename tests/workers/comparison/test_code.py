@@ -85,3 +85,16 @@ def test_a_test_module_counts_wherever_an_import_names_it(tmp_path, names):
     (tmp_path / "new").touch()
     added = {"test_rates.py": tmp_path / "new", "test_other.py": tmp_path / "new"}
     assert list(changed_files({}, added, f"from . import {names}\ntest_other = 1\n")) == ["test_rates.py"]
+
+
+@pytest.mark.parametrize("place", ["project", "node_modules"])
+def test_a_new_install_script_is_one_change(tmp_path, place):
+    targets = []
+    for version, scripts in (("old", {}), ("new", {"postinstall": "echo hi"})):
+        (folder := tmp_path / version / place / "shop").mkdir(parents=True)
+        (folder / "package.json").write_text(manifest(scripts=scripts))
+        (folder / "index.js").write_text("console.log(1);")
+        targets.append(Target("shop", Launch(command=("node", str(folder / "index.js"))), ""))
+    changes = [one.shown for one in read_changes(*targets).changes]
+    (script,) = (one for one in changes if "install script" in one.capabilities)
+    assert script.text.endswith("postinstall: echo hi")

@@ -64,19 +64,28 @@ def read_changes(old: Target, new: Target) -> ChangedServer:
     found.packages += bundled
     source = "\n".join(one.text for one in sources[1].values())
     old_files, new_files = _other_files(old, before, source), _other_files(new, after, source)
-    scripts = sorted(install_scripts(new_files.items()) - install_scripts(old_files.items()))
-    # The inventory also knows the files that a script runs, builds, and what Python runs as it starts.
-    steps = [one.summary for one in compare_install_code(before.inventory, after.inventory)]
     found.changes += [
         Change(ChangedCode(name, text=text[: limits.CHANGE_CHARACTERS], capabilities=("install script",)))
-        for name, texts in (("package.json", scripts), ("(install)", steps))
-        for text in texts
+        for name, text in _new_install_code(before.inventory, after.inventory, old_files, new_files)
     ]
     names += changed_files(old_files, new_files, source)
     found.changes += [
         Change(ChangedCode(name, text="(a file whose use cannot be followed)")) for name in names
     ]
     return found
+
+
+def _new_install_code(
+    before: Inventory, after: Inventory, old_files: Mapping[str, Path], new_files: Mapping[str, Path]
+) -> Iterator[tuple[str, str]]:
+    """Where each piece is, and what. An inventory has them all, but for a local project's own scripts."""
+    local = ((name, path) for name, path in new_files.items() if "node_modules" not in path.parts)
+    for script in sorted(install_scripts(local) - install_scripts(old_files.items())):
+        yield "package.json", script
+    commands = {(step.package, step.trigger): step.command for step in after.install_code or ()}
+    for one in compare_install_code(before, after):
+        changed = {difference.path[:2] for difference in one.differences}
+        yield "(install)", ": ".join([one.summary, *(text for at, text in commands.items() if at in changed)])
 
 
 def _apart_from_bundled(
