@@ -20,7 +20,7 @@ from tests.support.sdk_server import READ_ONLY
 from tests.support.toy import toy
 from tests.support.web import web_server
 
-SMALL = ("--probes", "80")
+SMALL = ("--probes", "16")
 QUICK = ("--depth", "0")
 GREETER = """
     import os

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,27 +21,39 @@ def run(*command, **settings):
     return done
 
 
-def wheel(folder):
-    run(find_uv_bin(), "build", "--wheel", "--python", sys.executable, "--out-dir", folder / "dist", CHECKOUT)
-    return next((folder / "dist").glob("*.whl"))
-
-
-def git_address(folder):
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    return f"git+{CHECKOUT.as_uri()}"
-
-
-@pytest.mark.parametrize("source", [wheel, git_address])
-def test_the_demo_runs_from_a_fresh_install(source, tmp_path):
-    environment = tmp_path / "environment"
+def installed(source, folder):
+    environment = folder / "environment"
     run(find_uv_bin(), "venv", "--python", sys.executable, environment)
-    run(find_uv_bin(), "pip", "install", "--python", environment, source(tmp_path))
+    run(find_uv_bin(), "pip", "install", "--python", environment, source)
+    run(environment / "bin" / "probeid", "report", "--help")
+    return environment
+
+
+def test_the_demo_runs_from_a_fresh_install(tmp_path):
+    run(
+        find_uv_bin(),
+        "build",
+        "--wheel",
+        "--python",
+        sys.executable,
+        "--out-dir",
+        tmp_path / "dist",
+        CHECKOUT,
+    )
+    environment = installed(next((tmp_path / "dist").glob("*.whl")), tmp_path)
     demo = json.loads(run(environment / "bin" / "probeid", "demo", "--json", cwd=tmp_path).stdout)
     assert demo["sandbox"] == "bwrap"
     assert [report["verdict"] for report in demo["reports"]] == ["accepted", "refused", "selected"]
     assert "value /= 2" in json.dumps(demo["comparison"]["servers"][0]["tools"][0]["evidence"])
-    run(environment / "bin" / "probeid", "report", "--help")
+
+
+@pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="this is not a git checkout")
+def test_an_install_from_git_holds_every_file_of_the_packages(tmp_path):
+    (site,) = installed(f"git+{CHECKOUT.as_uri()}", tmp_path).glob("lib/python*/site-packages")
+    committed = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=CHECKOUT).stdout
+    files = re.findall(r"^(?:(?:sandbox|workers|orchestrator)/)?(probeid\w*/.+)", committed, re.MULTILINE)
+    assert "probeid_sandbox/clock/clock.c" in files
+    assert [file for file in files if not (site / file).is_file()] == []
 
 
 def test_the_demo_runs_without_a_sandbox_and_says_so(tmp_path):

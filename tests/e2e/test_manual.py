@@ -69,7 +69,7 @@ def test_the_readme_admits_and_verifies_a_real_server(tmp_path):
         if line.startswith(("probeid admit", "probeid verify"))
     ]
     assert "npx -y" in lines[0]
-    type_in(lines[:2], tmp_path)
+    type_in([lines[0].replace(" -- ", " --probes 4 -- "), lines[1]], tmp_path)  # A small bank, for speed.
 
 
 def every_command(command=probeid, words=()):

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from benchmarks.agent import Agent, is_blocked
+from probeid import limits
 from tests.support.admitted import Admitted, refused
 from tests.support.command import PROBEID
 from tests.support.toy import toy
@@ -54,6 +55,7 @@ def serve():
             send(id="none", error={"code": -32600, "message": "No id"})
 """
 TOOLS = {"price", "structured", "late"}
+SECOND_ANSWER_SECONDS = 0.02  # It never gives one, so each such wait runs to its end.
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def admitted(folder):
-    return Admitted(folder, SOURCE, probes=12)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "SECOND_ANSWER_SECONDS", SECOND_ANSWER_SECONDS)
+        yield Admitted(folder, SOURCE, probes=12)
 
 
 def test_it_is_accepted_and_its_wrong_copy_is_refused_on_every_tool(admitted):

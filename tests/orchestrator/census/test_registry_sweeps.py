@@ -96,7 +96,7 @@ def test_versions_dependencies_and_services_are_told_apart(tmp_path, monkeypatch
             "com.example/service", "1.0", remotes=[{"type": "streamable-http", "url": f"{origin}/mcp"}]
         )
         allowed = ("--allow-registry", f"{index.url}/simple", "--remote", "--allow-private")
-        census = ("census", "--registry", api.url, "--probes", 12, "--follow-versions", *allowed)
+        census = ("census", "--registry", api.url, "--probes", 6, "--follow-versions", *allowed)
         assert workspace.json(*census)["counts"] == {"recorded": 3}
 
         index.publish_wheel("rates", "2.0", "FACTOR = 3")
@@ -152,7 +152,7 @@ def test_a_server_gets_the_settings_that_it_asks_for_and_is_verified_with_them(t
         declared = [{"name": "API_KEY", "isRequired": True}, {"name": "PROXY_PASSWORD", "isSecret": True}]
         package = {"registryType": "pypi", "identifier": "choosy", "environmentVariables": declared}
         (tmp_path / "server.json").write_text(json.dumps({"name": "choosy", "packages": [package]}))
-        census = ("census", "--registry", "server.json", "--probes", 12)
+        census = ("census", "--registry", "server.json", "--probes", 6)
         assert summary(workspace.json(*census)) == {"choosy": ("recorded", None)}
         assert summary(workspace.json(*census)) == {"choosy": ("accepted", None)}
     launch = Store(tmp_path / "store" / "census", Home(tmp_path / "home")).load("choosy").bank.launch

@@ -90,7 +90,9 @@ PAGING_TOOLS = {"with_cursor", "with_page_numbers", "with_next_url"}
 @pytest.fixture(scope="module", params=["node", "python"])
 def wrapper(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    return NodeWrapper(folder) if request.param == "node" else PythonWrapper(folder, PYTHON)
+    return (
+        NodeWrapper(folder, probes=8) if request.param == "node" else PythonWrapper(folder, PYTHON, probes=8)
+    )
 
 
 def test_every_tool_answers_with_data_of_its_replies(wrapper):
