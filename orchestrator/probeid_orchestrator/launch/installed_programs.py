@@ -65,12 +65,10 @@ def foreign_launcher(words: tuple[str, ...], folder: Path, search_path: str) -> 
     plain = without_cmd(words)
     rest, assigned = without_prefixes(words)
     managed = without_env(plain)[0]
-    outer = [one[0] for one, after in ((words, plain), (plain, managed)) if one != after]
+    outer = [one[0] for one in (words, plain) if one and program_name(one[0]) in ("cmd", "env", "cross-env")]
     inner = [*managed[:1]] * (managed != rest) + _stood_in_for(rest)
-    programs = [word for word in outer if not re.match(r"\w+=", word)]
-    return first_foreign(programs, folder, search_path) or first_foreign(
-        inner, folder, assigned.get("PATH", search_path)
-    )
+    inner_path = assigned.get("PATH", search_path)
+    return first_foreign(outer, folder, search_path) or first_foreign(inner, folder, inner_path)
 
 
 def require_installed_launcher(words: tuple[str, ...], env: Mapping[str, str], folder: Path) -> None:

@@ -202,6 +202,7 @@ def test_a_runner_behind_anything_but_a_plain_shell_is_not_read(build, line, cau
         ("PATH=bin npx pkg", None, "npx"),
         ("cmd /c bin/npx pkg", None, "npx"),
         ("cmd /c bin/env npx pkg", None, "env"),
+        ("a=b/env npx pkg", None, "env"),
         ("bin/env A=1 python3 srv/main.py", None, "env"),
         ("env A=1 bin/mise exec -- npx pkg", None, "mise"),
         ("node npx-cli.js pkg", None, "npx-cli.js"),

@@ -46,9 +46,8 @@ def expand(command: LocalCommand) -> None:
         command.words = (_own_program(program, file.parent) or program, *rest)
         require_installed_launcher((*words, *arguments), command.env, command.folder)
         command.env |= assigned
-        require_installed_launcher(
-            command.words, command.env, command.folder
-        )  # The project's may come first.
+        # The project may have a runner of its own, which comes first.
+        require_installed_launcher(command.words, command.env, command.folder)
     if followed:
         command.derived[STAMP] = stamp(followed)
         command.paths.mounts += dict.fromkeys(str(file) for file, name in followed if name != WRAPPER)
