@@ -23,6 +23,8 @@ def closed_code(tops: set[Path], code: set[Path]) -> set[Path]:
     Where a folder of code or all its files are closed, modes tell no secret from the data that it needs.
     """
     ways = {up for file in code for up in (file, *file.parents)}
+    manifests = (folder / "package.json" for folder in ways - code)  # Node reads these to load a module.
+    ways |= {file for file in manifests if os.path.isfile(file) and not file.is_symlink()}  # noqa: PTH113
     closed = {path for path in ways if is_closed(path) and not tops.isdisjoint((path, *path.parents))}
     folders = {file.parent for file in closed & code}
     return closed | {one for one in folders if all(map(is_closed, filter(os.path.isfile, one.iterdir())))}

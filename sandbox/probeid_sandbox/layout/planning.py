@@ -25,7 +25,6 @@ _SYSTEM_SETTINGS = (
     "/etc/protocols",
     "/etc/services",
 )
-_CODE_NAMES = (*MODULE_SUFFIXES, "package.json")  # Node reads that to load a module.
 
 
 def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, dropping: bool) -> Layout:
@@ -55,9 +54,8 @@ def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, droppi
         holders |= {up for path in closed for up in (path, *path.parents)}
         opened = (closed & wanted) | closed_code(wanted, code)
         # Closed code deeper down is copied, a whole folder at a time to spare mounts.
-        holders |= {
-            up for path in _outermost(set(filter(is_closed, opened)) - holders) for up in path.parents
-        }
+        deeper = set(filter(is_closed, opened)) - holders
+        holders |= {up for path in _outermost(deeper) for up in path.parents}
     for path in wanted:
         if path not in hidden:
             _show(layout, path, hidden, holders, opened)
@@ -152,7 +150,7 @@ def _private_and_code(projects: set[Path], mounts: set[Path]) -> tuple[set[Path]
         for entry, is_private in private.search(folder, is_project=folder in projects):
             if is_private:
                 left_out.add(Path(entry.path))
-            elif entry.name.endswith(_CODE_NAMES) and entry.is_file(follow_symlinks=False):
+            elif entry.name.endswith(MODULE_SUFFIXES) and entry.is_file(follow_symlinks=False):
                 code.add(Path(entry.path))
     return left_out, code
 

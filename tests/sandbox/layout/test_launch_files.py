@@ -216,6 +216,12 @@ def test_a_project_with_only_closed_files_reads_its_own_data(project, mode):
     assert output_of(PYTHON, "-S", "server.py") == "open.txt"
 
 
+def test_a_closed_manifest_is_read_with_its_code(project):
+    write("package.json", '{"type": "module", "imports": {"#word": "./word.js"}}', 0o600)
+    write("word.js", "export default 'ran'"), write("main.js", "import word from '#word'; console.log(word)")
+    assert output_of("node", "main.js") == "ran"
+
+
 def test_a_large_project_that_only_its_owner_may_read_runs(project):
     for number in range(3_100):  # More files than bubblewrap takes mounts.
         write(f"parts/part{number}.py", "print('ran')", 0o600)
