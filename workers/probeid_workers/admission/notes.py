@@ -13,7 +13,7 @@ def notes_on(pool: ServerPool, recording: Recording) -> Iterator[str]:
     if pool.target.isolated and not pool.clock_moves:
         yield "The clock could not be moved, so slow changes may have been missed (see docs/noise.md)."
     if pause := recording.watch.throttle.pause_seconds:
-        yield f"It limits its own rate, so its clock is moved on by {pause:g} seconds before each."
+        yield f"It limits its own rate, so its clock is moved on by {pause:g} seconds before each call."
     if calls := recording.watch.throttle.calls:
         yield f"It fails or changes with use, so it is started anew every {calls} calls. Later sleepers pass."
     first, *later = (one.tools.keys() for one in pool.listings)
