@@ -274,7 +274,7 @@ LOOPBACK_REQUESTS_PER_SECOND = 200.0  # The same for a server on this machine.
 REMOTE_GOODBYE_SECONDS = 2.0  # To end a session.
 REMOTE_CONNECT_SECONDS = 10.0
 REMOTE_RETRIES = 3  # After a 429, a gateway failure or a lost connection.
-REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a wait.
+REMOTE_BACKOFF_SECONDS = 0.5  # Doubled for each retry, unless the server names a longer wait.
 RETRY_AFTER_SECONDS = 60.0  # The longest that one request waits in all, whatever `Retry-After` asks.
 RATE_NOTICE_SECONDS = (
     75.0  # The same for an answer that asks us to slow down. It outlasts a limit by the minute.

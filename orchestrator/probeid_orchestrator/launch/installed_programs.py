@@ -10,7 +10,7 @@ from probeid.errors import UsageError
 from probeid.launchers.bridges import is_bridge
 from probeid.launchers.packages import NPM_SCRIPT
 from probeid.launchers.words import arguments_after, program_name, without_cmd, without_env, without_prefixes
-from probeid_sandbox.discovery.host_files import is_system
+from probeid_sandbox.discovery.host_files import head_of, is_system
 
 # These fetch, or write to their project, so a sandbox cannot run them as they are.
 _ON_NODE = ("npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun x", "bun --bun x")
@@ -25,6 +25,7 @@ _IN_HOME = re.compile(
     r"|\.config/nvm|\.local/(bin|pipx|(share|state)/(fnm\w*|mise|pnpm|uv|pipx))"
     r"|Library/(pnpm|Python|(Application Support|Caches)/fnm\w*)|(ana|mini)(conda|forge)3)/.+"
 )
+_NPM, _UV = "lib/node_modules/npm", ("uv", "uvx")
 _IN_ANY_HOME = re.compile(r"/(root|home/[^/]+|Users/[^/]+)/(.+)")
 
 
@@ -53,7 +54,20 @@ def find_program(word: str, folder: Path, search_path: str) -> Path | None:
 def first_foreign(words: list[str], folder: Path, search_path: str) -> Path | None:
     """The first of these programs that is not an installed one."""
     files = (find_program(word, folder, search_path) for word in words)
-    return next((file for file in files if file and not is_installed(file)), None)
+    unknown = (file for file in files if file and not is_installed(file))
+    return next((file for file in unknown if not _is_unpacked(file, folder)), None)
+
+
+def _is_unpacked(file: Path, project: Path) -> bool:
+    """Whether it is part of Node's or uv's own download, anywhere but in the project."""
+    real = Path(os.path.realpath(file))
+    if real.is_relative_to(os.path.realpath(project)):
+        return False
+    if real.name == "node":
+        return bool(head_of(real.parent.parent / _NPM / "bin/npx-cli.js"))
+    if real.name in _UV:
+        return all(head_of(real.with_name(name), 2) not in (b"", b"#!") for name in _UV)
+    return real.match(f"{_NPM}/bin/np[mx]-cli.js")
 
 
 def is_runner(words: Sequence[str]) -> bool:

@@ -246,6 +246,18 @@ def test_the_real_runner_may_be_named_by_its_path(build, tmp_path, program, path
     assert parse(build(program.format(tmp_path), "pkg", "a", env=env).launch.command).arguments == ("a",)
 
 
+def test_a_runners_own_download_counts_anywhere_but_in_the_project(build, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("tools")
+    for top in (outside, tmp_path / "tools"):
+        for name in ("bin/node", "bin/uv", "bin/uvx", "lib/node_modules/npm/bin/npx-cli.js"):
+            save(top, name, "\x7fELF")
+        (top / "bin/npx").symlink_to("../lib/node_modules/npm/bin/npx-cli.js")
+    for runner in ("npx", "uvx"):
+        assert parse(build(runner, "pkg", env={"PATH": f"{outside}/bin"}).launch.command)
+        with pytest.raises(UsageError, match="not an installed"):
+            build(f"tools/bin/{runner}", "pkg")
+
+
 def test_another_users_version_manager_counts_and_a_projects_does_not():
     assert is_installed(Path("/home/other/.nvm/versions/node/v22/bin/npx"))
     assert not is_installed(Path("/home/other/project/.nvm/versions/node/v22/bin/npx"))
