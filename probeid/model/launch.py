@@ -102,7 +102,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     fixed_folders: bool = False  # As in its bank.
     watch: Watch = Watch()  # As in its bank.
     moved_data: dict[str, str] = {}  # For a data path of the launch, the one that its bank has in that place.
-    keeps_python: bool = False  # Its bank is older than the choice of a Python, so ours is tried first.
+    of_first_release: bool = False  # Its bank is, so it gets the Python and the files that it had then.
     install_digests: tuple[str, ...] | None = None  # Of its bank's install code. Other scripts are tried out.
 
     def as_client(self, client: Client | None) -> "Target":

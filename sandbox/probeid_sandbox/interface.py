@@ -124,6 +124,7 @@ class Spec:
     hides_extra_ca: bool = False  # Leaves NODE_EXTRA_CA_CERTS unset. Node itself does without it.
     databases: tuple[DatabaseSpec, ...] = ()  # Only for bubblewrap, and without `network`.
     untrusted: bool = False  # A stranger wrote the command, so its words may not ask for host files.
+    opens_parts: bool = False  # Opens the closed entries of a folder shown in parts, as old banks expect.
     stores: tuple[str, ...] = ()  # Folders whose banks and runs stay hidden, wherever they lie.
 
 

@@ -73,7 +73,7 @@ class Sweep:
         self._left_before = self.history.unfinished(before.id) if before else set()
         self._levels = Levels(self.settings.check.gate.delta, self.settings.false_discovery_rate, servers)
         # Not saved: after a kill, a new version that was compared but not recorded waits for the next sweep.
-        self._superseded: set[str] = set()
+        self._superseded: dict[str, dict[str, str]] = {}  # Each with the packages that were checked.
         self._running: dict[str, CensusEntry] = {}
         self._refused_once: dict[str, ServerRecord] = {}
         self._second_tests: deque[Candidate] = deque()
@@ -198,7 +198,7 @@ class Sweep:
         # Only a release moves a baseline, and only the very one that was just compared with it.
         is_release = (record.change, record.baseline) == ("new version", "recorded")
         if self.settings.follow_versions and is_release and record.verdict != "error":
-            self._superseded.add(entry.name)
+            self._superseded[entry.name] = candidate.target.packages
             if record.verdict != "refused" and has_changed_code(report):
                 self._to_compare.append((entry, candidate.as_installed, report, record))
                 return
@@ -213,7 +213,7 @@ class Sweep:
                 report, update, self._recorded, options, self.executor, will_retry=is_ours
             )
         except ProbeIDError as error:
-            self._superseded.remove(entry.name)
+            del self._superseded[entry.name]
             self._save_failure(entry, error)
         else:
             self._save(entry, records.compared(record, report))
@@ -237,6 +237,7 @@ class Sweep:
                     entry.launch,
                     digest,
                     self.settings.check.sandbox,
+                    packages=self._superseded.get(entry.name, {}),
                     stores=self._recorded.private_folders,
                 )
                 yield RecordingRequest(target, archive, entry.secrets, self.settings.admission)
@@ -270,7 +271,7 @@ class Sweep:
         if is_held:
             self.on_saved()
         else:  # The baseline is for the orchestrator that took the server over to move.
-            self._superseded.discard(entry.name)
+            self._superseded.pop(entry.name, None)
 
 
 def _unchecked(entry: CensusEntry, reason: str, cause: str | None = None) -> ServerRecord:

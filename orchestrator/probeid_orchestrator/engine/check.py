@@ -78,7 +78,7 @@ def target_for(subject: Subject, stored: StoredBank, options: CheckOptions) -> T
         upstream=stored.bank.recording.upstream,
         stores=stored.stores,
         fixed_folders=stored.bank.recording.fixed_folders,
-        keeps_python=stored.bank.recording.watch.is_of_first_release,
+        of_first_release=stored.bank.recording.watch.is_of_first_release,
         watch=stored.bank.recording.watch,
         moved_data=moved_data(stored.bank.launch, subject.launch),
         install_digests=None if steps is None else digests_in(steps),

@@ -10,7 +10,7 @@ from probeid.errors import UsageError
 from probeid.launchers.bridges import is_bridge
 from probeid.launchers.packages import NPM_SCRIPT
 from probeid.launchers.words import arguments_after, program_name, without_cmd, without_env, without_prefixes
-from probeid_sandbox.discovery.host_files import head_of, is_system
+from probeid_sandbox.discovery.host_files import head_of, is_broad, is_system
 
 # These fetch, or write to their project, so a sandbox cannot run them as they are.
 _ON_NODE = ("npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun x", "bun --bun x")
@@ -60,8 +60,8 @@ def first_foreign(words: list[str], folder: Path, search_path: str) -> Path | No
 
 def _is_unpacked(file: Path, project: Path) -> bool:
     """Whether it is part of Node's or uv's own download, anywhere but in the project."""
-    real = Path(os.path.realpath(file))
-    if real.is_relative_to(os.path.realpath(project)):
+    real, project = Path(os.path.realpath(file)), Path(os.path.realpath(project))
+    if real.is_relative_to(project) and not is_broad(project):
         return False
     if real.name == "node":
         return bool(head_of(real.parent.parent / _NPM / "bin/npx-cli.js"))

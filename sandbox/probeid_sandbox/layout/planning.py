@@ -58,7 +58,7 @@ def plan(required: CommandFiles, spec: Spec, disk: Mapping[str, File], *, droppi
         holders |= {up for path in _outermost(deeper) for up in path.parents}
     for path in wanted:
         if path not in hidden:
-            _show(layout, path, hidden, holders, opened)
+            _show(layout, path, hidden, holders, None if spec.opens_parts else opened)
     layout.shown = _outermost(layout.shown)
     layout.links = {
         path: target

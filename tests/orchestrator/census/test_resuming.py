@@ -17,7 +17,8 @@ from probeid_orchestrator.cli import probeid
 from probeid_orchestrator.engine.candidate import Candidate
 from probeid_workers.admission.process import AdmissionProcess
 from probeid_workers.server import ObservedServer
-from tests.support.toy import toy
+from tests.support.registry import registry
+from tests.support.toy import RUNTIME, toy
 
 SERVER = """
 @tool
@@ -89,6 +90,32 @@ def test_a_version_that_was_never_compared_does_not_become_the_baseline(census, 
     census([release(tmp_path, 2)], "--follow-versions", killed_at="_requests")
     assert census([release(tmp_path, 3)], "--follow-versions", "--resume")["a"]["version"] == "2"
     assert bank.read_bytes() == first
+
+
+def test_a_new_version_is_recorded_with_the_packages_that_were_checked(census, tmp_path, monkeypatch):
+    source, requests = (
+        f"{RUNTIME}\nimport rates\n{SERVER.format(factor='rates.FACTOR')}\nmain = serve",
+        Sweep._requests,
+    )
+
+    def after_a_release(sweep):
+        index.publish_wheel("rates", "2.0", "FACTOR = 3")
+        return requests(sweep)
+
+    def entry(version):
+        index.publish_wheel("shop", version, source, requires=["rates"])
+        return CensusEntry("a", Launch(("uvx", f"shop@{version}")), version=version)
+
+    with registry() as index:
+        monkeypatch.setenv("PROBEID_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
+        index.publish_wheel("rates", "1.0", "FACTOR = 2")
+        census([entry("1.0")])
+        newer = entry("2.0")
+        monkeypatch.setattr(Sweep, "_requests", after_a_release)
+        assert census([newer], "--follow-versions")["a"]["verdict"] == "accepted"
+        later = census([newer], "--follow-versions")["a"]
+    assert (later["verdict"], later["change"]) == ("refused", "dependencies")
 
 
 def test_drift_stays_a_discovery_when_servers_already_tested_are_withdrawn(census, tmp_path):

@@ -11,7 +11,7 @@ from probeid.model.launch import Launch, Target
 from probeid.verification.launches import launch_evidence
 from probeid_orchestrator.engine.check import Subject
 from probeid_orchestrator.launch.build import build_launch, secrets_from_environment
-from probeid_orchestrator.launch.installed_programs import is_installed
+from probeid_orchestrator.launch.installed_programs import first_foreign, is_installed
 from probeid_orchestrator.launch.subjects import as_admitted
 from probeid_workers.fleet.policy import WorkerPolicy
 from probeid_workers.install import prepare
@@ -246,16 +246,15 @@ def test_the_real_runner_may_be_named_by_its_path(build, tmp_path, program, path
     assert parse(build(program.format(tmp_path), "pkg", "a", env=env).launch.command).arguments == ("a",)
 
 
-def test_a_runners_own_download_counts_anywhere_but_in_the_project(build, tmp_path, tmp_path_factory):
-    outside = tmp_path_factory.mktemp("tools")
-    for top in (outside, tmp_path / "tools"):
-        for name in ("bin/node", "bin/uv", "bin/uvx", "lib/node_modules/npm/bin/npx-cli.js"):
-            save(top, name, "\x7fELF")
-        (top / "bin/npx").symlink_to("../lib/node_modules/npm/bin/npx-cli.js")
-    for runner in ("npx", "uvx"):
-        assert parse(build(runner, "pkg", env={"PATH": f"{outside}/bin"}).launch.command)
-        with pytest.raises(UsageError, match="not an installed"):
-            build(f"tools/bin/{runner}", "pkg")
+@pytest.mark.parametrize("runner", ["npx", "uvx"])
+def test_a_runners_own_download_counts_anywhere_but_in_the_project(build, tmp_path_factory, runner):
+    top = tmp_path_factory.mktemp("tools")
+    for name in ("bin/node", "bin/uv", "bin/uvx", "lib/node_modules/npm/bin/npx-cli.js"):
+        save(top, name, "\x7fELF")
+    (top / "bin/npx").symlink_to("../lib/node_modules/npm/bin/npx-cli.js")
+    assert parse(build(runner, "pkg", env={"PATH": f"{top}/bin"}).launch.command)
+    assert not first_foreign([runner], Path("/"), f"{top}/bin")  # Where a desktop client starts it.
+    assert first_foreign([runner], top, "bin") == top / "bin" / runner
 
 
 def test_another_users_version_manager_counts_and_a_projects_does_not():

@@ -208,6 +208,12 @@ def test_a_folder_that_is_shown_in_parts_keeps_its_closed_files_closed(project, 
     assert output_of(PYTHON, "-S", "server.py") == "open.txt"
 
 
+def test_a_bank_of_the_first_release_is_shown_what_it_was_recorded_with(project):
+    write("server.py", READS), write(".env"), write("token.json", mode=0o600)
+    ready = prepare(Target("one", build_launch([PYTHON, "-S", "server.py"]).launch, ""))
+    assert run(*ready.command, mounts=ready.mounts, opens_parts=True)[0].strip() == "token.json"
+
+
 @pytest.mark.parametrize("mode", [0o700, 0o755])
 def test_a_project_with_only_closed_files_reads_its_own_data(project, mode):
     for name, text in (("server.py", READS), ("open.txt", ""), (".env", "")):

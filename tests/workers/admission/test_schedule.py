@@ -29,7 +29,7 @@ def test_with_no_time_each_tool_keeps_two_entries_and_its_examples():
 
 def test_what_is_slow_to_learn_from_is_cut_to_the_first_tools_and_steady_entries_stay():
     noisy = [one for tool in "abcdefghij" for one in drafts(tool, 4, 0)]
-    everything, costs = [*noisy, *drafts("steady", 9, 0)], dict.fromkeys(noisy, 1)
+    everything, costs = [*noisy, *drafts("j", 1, 0), *drafts("steady", 9, 0)], dict.fromkeys(noisy, 1)
     assert schedule.within(everything, costs, 40) == everything
     assert tools(schedule.within(everything, costs, 16)) == dict.fromkeys("abcdefgh", 2) | {"steady": 9}
     assert tools(schedule.within(everything, costs, -5)) == dict.fromkeys("abcdefgh", 1) | {"steady": 9}

@@ -44,5 +44,5 @@ def test_the_newest_release_runs_on_a_python_that_it_allows(tmp_path, monkeypatc
             minor = int(server.call("say", {"n": 1}, 60).output["content"][0]["text"].split()[0])
         assert listing.packages["greeter"] == "2.0.0"
         assert minor < OURS if "<" in versions else minor > OURS
-        of_an_older_bank = prepare(replace(target, keeps_python=True))
+        of_an_older_bank = prepare(replace(target, of_first_release=True))
         assert of_an_older_bank.mounts == prepare(Target("", Launch(("uvx", "greeter@1.0.0")), "")).mounts

@@ -1,4 +1,4 @@
-"""Runs one admission in a process of its own. Half its work is Python's, so threads would share one core."""
+"""Runs an admission beside others. Half its work is Python's, so threads would share one core."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ _WIND_DOWN_SECONDS = 2.0
 
 
 class Admission(Struct, frozen=True):
-    """All that the process is told. It goes through a pipe, since it holds secrets."""
+    """All that an admission is told. A process gets it through a pipe, since it holds secrets."""
 
     target: Target
     fixture: bytes
@@ -33,6 +33,23 @@ class _Outcome(Struct, frozen=True):
     cause: str = CouldNotRunError.cause  # With the rest, the error if there is no recording.
     message: str = ""
     detail: str = ""
+
+    def result(self) -> Recording | ProbeIDError:
+        return self.recording or error_for(self.cause)(self.message, self.detail)
+
+
+class AdmissionThread:
+    """Records a remote server in this process, whose connections share each origin's pace and sign-in."""
+
+    def __init__(self, admission: Admission) -> None:
+        self.admission = admission
+        self._stop = threading.Event()
+
+    def result(self) -> Recording | ProbeIDError:
+        return _record(self.admission, self._stop).result()
+
+    def stop(self) -> None:
+        self._stop.set()
 
 
 class AdmissionProcess:
@@ -59,12 +76,11 @@ class AdmissionProcess:
         self.stop()
         code = process.wait()
         try:
-            outcome = codec.decode(line, _Outcome)
+            return codec.decode(line, _Outcome).result()
         except codec.DecodeError:
             return CouldNotRunError(
                 f"The process that was recording it ended with code {code}, and no result."
             )
-        return outcome.recording or error_for(outcome.cause)(outcome.message, outcome.detail)
 
     def stop(self) -> None:
         assert self._process.stdin is not None
@@ -72,9 +88,19 @@ class AdmissionProcess:
             self._process.stdin.close()
 
 
-def _main() -> None:
+def _record(job: Admission, stop: threading.Event) -> _Outcome:
     from probeid_workers.admission.record import record
 
+    try:
+        return _Outcome(record(job.target, job.fixture, job.secrets, job.options, lambda _: None, stop))
+    except ProbeIDError as error:
+        return _Outcome(None, error.cause, str(error), error.detail)
+    except Exception as error:  # Its text is left out: it may quote a secret.
+        where = "".join(traceback.format_tb(error.__traceback__))
+        return _Outcome(message=f"Recording failed with {type(error).__name__}.", detail=where)
+
+
+def _main() -> None:
     if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
         return
     job, stop = codec.decode(line, Admission), threading.Event()
@@ -86,13 +112,7 @@ def _main() -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_input, daemon=True).start()
-    try:
-        outcome = _Outcome(record(job.target, job.fixture, job.secrets, job.options, lambda _: None, stop))
-    except ProbeIDError as error:
-        outcome = _Outcome(None, error.cause, str(error), error.detail)
-    except Exception as error:  # Its text is left out: it may quote a secret.
-        where = "".join(traceback.format_tb(error.__traceback__))
-        outcome = _Outcome(message=f"Recording failed with {type(error).__name__}.", detail=where)
+    outcome = _record(job, stop)
     if not stop.is_set():
         sys.stdout.buffer.write(codec.encode(outcome) + b"\n")
         sys.stdout.flush()

@@ -37,7 +37,9 @@ def record(
     stop = stop or threading.Event()
     kept = options.conditions
     fixed_folders, watch = (kept.fixed_folders, kept.watch) if kept else (True, watch_for(target))
-    target = replace(target, fixed_folders=fixed_folders, watch=watch, keeps_python=watch.is_of_first_release)
+    target = replace(
+        target, fixed_folders=fixed_folders, watch=watch, of_first_release=watch.is_of_first_release
+    )
     databases, hints = choose_databases(target, secrets)
     budget = schedule.TimeBudget(options.budget)
     learns_replies = target.isolated and (kept is None or kept.upstream is not None)

@@ -113,7 +113,13 @@ def within(
     order = [one for block in blocks for one in in_turns(map(groups.__getitem__, block)) if one in costs]
     spent = accumulate(map(costs.__getitem__, order))
     late = {one for one, total in zip(order, spent, strict=True) if total > seconds} - {*order[:_BLOCK_TOOLS]}
-    return [one for one in records if one not in late or one.trace.example]
+    # The entries with a cost are those that vary. Without any, their tool would pass for steady.
+    unknown = _tools_called(late) - _tools_called(costs.keys() - late)
+    return [one for one in records if one.trace.example or not (one in late or one.called & unknown)]
+
+
+def _tools_called(records: Iterable[RecordedEntry]) -> set[str]:
+    return {tool for record in records for tool in record.called}
 
 
 def _has_real_answer(group: Sequence[RecordedEntry]) -> bool:

@@ -94,6 +94,7 @@ class SandboxedHost(Host):
             hides_extra_ca=bool(target.upstream and target.upstream.hides_extra_ca),
             variation=controls.variation,
             databases=database_specs(target, launch, members, in_image=bool(prepared.image)),
+            opens_parts=target.of_first_release,
             stores=target.stores,
         )
         self._redact = self.neutral = redact

@@ -30,9 +30,9 @@ def install_on_fitting_python(
     declared: str | None = None,
 ) -> tuple[Installer, Install]:
     """Tries ours first. `declared` are the versions that a project allows, if these are its dependencies."""
-    key = key_of(repr(request), declared, target.packages, target.keeps_python)
+    key = key_of(repr(request), declared, target.packages, target.of_first_release)
     versions = _chosen.get(key, request.python or declared or "")
-    seeks_newest = request.python is None and declared is None and not target.keeps_python
+    seeks_newest = request.python is None and declared is None and not target.of_first_release
     for _ in range(limits.PYTHON_CHOICES):
         image = runtime_image("python", target.sandbox, versions or None)
         seeks_newest = seeks_newest and image is None  # It compares the host's Pythons.

@@ -87,30 +87,31 @@ class LocalExecutor:
         return record(request.target, request.fixture, request.secrets, request.options, on_progress)
 
     def record_many(self, requests: Iterable[RecordingRequest]) -> Iterator[RecordingResult]:
-        from probeid_workers.admission.process import Admission, AdmissionProcess
+        from probeid_workers.admission.process import Admission, AdmissionProcess, AdmissionThread
 
-        results: SimpleQueue[tuple[AdmissionProcess, Recording | ProbeIDError]] = SimpleQueue()
+        results: SimpleQueue[tuple[AdmissionProcess | AdmissionThread, Recording | ProbeIDError]] = (
+            SimpleQueue()
+        )
         waiting = iter(requests)
-        running: dict[AdmissionProcess, RecordingRequest] = {}
+        running: dict[AdmissionProcess | AdmissionThread, RecordingRequest] = {}
 
-        def await_result(process: AdmissionProcess) -> None:
-            results.put((process, process.result()))
+        def await_result(job: AdmissionProcess | AdmissionThread) -> None:
+            results.put((job, job.result()))
 
         try:
             while True:
                 for one in islice(waiting, self.capacity - len(running)):
-                    process = AdmissionProcess(
-                        Admission(one.target, one.fixture, {**one.secrets}, one.options)
-                    )
-                    running[process] = one
-                    threading.Thread(target=await_result, args=(process,), daemon=True).start()
+                    admission = Admission(one.target, one.fixture, {**one.secrets}, one.options)
+                    job = AdmissionThread(admission) if one.target.launch.url else AdmissionProcess(admission)
+                    running[job] = one
+                    threading.Thread(target=await_result, args=(job,), daemon=True).start()
                 if not running:
                     return
-                process, result = results.get()
-                yield running.pop(process), result
+                job, result = results.get()
+                yield running.pop(job), result
         finally:
-            for process in running:
-                process.stop()
+            for job in running:
+                job.stop()
 
     def compare(self, request: ComparisonRequest, on_progress: Callable[[Progress], None]) -> ServerReport:
         from probeid_workers.comparison.compare import compare
