@@ -1,12 +1,13 @@
 """The benchmark's figures, as Markdown."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from benchmarks.registry.baseline import Baseline
 from benchmarks.registry.sweeps import Sweep
 from benchmarks.wrappers.markdown import share, table
 from probeid_orchestrator.census.sources.server_json import RegistryServer
+from probeid_orchestrator.history.model import ToolRecord
 
 _REASON_CHARACTERS = 160
 
@@ -26,6 +27,13 @@ def lines(
     def row(title: str, counted: set[str], among: set[str]) -> list[str]:
         return [title, *(share(len(counted & among & one), len(among & one)) for one in groups.values())]
 
+    def tools(title: str, is_counted: Callable[[ToolRecord], bool]) -> list[str]:
+        of = (
+            [t for one in first.servers or () if one.name in names for t in one.tools]
+            for names in groups.values()
+        )
+        return [title, *(share(sum(map(is_counted, found)), len(found)) for found in of)]
+
     yield from table(
         ["", "npm", "PyPI", "All"],
         [
@@ -36,6 +44,8 @@ def lines(
             row("Of the others, recorded", recorded, baseline.keys() - working),
             row("Of the others, accepted", accepted, baseline.keys() - working),
             row("Refused, of all that were recorded", _named(second, "refused"), recorded),
+            tools("Their tools that were probed", lambda tool: tool.verdict != "skipped"),
+            tools("And are not weak", lambda tool: tool.verdict != "skipped" and not tool.weak),
         ],
     )
     sweeps = {"First": first, "Second": second}

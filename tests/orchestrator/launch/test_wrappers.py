@@ -251,6 +251,7 @@ def test_a_runners_own_download_counts_anywhere_but_in_the_project(build, tmp_pa
     top = tmp_path_factory.mktemp("tools")
     for name in ("bin/node", "bin/uv", "bin/uvx", "lib/node_modules/npm/bin/npx-cli.js"):
         save(top, name, "\x7fELF")
+        (top / name).chmod(0o755)
     (top / "bin/npx").symlink_to("../lib/node_modules/npm/bin/npx-cli.js")
     assert parse(build(runner, "pkg", env={"PATH": f"{top}/bin"}).launch.command)
     assert not first_foreign([runner], Path("/"), f"{top}/bin")  # Where a desktop client starts it.
