@@ -10,9 +10,9 @@ _SAMPLE_SECONDS = 0.1
 
 
 @contextmanager
-def processor_time() -> Iterator[dict[int, float]]:
-    """Seconds by process id. It is sampled, so a process that lives only briefly may be missed."""
-    used: dict[int, float] = {}
+def processor_time() -> Iterator[dict[tuple[int, str], float]]:
+    """Seconds by process id and start, as ids are reused. A process that ends between samples is missed."""
+    used: dict[tuple[int, str], float] = {}
     finished = threading.Event()
 
     def sample() -> None:
@@ -28,10 +28,10 @@ def processor_time() -> Iterator[dict[int, float]]:
         sampler.join()
 
 
-def _descendants(parent: int) -> Iterator[tuple[int, float]]:
+def _descendants(parent: int) -> Iterator[tuple[tuple[int, str], float]]:
     with suppress(OSError):
         for listing in Path(f"/proc/{parent}/task").glob("*/children"):
             for child in map(int, listing.read_text().split()):
-                user, system = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()[11:13]
-                yield child, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+                fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
+                yield (child, fields[19]), (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
                 yield from _descendants(child)

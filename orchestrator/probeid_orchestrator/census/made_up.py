@@ -44,6 +44,7 @@ _CHOICES = (
 _PREFIX = re.compile(r"(?i:start|begin)(?:s|ning|ing)? with:? ['\"`]?([\w.-]+?[_.-])(?:\.\.\.)?(?![\w-])")
 _LENGTH = re.compile(r"(?:at least|exactly|minimum(?: of)?|be) (\d{2,3}) char")
 _SAYS_SHAPE = re.compile(r"(?i)(?<!from )\b(uuid|guid|url|email)\b")
+_SAYS_BOOLEAN = re.compile(r"(?i)\b(boolean|true or false)\b")
 _SAYS_NUMBER = re.compile(r"(?i)\b(integer|numeric|int|(?:a|valid|expected) number)\b")
 
 
@@ -71,6 +72,8 @@ def value_for(name: str, said: str = "", *, is_secret: bool = False, is_number: 
     words, said = " ".join(words_in(name)), said[:_SAID_CHARACTERS]
     if place := None if names_credential(name) else _place(name, words, said):
         return place
+    if _SAYS_BOOLEAN.search(said) and not names_credential(name):
+        return "false"
     if is_number or _NUMBER.search(words) or _SAYS_NUMBER.search(said):
         return next(filter(str.isdigit, _examples(said)), "1")
     if names_account(name) or is_secret:

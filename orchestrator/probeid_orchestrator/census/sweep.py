@@ -21,6 +21,7 @@ from probeid_orchestrator.census.amendments import as_recorded
 from probeid_orchestrator.census.discoveries import Levels, servers_tested
 from probeid_orchestrator.census.entries import CensusEntry, EntryList, bank_name
 from probeid_orchestrator.census.leases import Lease
+from probeid_orchestrator.census.reasons import reason_for
 from probeid_orchestrator.census.retries import record_with_retries
 from probeid_orchestrator.census.second_tests import is_certain, second_test
 from probeid_orchestrator.census.settings import Settings
@@ -259,7 +260,7 @@ class Sweep:
         if self._is_our_failure(entry, error):
             self.lease.put_off(entry.name, str(error))
         else:
-            self._save(entry, replace(_unchecked(entry, str(error), error.cause), detail=error.detail))
+            self._save(entry, replace(_unchecked(entry, reason_for(error), error.cause), detail=error.detail))
 
     def _save(self, entry: CensusEntry, record: ServerRecord) -> None:
         """The first result ends the claim, so a new version's verdict stands when it is recorded."""

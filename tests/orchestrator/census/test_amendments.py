@@ -23,6 +23,7 @@ def amended(said):
     ("said", "changed"),
     [
         ("ERROR: SITE_URL environment variable is required", {"SITE_URL": URL}),
+        ("USE_CACHE is required, and must be a boolean", {"USE_CACHE": "false"}),
         ("KeyError: 'TEAM_NAME'", {"TEAM_NAME": DUMMY}),
         ("Missing variables:\n  - SITE_URL\n  - PASSWORD\nSee READ_ME", {"SITE_URL": URL, "PASSWORD": DUMMY}),
         (
