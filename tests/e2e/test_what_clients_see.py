@@ -176,6 +176,33 @@ def test_a_tool_that_was_always_announced_late_is_probed(tmp_path):
     assert list(refused(admitted.verify("late", depth=0))) == ["late"]
 
 
+RACING = """
+import os
+listings = []
+
+@tool
+def steady(n: int):
+    return 2 * n
+
+@tool
+def racing(n: int):
+    return 3 * n
+
+def list_tools(params):
+    listings.append(params)
+    is_ready = len(listings) > 2 or "LD_PRELOAD" in os.environ  # It wins the race at admission alone.
+    return {"tools": [one for name, one in DEFINITIONS.items() if is_ready or name != "racing"]}
+
+METHODS["tools/list"] = list_tools
+"""
+
+
+def test_a_tool_that_races_with_the_handshake_unannounced_is_waited_for(tmp_path):
+    admitted = Admitted(tmp_path, RACING, probes=8)
+    assert admitted.recording.watch.client.late_tools == ("racing",)
+    assert accepted(admitted.verify()) == {"steady", "racing"}
+
+
 def test_answers_that_honestly_differ_by_generation_are_accepted(both):
     assert accepted(both.verify()) == {"price", "sizes"}
     stateless = [one.steps[0] for one in both.recording.entries if one.client and one.client.discovers]

@@ -99,13 +99,13 @@ class Sweep:
         while self._to_compare:
             self._compare(*self._to_compare.pop())
         for request, result in record_with_retries(self.executor, self._requests(), self._running):
-            entry = replace(self._running.pop(request.target.name), launch=request.target.launch)
+            entry = self._running.pop(request.target.name)
             if isinstance(result, ProbeIDError):
-                self._save_failure(entry, result)
+                self._save_failure(entry, result, repeats.failure_digest(entry, self.settings, result))
             elif not result.listing.tools:
                 self._save(entry, _unchecked(entry, "it lists no tools"))
             else:
-                self._keep(entry, result)
+                self._keep(replace(entry, launch=request.target.launch), result)
 
     def _keep(self, entry: CensusEntry, recording: Recording) -> None:
         name, lifetime = bank_name(entry.name), timedelta(days=limits.CENSUS_BANK_DAYS)
@@ -126,7 +126,7 @@ class Sweep:
         bank = stored.bank
         passed = repeats.digest(stored, bank.launch, self.settings.check, bank.recording.inventory)
         self._save(
-            entry, replace(records.first_seen(entry.name, stored, entry.version), passed_digest=passed)
+            entry, replace(records.first_seen(entry.name, stored, entry.version), conditions_digest=passed)
         )
 
     def _candidates(self) -> Iterator[Candidate]:
@@ -245,7 +245,12 @@ class Sweep:
 
     def _claim_for_recording(self, entry: CensusEntry) -> bool:
         """Never one with a bank: a check that came to nothing must not replace it."""
-        return not (entry.not_run or self._has_bank(entry)) and self.lease.claim(entry.name)
+        if entry.not_run or self._has_bank(entry) or not self.lease.claim(entry.name):
+            return False
+        every, digest = self.settings.full_every, repeats.failure_digest(entry, self.settings)
+        if failure := repeats.known_failure(self.history.of_server(entry.name, last=every), digest, every):
+            self._save(entry, failure)
+        return failure is None
 
     def _is_our_failure(self, entry: CensusEntry, error: ProbeIDError) -> bool:
         """A remote server that cannot be used is taken to be at fault itself."""
@@ -256,11 +261,12 @@ class Sweep:
                 pass
         return entry.launch.url is None
 
-    def _save_failure(self, entry: CensusEntry, error: ProbeIDError) -> None:
+    def _save_failure(self, entry: CensusEntry, error: ProbeIDError, digest: str | None = None) -> None:
         if self._is_our_failure(entry, error):
             self.lease.put_off(entry.name, str(error))
         else:
-            self._save(entry, replace(_unchecked(entry, reason_for(error), error.cause), detail=error.detail))
+            record = _unchecked(entry, reason_for(error), error.cause)
+            self._save(entry, replace(record, detail=error.detail, conditions_digest=digest))
 
     def _save(self, entry: CensusEntry, record: ServerRecord) -> None:
         """The first result ends the claim, so a new version's verdict stands when it is recorded."""

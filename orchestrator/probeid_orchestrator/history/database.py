@@ -149,7 +149,7 @@ class History:
         return next(self._select(condition, name, before_run), None)
 
     def last_check(self, name: str) -> LastCheck:
-        query = """SELECT version, bank_digest, passed_digest, short_draws FROM servers
+        query = """SELECT version, bank_digest, conditions_digest, short_draws FROM servers
             WHERE name = ? AND verdict NOT IN ('error', 'skipped') ORDER BY run DESC LIMIT 1"""
         row = self.execute(query, name).fetchone()
         with _noticing_damage():

@@ -53,7 +53,7 @@ class ServerRecord(Struct, frozen=True, kw_only=True):
     e_value: float | None = None  # None where chance played no part, or outside a census.
     new_drift: bool = False
     concern: Concern | None = None  # The most alarming kind of drift behind a refusal.
-    passed_digest: str | None = None  # Of the code, launch, bank and rules, if a sweep found no doubt.
+    conditions_digest: str | None = None  # Of all that the result rests on, if it is likely to recur.
     short_draws: int = 0  # In a row, this one included; 0 for a full check.
     tools: tuple[ToolRecord, ...] = ()
 
@@ -67,7 +67,7 @@ class LastCheck(Struct, frozen=True):
 
     version: str = ""
     bank_digest: str | None = None
-    passed_digest: str | None = None
+    conditions_digest: str | None = None
     short_draws: int = 0
 
 

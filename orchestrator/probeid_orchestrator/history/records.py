@@ -89,7 +89,7 @@ def compared(record: ServerRecord, report: ServerReport) -> ServerRecord:
         detail=_example(report.evidence) or "\n".join(map(": ".join, remarks(report, doubts_only=True))),
         tools=_tools(report),
         concern=_concern(report),
-        passed_digest=None,
+        conditions_digest=None,
         e_value=None if report.verdict == "refused" else record.e_value,
     )
 

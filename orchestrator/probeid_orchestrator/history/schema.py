@@ -29,7 +29,7 @@ MIGRATIONS = (
     ALTER TABLE runs ADD COLUMN tools INTEGER;
     ALTER TABLE runs ADD COLUMN tools_covered INTEGER;
     ALTER TABLE servers ADD COLUMN concern TEXT;
-    ALTER TABLE servers ADD COLUMN passed_digest TEXT;
+    ALTER TABLE servers ADD COLUMN conditions_digest TEXT;
     ALTER TABLE servers ADD COLUMN short_draws INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE orchestrators (
         id TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, expires REAL NOT NULL

@@ -48,6 +48,6 @@ def test_whatever_a_verdict_rests_on_is_in_the_digest():
 def test_a_short_draw_needs_the_bank_that_passed_and_its_inventory(code, is_same_bank, is_short):
     stored = save(default_store())
     bank = replace(stored.bank, recording=replace(stored.bank.recording, inventory=code))
-    last = LastCheck(bank_digest=stored.digest if is_same_bank else "sha256:00", passed_digest="a")
+    last = LastCheck(bank_digest=stored.digest if is_same_bank else "sha256:00", conditions_digest="a")
     found = candidate(Subject("demo", LAUNCH), replace(stored, bank=bank), CheckOptions(), last, 10**15)
     assert found.is_short == is_short

@@ -1,6 +1,7 @@
 """What a sweep carries over from the last, be that finished, cut short or left with unchecked servers."""
 
 import json
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -172,6 +173,18 @@ def test_our_own_failure_is_retried_and_then_left_for_resuming(census, tmp_path,
     monkeypatch.setattr(limits, "CENSUS_RESUME_HOURS", 0)
     census(entries[:1], "--resume")
     assert census.summary["run"] == 4
+
+
+def test_a_package_that_did_not_start_is_run_again_only_when_due_or_changed(census, tmp_path, monkeypatch):
+    def reason(version, *options):
+        launch = Launch((sys.executable, "-c", "raise KeyError('x')"), untrusted=True)
+        return census([CensusEntry("a", launch, version=version)], *options)["a"]["reason"]
+
+    monkeypatch.setattr(repeats, "is_full_check_due", lambda skipped, *_: skipped == 2)
+    failed = reason("1")
+    assert failed.endswith("KeyError: 'x'")
+    assert [reason("1") for _ in range(3)] == [failed + repeats.NOT_TRIED] * 2 + [failed]
+    assert reason("2") == reason("2", "--budget", "60") == failed
 
 
 def test_a_refusal_outlasts_a_second_test_that_could_not_run(census, tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ CREATE TABLE servers (
         run INTEGER NOT NULL REFERENCES runs, time TEXT NOT NULL, name TEXT NOT NULL, verdict TEXT NOT NULL,
         reason TEXT NOT NULL, cause TEXT, detail TEXT NOT NULL, version TEXT NOT NULL, status TEXT NOT NULL,
         change TEXT, packages TEXT NOT NULL, baseline TEXT, bank_digest TEXT, e_value REAL,
-        new_drift INTEGER NOT NULL, alert_due INTEGER NOT NULL DEFAULT 0, concern TEXT, passed_digest TEXT, short_draws INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (name, run)
+        new_drift INTEGER NOT NULL, alert_due INTEGER NOT NULL DEFAULT 0, concern TEXT, conditions_digest TEXT, short_draws INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (name, run)
     );
 INSERT INTO "servers" VALUES(1,'2026-03-01T02:00:00.000+00:00','com.example/rates','recorded','first sighting',NULL,'','1.0.0','active',NULL,'[]','recorded','sha256:00',NULL,0,0,NULL,'00',0);
 INSERT INTO "servers" VALUES(1,'2026-03-01T02:00:00.000+00:00','com.example/notes','recorded','first sighting',NULL,'','1.0.0','active',NULL,'[]','recorded','sha256:00',NULL,0,0,NULL,'00',0);

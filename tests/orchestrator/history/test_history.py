@@ -109,7 +109,7 @@ def test_what_a_server_says_stays_text(hostile):
 def test_drift_that_an_earlier_schema_holds_is_not_news_again(store):
     with open_history(store) as opened:
         assert opened.last_decided("com.example/rates", 5).run == 4
-        assert opened.last_check("com.example/rates").passed_digest is None
+        assert opened.last_check("com.example/rates").conditions_digest is None
 
 
 def test_a_later_schema_is_left_untouched(store):

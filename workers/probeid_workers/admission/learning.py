@@ -141,7 +141,7 @@ class NoiseLearner:
         groups = schedule.by_tool(record for record in records if not record.restart).values()
         runs = [ReplayRequest(record) for group in groups for record in group[:_RUNS_AROUND_A_SECOND_START]]
         runs = runs or [ReplayRequest(record) for record in records[:1]]
-        passes = [Pass([*runs, *runs], required=len(runs) + 1, second_start=len(runs))]
+        passes = [Pass([*runs, *runs], required=2 * len(runs), second_start=len(runs))]
         # Some servers read the clock only as they start.
         passes.append(Pass([ReplayRequest(run.record, self._offsets[-1]) for run in runs]))
         # The tools that an episode switches on are listed only after it.

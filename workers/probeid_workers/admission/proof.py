@@ -45,6 +45,15 @@ def proven(recording: Recording, pool: ServerPool) -> Recording:
     return replace(recording, notes=(*recording.notes, *notes))
 
 
+def awaiting(recording: Recording, tools: Collection[str]) -> Recording:
+    """For tools that the trusted server lists at only some starts: they race with the handshake."""
+    if not (tools and (client := recording.watch.client)):
+        return recording
+    client = replace(client, late_tools=tuple(sorted({*client.late_tools, *tools})))
+    absent = tuple(sorted({*recording.later_absent, *tools}))  # Other clients do not wait.
+    return replace(recording, watch=replace(recording.watch, client=client), later_absent=absent)
+
+
 def _verify(recording: Recording, pool: ServerPool, deadline: float) -> Trial:
     target = replace(pool.target, watch=recording.watch)
     trial = Trial(
@@ -87,11 +96,18 @@ def _corrected(recording: Recording, failed: Sequence[ToolReport], can_restart: 
     """Each correction undoes one way in which a verification differs from the replays."""
     evidence = [one for tool in failed if tool.verdict == "refused" for one in tool.evidence]
     recording = replace(recording, occasional=_with_contacts(recording.occasional or {}, evidence))
+    removed = (tool.name for tool in failed if any(map(_is_removal, tool.evidence)))
+    recording = awaiting(recording, set(removed))
     depths = [one.after_calls for one in evidence if one.after_calls and not one.second_start]
     if depths and can_restart and min(depths) >= limits.FEWEST_PROCESS_CALLS * 2:
         throttle = replace(recording.watch.throttle, calls=min(depths) // 2)
         return replace(recording, watch=replace(recording.watch, throttle=throttle))
     return _without(recording, {one.entry for one in evidence if one.confirmed and one.entry is not None})
+
+
+def _is_removal(evidence: Evidence) -> bool:
+    is_gone = any(one.change == "removed" and not one.path for one in evidence.differences)
+    return evidence.kind == "definition" and is_gone
 
 
 def _with_contacts(

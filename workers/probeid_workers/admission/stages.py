@@ -35,7 +35,7 @@ from probeid_workers.admission.pool import ServerPool
 from probeid_workers.admission.profiles.coverage import measure_coverage
 from probeid_workers.admission.profiles.held_out import measure
 from probeid_workers.admission.profiles.portability import portable_tools
-from probeid_workers.admission.proof import proven
+from probeid_workers.admission.proof import awaiting, proven
 from probeid_workers.admission.throttles import ThrottleFinder
 from probeid_workers.flights import concurrent_tools
 
@@ -125,6 +125,8 @@ def run_stages(
             coverage=coverage,
             watch=replace(target.watch, throttle=throttle),
         )
+        missed = (listing.tools.keys() - one.tools.keys() for one in pool.first_listings)
+        recording = awaiting(recording, set[str]().union(*missed))
         on_progress(Progress("verifying", 0, 1))
         recording = proven(recording, pool)
         notes = [*notes, *[OUT_OF_TIME] * budget.is_short, *others.notes, *notes_on(pool, recording)]
