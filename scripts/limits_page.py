@@ -13,9 +13,10 @@ INTRODUCTION = """\
 `scripts/limits_page.py` writes this page from `probeid/limits.py`, and its last list from the sandbox's.
 A server that passes one gives an observation such as `garbage` or `timeout`.
 A file that passes one is refused with an error that names it.
-The bounds on ProbeID's own work at admission and in a comparison are only in the source."""
+The bounds on ProbeID's own work are only in the source."""
 # These bound ProbeID's own searches, so no server or file can pass them.
 SEARCHES = (
+    "Gates",
     "Admission",
     "Making up probes",
     "Replies to a server's requests",
