@@ -140,9 +140,10 @@ class Bench:
         """A first and a second night, at default settings."""
         copies = {f"new-{name}": self.entries[name] for name in names}
         self.entries |= copies
-        self.expected |= dict.fromkeys(copies, "recorded")
+        failing = {"new-git": "error"}  # It needs a repository, and a sweep has only the default fixture.
+        self.expected |= dict.fromkeys(copies, "recorded") | failing
         first = self.sweep("corpus, first sightings", list(copies), cores, 1)
-        self.expected |= dict.fromkeys(copies, "accepted")
+        self.expected |= dict.fromkeys(copies, "accepted") | failing
         return [first, self.sweep("corpus, the night after", list(copies), cores, 1)]
 
     def sweep(

@@ -18,6 +18,7 @@ from probeid_workers.fleet.policy import WorkerPolicy
 from probeid_workers.install import forget_resolutions, prepare
 from probeid_workers.install.digests.take import take_inventory
 from probeid_workers.server import ObservedServer
+from tests.support.command import Workspace
 from tests.support.packages import NODE_SERVER, PYTHON_SERVER, greeter_registry, publish_words
 
 EMPTY = fixture.pack({})
@@ -208,3 +209,15 @@ def test_a_download_is_held_to_its_digest_the_address_guard_and_the_workers_poli
         prepare(Target("toy", Launch(bundle_command(url, "0" * 64)), ""))
     assert WorkerPolicy(network=True).permit(asked, EMPTY) == {}
     assert prepare(asked).packages == {"My-toy.mcpb": f"1.2.0+{digest[:16]}"}
+
+
+def test_a_census_records_a_listed_bundle_and_then_accepts_it(bundle, registry, tmp_path):
+    data = bundle().read_bytes()
+    registry.pages["/toy.mcpb"] = ("application/zip", data)
+    url, digest = f"{registry.url}/toy.mcpb", hashlib.sha256(data).hexdigest()
+    prepare(Target("toy", Launch(bundle_command(url, digest)), ""))  # A census would not fetch from loopback.
+    package = {"registryType": "mcpb", "identifier": url, "fileSha256": digest}
+    (tmp_path / "server.json").write_text(json.dumps({"name": "toy", "version": "1", "packages": [package]}))
+    workspace = Workspace(tmp_path)
+    census = ("census", "--registry", "server.json", "--probes", 4, "--allow-registry", registry.url)
+    assert [workspace.json(*census)["counts"] for _ in range(2)] == [{"recorded": 1}, {"accepted": 1}]
