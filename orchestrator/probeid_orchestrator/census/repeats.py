@@ -44,8 +44,9 @@ def failure_digest(entry: CensusEntry, settings: Settings, error: ProbeIDError |
     is_lasting = error is None or isinstance(error, StartError | OutOfTimeError)
     if not (is_lasting and entry.version and entry.launch.untrusted) or entry.launch.url:
         return None
-    fixture = hashlib.sha256(settings.fixture).hexdigest()
-    return _hash(entry.version, entry.launch, settings.admission, settings.check.sandbox, fixture)
+    return _hash(
+        entry.version, entry.launch, settings.admission, settings.check.sandbox, settings.fixture_digest
+    )
 
 
 def known_failure(

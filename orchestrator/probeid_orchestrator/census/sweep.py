@@ -11,7 +11,6 @@ from os.path import lexists
 from msgspec.structs import replace
 
 from probeid import limits
-from probeid.bank import fixture
 from probeid.bank.model import Recording
 from probeid.errors import CouldNotRunError, ProbeIDError, UsageError
 from probeid.model.launch import Target
@@ -229,7 +228,7 @@ class Sweep:
         return replace(record, baseline="recorded" if recorded else "admitted", e_value=e_value)
 
     def _requests(self) -> Iterator[RecordingRequest]:
-        archive, digest = self.settings.fixture, fixture.digest(self.settings.fixture)
+        archive, digest = self.settings.fixture, self.settings.fixture_digest
         for entry in self._entries(self._left):
             if entry.name in self._superseded or self._claim_for_recording(entry):
                 self._running[entry.name] = entry
