@@ -1,12 +1,13 @@
 """Tells state held in memory from noise. Both make a replay differ, but only state repeats with the order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from probeid.compare.mismatch import first_mismatch
+from probeid.compare.outcome import label
 from probeid.compare.shapes import outline
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries
@@ -18,6 +19,7 @@ _Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 
 _SIGNIFICANCE = 0.05
 _DECISIVE_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
+_RARE_SHARE = 0.1  # Of a tool's entries: so few can be done without.
 
 
 class PairedReplay(NamedTuple):
@@ -72,17 +74,22 @@ def _changes(before: Replay, after: Replay) -> set[str]:
     return set(map(repr, plain_differences(before.observations[-1].output, after.observations[-1].output)))
 
 
-def remembering_tools(explored: Sequence[Trace], recorded: Sequence[Trace]) -> set[str]:
-    """The tools that lost most of their real answers when the same calls were made on a new process.
+def remembering_tools(explored: Mapping[RecordedEntry, Trace]) -> set[str]:
+    """The tools with more than a few real answers that no new process has given again.
 
-    They had used what the explored process remembered, such as a token. No later replay would show that.
+    They had used what the explored process remembered, such as a token. A chance failure would not repeat.
     """
-    balance: Counter[str] = Counter()
-    for first, again in zip(explored, recorded, strict=True):
-        for call, before, after in zip(first.calls, first.labels, again.labels, strict=True):
-            if before == "real":
-                balance[call.tool] += 1 if after == "real" else -1
-    return {tool for tool, kept in balance.items() if kept < 0}
+    real: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
+    for record, trace in explored.items():
+        replays = [one.observations for one in record.replays if one.answered]
+        for call, before, *after in zip(
+            trace.calls, trace.labels, record.trace.observations, *replays, strict=True
+        ):
+            if before == "real" and replays:
+                real[call.tool] += 1
+                lost[call.tool] += "real" not in map(label, after)
+    return {tool for tool in real if lost[tool] > _RARE_SHARE * real[tool]}
 
 
 def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
@@ -94,7 +101,7 @@ def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
         if run.first.observations == run.second.observations != run.trace.observations
     }
     total, odd = (Counter(one.tools[0] for one in group.values()) for group in (traces, bound))
-    rare = {tool for tool in odd if odd[tool] <= 2 * _DECISIVE_SHARE * total[tool]}
+    rare = {tool for tool in odd if odd[tool] <= _RARE_SHARE * total[tool]}
     return [one for one in bound.values() if one.tools[0] in rare and not one.example]
 
 

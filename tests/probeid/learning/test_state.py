@@ -3,11 +3,11 @@ from datetime import timedelta
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from probeid.learning.masks.present import Present
-from probeid.learning.recorded import LearningContext, Replay
+from probeid.learning.recorded import LearningContext, RecordedEntry, Replay
 from probeid.learning.state import PairedReplay, rarely_order_bound, remembering_tools, stateful_tools
+from probeid.model.calls import Observation
 from tests.support.noise import ADMITTED, answer, trace
 
 
@@ -67,8 +67,14 @@ def test_an_answer_that_rested_on_another_entry_is_dropped_if_it_is_rare(bound, 
     assert rarely_order_bound(runs) == [runs[7].trace] * dropped
 
 
-@pytest.mark.parametrize(("lost", "expected"), [(0, set()), (2, set()), (3, {"tool"}), (5, {"tool"})])
-def test_a_tool_that_loses_most_real_answers_on_a_new_process_had_used_its_memory(lost, expected):
-    explored = [trace(n, answer(n)) for n in range(5)]
-    recorded = [replace(one, labels=("error",)) for one in explored[:lost]] + explored[lost:]
-    assert remembering_tools(explored, recorded) == expected
+@pytest.mark.parametrize(
+    ("lost", "comes_back", "expected"),
+    [(0, False, set()), (2, False, set()), (3, False, {"tool"}), (20, False, {"tool"}), (15, True, set())],
+)
+def test_a_tool_whose_real_answers_no_new_process_gives_had_used_its_memory(lost, comes_back, expected):
+    explored = {}
+    for n in range(20):
+        recorded = Observation("error", "no such name") if n < lost else answer(n)
+        replays = [Replay((recorded,)), Replay((answer(n) if comes_back else recorded,))]
+        explored[RecordedEntry(trace(n, recorded), replays=replays)] = trace(n, answer(n))
+    assert remembering_tools(explored) == expected

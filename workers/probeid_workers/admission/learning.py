@@ -9,6 +9,7 @@ from statistics import fmean
 from probeid import limits
 from probeid.bank.model import Entry
 from probeid.compare.mismatch import comparable, first_mismatch
+from probeid.exploration.trace import Trace
 from probeid.learning.masks.calendar import clock_offsets, offsets_around
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
@@ -43,7 +44,7 @@ class NoiseLearner:
         self._pool = pool
         self._context = context
         self._random = random
-        self._remembering: set[str] = set()
+        self._explored: dict[RecordedEntry, Trace] = {}  # What each record was before it was recorded again.
         self._lanes = len(pool.servers)
         self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
 
@@ -58,11 +59,11 @@ class NoiseLearner:
         made = {ran.record: ran for one in self._pool.replay("recording", passes, deadline) for ran in one}
         self.is_cut_short |= len(made) < len(records)
         answered = [made[one] for one in records if one in made and made[one].replay.answered]
-        again = [ran.record.with_answers(ran.replay.observations, ran.seconds) for ran in answered]
-        self._remembering = remembering_tools(
-            [ran.record.trace for ran in answered], [one.trace for one in again]
-        )
-        return again
+        self._explored = {
+            ran.record.with_answers(ran.replay.observations, ran.seconds): ran.record.trace
+            for ran in answered
+        }
+        return list(self._explored)
 
     def find_state(
         self, records: Sequence[RecordedEntry], deadline: float, latest: float
@@ -96,7 +97,7 @@ class NoiseLearner:
         pairs, stateful = [pair for order in by_order for pair in order], set[str]()
         if self._pool.can_restart:
             stateful = stateful_tools(pairs, self._context_for(records)) | tools_that_notice_repeats(by_order)
-        stateful |= self._remembering
+        stateful |= remembering_tools(self._explored)
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 
