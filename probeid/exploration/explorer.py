@@ -20,6 +20,7 @@ from probeid.exploration.search.search import Search
 from probeid.exploration.selection import BankSize, GradedTrace, choose
 from probeid.exploration.trace import Trace
 from probeid.model.calls import Call
+from probeid.model.upstream import REPLY
 from probeid.model.values import JsonObject
 
 _EPISODE_SHARES = {"usual": 0.2, "restarted": 0.85, "needs setup": 0.85, "unreached": 0.5}
@@ -218,11 +219,12 @@ class Explorer:
             self._episodes.remember(episode, best)
         kind = outcome.answer_kind(episode.answers[best], episode.calls[best].arguments, self._server.paths)
         shown = [episode.shown[step] for step in steps]
+        replies = {(REPLY, event.get(REPLY)) for step in steps for event in episode.answers[step].network}
         return GradedTrace(
             episode.trace(tool),
             episode.grade(best),
             kind,
             episode.fingerprint(tool, start),
             frozenset[Hashable]().union(*(one.branches | one.settings for one in shown)),
-            frozenset[Hashable]().union(*(one.pairs for one in shown)),
+            frozenset[Hashable]().union(replies, *(one.pairs for one in shown)),
         )

@@ -79,7 +79,7 @@ const TOOLS = {
   },
   async with_several_requests(q) {
     const { teams } = await get(url("/teams", q));
-    return Promise.all(teams.map(async (team) => [team.name, (await get(`${API}/teams/${team.id}/coach`)).surname]));
+    return Promise.all(teams.map(async (team) => [team.name, (await get(`${API}/teams/${team.id}/coach`)).surname.trim()]));
   },
   async with_cursor(q) {
     const rows = [];
