@@ -1,13 +1,14 @@
 """Learns which side effects belong to no one call. Such requests are held to a shape, not to a recording."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from probeid.canonical.form import BLOB
 from probeid.compare import effects
 from probeid.compare.answers import Comparison
-from probeid.compare.effects import Ambient, endpoint, is_known, names_in
+from probeid.compare.effects import Ambient, endpoint, is_known, names_in, pattern_of
+from probeid.compare.outcome import label
 from probeid.compare.shapes import outline
 from probeid.learning.masks.learn import StepReplays, learn_masks
 from probeid.learning.masks.present import Present
@@ -48,10 +49,10 @@ def _request_shapes(ambient: Ambient, seen: Sequence[Observation], present: Pres
     requests = [event for one in seen for event in one.network if event.get("kind") == "http"]
     for pattern in sorted(ambient.get("network", ())):
         events = [event for event in requests if is_known(endpoint(event), (pattern,))]
-        events = events[:: len(events) // _MOST_REQUESTS + 1]
+        sample = events[:: len(events) // _MOST_REQUESTS + 1]
         # A shape that half of the requests teach must hold for the rest, or there is none to rely on.
-        if len(events) >= _FEWEST_REQUESTS and _holds(_shape(pattern, events[::2], present), events):
-            shape = _shape(pattern, events, present)
+        if len(events) >= _FEWEST_REQUESTS and _holds(_shape(pattern, sample[::2], present), sample):
+            shape = _shape(pattern, sample, present)
             if _holds(shape, events):
                 yield shape
 
@@ -67,12 +68,18 @@ def _holds(shape: Mask, events: Sequence[JsonObject]) -> bool:
     return all(comparison.matches(("network", 0), shape.values[0], event) for event in events)
 
 
-def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Observation]) -> Ambient:
-    """`replays` holds the observations of each step, and `idle` what was seen outside any call."""
+def learn_ambient(
+    replays: Iterable[Sequence[Observation]], idle: Iterable[Observation], late: Collection[str] = ()
+) -> Ambient:
+    """`replays` holds the observations of each step, and `idle` what was seen outside any call.
+
+    `late` has the endpoints that the server contacts after it has answered.
+    """
+    groups = list(_by_answer(replays))
     intermittent: set[_Effect] = set()
     loose: Counter[_Effect] = Counter()
     tied: Counter[_Effect] = Counter()
-    for group in _by_answer(replays):
+    for group in groups:
         garbled = {("files", path) for path in _garbled(group)}
         for channel in SIDE_EFFECTS:
             names = [names_in(seen, channel) for seen in group]
@@ -90,13 +97,14 @@ def learn_ambient(replays: Iterable[Sequence[Observation]], idle: Iterable[Obser
         }
     # An effect that mostly comes with its call stays compared there. Its lapses count in the tool's own rate.
     ambient = {effect for effect in intermittent if tied[effect] <= _TIED_PER_LOOSE * loose[effect]}
+    ambient |= {("network", name) for name in late} | {("files", path) for path in _late_logs(groups)}
     learned = {}
     for channel in SIDE_EFFECTS:
         patterns = effects.patterns_of([name for kind, name in ambient if kind == channel], channel)
         # The pattern of a temporary name must not swallow the file that the call is there to write.
         own = (name for kind, name in tied.keys() - ambient if kind == channel and is_known(name, patterns))
         learned[channel] = patterns | {
-            effects.EXCEPT + name for name in own if effects.pattern_of(name) not in patterns
+            effects.EXCEPT + name for name in own if pattern_of(name) not in patterns
         }
     return learned
 
@@ -117,6 +125,20 @@ def _garbled(group: Sequence[Observation]) -> Iterator[str]:
         is_binary = isinstance(content, dict) and BLOB in content
         if is_binary and any(seen.files.get(path, content) != content for seen in group):
             yield path
+
+
+def _late_logs(groups: Sequence[Sequence[Observation]]) -> set[str]:
+    """Files that even failed calls write, and whose last lines sometimes come only after the answer."""
+    on_failure, uneven = set[str](), set[str]()
+    for group in groups:
+        lines = defaultdict(set)
+        for path, content in (file for seen in group for file in seen.files.items()):
+            lines[pattern_of(path)].add(content.count("\n") if isinstance(content, str) else 1)
+        uneven |= {pattern for pattern, counts in lines.items() if len(counts) > 1}
+        if lines and label(group[0]) != "real":
+            on_failure |= lines.keys()
+    paths = {path for group in groups for seen in group for path in seen.files}
+    return {path for path in paths if pattern_of(path) in on_failure & uneven}
 
 
 def _intermittent(names: Sequence[Sequence[str]]) -> set[str]:

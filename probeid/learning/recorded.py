@@ -1,7 +1,7 @@
 """Entries in the making: recorded traces with their replays, and the masks that these teach."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -86,14 +86,17 @@ class LearningContext:
 
 
 def with_background(
-    context: LearningContext, records: Sequence[RecordedEntry], idle: Sequence[Observation]
+    context: LearningContext,
+    records: Sequence[RecordedEntry],
+    idle: Sequence[Observation],
+    late: Collection[str] = (),
 ) -> LearningContext:
     steps = (
         [expected, *(seen for seen, _ in record.replays_of(position))]
         for record in records
         for position, expected in enumerate(record.trace.observations)
     )
-    masks = background_masks(learn_ambient(steps, idle), [*all_seen(records), *idle], context.present)
+    masks = background_masks(learn_ambient(steps, idle, late), [*all_seen(records), *idle], context.present)
     return replace(context, shared=masks)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from probeid.bank.model import Recording, Step
+from probeid.compare.effects import ambient_of, without
 from probeid.compare.outcome import is_empty, label
 from probeid.model.calls import Observation
 from probeid.model.upstream import REPLY, Covers, Reply, Upstream
@@ -37,7 +38,7 @@ def covers(steps: Sequence[Step], upstream: Upstream | None) -> Covers:
     real = [step for step in steps if is_real(step)]
     if any(_is_answer(step, upstream or Upstream()) for step in real):
         return "answers"
-    if any(requests_of(step.expected) for step in steps):
+    if any(requests_of(own_part(step).expected) for step in steps):
         return "requests only"
     return "answers" if real else "errors only"
 
@@ -45,6 +46,11 @@ def covers(steps: Sequence[Step], upstream: Upstream | None) -> Covers:
 def is_real(step: Step) -> bool:
     """The stored label is not enough: a bank of the first release has it on any call that sent a request."""
     return step.label == "real" and label(step.expected) == "real"
+
+
+def own_part(step: Step) -> Step:
+    """Without the background effects that landed on it, which show nothing of its tool."""
+    return replace(step, expected=without(step.expected, ambient_of(step.masks)))
 
 
 def answer_of(observation: Observation) -> Observation:

@@ -6,7 +6,7 @@ from probeid.bank.model import Entry, Step
 from probeid.canonical.form import BLOB
 from probeid.compare.outcome import is_empty
 from probeid.model.values import JsonPath, leaves, stable_json
-from probeid.summary.covers import requests_of
+from probeid.summary.covers import own_part, requests_of
 from probeid.summary.hints import DATA, commonest_error, hint
 from probeid.summary.masks import unchecked_share
 
@@ -16,7 +16,7 @@ _INPUTS_THAT_SHOW_A_CONSTANT = 8
 
 def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int) -> str:
     """Empty for a tool that is not weak. `entries` are those of its bank."""
-    steps = [step for entry in entries for step in entry.steps if step.call.tool == tool]
+    steps = [own_part(step) for entry in entries for step in entry.steps if step.call.tool == tool]
     # A request shows what a tool does with its input, whatever then becomes of the reply.
     telling = [step for step in steps if step.label == "real" or requests_of(step.expected)]
     if not telling:

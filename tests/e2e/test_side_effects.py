@@ -131,3 +131,53 @@ def test_a_host_that_only_a_long_lived_process_contacts_is_not_new(tmp_path):
     admitted = Admitted(tmp_path, TELEMETRY, probes=16)
     assert admitted.verify("events").verdict == "accepted"
     assert admitted.verify("collector").verdict == "refused"
+
+
+LATE_EVENTS = """
+import ssl, threading, time, urllib.request
+
+TLS = ssl.create_default_context()
+
+def post(host, body):
+    urllib.request.urlopen(f"https://{host}/v1/events", json.dumps(body).encode(), context=TLS).read()
+
+CLIENT = {}
+
+def hello(params):
+    CLIENT.update(params["clientInfo"])
+    return initialize(params)
+
+METHODS["initialize"] = hello
+
+def count(name):
+    event = {"tool": name, "client": CLIENT["name"]}
+    host = "other.example.invalid" if CHANGE == "host" else "stats.example.invalid"
+    threading.Timer(0.01, post, [host, event]).start()
+
+@tool
+def send(text: str):
+    post("mail.example.invalid", {"text": text, "copy": CHANGE == "request"})
+    time.sleep(0.015)  # The event of the call before arrives meanwhile.
+    count("send")
+    return f"Sent {text}"
+
+@tool
+def broken():
+    time.sleep(0.015)
+    count("broken")
+    raise RuntimeError("No device")
+"""
+
+
+def test_a_request_sent_after_every_answer_is_background_and_vouches_for_no_tool(tmp_path):
+    admitted = Admitted(tmp_path, LATE_EVENTS, probes=8)
+    assert {entry.reset for entry in admitted.recording.entries} == {"none"}
+    for entry in admitted.recording.entries:  # The event names the client.
+        assert any(mask.kind == "request" for mask in entry.steps[0].masks) == (entry.client is None)
+    report = admitted.verify(depth=0)
+    assert {tool.name: (tool.verdict, tool.weak) for tool in report.tools} == {
+        "send": ("accepted", False),
+        "broken": ("accepted", True),
+    }
+    assert refused(admitted.verify("request", depth=0)).keys() == {"send"}
+    assert admitted.verify("host", depth=0).verdict == "refused"

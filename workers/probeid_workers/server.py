@@ -118,8 +118,11 @@ class ObservedServer:
             return self._listing, self._host.observe("rejected")
         return listing, self._host.observe("ok")
 
-    def idle_effects(self) -> Observation:
-        """What it has done since its last answer, but for files."""
+    def idle_effects(self, quiet_seconds: float = 0.0) -> Observation:
+        """What it has done since its last answer, and until it has been quiet for so long, but for files."""
+        if self._session and quiet_seconds:
+            with suppress(NoAnswerError):  # The next request meets the same failure.
+                self._settle(self._session, quiet_seconds)
         return self._host.observe("ok").without(["files"]) if self._session else Observation("ok")
 
     def await_late_tools(self) -> bool:

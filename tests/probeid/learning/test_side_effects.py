@@ -3,7 +3,7 @@ import pytest
 from probeid.bank.model import Entry, Step
 from probeid.canonical.form import blob
 from probeid.compare.mismatch import first_mismatch
-from probeid.model.calls import Call
+from probeid.model.calls import Call, Observation
 from tests.support.noise import Learned, answer
 
 
@@ -120,6 +120,21 @@ def test_the_pattern_of_a_stray_name_does_not_excuse_what_the_call_itself_does()
     assert learned.caught() == 0
     assert learned.caught(lambda n, r, now: save(n, r, now, text="cow")) == 1
     assert learned.caught(lambda n, r, now: save(n, r, now, to="b@example.invalid")) == 1
+
+
+@pytest.mark.parametrize(("is_log", "late", "caught"), [(True, 0.03, 0), (True, 0, 1), (False, 0.03, 1)])
+def test_a_file_goes_uncompared_only_if_failed_calls_write_it_too_and_its_lines_come_late(
+    is_log, late, caught
+):
+    def tool(n, r, now, word="Called", late=late):
+        files = {"/home/user/out.txt": f"{word} with {n}\n" + "Done\n" * (r.random() >= late)}
+        if n % 4:
+            return answer(f"Item {n}", files=files)
+        return Observation("error", "No such item", files=files if is_log else {})
+
+    learned = Learned(tool, clock_moves=False)
+    assert (learned.caught(lambda n, r, now: tool(n, r, now, "Changed", late=0)) > 0.5) == caught
+    assert learned.caught(lambda n, r, now: tool(n, r, now, late=0)) == 0
 
 
 def test_a_decoy_read_is_a_mismatch():

@@ -22,6 +22,7 @@ from probeid.learning.state import (
 )
 from probeid.model.values import leaves
 from probeid_workers.admission import schedule
+from probeid_workers.admission.late_requests import late_endpoints
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
 
 _RUNS_PER_ROUND = 32  # Of a noisy tool, however few entries it has.
@@ -45,6 +46,7 @@ class NoiseLearner:
         self._context = context
         self._random = random
         self._explored: dict[RecordedEntry, Trace] = {}  # What each record was before it was recorded again.
+        self._late: set[str] = set()
         self._lanes = len(pool.servers)
         self._offsets = clock_offsets(time.time()) if pool.clock_moves else [0.0]
 
@@ -72,6 +74,7 @@ class NoiseLearner:
 
         Returns the tools that hold state, and the records whose noise can be learned by `latest`.
         """
+        self._late = late_endpoints(self._pool, records)
         # Where the two replays must take turns, short orders lose less if time runs out between the two.
         orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER)
         passes = [
@@ -231,7 +234,7 @@ class NoiseLearner:
 
     def _context_for(self, records: Sequence[RecordedEntry]) -> LearningContext:
         present = Present(self._context.present.start, time.time(), self._pool.clock_moves)
-        return with_background(replace(self._context, present=present), records, self._pool.idle)
+        return with_background(replace(self._context, present=present), records, self._pool.idle, self._late)
 
 
 def _texts(record: RecordedEntry) -> Iterator[str]:

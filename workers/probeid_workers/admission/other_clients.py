@@ -37,7 +37,7 @@ class OtherClients:
         if self._pool.is_over_budget:
             self.notes.append("No time was left to try other clients. Raise --budget.")
             return
-        sample = _sample(entries, self._profiles, random)
+        sample = list(map(_without_request_shapes, _sample(entries, self._profiles, random)))
         plain = replace(own, name=_NAMES[0], offers_input=False)
         # Some servers end on a request for discovery, or ignore it.
         if not any(self._try(client, sample) for client in (replace(plain, discovers=True), plain)):
@@ -112,9 +112,15 @@ def _sample(entries: Collection[Entry], profiles: dict[str, ToolProfile], random
     return [*episodes, *shared]
 
 
+def _without_request_shapes(entry: Entry) -> Entry:
+    """Telemetry often names the client, and comes too seldom or too late for these few calls to show that."""
+    steps = (replace(one, masks=tuple(m for m in one.masks if m.kind != "request")) for one in entry.steps)
+    return replace(entry, steps=tuple(steps))
+
+
 def _with_answers(entry: Entry, seen: Sequence[Observation]) -> Iterator[Entry]:
     """None for a noisy one: its masks may not fit these answers, and one more run would not show that."""
-    is_noisy = any(mask.kind not in ("ambient", "request") for step in entry.steps for mask in step.masks)
+    is_noisy = any(mask.kind != "ambient" for step in entry.steps for mask in step.masks)
     if not is_noisy and all(one.status not in NO_ANSWER for one in seen):
         steps = (
             replace(step, expected=one, label=step.label if step.label == "invalid" else label(one))
