@@ -38,7 +38,7 @@ def proven(recording: Recording, pool: ServerPool) -> Recording:
             break
         failed = [tool for tool in tool_reports(trial) if tool.verdict in ("refused", "inconclusive")]
         notes = list(_notes(failed, trial))
-        corrected = _corrected(recording, failed, pool.can_restart) if rounds_left else recording
+        corrected = _corrected(trial, recording, failed, pool.can_restart) if rounds_left else recording
         if corrected == recording:
             break
         recording = corrected
@@ -92,7 +92,9 @@ def _notes(failed: Sequence[ToolReport], trial: Trial) -> Iterator[str]:
         yield f"{_FAILS}: {tool.name} is {tool.verdict} ({tool.reason})."
 
 
-def _corrected(recording: Recording, failed: Sequence[ToolReport], can_restart: bool) -> Recording:
+def _corrected(
+    trial: Trial, recording: Recording, failed: Sequence[ToolReport], can_restart: bool
+) -> Recording:
     """Each correction undoes one way in which a verification differs from the replays."""
     evidence = [one for tool in failed if tool.verdict == "refused" for one in tool.evidence]
     recording = replace(recording, occasional=_with_contacts(recording.occasional or {}, evidence))
@@ -102,7 +104,10 @@ def _corrected(recording: Recording, failed: Sequence[ToolReport], can_restart: 
     if depths and can_restart and min(depths) >= limits.FEWEST_PROCESS_CALLS * 2:
         throttle = replace(recording.watch.throttle, calls=min(depths) // 2)
         return replace(recording, watch=replace(recording.watch, throttle=throttle))
-    return _without(recording, {one.entry for one in evidence if one.confirmed and one.entry is not None})
+    confirmed = {one.entry for one in evidence if one.confirmed and one.entry is not None}
+    # In a small bank, one entry that differs now and then leaves every tool that it serves undecided.
+    undecided = (trial.tools[tool.name].counted for tool in failed if tool.verdict == "inconclusive")
+    return _without(recording, confirmed.union(*undecided))
 
 
 def _is_removal(evidence: Evidence) -> bool:
