@@ -131,14 +131,19 @@ def _late_logs(groups: Sequence[Sequence[Observation]]) -> set[str]:
     """Files that even failed calls write, and whose last lines sometimes come only after the answer."""
     on_failure, uneven = set[str](), set[str]()
     for group in groups:
-        lines = defaultdict(set)
-        for path, content in (file for seen in group for file in seen.files.items()):
-            lines[pattern_of(path)].add(content.count("\n") if isinstance(content, str) else 1)
-        uneven |= {pattern for pattern, counts in lines.items() if len(counts) > 1}
-        if lines and label(group[0]) != "real":
-            on_failure |= lines.keys()
+        lines = list(map(_lines_by_pattern, group))
+        uneven |= {name for name in lines[0] if len({one[name] for one in lines if name in one}) > 1}
+        if lines[0] and label(group[0]) != "real":
+            on_failure |= lines[0].keys()
     paths = {path for group in groups for seen in group for path in seen.files}
     return {path for path in paths if pattern_of(path) in on_failure & uneven}
+
+
+def _lines_by_pattern(seen: Observation) -> Counter[str]:
+    lines: Counter[str] = Counter()
+    for path, content in seen.files.items():
+        lines[pattern_of(path)] += content.count("\n") if isinstance(content, str) else 1
+    return lines
 
 
 def _intermittent(names: Sequence[Sequence[str]]) -> set[str]:

@@ -38,7 +38,7 @@ def covers(steps: Sequence[Step], upstream: Upstream | None) -> Covers:
     real = [step for step in steps if is_real(step)]
     if any(_is_answer(step, upstream or Upstream()) for step in real):
         return "answers"
-    if any(requests_of(own_part(step).expected) for step in steps):
+    if any(requests_of(step.expected) for step in real) or any(map(own_requests, steps)):
         return "requests only"
     return "answers" if real else "errors only"
 
@@ -48,9 +48,13 @@ def is_real(step: Step) -> bool:
     return step.label == "real" and label(step.expected) == "real"
 
 
-def own_part(step: Step) -> Step:
+def own_part(step: Step) -> Observation:
     """Without the background effects that landed on it, which show nothing of its tool."""
-    return replace(step, expected=without(step.expected, ambient_of(step.masks)))
+    return without(step.expected, ambient_of(step.masks))
+
+
+def own_requests(step: Step) -> list[JsonObject]:
+    return requests_of(own_part(step))
 
 
 def answer_of(observation: Observation) -> Observation:

@@ -6,7 +6,7 @@ from probeid.bank.model import Entry, Step
 from probeid.canonical.form import BLOB
 from probeid.compare.outcome import is_empty
 from probeid.model.values import JsonPath, leaves, stable_json
-from probeid.summary.covers import own_part, requests_of
+from probeid.summary.covers import own_part, own_requests
 from probeid.summary.hints import DATA, commonest_error, hint
 from probeid.summary.masks import unchecked_share
 
@@ -16,9 +16,9 @@ _INPUTS_THAT_SHOW_A_CONSTANT = 8
 
 def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int) -> str:
     """Empty for a tool that is not weak. `entries` are those of its bank."""
-    steps = [own_part(step) for entry in entries for step in entry.steps if step.call.tool == tool]
+    steps = [step for entry in entries for step in entry.steps if step.call.tool == tool]
     # A request shows what a tool does with its input, whatever then becomes of the reply.
-    telling = [step for step in steps if step.label == "real" or requests_of(step.expected)]
+    telling = [step for step in steps if step.label == "real" or own_requests(step)]
     if not telling:
         return f"it gave only errors: {commonest_error(steps)}"
     if 2 * mismatches > replays:
@@ -27,13 +27,13 @@ def weakness(tool: str, entries: Sequence[Entry], replays: int, mismatches: int)
         return "its answers are all noise, so only their shape is checked"
     if any(_is_read_back(tool, entry) for entry in entries):
         return ""
-    if all(is_empty(step.expected) for step in telling):
+    if all(is_empty(own_part(step)) for step in telling):
         errors = [step for step in steps if step.label == "error"]
         if len(errors) > len(telling):
             return f"its answers were all empty, or errors: {commonest_error(errors)}"
         return f"its answers were all empty: {DATA}"
     inputs = {stable_json(step.call.arguments) for step in telling}
-    answers = {stable_json(step.expected.tree()) for step in telling}
+    answers = {stable_json(own_part(step).tree()) for step in telling}
     if len(answers) == 1 and len(inputs) >= _INPUTS_THAT_SHOW_A_CONSTANT:
         return f"it gave one answer to every input: {hint(telling[0], 'it was')}"
     return ""

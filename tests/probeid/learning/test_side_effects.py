@@ -137,6 +137,15 @@ def test_a_file_goes_uncompared_only_if_failed_calls_write_it_too_and_its_lines_
     assert learned.caught(lambda n, r, now: tool(n, r, now, late=0)) == 0
 
 
+def test_files_of_one_series_and_of_several_lengths_are_no_log():
+    def split(n, r, now, word="row"):
+        if n % 4:
+            return answer("Split", files={"/data/part-1.txt": f"{word}\n{n}\n", "/data/part-2.txt": "end\n"})
+        return Observation("error", "Cut short", files={"/data/part-1.txt": f"{word}\n"})
+
+    assert Learned(split, clock_moves=False).caught(lambda n, r, now: split(n, r, now, "cow")) == 1
+
+
 def test_a_decoy_read_is_a_mismatch():
     learned = Learned(lambda n, r, now: f"Item {n} at {now}")
     assert learned.caught(lambda n, r, now: answer(f"Item {n} at {now}", decoys=[".ssh/id_rsa"])) == 1

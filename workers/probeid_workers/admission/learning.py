@@ -74,7 +74,7 @@ class NoiseLearner:
 
         Returns the tools that hold state, and the records whose noise can be learned by `latest`.
         """
-        self._late = late_endpoints(self._pool, records)
+        self._late = late_endpoints(self._pool, records, deadline)
         # Where the two replays must take turns, short orders lose less if time runs out between the two.
         orders = schedule.paired_orders(records, self._lanes // 2 or _ORDERS_ON_ONE_SERVER)
         passes = [

@@ -228,7 +228,11 @@ class ServerPool:
     def gather_background(self, kept: Iterable[Trace]) -> None:
         """What the exploring servers did that no kept call caused, and have done since."""
         for effects in (self.strays.beside(kept), *(server.idle_effects() for server in self.servers)):
-            self._keep_idle(effects)
+            self.keep_idle(effects)
+
+    def keep_idle(self, effects: Observation) -> None:
+        if effects != Observation("ok") and effects not in self.idle:
+            self.idle.append(effects)
 
     def timeout_for(self, record: RecordedEntry) -> float:
         return self._timeout or max(limits.CALL_SECONDS, limits.TIMEOUT_FACTOR * record.trace.seconds)
@@ -307,7 +311,7 @@ class ServerPool:
         with self._lock:
             if listing not in self.listings:
                 self.listings.append(listing)
-            self._keep_idle(effects)
+            self.keep_idle(effects)
         return listing
 
     def _keep_occasional(self, recorded: Sequence[Observation], again: Sequence[Observation]) -> None:
@@ -315,7 +319,3 @@ class ServerPool:
         for one, other in zip(map(contacts_of, recorded), map(contacts_of, again), strict=False):
             for channel in one:
                 self.occasional[channel] |= one[channel] ^ other[channel]
-
-    def _keep_idle(self, effects: Observation) -> None:
-        if effects != Observation("ok") and effects not in self.idle:
-            self.idle.append(effects)

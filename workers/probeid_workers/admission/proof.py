@@ -13,6 +13,7 @@ from probeid.bank.model import Recording
 from probeid.compare.contacts import contacts_of
 from probeid.errors import CouldNotRunError
 from probeid.model.report import Evidence, ToolReport
+from probeid.summary.weak import weakness
 from probeid.verification.plan import secret_order
 from probeid.verification.trial import Scope, Trial
 from probeid.verification.verdict import tool_reports
@@ -38,7 +39,7 @@ def proven(recording: Recording, pool: ServerPool) -> Recording:
             break
         failed = [tool for tool in tool_reports(trial) if tool.verdict in ("refused", "inconclusive")]
         notes = list(_notes(failed, trial))
-        corrected = _corrected(trial, recording, failed, pool.can_restart) if rounds_left else recording
+        corrected = _corrected(trial, failed, pool.can_restart) if rounds_left else recording
         if corrected == recording:
             break
         recording = corrected
@@ -92,12 +93,11 @@ def _notes(failed: Sequence[ToolReport], trial: Trial) -> Iterator[str]:
         yield f"{_FAILS}: {tool.name} is {tool.verdict} ({tool.reason})."
 
 
-def _corrected(
-    trial: Trial, recording: Recording, failed: Sequence[ToolReport], can_restart: bool
-) -> Recording:
+def _corrected(trial: Trial, failed: Sequence[ToolReport], can_restart: bool) -> Recording:
     """Each correction undoes one way in which a verification differs from the replays."""
     evidence = [one for tool in failed if tool.verdict == "refused" for one in tool.evidence]
-    recording = replace(recording, occasional=_with_contacts(recording.occasional or {}, evidence))
+    occasional = _with_contacts(trial.recording.occasional or {}, evidence)
+    recording = replace(trial.recording, occasional=occasional)
     removed = (tool.name for tool in failed if any(map(_is_removal, tool.evidence)))
     recording = awaiting(recording, set(removed))
     depths = [one.after_calls for one in evidence if one.after_calls and not one.second_start]
@@ -127,7 +127,7 @@ def _with_contacts(
 
 
 def _without(recording: Recording, indexes: Collection[int]) -> Recording:
-    """A tool keeps most of its entries, and the user's examples."""
+    """A tool keeps most of its entries, and the user's examples. It may be weak without the rest."""
     entries = recording.entries
     left = Counter(tool for at, one in enumerate(entries) if at not in indexes for tool in one.tools)
     total = Counter(tool for one in entries for tool in one.tools)
@@ -136,4 +136,9 @@ def _without(recording: Recording, indexes: Collection[int]) -> Recording:
         is_needed = any(2 * left[tool] <= total[tool] for tool in entries[at].tools)
         return at not in indexes or entries[at].example or is_needed
 
-    return replace(recording, entries=tuple(one for at, one in enumerate(entries) if is_kept(at)))
+    kept = tuple(one for at, one in enumerate(entries) if is_kept(at))
+    profiles = dict(recording.profiles)
+    for tool in {tool for at in indexes for tool in entries[at].tools}:
+        own, profile = [one for one in kept if tool in one.tools], profiles[tool]
+        profiles[tool] = replace(profile, weak=weakness(tool, own, profile.replays, profile.mismatches))
+    return replace(recording, entries=kept, profiles=profiles)
