@@ -82,14 +82,29 @@ def remembering_tools(explored: Mapping[RecordedEntry, Trace]) -> set[str]:
     real: Counter[str] = Counter()
     lost: Counter[str] = Counter()
     for record, trace in explored.items():
-        replays = [one.observations for one in record.replays if one.answered]
-        for call, before, *after in zip(
-            trace.calls, trace.labels, record.trace.observations, *replays, strict=True
-        ):
-            if before == "real" and replays:
-                real[call.tool] += 1
-                lost[call.tool] += "real" not in map(label, after)
+        for tool, again in _real_again(record, trace):
+            real[tool] += 1
+            lost[tool] += not any(again)
     return {tool for tool in real if lost[tool] > _RARE_SHARE * real[tool]}
+
+
+def failed_recordings(explored: Mapping[RecordedEntry, Trace]) -> list[Trace]:
+    """Those that hold the only failure of a call. In a small bank, one of them would pass for state."""
+    return [
+        record.trace
+        for record, trace in explored.items()
+        if not trace.example
+        and any(not recorded and all(replayed) for _, (recorded, *replayed) in _real_again(record, trace))
+    ]
+
+
+def _real_again(record: RecordedEntry, explored: Trace) -> Iterator[tuple[str, list[bool]]]:
+    """For each real answer of exploration: its tool, and whether the recording and each replay had one."""
+    replays = [one.observations for one in record.replays if one.answered]
+    steps = zip(explored.calls, explored.labels, record.trace.observations, *replays, strict=True)
+    for call, before, *after in steps:
+        if before == "real" and replays:
+            yield call.tool, [label(seen) == "real" for seen in after]
 
 
 def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:

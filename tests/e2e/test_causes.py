@@ -170,7 +170,7 @@ def whisper(text: str):
 @pytest.fixture(scope="module")
 def once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("once")
-    return Admitted(folder, ONCE), folder / "server" / "server.py"
+    return Admitted(folder, ONCE, probes=64), folder / "server" / "server.py"
 
 
 @pytest.mark.parametrize(

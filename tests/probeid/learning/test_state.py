@@ -6,7 +6,13 @@ import pytest
 
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay
-from probeid.learning.state import PairedReplay, rarely_order_bound, remembering_tools, stateful_tools
+from probeid.learning.state import (
+    PairedReplay,
+    failed_recordings,
+    rarely_order_bound,
+    remembering_tools,
+    stateful_tools,
+)
 from probeid.model.calls import Observation
 from tests.support.noise import ADMITTED, answer, trace
 
@@ -78,3 +84,12 @@ def test_a_tool_whose_real_answers_no_new_process_gives_had_used_its_memory(lost
         replays = [Replay((recorded,)), Replay((answer(n) if comes_back else recorded,))]
         explored[RecordedEntry(trace(n, recorded), replays=replays)] = trace(n, answer(n))
     assert remembering_tools(explored) == expected
+
+
+@pytest.mark.parametrize(
+    ("runs", "is_failed"), [("-++", True), ("+++", False), ("+--", False), ("---", False), ("-+-", False)]
+)
+def test_a_failure_that_only_the_recording_met_is_no_sign_of_state(runs, is_failed):
+    recorded, *replayed = (answer(1) if sign == "+" else Observation("error", "busy") for sign in runs)
+    record = RecordedEntry(trace(1, recorded), replays=[Replay((seen,)) for seen in replayed])
+    assert failed_recordings({record: trace(1, answer(1))}) == [record.trace] * is_failed

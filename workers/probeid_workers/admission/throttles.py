@@ -68,7 +68,7 @@ class ThrottleFinder:
             raise ThrottleFoundError(self._found)
 
     def _try(self, target: Target, calls: Sequence[MadeCall], tool: str | None, is_held_up: _Test) -> None:
-        """With no `tool`, the cause may as well be state, which only a pause that helps rules out."""
+        """With no `tool`, it may be state or chance: it must fail twice running, and a pause must help."""
         with self._lock:
             has_answered = any(made.call.tool == calls[-1].call.tool for made in calls[:-1])
             may_try = self._tries[tool] < _TRIES_PER_TOOL and self._tries.total() < _TRIES
@@ -76,14 +76,16 @@ class ThrottleFinder:
             if has_answered and may_try and is_cheap and self._found is None:
                 self._tries[tool] += 1
                 with suppress(CouldNotRunError):
-                    found = self._throttle(target, calls[::-1], is_held_up)
+                    found = self._throttle(target, calls[::-1], is_held_up, 1 if tool else 2)
                     self._too_weak = target.watch.throttle
                     self._found = found if found and (tool or found.moves_timers) else None
 
-    def _throttle(self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test) -> Throttle | None:
+    def _throttle(
+        self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test, in_a_row: int
+    ) -> Throttle | None:
         """`calls` run backwards, so one that always hangs comes first, and one that needs a cue loses it."""
         known = target.watch.throttle
-        if not (count := self._calls_answered(target, calls, known, is_held_up)):
+        if not (count := self._calls_answered(target, calls, known, is_held_up, in_a_row)):
             return None
         counts = [len(calls) - 1, count]
         for pause in sorted({max(one, known.pause_seconds) for one in _PAUSES if target.isolated}):
@@ -96,17 +98,24 @@ class ThrottleFinder:
         return replace(known, calls=max(min(counts) // 2, 1)) if is_alike else None
 
     def _calls_answered(
-        self, target: Target, calls: Sequence[MadeCall], throttle: Throttle, is_held_up: _Test
+        self,
+        target: Target,
+        calls: Sequence[MadeCall],
+        throttle: Throttle,
+        is_held_up: _Test,
+        in_a_row: int = 1,
     ) -> int | None:
-        """By a new process, before it holds one up. None if it holds up none."""
+        """By a new process, before it holds up so many in a row. None if it never does."""
         patience = max(_LEAST_PATIENCE_SECONDS, limits.TIMEOUT_FACTOR * max(one.seconds for one in calls[1:]))
         target = replace(target, watch=replace(target.watch, throttle=throttle))
         with ObservedServer(target, self._fixture, self._secrets) as server:
             server.start()
+            held_up = 0
             for at, made in enumerate(islice(cycle(calls), _ROUNDS * len(calls))):
                 [seen] = server.run([made.call], "files", patience)
-                if is_held_up(seen, made.call):
-                    return at
+                held_up = held_up + 1 if is_held_up(seen, made.call) else 0
+                if held_up == in_a_row:
+                    return at + 1 - in_a_row
         return None
 
 
