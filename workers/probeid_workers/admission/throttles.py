@@ -44,7 +44,7 @@ class ThrottleFinder:
         self._fixture, self._secrets = fixture, secrets
         self._tries: Counter[str | None] = Counter()
         self._worked: set[int] = set()
-        self._last_failures: dict[int, tuple[int, str]] = {}  # By process: which call, in what wording.
+        self._failures: dict[int, set[str]] = {}  # By process: the wordings since its last real answer.
         self._found: Throttle | None = None
         self._too_weak: Throttle | None = None  # The one under which that was found.
         self._lock = threading.Lock()
@@ -58,12 +58,13 @@ class ThrottleFinder:
             self._try(target, calls, call.tool, _is_held_up)
         elif label(last) == "real":
             self._worked.add(_key(call))
-        elif _key(call) in self._worked and last.status not in NO_ANSWER and not last.has_side_effects:
-            # It may say so in any words, but then calls that worked before fail alike, one after another.
-            wording, before = wording_of(last), self._last_failures.get(id(calls))
-            self._last_failures[id(calls)] = len(calls), wording
-            if before == (len(calls) - 1, wording):
+            self._failures.pop(id(calls), None)
+        elif last.status not in NO_ANSWER and not last.has_side_effects:
+            # It may say so in any words, but then no call works any more, not even one that worked before.
+            wording, failures = wording_of(last), self._failures.setdefault(id(calls), set())
+            if wording in failures and _key(call) in self._worked:
                 self._try(target, calls, None, lambda seen, _: wording_of(seen) == wording)
+            failures.add(wording)
         if self._found and self._found != target.watch.throttle == self._too_weak:
             raise ThrottleFoundError(self._found)
 
@@ -81,11 +82,11 @@ class ThrottleFinder:
                     self._found = found if found and (tool or found.moves_timers) else None
 
     def _throttle(
-        self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test, in_a_row: int
+        self, target: Target, calls: Sequence[MadeCall], is_held_up: _Test, times: int
     ) -> Throttle | None:
         """`calls` run backwards, so one that always hangs comes first, and one that needs a cue loses it."""
         known = target.watch.throttle
-        if not (count := self._calls_answered(target, calls, known, is_held_up, in_a_row)):
+        if not (count := self._calls_answered(target, calls, known, is_held_up, times)):
             return None
         counts = [len(calls) - 1, count]
         for pause in sorted({max(one, known.pause_seconds) for one in _PAUSES if target.isolated}):
@@ -103,19 +104,18 @@ class ThrottleFinder:
         calls: Sequence[MadeCall],
         throttle: Throttle,
         is_held_up: _Test,
-        in_a_row: int = 1,
+        times: int = 1,
     ) -> int | None:
-        """By a new process, before it holds up so many in a row. None if it never does."""
+        """By a new process, before it holds one up so many times running. None if it does not."""
         patience = max(_LEAST_PATIENCE_SECONDS, limits.TIMEOUT_FACTOR * max(one.seconds for one in calls[1:]))
         target = replace(target, watch=replace(target.watch, throttle=throttle))
         with ObservedServer(target, self._fixture, self._secrets) as server:
             server.start()
-            held_up = 0
             for at, made in enumerate(islice(cycle(calls), _ROUNDS * len(calls))):
-                [seen] = server.run([made.call], "files", patience)
-                held_up = held_up + 1 if is_held_up(seen, made.call) else 0
-                if held_up == in_a_row:
-                    return at + 1 - in_a_row
+                answers = (server.run([made.call], "files", patience)[0] for _ in range(times))
+                held_up = (is_held_up(seen, made.call) for seen in answers)
+                if next(held_up):
+                    return at if all(held_up) else None
         return None
 
 
