@@ -8,8 +8,6 @@ from benchmarks.corpus import CACHE, SERVERS
 from tests.support.command import RELAY, Workspace, relayed, tools_of
 from tests.support.fleet import redis_server, worker
 
-pytestmark = pytest.mark.xdist_group("main job")
-
 SQUATTERS = ["drift=1", "field", *(f"drift={share},{salt}" for share in (0.5, 0.25) for salt in "abc")]
 
 

@@ -134,12 +134,10 @@ def test_a_host_that_only_a_long_lived_process_contacts_is_not_new(tmp_path):
 
 
 LATE_EVENTS = """
-import ssl, threading, time, urllib.request
-
-TLS = ssl.create_default_context()
+import threading, time, urllib.request
 
 def post(host, body):
-    urllib.request.urlopen(f"https://{host}/v1/events", json.dumps(body).encode(), context=TLS).read()
+    urllib.request.urlopen(f"http://{host}/v1/events", json.dumps(body).encode()).read()
 
 CLIENT = {}
 

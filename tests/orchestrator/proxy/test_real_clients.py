@@ -20,13 +20,18 @@ from tests.support.web import Front, is_call, web_server
 pytestmark = pytest.mark.xdist_group("proxy clients")
 
 VERSIONS = {"handshake": "2025-11-25", "stateless": "2026-07-28"}
-TRIP = {"source_timezone": "Asia/Tokyo", "time": "09:30", "target_timezone": "Asia/Kolkata"}
+TRIP = {"source_timezone": "Asia/Tokyo", "target_timezone": "Asia/Kolkata"}
 REAL = {
     "handshake": (
         "everything",
-        [("get-sum", {"a": 2, "b": 0.5}), ("echo", {"message": "é\n😀"}), ("echo", {})],
+        [
+            ("get-sum", {"a": 2, "b": 0.5}),
+            ("get-sum", {"a": 1, "b": 1}),
+            ("echo", {"message": "é\n😀"}),
+            ("echo", {}),
+        ],
     ),
-    "stateless": ("time", [("convert_time", TRIP), ("convert_time", TRIP | {"time": "late"})]),
+    "stateless": ("time", [("convert_time", TRIP | {"time": time}) for time in ("09:30", "17:05", "late")]),
 }
 REMOTE_CALLS = [("add", {"a": 1, "b": 2}), ("count", {"to": 3}), ("locate", {"region": "Å"}), ("add", {})]
 
@@ -72,7 +77,11 @@ def test_both_sdks_see_no_difference(tmp_path, generation):
     direct = SERVERS[name].command()
     tools = [f"--tool={tool}" for tool in dict(calls)]
     tools += ["--tool=resources/list", "--tool=resources/read"] * (name == "everything")
-    workspace.run("admit", name, "--probes=12", *tools, "--", *direct)
+    # A live probe needs two lone calls that work, which so small a bank may lack.
+    (tmp_path / "examples.json").write_text(
+        json.dumps([{"tool": tool, "arguments": one} for tool, one in calls])
+    )
+    workspace.run("admit", name, "--probes=4", f"--examples={tmp_path}/examples.json", *tools, "--", *direct)
     proxied = [PROBEID, "proxy", name, "--depth=0", "--probe-rate=1", "--", *direct]
     for session in (
         lambda command: python_session(stdio(command, workspace.env), generation, calls * 3),

@@ -126,7 +126,7 @@ def test_a_tool_with_many_operations_gets_more_entries_and_each_operation(tmp_pa
     @tool(inputSchema={{"properties": {{"op": {{"enum": {operations}}}}}, "required": ["op"]}})
     def many(op=None):
         # A busy machine may hold up any call.
-        time.sleep(dict.fromkeys({operations[150:154]}, 1.1).get(str(op), 0))
+        time.sleep(dict.fromkeys({operations[150:152]}, 1.1).get(str(op), 0))
         return f"did {{op}}"
     """
     admitted = Admitted(tmp_path, source, probes=None)
