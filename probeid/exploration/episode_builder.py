@@ -110,11 +110,12 @@ class EpisodeBuilder:
         return start
 
     def lengthen(self, tool: str, episode: Episode) -> Script[None]:
-        """Goes on calling the tools that hold state, since a call costs far less than the next start."""
+        """Goes on calling the tools that hold state or set it up, as a call costs far less than a start."""
+        setups = sorted({call.tool for call in episode.calls}.difference(self._stateful))
         with suppress(UnansweredError):  # The calls up to it stand.
             while len(episode.calls) < limits.RESTARTED_EPISODE_CALLS and episode.seconds < _LONG_SECONDS:
                 waiting = [name for name in self._stateful if self._searches[name].guide.has_due]
-                name = self._rng.choice([tool, *self._stateful, *waiting, *waiting])
+                name = self._rng.choice([tool, *self._stateful, *waiting, *waiting, *setups])
                 if guided := self._searches[name].guide.next(_GUIDED_SHARE, episode.facts):
                     yield from episode.attempt(name, guided.draft, guided)
                 else:
