@@ -93,8 +93,7 @@ def failed_recordings(explored: Mapping[RecordedEntry, Trace]) -> list[Trace]:
     return [
         record.trace
         for record, trace in explored.items()
-        if not trace.example
-        and any(not recorded and all(replayed) for _, (recorded, *replayed) in _real_again(record, trace))
+        if any(not recorded and all(replayed) for _, (recorded, *replayed) in _real_again(record, trace))
     ]
 
 

@@ -28,20 +28,19 @@ def late_endpoints(pool: ServerPool, records: Sequence[RecordedEntry], deadline:
     """
     sent = Counter(name for record in records for name in _endpoints(record.trace.observations))
     possible = {name for name, count in sent.items() if 2 * count > len(records)}
-    server, late, given_arguments = pool.servers[0], Counter[str](), Counter[str]()
+    server, seen, late, given_arguments = pool.servers[0], Counter[str](), Counter[str](), Counter[str]()
     pool.keep_idle(server.idle_effects())
     # A call that fails may leave requests under way that belong to it.
     order = sorted(schedule.tools_in_turns(records), key=lambda record: record.trace.labels[-1] != "real")
-    tries = 0
-    for record in islice(cycle(order), _TRIES):
+    for tries, record in enumerate(islice(cycle(order), _TRIES)):
         if time.monotonic() > deadline or all(late[name] + _TRIES - tries < _SIGHTINGS for name in possible):
             break
         during = server.run(record.trace.calls, "files", pool.timeout_for(record))
         pool.keep_idle(after := server.idle_effects(_QUIET_SECONDS))
+        seen.update(_endpoints([*during, after]))
         late.update(_endpoints([after]))
         given_arguments.update(_with_arguments([*during, after], record.trace.calls))
-        tries += 1
-    return {name for name in possible if late[name] >= _SIGHTINGS and 2 * given_arguments[name] < tries}
+    return {name for name in possible if late[name] >= _SIGHTINGS and 2 * given_arguments[name] < seen[name]}
 
 
 def _endpoints(observations: Iterable[Observation]) -> set[str]:

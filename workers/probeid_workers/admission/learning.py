@@ -98,12 +98,12 @@ class NoiseLearner:
             ]
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
         ]
-        unfit, stateful = set(map(id, failed_recordings(self._explored))), set[str]()
-        pairs = [pair for order in by_order for pair in order if id(pair.trace) not in unfit]
+        failed, stateful = set(map(id, failed_recordings(self._explored))), set[str]()
+        pairs = [pair for order in by_order for pair in order if id(pair.trace) not in failed]
         if self._pool.can_restart:
             stateful = stateful_tools(pairs, self._context_for(records)) | tools_that_notice_repeats(by_order)
         stateful |= remembering_tools(self._explored)
-        unfit |= set(map(id, rarely_order_bound(pairs)))
+        unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 
     def _learnable(self, records: Sequence[RecordedEntry], latest: float) -> list[RecordedEntry]:
