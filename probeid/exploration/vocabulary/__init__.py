@@ -41,6 +41,7 @@ _KINDS: dict[str, tuple[str, Callable[[ValueContext], str | None]]] = {
     "formula": ("formula", languages.formula),
     "regex": ("regex regexp regularexpression pattern", languages.regex),
     "code": ("code script snippet program python javascript", languages.code),
+    "command": ("command cmd shell bash", languages.command),
     "selector": ("selector xpath jsonpath jmespath jq css pointer", languages.selector),
     "sql": ("sql sqlite statement database select postgres mysql", sql.statement),
     "table": ("table tablename", sql.table),

@@ -7,6 +7,7 @@ _OPERATORS = {"+": 3.0, "-": 3.0, "*": 3.0, "/": 3.0, "%": 1.0, "//": 0.7}
 _TERMS = {"whole": 6, "decimal": 2, "negative": 0.7, "power": 1.5, "function": 1, "constant": 0.3}
 _EQUATIONS = {"{}": 3, "{} = 0": 1, "sin(x) + {}": 0.5, "y*({})": 0.5}
 _FUNCTIONS = "sqrt sin cos tan log exp abs floor ceil round log10"
+_ECHO = "echo {0} $(({1} + {2}))"
 _REGEXES = r"\d+ \w+ [A-Z][a-z]+ ^\w \s+ [aeiou] (\w+)\s(\w+) .$ \b\w{4}\b [^,]+ e.*?e"
 
 
@@ -56,11 +57,15 @@ def code(ctx: ValueContext) -> str:
     forms = {
         "python": "def {0}(x):\n    return x + {1}\n\nprint({0}({2}))\n",
         "javascript": "function {0}(x) {{ return x + {1}; }}\nconsole.log({0}({2}));\n",
-        "shell": "echo {0} $(({1} + {2}))",
+        "shell": _ECHO,
         "diagram": "graph TD\n  {0} --> n{1}\n  n{1} --> n{2}\n",
     }
     numbers = ctx.rng.sample(range(999), 2)
     return forms[ctx.among("language", *forms)].format(prose.name(ctx), *numbers)
+
+
+def command(ctx: ValueContext) -> str:
+    return _ECHO.format(prose.name(ctx), *ctx.rng.sample(range(999), 2))
 
 
 def selector(ctx: ValueContext) -> str:

@@ -28,6 +28,7 @@ def query(sql):
         ("background", "", lambda text: re.fullmatch("#[0-9a-f]{6}", text)[0]),
         ("v", "A semver string", lambda text: re.fullmatch(r"\d+\.\d+\.\d+", text)[0]),
         ("expression", "", lambda text: re.fullmatch(r"[\d. ()]+([-+*/^%]+[\d. ()]+)+", text)[0]),
+        ("cmd", "", lambda text: re.fullmatch(r"echo .+", text)[0]),
         ("blob", "", lambda text: json.loads(text)["items"]),
     ],
 )
