@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from probeid.compare.mismatch import first_mismatch
 from probeid.compare.outcome import label
+from probeid.compare.rate_limits import wording_of
 from probeid.compare.shapes import outline
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries
+from probeid.model.calls import Observation
 from probeid.model.difference import Difference, plain_differences
 from probeid.model.values import path_text, stable_json
 from probeid.stats.tails import binomial_tail
@@ -20,6 +22,7 @@ _Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 _SIGNIFICANCE = 0.05
 _DECISIVE_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
 _RARE_SHARE = 0.1  # Of a tool's entries: so few can be done without.
+_CHANCE_FAILURES = 3  # Calls of one tool. State makes more fail, as entries are repeated and reordered.
 
 
 class PairedReplay(NamedTuple):
@@ -36,7 +39,7 @@ def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> se
     Under noise alone the recording is the odd one out no more often than a replay is.
     """
     # An entry that is repeated to the same effect is one piece of evidence, not many.
-    runs = list({(id(run.trace), _text(run.first)): run for run in runs}.values())
+    runs = list({(id(run.trace), _text(run.first)): run for run in _without_chance_failures(runs)}.values())
     calls = Counter(tool for run in runs for tool in {call.tool for call in run.trace.calls})
     varied = {
         call.tool
@@ -82,28 +85,13 @@ def remembering_tools(explored: Mapping[RecordedEntry, Trace]) -> set[str]:
     real: Counter[str] = Counter()
     lost: Counter[str] = Counter()
     for record, trace in explored.items():
-        for tool, again in _real_again(record, trace):
-            real[tool] += 1
-            lost[tool] += not any(again)
+        replays = [one.observations for one in record.replays if one.answered]
+        steps = zip(trace.calls, trace.labels, record.trace.observations, *replays, strict=True)
+        for call, before, *after in steps:
+            if before == "real" and replays:
+                real[call.tool] += 1
+                lost[call.tool] += all(label(seen) != "real" for seen in after)
     return {tool for tool in real if lost[tool] > _RARE_SHARE * real[tool]}
-
-
-def failed_recordings(explored: Mapping[RecordedEntry, Trace]) -> list[Trace]:
-    """Those that hold the only failure of a call. In a small bank, one of them would pass for state."""
-    return [
-        record.trace
-        for record, trace in explored.items()
-        if any(not recorded and all(replayed) for _, (recorded, *replayed) in _real_again(record, trace))
-    ]
-
-
-def _real_again(record: RecordedEntry, explored: Trace) -> Iterator[tuple[str, list[bool]]]:
-    """For each real answer of exploration: its tool, and whether the recording and each replay had one."""
-    replays = [one.observations for one in record.replays if one.answered]
-    steps = zip(explored.calls, explored.labels, record.trace.observations, *replays, strict=True)
-    for call, before, *after in steps:
-        if before == "real" and replays:
-            yield call.tool, [label(seen) == "real" for seen in after]
 
 
 def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
@@ -117,6 +105,31 @@ def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
     total, odd = (Counter(one.tools[0] for one in group.values()) for group in (traces, bound))
     rare = {tool for tool in odd if odd[tool] <= _RARE_SHARE * total[tool]}
     return [one for one in bound.values() if one.tools[0] in rare and not one.example]
+
+
+def _without_chance_failures(runs: Sequence[PairedReplay]) -> list[PairedReplay]:
+    """In a small bank, one failure in the recording, or in both replays of a call, would pass for state."""
+    outcomes: dict[tuple[int, int, str], Counter[str]] = {}
+    for run in runs:
+        steps = zip(run.trace.observations, run.first.observations, run.second.observations, strict=True)
+        for at, (recorded, first, second) in enumerate(map(_outcome, step) for step in steps):
+            seen = outcomes.setdefault((id(run.trace), at, run.trace.calls[at].tool), Counter([recorded]))
+            if first == second:
+                seen[first] += 2
+    failures: Counter[str] = Counter()
+    for (_, _, tool), seen in outcomes.items():
+        failures[tool] += seen.total() - (seen["real"] or max(seen.values()))
+    unlucky = {
+        trace
+        for (trace, _, tool), seen in outcomes.items()
+        if len(seen) > 1 and failures[tool] <= _CHANCE_FAILURES
+    }
+    return [run for run in runs if id(run.trace) not in unlucky]
+
+
+def _outcome(seen: Observation) -> str:
+    """A call that always fails may fail in other words by chance."""
+    return "real" if label(seen) == "real" else wording_of(seen)
 
 
 def _text(replay: Replay) -> int:

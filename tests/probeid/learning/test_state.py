@@ -8,7 +8,6 @@ from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay
 from probeid.learning.state import (
     PairedReplay,
-    failed_recordings,
     rarely_order_bound,
     remembering_tools,
     stateful_tools,
@@ -87,9 +86,29 @@ def test_a_tool_whose_real_answers_no_new_process_gives_had_used_its_memory(lost
 
 
 @pytest.mark.parametrize(
-    ("runs", "is_failed"), [("-++", True), ("+++", False), ("+--", False), ("---", False), ("-+-", False)]
+    ("entries", "steady", "expected"),
+    [
+        (["- ++ ++"], 9, set()),
+        (["- ++ -+"], 9, set()),
+        (["+ -- ++"], 9, set()),
+        (["+ --"], 9, set()),
+        (["- xx xx"], 9, set()),
+        (["- ++", "+ -- ++"], 8, set()),
+        (["- ++"] * 4, 6, {"tool"}),
+        (["+ --"] * 2, 8, {"tool"}),
+        (["+ ++ -- --"], 0, {"tool"}),
+        (["- -- -- ++"], 0, {"tool"}),
+        (["+ !!"], 9, {"tool"}),
+    ],
 )
-def test_a_failure_that_only_the_recording_met_is_no_sign_of_state(runs, is_failed):
-    recorded, *replayed = (answer(1) if sign == "+" else Observation("error", "busy") for sign in runs)
-    record = RecordedEntry(trace(1, recorded), replays=[Replay((seen,)) for seen in replayed])
-    assert failed_recordings({record: trace(1, answer(1))}) == [record.trace] * is_failed
+def test_a_few_failed_calls_are_chance_and_more_are_state(entries, steady, expected):
+    """An entry is its recording, then its pairs of replays. `-` and `x` are errors, `+` and `!` answers."""
+    errors = {"-": Observation("error", "busy"), "x": Observation("error", "no such item")}
+    runs = []
+    for n, entry in enumerate([*entries, *["+ ++"] * steady]):
+        seen = errors | {"+": answer(n), "!": answer("another answer")}
+        recorded, *pairs = entry.split()
+        made = trace(n, seen[recorded])
+        runs += [PairedReplay(made, *(Replay((seen[sign],)) for sign in pair)) for pair in pairs]
+    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
+    assert stateful_tools(runs, LearningContext(present)) == expected

@@ -15,7 +15,6 @@ from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
 from probeid.learning.state import (
     PairedReplay,
-    failed_recordings,
     rarely_order_bound,
     remembering_tools,
     stateful_tools,
@@ -98,11 +97,11 @@ class NoiseLearner:
             ]
             for firsts, seconds in zip(made[::2], made[1::2], strict=True)
         ]
-        failed, stateful = set(map(id, failed_recordings(self._explored))), set[str]()
-        pairs = [pair for order in by_order for pair in order if id(pair.trace) not in failed]
+        pairs = [pair for order in by_order for pair in order]
+        stateful = remembering_tools(self._explored)
         if self._pool.can_restart:
-            stateful = stateful_tools(pairs, self._context_for(records)) | tools_that_notice_repeats(by_order)
-        stateful |= remembering_tools(self._explored)
+            stateful |= stateful_tools(pairs, self._context_for(records))
+            stateful |= tools_that_notice_repeats(by_order)
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 
