@@ -12,7 +12,6 @@ from probeid.compare.rate_limits import wording_of
 from probeid.compare.shapes import outline
 from probeid.exploration.trace import Trace
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries
-from probeid.model.calls import Observation
 from probeid.model.difference import Difference, plain_differences
 from probeid.model.values import path_text, stable_json
 from probeid.stats.tails import binomial_tail
@@ -21,8 +20,7 @@ _Place: TypeAlias = tuple[str, str]  # A tool, and a path into its answers.
 
 _SIGNIFICANCE = 0.05
 _DECISIVE_SHARE = 0.05  # Of a tool's calls, if noise never showed: too few for a test, too many to mask.
-_RARE_SHARE = 0.1  # Of a tool's entries: so few can be done without.
-_CHANCE_FAILURES = 3  # Calls of one tool. State makes more fail, as entries are repeated and reordered.
+_RARE_SHARE = 0.1  # Of a tool's entries or calls: so few can be done without.
 
 
 class PairedReplay(NamedTuple):
@@ -33,21 +31,33 @@ class PairedReplay(NamedTuple):
     second: Replay
 
 
+class _Failures(NamedTuple):
+    """The wording in which one call failed, in its recording and in each replay. Empty if it did not."""
+
+    run: PairedReplay
+    origin: tuple[int, int]  # The same for all runs of one recorded call.
+    recorded: str
+    first: str
+    second: str
+
+
 def stateful_tools(runs: Sequence[PairedReplay], context: LearningContext) -> set[str]:
     """The tools whose answers depend on the calls that came before.
 
     Under noise alone the recording is the odd one out no more often than a replay is.
     """
-    # An entry that is repeated to the same effect is one piece of evidence, not many.
-    runs = list({(id(run.trace), _text(run.first)): run for run in _without_chance_failures(runs)}.values())
-    calls = Counter(tool for run in runs for tool in {call.tool for call in run.trace.calls})
     varied = {
         call.tool
         for run in runs
         if not run.trace.observations == run.first.observations == run.second.observations
         for call in run.trace.calls
     }
-    runs = [run for run in runs if any(call.tool in varied for call in run.trace.calls)]
+    runs = _without_chance_failures(
+        [run for run in runs if any(one.tool in varied for one in run.trace.calls)]
+    )
+    # An entry that is repeated to the same effect is one piece of evidence, not many.
+    runs = list({(id(run.trace), _text(run.first)): run for run in runs}.values())
+    calls = Counter(tool for run in runs for tool in {call.tool for call in run.trace.calls})
     jittery = {place for run in runs for place in _numbers_that_differ(run)}
     by_order = _odd_ones([(run, run.second, Replay(run.trace.observations)) for run in runs], context)
     by_chance = _odd_ones([(run, Replay(run.trace.observations), run.second) for run in runs], context)
@@ -108,28 +118,30 @@ def rarely_order_bound(runs: Sequence[PairedReplay]) -> list[Trace]:
 
 
 def _without_chance_failures(runs: Sequence[PairedReplay]) -> list[PairedReplay]:
-    """In a small bank, one failure in the recording, or in both replays of a call, would pass for state."""
-    outcomes: dict[tuple[int, int, str], Counter[str]] = {}
+    """Leaves out the runs in which a rare failure sets the recording apart from the replays.
+
+    In a small bank one of them would pass for state, and the tool's long episodes would nearly all fail.
+    """
+    steps: dict[str, list[_Failures]] = defaultdict(list)
     for run in runs:
-        steps = zip(run.trace.observations, run.first.observations, run.second.observations, strict=True)
-        for at, (recorded, first, second) in enumerate(map(_outcome, step) for step in steps):
-            seen = outcomes.setdefault((id(run.trace), at, run.trace.calls[at].tool), Counter([recorded]))
-            if first == second:
-                seen[first] += 2
-    failures: Counter[str] = Counter()
-    for (_, _, tool), seen in outcomes.items():
-        failures[tool] += seen.total() - (seen["real"] or max(seen.values()))
-    unlucky = {
-        trace
-        for (trace, _, tool), seen in outcomes.items()
-        if len(seen) > 1 and failures[tool] <= _CHANCE_FAILURES
-    }
-    return [run for run in runs if id(run.trace) not in unlucky]
+        seen = zip(run.trace.observations, run.first.observations, run.second.observations, strict=True)
+        for at, step in enumerate(seen):
+            wordings = ("" if label(one) == "real" else wording_of(one) for one in step)
+            steps[run.trace.calls[at].tool].append(_Failures(run, (id(run.trace), at), *wordings))
+    left_out = {id(step.run) for own in steps.values() for step in _failed_by_chance(own)}
+    return [run for run in runs if id(run) not in left_out]
 
 
-def _outcome(seen: Observation) -> str:
-    """A call that always fails may fail in other words by chance."""
-    return "real" if label(seen) == "real" else wording_of(seen)
+def _failed_by_chance(steps: Sequence[_Failures]) -> list[_Failures]:
+    """For the calls of one tool. Chance seldom fails a call in both replays, as state does."""
+    by_both = Counter(step.first for step in steps if step.first == step.second)
+    usual = {"", *(wording for wording, count in by_both.items() if count > _RARE_SHARE * len(steps))}
+    odd = [one for one in steps if one.recorded != one.first and not usual >= {one.recorded, one.first}]
+    # State may word each failure in its own way, so they must also be rare taken together.
+    recordings = {step.origin for step in steps}
+    failed = len({step.origin for step in odd if step.recorded not in usual})
+    failed += 2 * sum(step.first == step.second and step.first not in usual for step in odd)
+    return odd if failed <= _RARE_SHARE * (len(recordings) + 2 * len(steps)) else []
 
 
 def _text(replay: Replay) -> int:

@@ -51,7 +51,9 @@ FAILS_RARELY = """if os.urandom(1)[0] < 4:
     ids=["waits", "complains", "stalls", "caches", "fails rarely"],
 )
 def test_an_unsteady_server_is_accepted_and_its_drift_refused(tmp_path, habit, throttle):
-    server = Admitted(tmp_path, PRICE % habit, probes=24 if habit == CACHES else 10, timeout=1.5)
+    # Admission may drop half of a flaky tool's entries, and five are too few to tell drift from its noise.
+    probes = {CACHES: 24, FAILS_RARELY: 18}.get(habit, 10)
+    server = Admitted(tmp_path, PRICE % habit, probes=probes, timeout=1.5)
     learned = server.recording.watch.throttle
     assert (learned.pause_seconds, 8 < learned.calls < 24) == (throttle.pause_seconds, bool(throttle.calls))
     assert not (throttle != Throttle() and server.recording.profiles["price"].portable)

@@ -91,21 +91,23 @@ def test_a_tool_whose_real_answers_no_new_process_gives_had_used_its_memory(lost
         (["- ++ ++"], 9, set()),
         (["- ++ -+"], 9, set()),
         (["+ -- ++"], 9, set()),
-        (["+ --"], 9, set()),
         (["- xx xx"], 9, set()),
-        (["- ++", "+ -- ++"], 8, set()),
-        (["- ++"] * 4, 6, {"tool"}),
-        (["+ --"] * 2, 8, {"tool"}),
-        (["+ ++ -- --"], 0, {"tool"}),
-        (["- -- -- ++"], 0, {"tool"}),
-        (["+ !!"], 9, {"tool"}),
+        (["- ++ ++", "+ -- ++"], 8, set()),
+        (["-" + " ++" * 16], 0, set()),
+        (["- ++ ++"] * 6, 58, set()),
+        (["- ++ ++"] * 8, 2, {"tool"}),
+        (["+ -- ++"] * 3, 7, {"tool"}),
+        (["- ++"], 0, {"tool"}),
+        (["+ --"], 1, {"tool"}),
+        (["- ++ ++", *["- -- --"] * 9], 0, {"tool"}),
+        (["+ !! !!"], 9, {"tool"}),
     ],
 )
-def test_a_few_failed_calls_are_chance_and_more_are_state(entries, steady, expected):
+def test_a_rare_failure_is_chance_and_a_usual_one_is_state(entries, steady, expected):
     """An entry is its recording, then its pairs of replays. `-` and `x` are errors, `+` and `!` answers."""
     errors = {"-": Observation("error", "busy"), "x": Observation("error", "no such item")}
     runs = []
-    for n, entry in enumerate([*entries, *["+ ++"] * steady]):
+    for n, entry in enumerate([*entries, *["+ ++ ++"] * steady]):
         seen = errors | {"+": answer(n), "!": answer("another answer")}
         recorded, *pairs = entry.split()
         made = trace(n, seen[recorded])
