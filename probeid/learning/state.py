@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from probeid.compare.mismatch import first_mismatch
+from probeid.compare.mismatch import mismatches
 from probeid.compare.outcome import label
 from probeid.compare.rate_limits import wording_of
 from probeid.compare.shapes import outline
@@ -178,9 +178,12 @@ def _odd_ones(
         records.append(RecordedEntry(trace, replays=[Replay(other.observations)]))
     odd: Counter[_Place] = Counter()
     for entry, (_, other, third) in zip(learn_entries(records, context).values(), triples, strict=True):
-        if found := first_mismatch(0, entry, third.observations):
+        places: set[_Place] = set()
+        # Not the first alone: a tool with state would hide those that are called after it.
+        for found in mismatches(0, entry, third.observations):
             upto = found.position + 1
             recorded = [step.expected.status for step in entry.steps[:upto]]
             if [seen.status for seen in other.observations[:upto]] == recorded:
-                odd.update({_place(found.tool, one) for one in found.differences})
+                places.update(_place(found.tool, one) for one in found.differences)
+        odd.update(places)
     return odd

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from probeid.exploration.trace import Trace
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay
 from probeid.learning.state import (
@@ -12,7 +13,7 @@ from probeid.learning.state import (
     remembering_tools,
     stateful_tools,
 )
-from probeid.model.calls import Observation
+from probeid.model.calls import Call, Observation
 from tests.support.noise import ADMITTED, answer, trace
 
 
@@ -63,6 +64,21 @@ def test_state_is_found(tool):
 )
 def test_noise_is_seldom_taken_for_state(tool):
     assert sum(is_stateful(tool, seed) for seed in range(20)) <= 2  # It costs restarts, and no safety.
+
+
+def test_a_tool_with_state_does_not_hide_one_that_is_called_after_it():
+    tools = ("total", "echo", "history")
+
+    def answers(n, earlier_calls):
+        return answer(earlier_calls), answer(n), answer(f"{earlier_calls} calls so far")
+
+    runs = []
+    for n in range(12):
+        calls = tuple(Call(tool, {"n": n}) for tool in tools)
+        replay = Replay(answers(n, 11 - n))
+        runs.append(PairedReplay(Trace(calls, answers(n, n), ("real",) * 3, tools, 0.0), replay, replay))
+    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
+    assert stateful_tools(runs, LearningContext(present)) == {"total", "history"}
 
 
 @pytest.mark.parametrize(("bound", "dropped"), [({7}, 1), (set(range(24)), 0)])
