@@ -16,6 +16,8 @@ from probeid.learning.state import (
 from probeid.model.calls import Call, Observation
 from tests.support.noise import ADMITTED, answer, trace
 
+CONTEXT = LearningContext(Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60))
+
 
 def is_stateful(tool, seed):
     """`tool(n, memory, random, now)` is run by three processes, two of them in the same order."""
@@ -30,8 +32,7 @@ def is_stateful(tool, seed):
     twins = [
         PairedReplay(trace(n, recorded[n]), Replay((first[n],)), Replay((second[n],), True)) for n in order
     ]
-    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
-    return stateful_tools(twins, LearningContext(present)) == {"tool"}
+    return stateful_tools(twins, CONTEXT) == {"tool"}
 
 
 def count(memory, key):
@@ -77,8 +78,7 @@ def test_a_tool_with_state_does_not_hide_one_that_is_called_after_it():
         calls = tuple(Call(tool, {"n": n}) for tool in tools)
         replay = Replay(answers(n, 11 - n))
         runs.append(PairedReplay(Trace(calls, answers(n, n), ("real",) * 3, tools, 0.0), replay, replay))
-    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
-    assert stateful_tools(runs, LearningContext(present)) == {"total", "history"}
+    assert stateful_tools(runs, CONTEXT) == {"total", "history"}
 
 
 @pytest.mark.parametrize(("bound", "dropped"), [({7}, 1), (set(range(24)), 0)])
@@ -128,5 +128,4 @@ def test_a_rare_failure_is_chance_and_a_usual_one_is_state(entries, steady, expe
         recorded, *pairs = entry.split()
         made = trace(n, seen[recorded])
         runs += [PairedReplay(made, *(Replay((seen[sign],)) for sign in pair)) for pair in pairs]
-    present = Present(ADMITTED.timestamp(), ADMITTED.timestamp() + 60)
-    assert stateful_tools(runs, LearningContext(present)) == expected
+    assert stateful_tools(runs, CONTEXT) == expected
