@@ -22,6 +22,7 @@ from probeid.learning.state import (
 )
 from probeid.model.values import leaves
 from probeid_workers.admission import schedule
+from probeid_workers.admission.carried_state import tools_with_carried_state
 from probeid_workers.admission.late_requests import late_endpoints
 from probeid_workers.admission.pool import Pass, ReplayRequest, ReplayResult, ServerPool
 
@@ -102,6 +103,8 @@ class NoiseLearner:
         if self._pool.can_restart:
             stateful |= stateful_tools(pairs, self._context_for(records))
             stateful |= tools_that_notice_repeats(by_order)
+            others = [one for one in records if not one.called & stateful]
+            stateful |= tools_with_carried_state(self._pool, others, deadline)
         unfit = set(map(id, rarely_order_bound(pairs)))
         return stateful, [one for one in records if id(one.trace) not in unfit or one.called & stateful]
 
