@@ -11,6 +11,10 @@ class SandboxError(Exception):
     """The sandbox, or the command itself, could not be set up. One line that says what to do."""
 
 
+class LaunchError(SandboxError):
+    """The fault lies with the command or its files. Any other failure says nothing of them."""
+
+
 class DatabaseError(SandboxError):
     """A database beside the command is missing, or failed."""
 

@@ -12,7 +12,7 @@ from probeid_sandbox.backends.base import BaseSandbox, Streams, Wait, wait_for
 from probeid_sandbox.backends.reaper import Reaper
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, fixture_paths
-from probeid_sandbox.interface import DATA, SandboxError
+from probeid_sandbox.interface import DATA, LaunchError
 
 
 class UnisolatedSandbox(BaseSandbox):
@@ -21,9 +21,9 @@ class UnisolatedSandbox(BaseSandbox):
     def _open(self) -> None:
         spec = self._spec
         if spec.image:
-            raise SandboxError(f"The image {spec.image!r} needs an engine: use --sandbox docker or podman.")
+            raise LaunchError(f"The image {spec.image!r} needs an engine: use --sandbox docker or podman.")
         if spec.binds:
-            raise SandboxError("A folder appears at another path only in a sandbox: use --sandbox bwrap.")
+            raise LaunchError("A folder appears at another path only in a sandbox: use --sandbox bwrap.")
         clock.refuse_offset("the clock moves only in a sandbox: use --sandbox bwrap")
         required = CommandFiles.of(spec)
         self._reaper = Reaper(["/bin/sh", "-c", 'kill -s KILL -- "-$0"'], self._cleanup)
@@ -63,7 +63,7 @@ class UnisolatedSandbox(BaseSandbox):
                 start_new_session=True,
             )
         except OSError as error:
-            raise SandboxError(f"Cannot start {self._command[0]!r}: {error.strerror}.") from error
+            raise LaunchError(f"Cannot start {self._command[0]!r}: {error.strerror}.") from error
         self._reaper.watch(str(self._process.pid))
         return partial(wait_for, self._process)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from probeid_sandbox.discovery.code_files import INTERPRETER, CodeFiles
 from probeid_sandbox.discovery.host_files import is_code, is_runnable_folder
 from probeid_sandbox.discovery.shell_words import SHELL
-from probeid_sandbox.interface import DATA, File, SandboxError, Spec
+from probeid_sandbox.interface import DATA, File, LaunchError, Spec
 
 
 class CommandFiles(CodeFiles):
@@ -31,7 +31,7 @@ class CommandFiles(CodeFiles):
         super().__init__(env, untrusted=untrusted)
         self._fixture, self._binds = fixture, binds
         if not command or not command[0]:
-            raise SandboxError("The command is empty: give the program that starts the server.")
+            raise LaunchError("The command is empty: give the program that starts the server.")
         check_words(command, env)
         self.command = (self._first_word(command[0]), *command[1:])
         if not untrusted:
@@ -61,10 +61,8 @@ class CommandFiles(CodeFiles):
         program = self._find(word)
         if program is None:
             if "/" in word and os.path.isfile(word):
-                raise SandboxError(
-                    f"{word!r} is not executable: run chmod +x on it, or name its interpreter."
-                )
-            raise SandboxError(f"Command not found: {word!r}. Install it, or give its full path.")
+                raise LaunchError(f"{word!r} is not executable: run chmod +x on it, or name its interpreter.")
+            raise LaunchError(f"Command not found: {word!r}. Install it, or give its full path.")
         self._add_program(program)
         return str(program)
 
@@ -95,7 +93,7 @@ def _is_operand_of_interpreter(word: str, before: Sequence[str]) -> bool:
 
 def check_words(command: Sequence[str], env: Mapping[str, str]) -> None:
     if any("\0" in text for text in (*command, *env, *env.values())):
-        raise SandboxError("The command or its environment holds a NUL character: remove it.")
+        raise LaunchError("The command or its environment holds a NUL character: remove it.")
     for name in env:
         if not re.fullmatch(r"[^\s=#][^\s=]*", name):
-            raise SandboxError(f"{name!r} cannot be the name of a variable: rename it.")
+            raise LaunchError(f"{name!r} cannot be the name of a variable: rename it.")

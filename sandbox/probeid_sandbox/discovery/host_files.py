@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from probeid_sandbox.discovery.private import CLIENT_NAMES
-from probeid_sandbox.interface import SandboxError
+from probeid_sandbox.interface import LaunchError
 
 SYSTEM = tuple(Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
 NODE_SUFFIXES = {".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"}
@@ -79,7 +79,7 @@ def behind_shim(program: Path, folder: Path) -> Path:
                     [tool, "which", program.name], cwd=folder, capture_output=True, text=True, check=True
                 )
             except (OSError, subprocess.CalledProcessError) as error:
-                raise SandboxError(f"{manager} finds no {program.name!r}: give its full path.") from error
+                raise LaunchError(f"{manager} finds no {program.name!r}: give its full path.") from error
             return Path(asked.stdout.strip())
     return program
 

@@ -13,7 +13,7 @@ from probeid_sandbox.disk.decoys import DECOYS
 from probeid_sandbox.disk.snapshot import DiskSnapshot
 from probeid_sandbox.disk.tree import Node
 from probeid_sandbox.environment import FILE_TIME_NS, HOME
-from probeid_sandbox.interface import DATA, File, Limits, SandboxError
+from probeid_sandbox.interface import DATA, File, LaunchError, Limits
 
 AREAS = (DATA, HOME, "/tmp", "/dev/shm")
 MORE_CHANGES = "/(more changes)"  # Stands, with their number, for the changes past the limit.
@@ -54,7 +54,7 @@ class Disk:
         except OSError as error:
             self.close()
             advice = "use a smaller one" if error.errno == errno.ENOSPC else "check its paths"
-            raise SandboxError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
+            raise LaunchError(f"The fixture cannot be written ({error.strerror}): {advice}.") from error
         self._absorb_writes(())  # The snapshot begins by reading everything.
 
     @property
@@ -179,7 +179,7 @@ def fixture_paths(files: Mapping[str, File]) -> dict[str, File]:
     for name, file in files.items():
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts or "\0" in name or not path.parts:
-            raise SandboxError(f"The fixture's path {name!r} does not lie inside {DATA}: remove it.")
+            raise LaunchError(f"The fixture's path {name!r} does not lie inside {DATA}: remove it.")
         placed[f"{DATA}/{path}"] = file
     return placed
 

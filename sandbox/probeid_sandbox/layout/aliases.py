@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from probeid_sandbox.disk.disk import AREAS
-from probeid_sandbox.interface import DATA, File, SandboxError
+from probeid_sandbox.interface import DATA, File, LaunchError
 from probeid_sandbox.layout.model import Layout
 
 
@@ -16,7 +16,7 @@ def add_aliases(
     for alias, source in aliases.items():
         path, origin = Path(alias), Path(source)
         if not path.is_absolute() or not origin.is_relative_to(DATA) or ".." in (*path.parts, *origin.parts):
-            raise SandboxError(f"Cannot show {source!r} at {alias!r}: give a path in {DATA} and a full path.")
+            raise LaunchError(f"Cannot show {source!r} at {alias!r}: give a path in {DATA} and a full path.")
         if path == origin:
             continue
         if not is_folder(source, disk):
@@ -27,7 +27,7 @@ def add_aliases(
                 continue
             path, origin = path.parent, origin.parent
         elif any(other.is_relative_to(path) for other in map(Path, AREAS)):
-            raise SandboxError(f"Cannot replace {alias!r} by the fixture: name a folder inside it.")
+            raise LaunchError(f"Cannot replace {alias!r} by the fixture: name a folder inside it.")
         layout.aliases[path] = str(origin)
 
 

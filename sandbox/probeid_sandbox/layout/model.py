@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from probeid_sandbox.disk.disk import AREAS
-from probeid_sandbox.interface import File, SandboxError
+from probeid_sandbox.interface import File, LaunchError
 
 
 @dataclass
@@ -88,5 +88,5 @@ class Layout:
 
 def existing(mount: str) -> Path:
     if not os.path.exists(mount):
-        raise SandboxError(f"Cannot mount {mount!r}: it does not exist.")
+        raise LaunchError(f"Cannot mount {mount!r}: it does not exist.")
     return Path(mount).absolute()

@@ -12,7 +12,7 @@ from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.discovery.host_files import MODULE_SUFFIXES, SYSTEM, is_broad, is_system, is_venv
 from probeid_sandbox.disk.disk import AREAS
 from probeid_sandbox.environment import PROGRAMS
-from probeid_sandbox.interface import File, SandboxError, Spec
+from probeid_sandbox.interface import File, LaunchError, Spec
 from probeid_sandbox.layout.aliases import add_aliases
 from probeid_sandbox.layout.closed import closed_code, is_closed, stays_closed
 from probeid_sandbox.layout.model import Layout, existing
@@ -112,7 +112,7 @@ def _own_places(spec: Spec, asked: set[Path]) -> set[Path]:
     """Refuses a mount that lies in one."""
     own = private.own_places(spec.stores)
     if refused := sorted(path for path in asked if private.is_own(path, own)):
-        raise SandboxError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
+        raise LaunchError(f"Cannot mount {str(refused[0])!r}: no server may read ProbeID's banks or keys.")
     return own
 
 

@@ -19,7 +19,7 @@ from probeid.secrets.decoys import decoy_values, decoys_in
 from probeid.secrets.placeholders import reveal
 from probeid_sandbox import open_sandbox
 from probeid_sandbox.hooks import with_hooks
-from probeid_sandbox.interface import DATA, DatabaseError, Effects, File, Limits, SandboxError, Spec
+from probeid_sandbox.interface import DATA, Effects, File, LaunchError, Limits, SandboxError, Spec
 from probeid_workers.hosts.code_folders import code_folders
 from probeid_workers.hosts.code_layer import code_layer
 from probeid_workers.hosts.databases import database_specs
@@ -99,7 +99,7 @@ class SandboxedHost(Host):
         )
         self._redact = self.neutral = redact
         if target.fixed_folders and not prepared.image:
-            self.folders = self._ask(lambda: code_folders(spec, target.moved_data), StartError)
+            self.folders = self._ask(lambda: code_folders(spec, target.moved_data))
             fixed = self.folders.fixed
             self.neutral = (lambda text: fixed(redact(text))) if redact else fixed
         if controls.responder:
@@ -117,7 +117,7 @@ class SandboxedHost(Host):
         self._gathered: list[Effects] = []
         self._transport: StdioTransport | None = None
         self._connecting = threading.Lock()
-        self._sandbox = self._ask(lambda: open_sandbox(spec, prepared.backend or target.sandbox), StartError)
+        self._sandbox = self._ask(lambda: open_sandbox(spec, prepared.backend or target.sandbox))
         self.unwatched = tuple(getattr(self._sandbox, "unwatched", ()))
         if target.upstream and target.upstream.routes and "network" in self.unwatched:
             self._sandbox.close()
@@ -131,7 +131,7 @@ class SandboxedHost(Host):
     def connect(self) -> StdioTransport:
         with self._connecting:
             self._disconnect()
-            self._transport = self._ask(lambda: StdioTransport(self._sandbox.start()), StartError)
+            self._transport = self._ask(lambda: StdioTransport(self._sandbox.start()))
             return self._transport
 
     def failure_detail(self) -> str:
@@ -208,11 +208,10 @@ class SandboxedHost(Host):
         if self._transport:
             self._transport.close()
 
-    def _ask(self, action: Callable[[], T], failure: type[CouldNotRunError] = CouldNotRunError) -> T:
+    def _ask(self, action: Callable[[], T]) -> T:
         try:
             return action()
         except (SandboxError, OSError) as error:
             message = str(error) if isinstance(error, SandboxError) else f"The sandbox failed: {error}"
-            if isinstance(error, DatabaseError):  # It says nothing of the server.
-                failure = CouldNotRunError
+            failure = StartError if isinstance(error, LaunchError) else CouldNotRunError
             raise failure(self._redact(message) if self._redact else message) from None

@@ -16,11 +16,12 @@ from typing import Any
 
 from probeid_sandbox.backends.bubblewrap import init_process
 from probeid_sandbox.environment import NOBODY
-from probeid_sandbox.interface import SandboxError
+from probeid_sandbox.interface import LaunchError, SandboxError
 
 STAGE = "/dev/stage"  # Inside the outer namespace's own /dev, so that it hides nothing of the host.
 BWRAP = f"{STAGE}/bwrap"
 _POLL_SECONDS = 0.005
+_SETUP_RETRIES = 3  # bubblewrap fails if one of the host's mounts goes away while it copies them.
 
 
 def unprivileged_user() -> int | None:
@@ -50,19 +51,25 @@ class Namespaces:
         command += ["--dir", f"{STAGE}/disk", "--dir", f"{STAGE}/made", "--ro-bind", bwrap, BWRAP]
         for place, source in staged.items():
             command += ["--bind" if source == writable else "--ro-bind", str(source), place]
-        script = [os.path.realpath(sys.executable), "-I", "-S", init_process.__file__, str(memory_bytes)]
-        self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with theirs:
-            self._launch(command, script, theirs)
+        self._command = command
+        self._script = [
+            os.path.realpath(sys.executable),
+            "-I",
+            "-S",
+            init_process.__file__,
+            str(memory_bytes),
+        ]
+        self._retries = _SETUP_RETRIES
+        self._launch()
 
-    def _launch(self, command: list[str], script: list[str], line: socket.socket) -> None:
+    def _launch(self) -> None:
         """bubblewrap maps one user. Root needs two, so it writes the maps itself while bubblewrap waits."""
+        self._socket, line = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         ours, theirs = socket.socketpair()
-        with ours, theirs, theirs.dup() as info:
-            if self.user is not None:
-                command += ["--userns-block-fd", str(theirs.fileno()), "--info-fd", str(info.fileno())]
+        with line, ours, theirs, theirs.dup() as info:
+            waiting = ["--userns-block-fd", str(theirs.fileno()), "--info-fd", str(info.fileno())]
             self._process = subprocess.Popen(
-                [*command, *script],
+                [*self._command, *([] if self.user is None else waiting), *self._script],
                 stdin=line.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -79,26 +86,34 @@ class Namespaces:
     def ask(self, action: str, *arguments: Any, fds: Sequence[int] = ()) -> tuple[Any, list[int]]:
         request = marshal.dumps((action, arguments))
         if len(request) > init_process.MESSAGE_BYTES:
-            raise SandboxError("The command line is too long: put its data in a file.")
+            raise LaunchError("The command line is too long: put its data in a file.")
         with self._lock:
-            try:
-                socket.send_fds(self._socket, [request], fds)
-                reply, received, _, _ = socket.recv_fds(self._socket, 4096, 1)
-            except OSError:
-                reply = b""
-            except BaseException:  # Interrupted, so the next reply would be this request's.
-                self._socket.shutdown(socket.SHUT_RDWR)
-                raise
-            if not reply:
-                raise SandboxError(
-                    f"bubblewrap failed: {self._end() or 'it was ended'}. Run `probeid doctor`."
-                )
+            # Only the first request may be repeated: after it, the namespaces hold something to lose.
+            retries, self._retries = self._retries, 0
+            reply, received = self._exchange(request, fds)
+            while not reply:
+                said = self._end()
+                if not (said and retries):
+                    raise SandboxError(f"bubblewrap failed: {said or 'it was ended'}. Run `probeid doctor`.")
+                retries -= 1
+                self._launch()
+                reply, received = self._exchange(request, fds)
         for fd in received:
             os.set_inheritable(fd, False)
         error, value = marshal.loads(reply)
         if error:
             raise SandboxError(f"The sandbox failed: {error}. Run `probeid doctor`.")
         return value, received
+
+    def _exchange(self, request: bytes, fds: Sequence[int]) -> tuple[bytes, list[int]]:
+        try:
+            socket.send_fds(self._socket, [request], fds)
+            return socket.recv_fds(self._socket, 4096, 1)[:2]
+        except OSError:
+            return b"", []
+        except BaseException:  # Interrupted, so the next reply would be this request's.
+            self._socket.shutdown(socket.SHUT_RDWR)
+            raise
 
     def mount(self, name: str, options: str) -> int:
         return self.ask("mount", f"{STAGE}/{name}", f"mode=755,{options}")[1][0]

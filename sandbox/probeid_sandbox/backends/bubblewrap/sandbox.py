@@ -13,7 +13,7 @@ from probeid_sandbox.backends.bubblewrap.programs import ProgramRecorder
 from probeid_sandbox.backends.bubblewrap.runner import Runner
 from probeid_sandbox.discovery.command_files import CommandFiles
 from probeid_sandbox.disk.disk import Disk, empty_files, fixture_paths
-from probeid_sandbox.interface import DATA, Effects, SandboxError
+from probeid_sandbox.interface import DATA, Effects, LaunchError, SandboxError
 from probeid_sandbox.layout import add_host_network, add_layer, plan, with_room_for
 from probeid_sandbox.network.recorder import NetworkRecorder
 from probeid_sandbox.network.trust import add_trust, trusting
@@ -32,7 +32,7 @@ class BubblewrapSandbox(BaseSandbox):
     def _open(self) -> None:
         spec, user = self._spec, unprivileged_user()
         if spec.image:
-            raise SandboxError(
+            raise LaunchError(
                 f"bubblewrap cannot run the image {spec.image!r}: use --sandbox docker or podman."
             )
         files = fixture_paths(spec.files)

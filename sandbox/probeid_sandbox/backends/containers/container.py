@@ -14,7 +14,7 @@ from probeid_sandbox.backends.base import Streams, Wait, wait_for
 from probeid_sandbox.backends.containers.engine import Engine
 from probeid_sandbox.backends.reaper import Reaper
 from probeid_sandbox.disk.quota import watch_quota
-from probeid_sandbox.interface import Limits, SandboxError
+from probeid_sandbox.interface import LaunchError, Limits, SandboxError
 from probeid_sandbox.layout import Layout, copy_for_all, is_closed
 from probeid_sandbox.limits import OPEN_FILES
 
@@ -211,12 +211,12 @@ class Container:
 
 def _field(path: Path) -> str:
     if set(str(path)) & set(',"\r\n'):
-        raise SandboxError(f"A container cannot mount {str(path)!r}: use a path without commas and quotes.")
+        raise LaunchError(f"A container cannot mount {str(path)!r}: use a path without commas and quotes.")
     return str(path)
 
 
 def _env_file(env: Mapping[str, str]) -> bytes:
     for name, value in env.items():
         if "\n" in value or "\r" in value:
-            raise SandboxError(f"A container cannot take the line break in {name}: use --sandbox bwrap.")
+            raise LaunchError(f"A container cannot take the line break in {name}: use --sandbox bwrap.")
     return os.fsencode("".join(f"{name}={value}\n" for name, value in env.items()))

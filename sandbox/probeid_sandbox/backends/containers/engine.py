@@ -16,7 +16,7 @@ from typing import Any
 
 from probeid_sandbox.backends.containers.images import is_in_virtual_machine
 from probeid_sandbox.environment import HOST_NAME, NOBODY
-from probeid_sandbox.interface import Limits, SandboxError
+from probeid_sandbox.interface import LaunchError, Limits, SandboxError
 from probeid_sandbox.limits import ENGINE_REPLY_SECONDS, IMAGE_PULL_SECONDS
 from probeid_sandbox.own_folders import cache_folder
 
@@ -136,7 +136,10 @@ class Engine:
     def _pulled(self, image: str, platform: str | None = None) -> dict[str, Any]:
         if (found := self._inspect(image)) is None:
             options = [f"--platform={platform}"] if platform else []
-            self.ask("pull", "--quiet", *options, "--", image, seconds=IMAGE_PULL_SECONDS)
+            try:
+                self.ask("pull", "--quiet", *options, "--", image, seconds=IMAGE_PULL_SECONDS)
+            except SandboxError as error:
+                raise LaunchError(str(error)) from None
             found = self._inspect(image)
         if found is None:
             raise SandboxError(f"{self.name} pulled {image}, but does not find it.")
