@@ -11,6 +11,8 @@ from probeid.model.calls import Call
 from probeid_sandbox.backends.bubblewrap.sandbox import BubblewrapSandbox
 from probeid_sandbox.backends.choice import obstacle_to
 from probeid_sandbox.interface import SandboxError
+from probeid_workers.admission.profiles import coverage, portability
+from tests.support.admitted import Admitted
 from tests.support.serving import serving, text_of
 from tests.support.toy import toy
 
@@ -18,6 +20,10 @@ SOURCE = """
 @tool
 def hello():
     return "hello"
+
+@tool
+def double(n: int):
+    return 2 * n
 """
 sandboxed = partial(serving, sandbox="bwrap")
 
@@ -71,3 +77,17 @@ def test_a_sandbox_that_fails_at_a_restart_is_no_crash_of_the_server(tmp_path, m
 def test_a_command_that_is_missing_is_the_servers_fault():
     with sandboxed(["no-such-program"]) as server, pytest.raises(StartError, match="Command not found"):
         server.start()
+
+
+def test_a_sandbox_that_fails_in_an_optional_step_costs_no_recording(tmp_path, monkeypatch):
+    failed = []
+
+    def fail(*_):
+        failed.append(True)
+        raise CouldNotRunError("Out of inotify instances")
+
+    monkeypatch.setattr(coverage, "_branches", fail)
+    monkeypatch.setattr(portability, "ObservedServer", fail)
+    recording = Admitted(tmp_path, SOURCE, probes=8).recording
+    assert len(failed) == 2
+    assert recording.entries and "sandbox" in recording.coverage.reason

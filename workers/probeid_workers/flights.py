@@ -11,7 +11,7 @@ from random import Random
 
 from probeid import limits
 from probeid.bank.model import Entry, Step, ToolProfile
-from probeid.errors import StartError
+from probeid.errors import CouldNotRunError
 from probeid.model.calls import Call, Observation, Status
 from probeid.model.launch import Target
 from probeid.model.values import JsonObject
@@ -69,7 +69,7 @@ def concurrent_tools(
     steps = [step for step in steps if step.call.tool in tools]
     random.shuffle(steps)
     timeout = min(profiles[tool].timeout for tool in tools)
-    with suppress(StartError), ObservedServer(target, fixture, secrets) as server:
+    with suppress(CouldNotRunError), ObservedServer(target, fixture, secrets) as server:
         server.start()
         starts = range(0, len(steps), limits.CALLS_IN_FLIGHT)
         if all(_answers_alike(server, steps[at : at + limits.CALLS_IN_FLIGHT], timeout) for at in starts):

@@ -139,11 +139,11 @@ class Namespaces:
 
     def _end(self) -> str:
         """Ends everything in the namespaces, and returns bubblewrap's last line of errors."""
-        if self._process.returncode is not None:
-            return ""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
+        if self._process.returncode is not None:
+            return ""
         lines = self._process.communicate()[1].decode(errors="replace").strip().splitlines()
         return lines[-1].rstrip(".") if lines else ""
 

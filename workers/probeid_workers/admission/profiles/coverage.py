@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from probeid import limits
 from probeid.code.coverage.source import Branch, UnmeasurableError
-from probeid.errors import StartError
+from probeid.errors import CouldNotRunError, StartError
 from probeid.learning.recorded import RecordedEntry
 from probeid.model.coverage import CodeCoverage
 from probeid_workers.admission import schedule
@@ -24,6 +24,10 @@ def measure_coverage(pool: ServerPool, records: Collection[RecordedEntry]) -> Co
         return CodeCoverage(reason=str(error)[: limits.SHOWN_SENTENCE_CHARACTERS])
     except StartError:
         return CodeCoverage(reason="the server did not start again with the collector loaded")
+    except CouldNotRunError:
+        if pool.is_closed:
+            raise
+        return CodeCoverage(reason="the sandbox for measuring it failed")
 
 
 def _branches(pool: ServerPool, records: Collection[RecordedEntry]) -> set[Branch]:

@@ -15,7 +15,7 @@ from probeid.bank import fixture
 from probeid.bank.model import Entry, Step, ToolProfile
 from probeid.bank.portable import portable_steps
 from probeid.compare.answers import differs
-from probeid.errors import StartError
+from probeid.errors import CouldNotRunError
 from probeid.model.launch import Target
 from probeid.model.values import stable_json
 from probeid.secrets.dummies import with_other_dummies
@@ -58,7 +58,7 @@ def portable_tools(
             watch=replace(target.watch, programs=False, decoy_variables=()),
         )
     with (
-        suppress(StartError),
+        suppress(CouldNotRunError),
         ObservedServer(target, nothing, secrets, Controls(inputs=_OTHER_INPUTS)) as server,
     ):
         server.start()
