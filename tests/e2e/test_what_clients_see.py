@@ -27,7 +27,9 @@ def announce():
 
 def hello(params):
     CLIENT.update(params)
-    if "LATE" in globals() or CHANGE == "new late tool":
+    if "AT_ONCE" in globals() and CHANGE is None:
+        announce()
+    elif "LATE" in globals() or CHANGE == "new late tool":
         threading.Timer(0.02 if CHANGE is None else 0.4, announce).start()
     return initialize(params) | {"capabilities": {"tools": {"listChanged": True}, "tasks": {}}}
 
@@ -170,8 +172,9 @@ def test_a_tool_that_is_newly_announced_after_the_handshake_is_refused(asking):
     assert "tool added" in refused(asking.verify("new late tool"))["late"].reason
 
 
-def test_a_tool_that_was_always_announced_late_is_probed(tmp_path):
-    admitted = Admitted(tmp_path, LATE, probes=8)
+@pytest.mark.parametrize("timing", ["", "AT_ONCE = True"], ids=["after a moment", "before the first listing"])
+def test_a_tool_that_was_always_announced_late_is_probed(tmp_path, timing):
+    admitted = Admitted(tmp_path, LATE + timing, probes=8)
     assert accepted(admitted.verify("a slower machine")) == {"locate", "hidden", "late"}
     assert list(refused(admitted.verify("late", depth=0))) == ["late"]
 

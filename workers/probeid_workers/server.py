@@ -58,6 +58,7 @@ class ObservedServer:
         self._session: Session | None = None
         self._listing: Listing | None = None
         self._version = ""  # Of MCP: the first offer that it did not exit on.
+        self._never_came: set[str] = set()  # Late tools that no restart waits for again.
         self._restart_due = False
         self._failed_restarts = 0
         self._made: list[MadeCall] = []  # To the present process, if a throttle is being looked for.
@@ -268,11 +269,14 @@ class ObservedServer:
     def _with_late_tools(self, session: Session, listing: Listing, client: Client) -> Listing:
         """It asks again and again, since the stateless generation announces nothing unasked."""
         deadline = session.opened + limits.ADMITTED_LATE_TOOL_SECONDS
-        self.first_tools = frozenset(listing.tools)
-        listing = self._list(session) if session.has_news else listing
-        while client.late_tools - listing.tools.keys() and time.monotonic() < deadline:
+        # After so early an announcement, any tool may have made the first listing by luck.
+        self.first_tools = frozenset(() if session.has_announced else listing.tools)
+        listing = self._list(session) if session.has_announced else listing
+        awaited = set(client.late_tools) - self._never_came
+        while awaited - listing.tools.keys() and time.monotonic() < deadline:
             session.idle(limits.QUIET_AFTER_START_SECONDS)
             listing = self._list(session)
+        self._never_came |= awaited - listing.tools.keys()
         return listing
 
     def _may_show_throttle(self, seen: Observation) -> bool:

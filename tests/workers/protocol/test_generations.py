@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from probeid import limits
 from probeid.errors import StartError
 from probeid.model.launch import Client
 from probeid_workers.hosts.interface import Controls
@@ -177,3 +178,20 @@ def test_a_server_that_exits_without_reading_is_started_once(tmp_path):
     with serving(toy(tmp_path, source)) as server, pytest.raises(StartError):
         server.start()
     assert (tmp_path / "starts").read_text() == "x"
+
+
+def test_a_late_tool_that_never_came_is_not_waited_for_again(tmp_path, monkeypatch):
+    source = """
+listings = []
+METHODS["tools/list"] = lambda params: listings.append(params) or {"tools": [*DEFINITIONS.values()]}
+
+@tool
+def count():
+    return f"listed {len(listings)}"
+"""
+    monkeypatch.setattr(limits, "ADMITTED_LATE_TOOL_SECONDS", 2.0)
+    target = target_of(toy(tmp_path, source)).as_client(Client(late_tools=("gone",)))
+    with ObservedServer(target, NO_FILES, {}) as server:
+        assert text_of(server.call("count", {}, 5)) != "listed 1"
+        server.start()
+        assert text_of(server.call("count", {}, 5)) == "listed 1"

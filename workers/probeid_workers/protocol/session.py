@@ -52,7 +52,7 @@ class Session:
         self.generation: Generation = "handshake"
         self.greeting: JsonObject = {}  # The result of `initialize` or `server/discover`.
         self.requests: list[JsonObject] = []  # What the server asked of us during the last call.
-        self.has_news = False  # Whether it has announced other tools since they were listed.
+        self.has_announced = False  # A change to its tools.
         self.opened = 0.0
         self._inputs = inputs
         self._info = {"name": (client or Client()).name, "version": "0.1.0"}
@@ -89,7 +89,6 @@ class Session:
         return found if isinstance(found, dict) else None
 
     def list_tools(self, seconds: float) -> list[JsonObject]:
-        self.has_news = False
         tools = self.list_all("tools/list", "tools", seconds)
         if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):
             raise Pages().malformed()
@@ -285,7 +284,7 @@ class Session:
 
     def _serve(self, request: JsonObject) -> None:
         number = request.get("id")
-        self.has_news |= request["method"] == "notifications/tools/list_changed"
+        self.has_announced |= request["method"] == "notifications/tools/list_changed"
         if not isinstance(number, int | str):
             return
         result = self._inputs.reply_to(request)
