@@ -1,9 +1,11 @@
 """What a bank holds."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Call, Observation, Reset
@@ -94,6 +96,14 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     def binds_launch(self) -> bool:
         """Whether a new setting that loads code or weakens TLS refuses."""
         return not self.watch.is_of_first_release
+
+    def client_of(self, entries: Sequence[Entry]) -> Client | None:
+        """The other client that they were recorded for, with the late tools that it must wait for."""
+        if not (entries and (client := entries[-1].client)):
+            return None
+        spared = set(self.later_absent) - {step.call.tool for entry in entries for step in entry.steps}
+        late = self.watch.client.late_tools if self.watch.client else ()
+        return replace(client, late_tools=tuple(tool for tool in late if tool not in spared))
 
 
 class Bank(Struct, frozen=True):

@@ -53,7 +53,7 @@ class Client(Struct, frozen=True, omit_defaults=True):
     name: str = "mcp"  # What every client built on the Python SDK says by default.
     offers_input: bool = False  # It has roots, sampling and elicitation, and runs tasks.
     discovers: bool = False  # It tries the stateless generation first.
-    late_tools: tuple[str, ...] = ()  # It waits for these, which are announced after the handshake.
+    late_tools: tuple[str, ...] = ()  # It waits for these, which the first listing may lack.
 
 
 class Throttle(Struct, frozen=True, omit_defaults=True):

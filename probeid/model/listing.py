@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from probeid.model.launch import Generation, Target
 from probeid.model.offers import is_offer
@@ -22,6 +23,12 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     unwatched: tuple[str, ...] = ()  # Side-effect channels that could not be seen where it ran.
     hidden_files: tuple[str, ...] = ()  # Those of `Watch.state_files` that were there, and were left out.
     resources: tuple[str, ...] = ()  # Some URIs, to make probes from.
+    superseded: dict[str, JsonObject] = {}  # Listed first at this start, and since changed or withdrawn.
+
+    def versions(self) -> tuple["Listing", ...]:
+        """This listing, and any other definitions that a client which lists only once would hold."""
+        last = replace(self, superseded={})
+        return (last, replace(last, tools=self.tools | self.superseded)) if self.superseded else (last,)
 
     def is_read_only(self, tool: str) -> bool:
         annotations = self.tools[tool].get("annotations")

@@ -168,8 +168,9 @@ class Baseline:
             startups=tuple(self._idle),
             later_tools=tuple(
                 tool
-                for one in (*others, *later)
-                for name, tool in one.tools.items()
+                for one in (first, *others, *later)
+                for version in one.versions()
+                for name, tool in version.tools.items()
                 if tool != first.tools.get(name)
             ),
             later_absent=tuple(tool for tool in first.tools if any(tool not in one.tools for one in later)),

@@ -34,11 +34,13 @@ class Declarations:
         self._in_scope = in_scope
 
     def add(self, moment: Moment, listing: Listing, effects: Observation) -> None:
-        listing = denoised(listing, self._recording.listing, self._recording.listing_masks)
+        admitted, masks = self._recording.listing, self._recording.listing_masks
+        listing, *earlier = (denoised(one, admitted, masks) for one in listing.versions())
         if moment != "another client":
             self.listing = self.listing or listing
         self.blind.update(listing.unwatched)  # Workers may differ in what they can watch.
-        self._check_definitions(listing, moment)
+        for version in (listing, *earlier):
+            self._check_definitions(version, moment)
         self._check_instructions(listing, moment)
         self._check_outage(effects, moment)
         self._check_side_effects(effects.without(self.blind), moment)

@@ -179,6 +179,78 @@ def test_a_tool_that_was_always_announced_late_is_probed(tmp_path, timing):
     assert list(refused(admitted.verify("late", depth=0))) == ["late"]
 
 
+ANNOUNCING = """
+import threading
+listings, CAPABILITIES = [], {"tools": {"listChanged": True}}
+
+@tool
+def double(n: int):
+    return 2 * n
+
+@tool
+def triple(n: int):
+    return 3 * n
+
+def announce():
+    sys.stdout.write(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}) + "\\n")
+    sys.stdout.flush()
+
+def hello(params):
+    if CHANGE == "slow":
+        held = DEFINITIONS.pop("triple")
+        threading.Timer(0.4, lambda: (DEFINITIONS.update(triple=held), announce())).start()
+    else:
+        threading.Timer(0.2, announce).start() if "DELAYED" in globals() else announce()
+    return initialize(params) | {"capabilities": CAPABILITIES}
+
+def list_tools(params):
+    listings.append(params)
+    tools = dict(DEFINITIONS)
+    if len(listings) == 1:
+        text = "Reworded." if CHANGE == "reworded" else "Loading."
+        tools["double"] = tools["double"] | {"description": text}
+        tools |= {"extra": tools["double"] | {"name": "extra"}} if CHANGE == "extra" else {}
+    return {"tools": [one for name, one in tools.items() if (CHANGE, name) != ("removed", "triple")]}
+
+METHODS.update({"initialize": hello, "tools/list": list_tools})
+"""
+
+
+@pytest.fixture(scope="module")
+def announcing(tmp_path_factory):
+    return Admitted(tmp_path_factory.mktemp("announcing"), ANNOUNCING, probes=6)
+
+
+@pytest.mark.parametrize("change", [None, "slow"])
+def test_a_first_listing_that_was_always_superseded_is_accepted(announcing, change):
+    assert accepted(announcing.verify(change)) == {"double", "triple"}
+
+
+@pytest.mark.parametrize(
+    ("change", "tool", "reason"),
+    [("reworded", "double", "definition changed"), ("extra", "extra", "tool added")],
+)
+def test_a_change_in_the_first_listing_alone_is_refused(announcing, change, tool, reason):
+    assert reason in refused(announcing.verify(change))[tool].reason
+
+
+def test_an_awaited_tool_that_never_comes_is_refused(announcing):
+    assert "tool removed" in refused(announcing.verify("removed", depth=0))["triple"].reason
+
+
+def test_late_tools_are_stored_once_and_awaited_by_other_clients(announcing):
+    recording = announcing.recording
+    others = [entry for entry in recording.entries if entry.client]
+    assert {entry.client.late_tools for entry in others} == {()}
+    assert recording.client_of(others).late_tools == ("double", "triple")
+
+
+@pytest.mark.parametrize("how", ["DELAYED = True", "CAPABILITIES = {'tools': {}}"])
+def test_a_delayed_or_undeclared_announcement_makes_tools_awaited(tmp_path, how):
+    source = ANNOUNCING.replace("len(listings) == 1", "False") + how
+    assert accepted(Admitted(tmp_path, source, probes=6).verify("slow")) == {"double", "triple"}
+
+
 RACING = """
 import os
 listings = []

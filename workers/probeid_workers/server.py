@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from probeid import limits
 from probeid.canonical.form import Redact, plain
+from probeid.compare.answers import same
 from probeid.errors import CouldNotRunError, StartError
 from probeid.model.calls import NO_ANSWER, Call, Observation, Reset, Status, bound_arguments
 from probeid.model.launch import Client, Target
@@ -38,7 +39,6 @@ class ObservedServer:
         self.target = target
         self.calls_served = 0  # By the present process.
         self.last_seconds = 0.0
-        self.first_tools: frozenset[str] = frozenset()  # Those that it listed before any announcement.
         self._fixture = fixture
         self._secrets = secrets
         self._controls = controls or Controls()
@@ -58,7 +58,7 @@ class ObservedServer:
         self._session: Session | None = None
         self._listing: Listing | None = None
         self._version = ""  # Of MCP: the first offer that it did not exit on.
-        self._never_came: set[str] = set()  # Late tools that no restart waits for again.
+        self._ever_listed: set[str] = set()
         self._restart_due = False
         self._failed_restarts = 0
         self._made: list[MadeCall] = []  # To the present process, if a throttle is being looked for.
@@ -75,6 +75,11 @@ class ObservedServer:
     def neutral(self) -> Redact | None:
         """For what a call gives. Listings and our own messages keep their paths, and lose only secrets."""
         return self._host.neutral
+
+    @property
+    def has_announced(self) -> bool:
+        """Whether the present process has announced a change to its tools."""
+        return bool(self._session and self._session.has_announced)
 
     def as_sent(self, arguments: JsonObject) -> JsonObject:
         return self._host.folders.real(arguments) if self._host.folders else arguments
@@ -266,18 +271,20 @@ class ObservedServer:
                 return session
         raise errors[0]
 
-    def _with_late_tools(self, session: Session, listing: Listing, client: Client) -> Listing:
+    def _with_late_tools(self, session: Session, first: Listing, client: Client) -> Listing:
         """It asks again and again, since the stateless generation announces nothing unasked."""
         deadline = session.opened + limits.ADMITTED_LATE_TOOL_SECONDS
-        # After so early an announcement, any tool may have made the first listing by luck.
-        self.first_tools = frozenset(() if session.has_announced else listing.tools)
-        listing = self._list(session) if session.has_announced else listing
-        awaited = set(client.late_tools) - self._never_came
+        listing = self._list(session) if session.has_announced else first
+        awaited = set(client.late_tools)
+        if self._listing:  # A tool that never came would hold up every restart.
+            awaited &= self._ever_listed
         while awaited - listing.tools.keys() and time.monotonic() < deadline:
             session.idle(limits.QUIET_AFTER_START_SECONDS)
             listing = self._list(session)
-        self._never_came |= awaited - listing.tools.keys()
-        return listing
+        superseded = {
+            name: one for name, one in first.tools.items() if not same(one, listing.tools.get(name))
+        }
+        return replace(listing, superseded=superseded)
 
     def _may_show_throttle(self, seen: Observation) -> bool:
         return True
@@ -301,6 +308,7 @@ class ObservedServer:
 
     def _list(self, session: Session) -> Listing:
         listing = answers.listing(session, limits.START_SECONDS, self.redact)
+        self._ever_listed.update(listing.tools)
         host = self._host
         return replace(
             listing, packages=host.packages, unwatched=host.unwatched, hidden_files=host.hidden_files

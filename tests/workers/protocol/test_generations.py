@@ -195,3 +195,27 @@ def count():
         assert text_of(server.call("count", {}, 5)) != "listed 1"
         server.start()
         assert text_of(server.call("count", {}, 5)) == "listed 1"
+
+
+def test_a_late_tool_that_a_second_start_lacks_is_awaited_on_a_wiped_disk(tmp_path, monkeypatch):
+    source = """
+import os
+listings, mark = [], os.path.expanduser("~/configured")
+is_configured = os.path.exists(mark)
+open(mark, "w").close()
+
+@tool
+def configure():
+    return "done"
+
+def list_tools(params):
+    listings.append(params)
+    return {"tools": [] if is_configured or len(listings) == 1 else [*DEFINITIONS.values()]}
+
+METHODS["tools/list"] = list_tools
+"""
+    monkeypatch.setattr(limits, "ADMITTED_LATE_TOOL_SECONDS", 2.0)
+    target = target_of(toy(tmp_path, source)).as_client(Client(late_tools=("configure",)))
+    with ObservedServer(target, NO_FILES, {}) as server:
+        listed = [[*start()[0].tools] for start in (server.start, server.start_again, server.start)]
+    assert listed == [["configure"], [], ["configure"]]

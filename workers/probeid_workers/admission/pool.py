@@ -137,12 +137,15 @@ class ServerPool:
         """One server goes first, so that the others meet the same install."""
         first = self._add(explores=True)
         listing = self._keep(*first.start())
-        if (later := self._late_listing(first)) and (late := later.tools.keys() - first.first_tools):
-            assert self.target.watch.client is not None
-            client = replace(self.target.watch.client, late_tools=tuple(sorted(late)))
+        later = self._late_listing(first) or listing
+        # If it announces a change as it starts, any tool may have made the first listing by luck.
+        late = later.tools.keys() - (() if first.has_announced else listing.tools)
+        if late and (client := self.target.watch.client):
+            client = replace(client, late_tools=tuple(sorted(late)))
             first.target = self.target = self.target.as_client(client)
-            self.listings.clear()
-            listing = self._keep(*first.start())
+            listing, effects = first.start()
+            self.listings = [listing, later]
+            self.keep_idle(effects)
         self.clock_moves = self.target.isolated and first.move_clock(0)
         self.target = replace(self.target, packages=listing.packages, generation=listing.generation)
         try:
@@ -216,8 +219,7 @@ class ServerPool:
             listing = self._keep(*server.start())
             if client.late_tools:
                 listing = self._late_listing(server) or listing
-            late = tuple(filter(listing.tools.__contains__, client.late_tools))
-            server.target = server.target.as_client(replace(client, late_tools=late))
+            server.target = server.target.as_client(client)
             yield server, listing
 
     def as_verified(self, target: Target) -> ObservedServer:

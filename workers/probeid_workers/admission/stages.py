@@ -140,10 +140,10 @@ def run_stages(
 def _as_listed(listing: Listing, pool: ServerPool, present: Present) -> Recording:
     """A recording of all the listings that admission saw, and of nothing else yet."""
     masks = listing_masks(listing, pool.first_listings, present)
-    listings = [denoised(other, listing, masks) for other in pool.listings]
+    listings = [denoised(other, listing, masks) for one in pool.listings for other in one.versions()]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
-        listing=listing,
+        listing=replace(listing, superseded={}),
         entries=(),
         profiles={},
         later_tools=tuple(tool for tool in later.values() if tool != listing.tools.get(tool["name"])),

@@ -144,9 +144,11 @@ class Versions:
                 listing, _ = server.start()
             except StartError as error:
                 raise StartError(f"The {version} version of {error}", error.detail) from None
-        self.targets[version] = replace(
-            server.target, packages=listing.packages, generation=listing.generation
-        )
+        target = server.target
+        if client := target.watch.client:  # Else every run would wait for a tool that this version lacks.
+            late = tuple(tool for tool in client.late_tools if tool in listing.tools)
+            target = target.as_client(replace(client, late_tools=late))
+        self.targets[version] = replace(target, packages=listing.packages, generation=listing.generation)
         return listing
 
     @contextmanager
