@@ -1,17 +1,15 @@
 """What a bank holds."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from probeid.code.inventory import Inventory
 from probeid.model.calls import Call, Observation, Reset
 from probeid.model.coverage import CodeCoverage
 from probeid.model.launch import Client, Launch, Watch
-from probeid.model.listing import Listing
+from probeid.model.listing import Listing, SupersededTool
 from probeid.model.masks import Mask, Rule
 from probeid.model.report import Waiver
 from probeid.model.upstream import Covers, Upstream
@@ -84,6 +82,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     later_absent: tuple[str, ...] = ()  # Tools that it stopped listing.
     later_instructions: tuple[str, ...] = ()
     listing_masks: tuple[Mask, ...] = ()  # What differs in the listing from one start to the next.
+    superseded_tools: tuple[SupersededTool, ...] = ()
     rules: tuple[Rule, ...] = ()
     notes: tuple[str, ...] = ()  # What admission could not do, for the user to read.
     upstream: Upstream | None = None  # None if it was not isolated, or every request got `200 {}`.
@@ -96,14 +95,6 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     def binds_launch(self) -> bool:
         """Whether a new setting that loads code or weakens TLS refuses."""
         return not self.watch.is_of_first_release
-
-    def client_of(self, entries: Sequence[Entry]) -> Client | None:
-        """The other client that they were recorded for, with the late tools that it must wait for."""
-        if not (entries and (client := entries[-1].client)):
-            return None
-        spared = set(self.later_absent) - {step.call.tool for entry in entries for step in entry.steps}
-        late = self.watch.client.late_tools if self.watch.client else ()
-        return replace(client, late_tools=tuple(tool for tool in late if tool not in spared))
 
 
 class Bank(Struct, frozen=True):

@@ -60,6 +60,10 @@ def with_tools_renewed(
             *(mask for mask in earlier.listing_masks if not _is_about(mask, tools)),
             *(mask for mask in new.listing_masks if _is_about(mask, tools)),
         ),
+        superseded_tools=(
+            *(one for one in earlier.superseded_tools if one.definition["name"] not in tools),
+            *(one for one in new.superseded_tools if one.definition["name"] in tools),
+        ),
         occasional=_occasional(earlier, new),
         rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
         notes=tuple(dict.fromkeys((*earlier.notes, *new.notes, summary, *notes))),

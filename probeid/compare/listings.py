@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from probeid.compare.answers import Comparison
-from probeid.model.listing import Listing
+from probeid.model.listing import Listing, SupersededTool
 from probeid.model.masks import Mask
+from probeid.model.values import JsonObject
 
 
 def denoised(listing: Listing, admitted: Listing, masks: Sequence[Mask]) -> Listing:
@@ -22,3 +23,8 @@ def denoised(listing: Listing, admitted: Listing, masks: Sequence[Mask]) -> List
     same_instructions = matches(("instructions",), admitted.instructions, listing.instructions)
     instructions = admitted.instructions if same_instructions else listing.instructions
     return replace(listing, tools=listing.tools | alike, instructions=instructions)
+
+
+def is_among(tool: JsonObject, known: Sequence[SupersededTool]) -> bool:
+    named = (one for one in known if one.definition["name"] == tool["name"])
+    return any(Comparison(one.masks).matches(("tools", tool["name"]), one.definition, tool) for one in named)

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from probeid.compare.listings import is_among
 from probeid.learning.masks.learn import StepReplays, learn_masks
 from probeid.learning.masks.present import Present
 from probeid.model.calls import Observation
-from probeid.model.listing import Listing
+from probeid.model.listing import Listing, SupersededTool
 from probeid.model.masks import Mask
 from probeid.model.values import Json, JsonPath
 
@@ -34,6 +35,20 @@ def listing_masks(first: Listing, others: Sequence[Listing], present: Present) -
         if mask.kind in ("text", "number", "unordered")
         and not any(span.shape in _PROSE_SHAPES for span in mask.spans)
     )
+
+
+def superseded_tools(listings: Sequence[Listing], present: Present) -> tuple[SupersededTool, ...]:
+    """Each form that a first listing gave and a later one at the same start did not."""
+    firsts = [Listing(one.superseded, one.generation) for one in listings if one.superseded]
+    known: list[SupersededTool] = []
+    for place, first in enumerate(firsts):
+        if new := {name: tool for name, tool in first.tools.items() if not is_among(tool, known)}:
+            masks = listing_masks(replace(first, tools=new), firsts[place + 1 :], present)
+            known += [
+                SupersededTool(tool, tuple(mask for mask in masks if mask.path[:2] == ("tools", name)))
+                for name, tool in new.items()
+            ]
+    return tuple(known)
 
 
 def schema_order_masks(listing: Listing) -> tuple[Mask, ...]:

@@ -3,13 +3,20 @@
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from probeid.model.launch import Generation, Target
+from probeid.model.masks import Mask
 from probeid.model.offers import is_offer
 from probeid.model.values import JsonObject
 
 Moment: TypeAlias = Literal["start", "after use", "second start", "another client"]
+
+
+class SupersededTool(Struct, frozen=True, omit_defaults=True):
+    """A definition that the trusted server lists only as it starts, with its noise."""
+
+    definition: JsonObject
+    masks: tuple[Mask, ...] = ()
 
 
 class Listing(Struct, frozen=True, omit_defaults=True):
@@ -24,11 +31,6 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     hidden_files: tuple[str, ...] = ()  # Those of `Watch.state_files` that were there, and were left out.
     resources: tuple[str, ...] = ()  # Some URIs, to make probes from.
     superseded: dict[str, JsonObject] = {}  # Listed first at this start, and since changed or withdrawn.
-
-    def versions(self) -> tuple["Listing", ...]:
-        """This listing, and any other definitions that a client which lists only once would hold."""
-        last = replace(self, superseded={})
-        return (last, replace(last, tools=self.tools | self.superseded)) if self.superseded else (last,)
 
     def is_read_only(self, tool: str) -> bool:
         annotations = self.tools[tool].get("annotations")

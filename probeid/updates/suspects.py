@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from probeid.bank.model import Entry, Recording, Step
 from probeid.compare.concerns import cause_of, concern_of
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
 from probeid.compare.outcome import label
 from probeid.exploration.trace import Trace
-from probeid.learning.listings import listing_masks
+from probeid.learning.listings import listing_masks, superseded_tools
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, Replay, learn_entries, with_background
 from probeid.model.calls import Call, Observation
@@ -146,7 +148,7 @@ class Baseline:
             decoys=sorted({one for seen in late.values() for one in seen.decoys}),
             programs=sorted({one for seen in late.values() for one in seen.programs}),
         )
-        declared.add("after use", run.moments[0][1], effects)
+        declared.add("after use", replace(self._recording.listing, superseded={}), effects)
         hint = next((at for at, seen in late.items() if seen.has_side_effects), None)
         for tool, evidence in declared.definitions.items():
             yield Suspect(tool, evidence, concern_of(evidence, self._hosts))
@@ -168,12 +170,12 @@ class Baseline:
             startups=tuple(self._idle),
             later_tools=tuple(
                 tool
-                for one in (first, *others, *later)
-                for version in one.versions()
-                for name, tool in version.tools.items()
+                for one in (*others, *later)
+                for name, tool in one.tools.items()
                 if tool != first.tools.get(name)
             ),
             later_absent=tuple(tool for tool in first.tools if any(tool not in one.tools for one in later)),
             later_instructions=tuple({one.instructions for one in (*others, *later)}),
             listing_masks=listing_masks(first, others, self._present),
+            superseded_tools=superseded_tools([first, *others, *later], self._present),
         )

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from probeid.bank.model import Recording
 from probeid.compare.answers import Comparison, same
 from probeid.compare.concerns import merged
 from probeid.compare.effects import startup_differences
-from probeid.compare.listings import denoised
+from probeid.compare.listings import denoised, is_among
 from probeid.model.calls import Observation
 from probeid.model.difference import Difference, plain_differences
 from probeid.model.listing import Listing, Moment
@@ -35,12 +37,14 @@ class Declarations:
 
     def add(self, moment: Moment, listing: Listing, effects: Observation) -> None:
         admitted, masks = self._recording.listing, self._recording.listing_masks
-        listing, *earlier = (denoised(one, admitted, masks) for one in listing.versions())
+        listing = denoised(listing, admitted, masks)
         if moment != "another client":
             self.listing = self.listing or listing
         self.blind.update(listing.unwatched)  # Workers may differ in what they can watch.
-        for version in (listing, *earlier):
-            self._check_definitions(version, moment)
+        self._check_definitions(listing, moment)
+        if listing.superseded:  # A client that lists only once keeps these.
+            first = replace(listing, tools=listing.tools | listing.superseded)
+            self._check_definitions(denoised(first, admitted, masks), moment)
         self._check_instructions(listing, moment)
         self._check_outage(effects, moment)
         self._check_side_effects(effects.without(self.blind), moment)
@@ -64,7 +68,7 @@ class Declarations:
                 if moment != "start" and name in self._recording.later_absent:
                     continue
                 summary, found = "tool removed", [Difference((), "removed", before)]
-            elif any(self._is_like(later, now, moment) for later in self._recording.later_tools):
+            elif self._was_seen(now, moment):
                 continue
             elif before is None:
                 summary, found = "tool added", [Difference((), "added", None, now)]
@@ -74,6 +78,11 @@ class Declarations:
                 continue
             evidence = _evidence("definition", summary + _WHEN[moment], found, moment)
             self.definitions[name] = merged(self.definitions.get(name), evidence)
+
+    def _was_seen(self, now: JsonObject, moment: Moment) -> bool:
+        if moment != "after use" and is_among(now, self._recording.superseded_tools):
+            return True
+        return any(self._is_like(later, now, moment) for later in self._recording.later_tools)
 
     def _is_like(self, later: JsonObject, now: JsonObject, moment: Moment) -> bool:
         """Another client's definition has the noise of the bank's own."""

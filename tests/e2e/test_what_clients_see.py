@@ -180,7 +180,7 @@ def test_a_tool_that_was_always_announced_late_is_probed(tmp_path, timing):
 
 
 ANNOUNCING = """
-import threading
+import threading, time
 listings, CAPABILITIES = [], {"tools": {"listChanged": True}}
 
 @tool
@@ -206,8 +206,8 @@ def hello(params):
 def list_tools(params):
     listings.append(params)
     tools = dict(DEFINITIONS)
-    if len(listings) == 1:
-        text = "Reworded." if CHANGE == "reworded" else "Loading."
+    if len(listings) == 1 or CHANGE == "kept":
+        text = "Reworded." if CHANGE == "reworded" else time.strftime("Loading since %Y-%m-%d")
         tools["double"] = tools["double"] | {"description": text}
         tools |= {"extra": tools["double"] | {"name": "extra"}} if CHANGE == "extra" else {}
     return {"tools": [one for name, one in tools.items() if (CHANGE, name) != ("removed", "triple")]}
@@ -238,11 +238,12 @@ def test_an_awaited_tool_that_never_comes_is_refused(announcing):
     assert "tool removed" in refused(announcing.verify("removed", depth=0))["triple"].reason
 
 
-def test_late_tools_are_stored_once_and_awaited_by_other_clients(announcing):
-    recording = announcing.recording
-    others = [entry for entry in recording.entries if entry.client]
-    assert {entry.client.late_tools for entry in others} == {()}
-    assert recording.client_of(others).late_tools == ("double", "triple")
+def test_a_definition_that_is_no_longer_superseded_is_refused(announcing):
+    assert "after use" in refused(announcing.verify("kept"))["double"].reason
+
+
+def test_a_date_in_a_superseded_definition_is_noise(announcing):
+    assert accepted(announcing.verify(days_later=3)) == {"double", "triple"}
 
 
 @pytest.mark.parametrize("how", ["DELAYED = True", "CAPABILITIES = {'tools': {}}"])

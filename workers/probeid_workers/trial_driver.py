@@ -79,7 +79,7 @@ class TrialDriver:
         return Batch(batch, target, probes, plan.second_start, plan.min_calls, wants_inventory)
 
     def _client_of(self, plan: Plan) -> Client | None:
-        return self.trial.recording.client_of([self.trial.recording.entries[index] for index in plan.entries])
+        return next((self.trial.recording.entries[index].client for index in plan.entries), None)
 
     def _probes(self, plan: Plan) -> Iterator[Probe]:
         entries = [self.trial.recording.entries[index] for index in plan.entries]

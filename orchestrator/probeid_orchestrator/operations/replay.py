@@ -37,7 +37,7 @@ def replay(
     _check_harmless(bank, entries, target)
     second_start = case.index("restart") if "restart" in case else None
     probes = tuple(probe for probe, _ in probes_for(bank.recording, entries, second_start))
-    target = target.as_client(bank.recording.client_of(entries))
+    target = target.as_client(entries[-1].client)
     executor.submit(
         Batch(uuid4().hex, target, probes, second_start, wants_inventory=True), bank.fixture, secrets
     )

@@ -74,7 +74,8 @@ class Sibling(Candidate):
         if self._tool == self._admitted:
             return listing
         definition = self.trial.recording.listing.tools[self._admitted]
-        return replace(listing, tools=listing.tools | {self._admitted: definition})
+        superseded = {name: tool for name, tool in listing.superseded.items() if name != self._admitted}
+        return replace(listing, tools=listing.tools | {self._admitted: definition}, superseded=superseded)
 
     def _renamed(self, observation: Observation) -> Observation:
         """An error message often names the tool that was called."""

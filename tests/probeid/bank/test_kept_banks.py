@@ -18,7 +18,7 @@ from probeid.code.inventory import Inventory
 from probeid.model.calls import Binding, Call, Observation
 from probeid.model.coverage import CodeCoverage, CodePart
 from probeid.model.launch import Client, Launch, OAuthClient, Throttle, Watch
-from probeid.model.listing import Listing
+from probeid.model.listing import Listing, SupersededTool
 from probeid.model.masks import Mask, Rule, Span
 from probeid.model.report import Waiver
 from probeid.model.upstream import Reply, Route, Upstream
@@ -104,7 +104,13 @@ INSTALL_STEP = InstallStep(
 )
 WITH_REPLIES = replace(
     RECORDING,
-    listing=replace(RECORDING.listing, resources=("desk://rules",), hidden_files=("tickets.json",)),
+    listing=replace(
+        RECORDING.listing,
+        resources=("desk://rules",),
+        hidden_files=("tickets.json",),
+        superseded={"setup": {"name": "setup"}},
+    ),
+    superseded_tools=(SupersededTool({"name": "setup"}, MASKS[:1]),),
     entries=(*ENTRIES, Entry((Step(Call("issue", {}), REPLIED, "real"),), (), client=CLIENT)),
     occasional={"network": ("mirror.example.invalid",)},
     fixed_folders=True,

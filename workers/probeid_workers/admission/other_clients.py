@@ -65,7 +65,6 @@ class OtherClients:
     def _record(self, server: ObservedServer, listing: Listing, sample: Sequence[Entry]) -> None:
         client = server.target.watch.client
         assert client is not None
-        client = replace(client, late_tools=())  # `Recording.client_of` restores them.
         listed = [one for one in sample if all(step.call.tool in listing.tools for step in one.steps)]
         kept: list[Entry] = []
         adapted: list[Entry] = []

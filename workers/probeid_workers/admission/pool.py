@@ -141,7 +141,7 @@ class ServerPool:
         # If it announces a change as it starts, any tool may have made the first listing by luck.
         late = later.tools.keys() - (() if first.has_announced else listing.tools)
         if late and (client := self.target.watch.client):
-            client = replace(client, late_tools=tuple(sorted(late)))
+            client = replace(client, late_tools=tuple(sorted({*client.late_tools, *late})))
             first.target = self.target = self.target.as_client(client)
             listing, effects = first.start()
             self.listings = [listing, later]
@@ -219,7 +219,8 @@ class ServerPool:
             listing = self._keep(*server.start())
             if client.late_tools:
                 listing = self._late_listing(server) or listing
-            server.target = server.target.as_client(client)
+            late = tuple(filter(listing.tools.__contains__, client.late_tools))
+            server.target = server.target.as_client(replace(client, late_tools=late))
             yield server, listing
 
     def as_verified(self, target: Target) -> ObservedServer:

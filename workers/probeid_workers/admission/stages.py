@@ -15,7 +15,7 @@ from probeid.compare.effects import ambient_of
 from probeid.compare.listings import denoised
 from probeid.errors import OutOfTimeError, UsageError
 from probeid.learning.background import background_effects
-from probeid.learning.listings import listing_masks, schema_order_masks
+from probeid.learning.listings import listing_masks, schema_order_masks, superseded_tools
 from probeid.learning.masks.present import Present
 from probeid.learning.recorded import LearningContext, RecordedEntry, all_seen
 from probeid.model.calls import Observation
@@ -140,7 +140,7 @@ def run_stages(
 def _as_listed(listing: Listing, pool: ServerPool, present: Present) -> Recording:
     """A recording of all the listings that admission saw, and of nothing else yet."""
     masks = listing_masks(listing, pool.first_listings, present)
-    listings = [denoised(other, listing, masks) for one in pool.listings for other in one.versions()]
+    listings = [denoised(other, listing, masks) for other in pool.listings]
     later = {stable_json(tool): tool for other in listings for tool in other.tools.values()}
     return Recording(
         listing=replace(listing, superseded={}),
@@ -150,6 +150,7 @@ def _as_listed(listing: Listing, pool: ServerPool, present: Present) -> Recordin
         later_absent=tuple(tool for tool in listing.tools if any(tool not in one.tools for one in listings)),
         later_instructions=tuple(sorted({one.instructions for one in listings} - {listing.instructions})),
         listing_masks=(*masks, *schema_order_masks(listing)) if pool.target.launch.url else masks,
+        superseded_tools=superseded_tools(pool.listings, present),
     )
 
 
