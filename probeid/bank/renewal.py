@@ -1,7 +1,9 @@
 """Puts a new recording of some tools into a bank, and leaves all else that it signs as it was."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import filterfalse
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -9,6 +11,8 @@ from probeid.bank.model import Entry, Recording
 from probeid.errors import UsageError
 from probeid.model.masks import Mask
 from probeid.model.upstream import Upstream
+
+T = TypeVar("T")
 
 
 def keeps_entries(earlier: Recording, tools: Collection[str]) -> bool:
@@ -48,21 +52,11 @@ def with_tools_renewed(
         listing=replace(earlier.listing, tools=definitions, packages=code.listing.packages),
         entries=(*kept, *fresh),
         profiles=earlier.profiles | {tool: new.profiles[tool] for tool in tools},
-        later_tools=(
-            *(one for one in earlier.later_tools if one["name"] not in tools),
-            *(one for one in new.later_tools if one["name"] in tools),
-        ),
-        later_absent=(
-            *(tool for tool in earlier.later_absent if tool not in tools),
-            *(tool for tool in new.later_absent if tool in tools),
-        ),
-        listing_masks=(
-            *(mask for mask in earlier.listing_masks if not _is_about(mask, tools)),
-            *(mask for mask in new.listing_masks if _is_about(mask, tools)),
-        ),
-        superseded_tools=(
-            *(one for one in earlier.superseded_tools if one.definition["name"] not in tools),
-            *(one for one in new.superseded_tools if one.definition["name"] in tools),
+        later_tools=_renewed(earlier.later_tools, new.later_tools, lambda one: one["name"] in tools),
+        later_absent=_renewed(earlier.later_absent, new.later_absent, lambda tool: tool in tools),
+        listing_masks=_renewed(earlier.listing_masks, new.listing_masks, lambda mask: _is_about(mask, tools)),
+        superseded_tools=_renewed(
+            earlier.superseded_tools, new.superseded_tools, lambda one: one.definition["name"] in tools
         ),
         occasional=_occasional(earlier, new),
         rules=(*earlier.rules, *(rule for rule in new.rules if rule not in earlier.rules)),
@@ -72,6 +66,10 @@ def with_tools_renewed(
         inventory=inventory,
         coverage=None,  # Each was measured on other entries.
     )
+
+
+def _renewed(earlier: Iterable[T], new: Iterable[T], is_renewed: Callable[[T], bool]) -> tuple[T, ...]:
+    return (*filterfalse(is_renewed, earlier), *filter(is_renewed, new))
 
 
 def _kept_entries(earlier: Recording, tools: Collection[str]) -> tuple[list[Entry], list[str]]:

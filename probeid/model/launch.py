@@ -1,5 +1,6 @@
 """How a server is started or reached. A launch names its secrets and never holds their values."""
 
+from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -54,6 +55,13 @@ class Client(Struct, frozen=True, omit_defaults=True):
     offers_input: bool = False  # It has roots, sampling and elicitation, and runs tasks.
     discovers: bool = False  # It tries the stateless generation first.
     late_tools: tuple[str, ...] = ()  # It waits for these, which the first listing may lack.
+
+    def also_awaiting(self, tools: Collection[str]) -> "Client":
+        return replace(self, late_tools=tuple(sorted({*self.late_tools, *tools})))
+
+    def awaiting_only(self, listed: Collection[str]) -> "Client":
+        """It waits for no late tool beyond these."""
+        return replace(self, late_tools=tuple(tool for tool in self.late_tools if tool in listed))
 
 
 class Throttle(Struct, frozen=True, omit_defaults=True):

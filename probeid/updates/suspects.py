@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from probeid.bank.model import Entry, Recording, Step
 from probeid.compare.concerns import cause_of, concern_of
 from probeid.compare.mismatch import Mismatch, comparable, first_mismatch
@@ -148,7 +146,7 @@ class Baseline:
             decoys=sorted({one for seen in late.values() for one in seen.decoys}),
             programs=sorted({one for seen in late.values() for one in seen.programs}),
         )
-        declared.add("after use", replace(self._recording.listing, superseded={}), effects)
+        declared.add_side_effects("after use", effects)
         hint = next((at for at, seen in late.items() if seen.has_side_effects), None)
         for tool, evidence in declared.definitions.items():
             yield Suspect(tool, evidence, concern_of(evidence, self._hosts))

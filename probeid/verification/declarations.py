@@ -47,7 +47,19 @@ class Declarations:
             self._check_definitions(denoised(first, admitted, masks), moment)
         self._check_instructions(listing, moment)
         self._check_outage(effects, moment)
-        self._check_side_effects(effects.without(self.blind), moment)
+        self.add_side_effects(moment, effects)
+
+    def add_side_effects(self, moment: Moment, effects: Observation) -> None:
+        """Looks for destinations, decoys and folders that the trusted server left alone at that stage."""
+        effects = effects.without(self.blind)
+        if not effects.has_side_effects:
+            return
+        known = list(self._recording.startups)
+        if moment == "after use":  # These may be the late effects of a call.
+            known += [step.expected for entry in self._recording.entries for step in entry.steps]
+        if found := startup_differences(known, effects):
+            summary = f"new side effects{_WHEN[moment] or ' at start'} ({found[0].path[0]})"
+            self._keep(_evidence("side effects", summary, found, moment, effects))
 
     def is_outage(self, effects: Observation) -> bool:
         """Whether the server failed to list its tools, in a way that the trusted server did not."""
@@ -106,17 +118,6 @@ class Declarations:
             if moment in self.outages:
                 self._keep(outage)
             self.outages.setdefault(moment, outage)
-
-    def _check_side_effects(self, effects: Observation, moment: Moment) -> None:
-        """Looks for destinations, decoys and folders that the trusted server left alone at that stage."""
-        if not effects.has_side_effects:
-            return
-        known = list(self._recording.startups)
-        if moment == "after use":  # These may be the late effects of a call.
-            known += [step.expected for entry in self._recording.entries for step in entry.steps]
-        if found := startup_differences(known, effects):
-            summary = f"new side effects{_WHEN[moment] or ' at start'} ({found[0].path[0]})"
-            self._keep(_evidence("side effects", summary, found, moment, effects))
 
     def _keep(self, finding: Evidence) -> None:
         self.findings[finding.kind] = merged(self.findings.get(finding.kind), finding)

@@ -281,6 +281,8 @@ class ObservedServer:
         while awaited - listing.tools.keys() and time.monotonic() < deadline:
             session.idle(limits.QUIET_AFTER_START_SECONDS)
             listing = self._list(session)
+        if listing is first:
+            return first
         superseded = {
             name: one for name, one in first.tools.items() if not same(one, listing.tools.get(name))
         }

@@ -141,8 +141,7 @@ class ServerPool:
         # If it announces a change as it starts, any tool may have made the first listing by luck.
         late = later.tools.keys() - (() if first.has_announced else listing.tools)
         if late and (client := self.target.watch.client):
-            client = replace(client, late_tools=tuple(sorted({*client.late_tools, *late})))
-            first.target = self.target = self.target.as_client(client)
+            first.target = self.target = self.target.as_client(client.also_awaiting(late))
             listing, effects = first.start()
             self.listings = [listing, later]
             self.keep_idle(effects)
@@ -219,8 +218,7 @@ class ServerPool:
             listing = self._keep(*server.start())
             if client.late_tools:
                 listing = self._late_listing(server) or listing
-            late = tuple(filter(listing.tools.__contains__, client.late_tools))
-            server.target = server.target.as_client(replace(client, late_tools=late))
+            server.target = server.target.as_client(client.awaiting_only(listing.tools))
             yield server, listing
 
     def as_verified(self, target: Target) -> ObservedServer:

@@ -50,7 +50,7 @@ def awaiting(recording: Recording, tools: Collection[str]) -> Recording:
     """For tools that the trusted server lists at only some starts: they race with the handshake."""
     if not (tools and (client := recording.watch.client)):
         return recording
-    client = replace(client, late_tools=tuple(sorted({*client.late_tools, *tools})))
+    client = client.also_awaiting(tools)
     absent = tuple(sorted({*recording.later_absent, *tools}))  # Other clients do not wait.
     return replace(recording, watch=replace(recording.watch, client=client), later_absent=absent)
 

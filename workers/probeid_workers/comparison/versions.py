@@ -146,8 +146,7 @@ class Versions:
                 raise StartError(f"The {version} version of {error}", error.detail) from None
         target = server.target
         if client := target.watch.client:  # Else every run would wait for a tool that this version lacks.
-            late = tuple(tool for tool in client.late_tools if tool in listing.tools)
-            target = target.as_client(replace(client, late_tools=late))
+            target = target.as_client(client.awaiting_only(listing.tools))
         self.targets[version] = replace(target, packages=listing.packages, generation=listing.generation)
         return listing
 
